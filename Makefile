@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+LAYERS := assets cli dashboard demo ingest queries reports store
+
+.PHONY: demo test check format bench pins
+
+demo: $(READY)
+	$(BIN)/serfboard demo
+
+test: $(READY)
+	$(BIN)/pytest $(ARGS)
+
+# mypy and import-linter cannot follow the mapping of folders to packages, so they read a tree of links.
+check: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/tree/serfboard
+	find build/tree/serfboard -type l ! -exec test -e {} \; -delete
+	ln -sf $(abspath $(wildcard core/*.py) $(LAYERS)) build/tree/serfboard/
+	MYPYPATH=build/tree $(BIN)/mypy
+	PYTHONPATH=build/tree $(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.load_accounting $(ARGS)
+
+pins: $(READY)
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	touch $@

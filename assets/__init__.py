@@ -1,0 +1,1 @@
+"""Style sheets, icons and the client-side script."""

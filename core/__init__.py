@@ -1,0 +1,1 @@
+"""Schedule visualization and accounting for batch clusters."""

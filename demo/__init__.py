@@ -1,0 +1,1 @@
+"""A seeded simulator of a backfilling scheduler that writes native Grid Engine files."""

@@ -1,0 +1,1 @@
+"""Finds, follows and reads sources. Scheduler dialects end here."""

@@ -1,0 +1,1 @@
+"""Every figure, defined once: a snapshot and a selection in, a frame out."""

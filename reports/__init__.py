@@ -1,0 +1,1 @@
+"""Files for people: exports, statements, reports and their delivery."""

@@ -1,0 +1,1 @@
+"""Tables as immutable Parquet parts, listed in one manifest."""
