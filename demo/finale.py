@@ -8,7 +8,7 @@ from dataclasses import replace
 from serfboard.demo.incidents import HOST_DOWN_AT_END
 from serfboard.demo.simulation import Simulation
 from serfboard.demo.site import GPU_Q, HOUR, MAX_RESERVATION, MINUTE
-from serfboard.demo.workload import ALIGN, ASSEMBLY, ENSEMBLE, FINETUNE, OCEAN, RELAX, SWEEP, TURBINE, WAKE, Habit
+from serfboard.demo.workload import ASSEMBLY, DOWNSCALE, ENSEMBLE, FINETUNE, OCEAN, RELAX, SWEEP, TURBINE, WAKE, Habit
 
 URGENT = 200
 WIDE_HABITS = (ENSEMBLE, RELAX, TURBINE, OCEAN, WAKE, RELAX)
@@ -23,10 +23,13 @@ def intervene(simulation: Simulation, time: int) -> list[tuple[Habit, int]]:
     requests = []
     if left == 24 * HOUR:
         requests.append((replace(ASSEMBLY, hours=36), URGENT))
+    if left == 13 * HOUR:
+        # It has no time limit and outlives the default, so the promises behind it creep.
+        requests.append((replace(DOWNSCALE, slots=(96,), hours=7), URGENT))
     if left <= 14 * HOUR and sum(pending.job.whole_hosts > 0 for pending in simulation.waiting) < MAX_RESERVATION + 1:
         requests.append((WIDE_HABITS[len(simulation.jobs) % len(WIDE_HABITS)], 0))
     if left <= 2 * HOUR and sum(len(pending.tasks) for pending in simulation.waiting) < WAITING_TASKS:
-        requests += [(SWEEP, 0), (ALIGN, 0)]
+        requests.append((SWEEP, 0))
     if left == 5 * HOUR or (left in (90 * MINUTE, 40 * MINUTE, 10 * MINUTE) and _slipped(simulation) < 2):
         requests.append((replace(WAKE, name="les_deadline", slots=(160, 192)), URGENT))
     if left == 50 * MINUTE:

@@ -70,11 +70,11 @@ GPU_Q = Queue("gpu.q", "@gpu", GPU_HOSTS, "smp")
 QUEUES = (ALL_Q, MPI_Q, GPU_Q)
 MPI_SLOTS_PER_HOST = 32
 
-GENOMICS = Project("genomics", "biology", 12)
-FLUIDS = Project("fluids", "engineering", 21)
+GENOMICS = Project("genomics", "biology", 10)
+FLUIDS = Project("fluids", "engineering", 23)
 MATERIALS = Project("materials", "chemistry", 23)
-VISION = Project("vision", "informatics", 11)
-CLIMATE = Project("climate", "geoscience", 33)
+VISION = Project("vision", "informatics", 10)
+CLIMATE = Project("climate", "geoscience", 34)
 PROJECTS = (GENOMICS, FLUIDS, MATERIALS, VISION, CLIMATE)
 
 USERS = {

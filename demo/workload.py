@@ -42,6 +42,7 @@ ASSEMBLY = Habit("okeller", "assembly", 2, ALL_Q, (8,), 14, memory_gib=16, cpu_e
 FINETUNE = Habit("sabadi", "finetune", 36, GPU_Q, (8,), 2.5, memory_gib=6, gpus=1, cpu_efficiency=0.8, backlog=8)
 SWEEP = Habit("ekowalski", "lr_sweep", 1.9, GPU_Q, (8,), 3, 6, tasks=(12, 16, 24), gpus=1, cpu_efficiency=0.85)
 ALIGN = Habit("mrivera", "bwa_align", 4, ALL_Q, (8,), 2.2, 4, tasks=(16, 24, 32, 48), cpu_efficiency=0.9, backlog=2)
+DOWNSCALE = Habit("fhaddad", "downscale", 2, MPI_Q, (32, 64), 5.5, has_limit=False, backlog=1)
 HABITS = (
     ENSEMBLE,
     OCEAN,
@@ -62,7 +63,7 @@ HABITS = (
     Habit("nsilva", "cluster_fit", 9, ALL_Q, (4, 8), 3.2, 4, has_limit=False, cpu_efficiency=0.9),
     Habit("ekowalski", "train_detector", 4, GPU_Q, (16,), 13, 6, gpus=2, cpu_efficiency=0.85),
     Habit("fhaddad", "regrid", 20, ALL_Q, (2, 4), 1, 8, cpu_efficiency=0.7, backlog=6),
-    Habit("fhaddad", "downscale", 2.4, MPI_Q, (32, 64), 4.5, has_limit=False, backlog=1),
+    DOWNSCALE,
 )
 
 
@@ -81,7 +82,7 @@ def _trend(habit: Habit, days_left: float) -> float:
     if project is GENOMICS:
         return 0.7 + 0.7 * progress
     if project is CLIMATE:
-        return 1.3 - 0.7 * progress
+        return 1.3 - 0.75 * progress
     return 1.0
 
 
