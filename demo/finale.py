@@ -1,6 +1,6 @@
 """The last day, steered so that the demo opens on something worth seeing at any hour of any weekday.
 
-Only people are steered: they submit, suspend and delete. The scheduler still makes every decision.
+Only jobs are steered: they are submitted, suspended and ended. The scheduler still makes every decision.
 """
 
 from dataclasses import replace
@@ -11,8 +11,10 @@ from serfboard.demo.site import GPU_Q, HOUR, MAX_RESERVATION, MINUTE
 from serfboard.demo.workload import ASSEMBLY, DOWNSCALE, ENSEMBLE, FINETUNE, OCEAN, RELAX, SWEEP, TURBINE, WAKE, Habit
 
 URGENT = 200
-WIDE_HABITS = (ENSEMBLE, RELAX, TURBINE, OCEAN, WAKE, RELAX)
+# Wide enough that hosts must drain for them, which is what holds cores idle.
+WIDE_HABITS = tuple(replace(habit, slots=(96, 128, 128, 192)) for habit in (ENSEMBLE, RELAX, TURBINE, OCEAN, RELAX))
 WAITING_TASKS = 36
+HELD_SLOTS = 64
 
 
 def intervene(simulation: Simulation, time: int) -> list[tuple[Habit, int]]:
@@ -21,7 +23,7 @@ def intervene(simulation: Simulation, time: int) -> list[tuple[Habit, int]]:
     if left > 24 * HOUR:
         return []
     requests = []
-    if left == 24 * HOUR:
+    if left in (24 * HOUR, 15 * HOUR, 6 * HOUR) and not _stranded(simulation):
         requests.append((replace(ASSEMBLY, hours=36), URGENT))
     if left == 13 * HOUR:
         # It has no time limit and outlives the default, so the promises behind it creep.
@@ -34,10 +36,17 @@ def intervene(simulation: Simulation, time: int) -> list[tuple[Habit, int]]:
         requests.append((replace(WAKE, name="les_deadline", slots=(160, 192)), URGENT))
     if left == 50 * MINUTE:
         _suspend_one(simulation, time - 70)
+    if 0 < left <= 30 * MINUTE:
+        _leave_cores_held(simulation, time - 45)
     if left == 0:
         _free_one_gpu(simulation, time - 20)
         requests.append((FINETUNE, URGENT))
     return requests
+
+
+def _stranded(simulation: Simulation) -> bool:
+    """Whether some host has most of its cores free and no memory for them."""
+    return any(node.free_slots > 16 and not node.free_gib for node in simulation.scheduler.nodes.values())
 
 
 def _slipped(simulation: Simulation) -> int:
@@ -53,6 +62,26 @@ def _suspend_one(simulation: Simulation, time: int) -> None:
     ]
     if candidates:
         simulation.suspend(min(candidates, key=lambda attempt: (-min(attempt.job.gpus, 1), attempt.job.slots)), time)
+
+
+def _leave_cores_held(simulation: Simulation, time: int) -> None:
+    """Unless reserved hosts stand idle already, the smallest MPI job on them finishes early."""
+    if not simulation.plans:
+        return
+    scheduler = simulation.scheduler
+    reserved = {host.name for booking in simulation.plans[-1].bookings if booking.reserving for host in booking.hosts}
+    if sum(scheduler.nodes[name].free_slots for name in reserved) >= HELD_SLOTS:
+        return
+    candidates = [
+        attempt
+        for attempt in scheduler.running
+        if attempt.job.whole_hosts
+        and attempt.suspended_at is None
+        and attempt.start < time - HOUR
+        and any(host.name in reserved for host in attempt.hosts)
+    ]
+    if candidates:
+        simulation.stop(min(candidates, key=lambda attempt: attempt.job.slots), time, "completed")
 
 
 def _free_one_gpu(simulation: Simulation, time: int) -> None:

@@ -82,7 +82,7 @@ def _trend(habit: Habit, days_left: float) -> float:
     if project is GENOMICS:
         return 0.7 + 0.7 * progress
     if project is CLIMATE:
-        return 1.3 - 0.75 * progress
+        return 1.35 - 0.92 * progress
     return 1.0
 
 
@@ -144,7 +144,8 @@ class Workload:
         elif luck < 0.06:
             outcome, seconds = "canceled", seconds * draw()
         elif luck < 0.067:
-            outcome, seconds = "out_of_memory", seconds * draw()
+            # An MPI job that loses a rank to the memory limit just exits with an error.
+            outcome, seconds = "failed" if job.whole_hosts else "out_of_memory", seconds * draw()
         elif luck < 0.07:
             outcome, seconds = "requeued", seconds * draw()
         elif luck < 0.08 and job.limit_seconds:
