@@ -17,7 +17,7 @@ check: $(READY)
 	$(BIN)/ruff format --check .
 	mkdir -p build/tree/serfboard
 	find build/tree/serfboard -type l ! -exec test -e {} \; -delete
-	ln -sf $(abspath $(wildcard core/*.py) $(LAYERS)) build/tree/serfboard/
+	ln -sf $(abspath $(filter-out %__pycache__ %.egg-info,$(wildcard core/*)) $(LAYERS)) build/tree/serfboard/
 	MYPYPATH=build/tree $(BIN)/mypy
 	PYTHONPATH=build/tree $(BIN)/lint-imports
 

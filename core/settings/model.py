@@ -1,0 +1,62 @@
+"""What `serfboard.toml` may hold."""
+
+import os
+from pathlib import Path
+from typing import Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from tzlocal import get_localzone_name
+
+from serfboard.periods import DAY, Calendar
+from serfboard.settings.values import Bytes, Hosts, Moment, Seconds, Section, SettingsPath, Zone
+
+
+def xdg_folder(variable: str, fallback: str) -> Path:
+    base = Path(os.environ.get(variable, ""))
+    return (base if base.is_absolute() else Path.home() / fallback) / "serfboard"
+
+
+def machine_zone() -> ZoneInfo:
+    try:
+        return ZoneInfo(get_localzone_name() or "UTC")
+    except (ZoneInfoNotFoundError, ValueError):
+        return ZoneInfo("UTC")
+
+
+class SourceSettings(Section):
+    path: SettingsPath
+    cluster: str | None = None
+    format: str | None = None
+    timezone: Zone | None = None
+    gpu_resource: str | None = None
+    memory_resource: str | None = None
+
+
+class CapacitySettings(Section):
+    hosts: Hosts
+    cluster: str | None = None
+    cores: NonNegativeInt | None = None
+    gpus: NonNegativeInt | None = None
+    memory: Bytes | None = None
+    since: Moment | None = Field(None, alias="from")
+    until: Moment | None = None
+
+
+class FairShareSettings(Section):
+    half_life: Seconds = 7 * DAY
+    usage: Literal["core", "cpu"] = "core"
+    shares: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+
+
+class Settings(Section):
+    store: SettingsPath = Field(default_factory=lambda: xdg_folder("XDG_DATA_HOME", ".local/share"))
+    timezone: Zone = Field(default_factory=machine_zone)
+    fiscal_year_start: int = Field(1, ge=1, le=12)
+    source: tuple[SourceSettings, ...] = ()
+    capacity: tuple[CapacitySettings, ...] = ()
+    fairshare: FairShareSettings = FairShareSettings()
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.timezone, self.fiscal_year_start)

@@ -1,0 +1,92 @@
+"""Feeds a stream to a reader in bounded pieces, and keeps count of every line."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from serfboard.errors import SourceError
+from serfboard.ingest.identity import SAMPLE, digest
+from serfboard.ingest.reader import Batch, Chunk, Context, Format
+from serfboard.ingest.streams import Stream
+from serfboard.store.manifest import Counts, Cursor, Source
+from serfboard.text import clean_lines
+
+CHUNK_BYTES = 16 << 20
+LARGEST_PIECE = 256 << 20
+"""Of what must be read in one go: a line, a cycle or a listing."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One commit's worth of a source."""
+
+    source: Source
+    settled: Batch
+    provisional: Batch
+    last: bool
+
+
+def read_steps(
+    stream: Stream, format: Format, source: Source, context: Context, carry: pl.DataFrame | None
+) -> Iterator[Step]:
+    """Reads on from where the source was settled."""
+    start = max(0, source.settled.offset - SAMPLE)
+    stream.skip_to(start)
+    recent = stream.read(source.settled.offset - start)
+    last = False
+    while not last:
+        body, rest, last = _next_piece(stream, format)
+        cursor = _advance(source.settled, body)
+        settled, counts = _read(format, body, Chunk(b"", context, source.settled.line + 1, carry))
+        counts += source.settled_counts
+        carry = carry if settled.carry is None else settled.carry
+        provisional, more = Batch(), Counts()
+        if format.settled:
+            provisional, more = _read(format, rest, Chunk(b"", context, cursor.line + 1, carry, provisional=True))
+            if carry is not None:
+                provisional.add("carry", carry)
+        recent = (recent + body[-SAMPLE:])[-SAMPLE:]
+        edge = digest((recent + rest)[-SAMPLE:])
+        seen = _advance(cursor, rest)
+        source = replace(source, settled=cursor, seen=seen, edge=edge, settled_counts=counts, counts=counts + more)
+        yield Step(source, settled, provisional, last)
+
+
+def _next_piece(stream: Stream, format: Format) -> tuple[bytes, bytes, bool]:
+    """The next settled bytes; at the end of the stream, also the unsettled ones; and whether that is so."""
+    size = CHUNK_BYTES
+    while True:
+        data = stream.read(size)
+        if len(data) < size:
+            cut = format.settled(data) if format.settled else len(data)
+            return data[:cut], data[cut:], True
+        if format.settled and (cut := format.settled(data)):
+            stream.unread(data[cut:])
+            return data[:cut], b"", False
+        if size >= LARGEST_PIECE:
+            raise SourceError(
+                f"{stream.name}: a single line, cycle or listing is over {LARGEST_PIECE >> 20} MB; "
+                f"check that this is {format.description}"
+            )
+        stream.unread(data)
+        size *= 2
+
+
+def _advance(cursor: Cursor, data: bytes) -> Cursor:
+    return Cursor(cursor.offset + len(data), cursor.line + data.count(b"\n"), zlib.crc32(data, cursor.checksum))
+
+
+def _read(format: Format, raw: bytes, place: Chunk) -> tuple[Batch, Counts]:
+    data = clean_lines(raw)
+    unterminated = bool(data) and not data.endswith(b"\n")
+    chunk = replace(place, data=data + b"\n" if unterminated else data, cut=unterminated and place.provisional)
+    batch = format.read(chunk) if chunk.data or chunk.carry is not None else Batch()
+    lines = chunk.line_count
+    rejects = batch.frame("rejects").unique("line", keep="first", maintain_order=True)
+    kept = rejects.filter(pl.col("line") < chunk.first_line + lines - 1) if chunk.cut else rejects
+    batch.tables["rejects"] = [kept]
+    return batch, Counts(
+        lines - batch.ignored - rejects.height, batch.ignored, kept.height, rejects.height - kept.height
+    )

@@ -1,0 +1,52 @@
+"""Lines of separated fields, read so that row N is line N."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from serfboard.ingest.reader import Batch, Chunk
+
+
+def read_fields(data: bytes, separator: str, fields: Mapping[int, tuple[str, pl.DataType]]) -> pl.DataFrame:
+    """The fields at these positions, counted from 1. One that is absent, empty or not of its type is null."""
+    wanted = dict(fields.values())
+    schema = dict(fields.get(at, (f"unused_{at}", pl.String())) for at in range(1, max(fields) + 1))
+    # Polars takes the width from the first line, and guesses at compression from the first bytes.
+    ruler = (separator * len(schema)).encode() + b"\n"
+    rows = pl.scan_csv(
+        ruler + data,
+        separator=separator,
+        has_header=False,
+        quote_char=None,
+        schema=schema,
+        ignore_errors=True,
+        truncate_ragged_lines=True,
+        extra_columns="ignore",
+    )
+    return rows.select(list(wanted)).collect().slice(1)
+
+
+def lines_at(chunk: Chunk, numbers: pl.Series) -> pl.DataFrame:
+    """`text` and `line` of some of a chunk's lines."""
+    if len(numbers) > 2000:
+        return chunk.lines()[numbers - chunk.first_line]
+    ends = np.flatnonzero(np.frombuffer(chunk.data, np.uint8) == ord("\n"))
+    texts = [chunk.data[ends[at - 1] + 1 if at else 0 : ends[at]].decode() for at in numbers - chunk.first_line]
+    return pl.DataFrame({"text": pl.Series(texts, dtype=pl.String), "line": numbers})
+
+
+def without_comments(batch: Batch, lines: pl.DataFrame, mark: str = "#") -> pl.DataFrame:
+    """The lines that are neither blank nor comments. The others are counted as ignored."""
+    text = pl.col("text").str.strip_chars_start()
+    kept = lines.filter((text != "") & ~text.str.starts_with(mark))
+    batch.ignored += lines.height - kept.height
+    return kept
+
+
+def reject_unless(batch: Batch, rows: pl.DataFrame, sound: pl.Expr, reason: pl.Expr | str) -> pl.DataFrame:
+    """The sound rows. The others, which need `line` and `text`, are rejected."""
+    sound = sound.fill_null(False)
+    why = pl.lit(reason) if isinstance(reason, str) else reason
+    batch.add("rejects", rows.filter(~sound).with_columns(reason=why).select("line", "text", "reason"))
+    return rows.filter(sound)

@@ -1,0 +1,236 @@
+"""Loads one file into the store, going on from where it was last read."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from shlex import quote
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from serfboard.errors import SourceError
+from serfboard.ingest.chunks import Step, read_steps
+from serfboard.ingest.formats import FORMATS, HEAD_BYTES, format_named, recognize
+from serfboard.ingest.identity import SAMPLE, continued_source, digest, stat_of
+from serfboard.ingest.reader import Context, Format
+from serfboard.ingest.streams import open_stream
+from serfboard.periods import iso
+from serfboard.store import Store
+from serfboard.store.manifest import Counts, Manifest, Source
+from serfboard.store.records import merge_records
+from serfboard.store.tables import RECORD_TABLES
+from serfboard.store.transaction import PROVISIONAL, Transaction, scan_parts
+from serfboard.text import clean_lines
+
+DEFAULT_CLUSTER = "default"
+
+
+class UnknownFormatError(SourceError):
+    """An error for a file named alone; in a folder, a reason to skip it."""
+
+
+class _OvertakenError(Exception):
+    """Another process loaded the same source meanwhile."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user said about a source. None leaves it to the files, to an earlier load, or to the defaults."""
+
+    cluster: str | None = None
+    format: str | None = None
+    timezone: ZoneInfo | None = None
+    as_of: int | None = None
+    gpu_resource: str | None = None
+    memory_resource: str | None = None
+
+
+@dataclass
+class Loaded:
+    """What became of one file."""
+
+    path: str
+    format: str | None = None
+    cluster: str | None = None
+    counts: Counts = field(default_factory=Counts)
+    """Of the whole file, earlier loads included."""
+    changed: bool = False
+    new_runs: int = 0
+    known_runs: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class FileLoad:
+    store: Store
+    path: Path
+    name: str
+    """What the source is called: its path, unless `path` is a copy of a stream."""
+    options: Options
+    cluster_nearby: str | None = None
+    progress: Callable[[int], None] = lambda position: None
+
+    def run(self) -> Loaded:
+        loaded = Loaded(self.name)
+        while True:
+            try:
+                self._attempt(loaded)
+            except _OvertakenError:
+                continue
+            except OSError as error:
+                raise SourceError(f"{self.name}: cannot be read ({error.strerror}); check the path") from None
+            return loaded
+
+    def _attempt(self, loaded: Loaded) -> None:
+        manifest = self.store.manifest()
+        stat = stat_of(self.path)
+        here = [source for source in manifest.sources.values() if source.path == self.name]
+        if here and here[-1].stat == stat and self.options.as_of in (None, here[-1].as_of):
+            self._refuse_relabeling(here[-1])
+            loaded.format, loaded.cluster, loaded.counts = here[-1].format, here[-1].cluster, here[-1].counts
+            return
+        with open_stream(self.path) as stream:
+            head = stream.read(HEAD_BYTES)
+        if not clean_lines(head).strip() and len(head) < HEAD_BYTES:
+            return
+        format = format_named(self.options.format) if self.options.format else recognize(head)
+        if format is None:
+            raise UnknownFormatError(
+                f"{self.name}: this is no format that serfboard knows. If it is one, name it with --format: "
+                + ", ".join(FORMATS)
+            )
+        fresh = self._fresh_source(format, here)
+        known = continued_source(self._candidates(manifest, fresh, here), self.path, head)
+        if known:
+            self._refuse_relabeling(known)
+        loaded.format, loaded.cluster, loaded.counts = format.name, (known or fresh).cluster, (known or fresh).counts
+        if not known or format.settled:
+            self._load(manifest, format, known, known or fresh, head, stat, loaded)
+
+    def _fresh_source(self, format: Format, here: list[Source]) -> Source:
+        earlier = here[-1] if here and self.name != "-" else None
+        cluster = self.options.cluster or (earlier and earlier.cluster) or self.cluster_nearby or DEFAULT_CLUSTER
+        zone = (self.options.timezone or self.store.settings.timezone).key if format.zoned else None
+        as_of = None if format.settled else self._stated_moment() or int(self.path.stat().st_mtime)
+        return Source(0, self.name, format.name, cluster, zone, as_of)
+
+    def _stated_moment(self) -> int | None:
+        """From `--as-of`, or epoch seconds in the name of the file or of its folder."""
+        stamps = re.findall(r"(?<!\d)[12]\d{9}(?!\d)", "/".join(Path(self.name).parts[-2:]))
+        return self.options.as_of or (int(stamps[-1]) if stamps else None)
+
+    def _candidates(self, manifest: Manifest, fresh: Source, here: list[Source]) -> list[Source]:
+        alike = [source for source in manifest.sources.values() if source.format == fresh.format]
+        if fresh.as_of is None:
+            # Headers and bare separators look the same on every cluster, and so identify nothing.
+            return [source for source in alike if source in here or _is_distinctive(source)]
+        # A listing is one thing seen at one moment: with more text, or at another moment, it is another source.
+        size = _text_size(self.path)
+        return [
+            source
+            for source in alike
+            if source.seen.offset == size
+            and (
+                (source.as_of == fresh.as_of and (source.cluster == fresh.cluster or source in here))
+                or (source in here[-1:] and self._stated_moment() is None)
+            )
+        ]
+
+    def _refuse_relabeling(self, known: Source) -> None:
+        cluster, zone = self.options.cluster, self.options.timezone
+        forget = f"serfboard forget --source {quote(known.path)} --yes"
+        if cluster and cluster != known.cluster:
+            raise SourceError(
+                f'{self.name}: this content is already loaded as cluster "{known.cluster}", and would count twice '
+                f'as "{cluster}". Run `serfboard cluster rename {quote(known.cluster)} {quote(cluster)} --yes`, '
+                f"or `{forget}` and load it again"
+            )
+        if zone and known.timezone and zone.key != known.timezone:
+            raise SourceError(
+                f"{self.name}: this content is already loaded with the time zone {known.timezone}. "
+                f"To read it as {zone.key}, run `{forget}` and load it again"
+            )
+
+    def _load(
+        self,
+        manifest: Manifest,
+        format: Format,
+        known: Source | None,
+        source: Source,
+        head: bytes,
+        stat: list[int],
+        loaded: Loaded,
+    ) -> None:
+        zone = ZoneInfo(source.timezone or "UTC")
+        moment = source.as_of or int(time.time())
+        context = Context(zone, moment, self.options.gpu_resource, self.options.memory_resource)
+        parts = [part for part in manifest.parts_of("carry") if source.id in part.sources]
+        carry = scan_parts(self.store.folder, "carry", parts).collect() if parts else None
+        with open_stream(self.path) as stream:
+            for step in _one_ahead(read_steps(stream, format, source, context, carry)):
+                if known and step.source.seen == known.seen and not self._has_moved(known):
+                    return
+                with self.store.transaction(publish=False) as transaction:
+                    current = transaction.manifest
+                    if current.sources.get(known.id) != known if known else current.next_source != manifest.next_source:
+                        raise _OvertakenError
+                    known = replace(
+                        step.source,
+                        id=known.id if known else current.next_source,
+                        path=self.name,
+                        head=digest(head[: min(step.source.seen.offset, SAMPLE)]),
+                        stat=stat if step.last else [],
+                        loaded=int(time.time()),
+                    )
+                    _write(transaction, known, step, loaded)
+                loaded.changed, loaded.counts = True, known.counts
+                self.progress(stream.position_on_disk)
+        if format.zoned and not self.options.timezone:
+            loaded.notes.append(f"times with no zone were read as {zone.key}; if that is wrong, give --timezone")
+        if format.undated and self._stated_moment() is None:
+            loaded.notes.append(f"taken as of the file's date, {iso(moment)}; if that is wrong, give --as-of")
+
+    def _has_moved(self, known: Source) -> bool:
+        """Whether this file took over from the one that the source names, rather than being a copy of it."""
+        try:
+            return known.path != self.name != "-" and stat_of(Path(known.path))[:1] != known.stat[:1]
+        except OSError:
+            return True
+
+
+def _is_distinctive(source: Source) -> bool:
+    return source.counts.used > 0 and source.seen.offset > 10 * source.counts.lines
+
+
+def _text_size(path: Path) -> int:
+    with open_stream(path) as stream:
+        return sum(map(len, iter(lambda: stream.read(1 << 20), b"")))
+
+
+def _write(transaction: Transaction, source: Source, step: Step, loaded: Loaded) -> None:
+    transaction.drop_provisional(source.id)
+    for batch, shelf in ((step.settled, ""), (step.provisional, PROVISIONAL)):
+        loaded.notes += [note for note in batch.notes if note not in loaded.notes]
+        for table in batch.tables:
+            rows = batch.frame(table).with_columns(cluster=pl.lit(source.cluster), source=pl.lit(source.id))
+            if table not in RECORD_TABLES:
+                transaction.append(table, rows, shelf)
+                continue
+            # A record read again finds itself by its key, so it need not be provisional.
+            merged = merge_records(transaction, table, rows)
+            if table == "runs":
+                loaded.new_runs += merged.new
+                loaded.known_runs += merged.known
+    transaction.put_source(source)
+
+
+def _one_ahead(steps: Iterator[Step]) -> Iterator[Step]:
+    """Parses the next chunk while the caller commits this one."""
+    with ThreadPoolExecutor(1) as worker:
+        coming = worker.submit(next, steps, None)
+        while step := coming.result():
+            coming = worker.submit(next, steps, None)
+            yield step

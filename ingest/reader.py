@@ -1,0 +1,96 @@
+"""What a reader is: a function from a chunk of text to rows of the store's tables.
+
+Readers keep no state. The loader does the rest: decompression, encodings, cursors, commits, and the columns `cluster`
+and `source`.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from serfboard.store.tables import TABLES
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the text itself does not say."""
+
+    zone: ZoneInfo
+    """Of stamps that state none."""
+    as_of: int
+    """The moment of a listing that states none."""
+    gpu_resource: str | None = None
+    memory_resource: str | None = None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    data: bytes
+    """Whole lines of valid UTF-8, each ending in a newline."""
+    context: Context
+    first_line: int = 1
+    carry: pl.DataFrame | None = None
+    """What the reader left in `Batch.carry` after the chunk before."""
+    provisional: bool = False
+    """This is the unsettled end of a log. Its rows hold until it is read again."""
+    cut: bool = False
+    """The last line had no newline, so it may be half written."""
+
+    @property
+    def text(self) -> str:
+        return self.data.decode()
+
+    @property
+    def line_count(self) -> int:
+        return self.data.count(b"\n")
+
+    def lines(self) -> pl.DataFrame:
+        """`line` and `text`, one row per line."""
+        text = pl.read_lines(self.data).to_series() if self.data else pl.Series(dtype=pl.String)
+        return text.to_frame("text").with_columns(line=pl.int_range(pl.len(), dtype=pl.Int64) + self.first_line)
+
+
+@dataclass
+class Batch:
+    """A reader's result. Lines that it neither ignored nor rejected count as used."""
+
+    tables: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
+    ignored: int = 0
+    carry: pl.DataFrame | None = None
+    notes: list[str] = field(default_factory=list)
+    """What the user should know, such as an assumption that was made."""
+
+    def add(self, table: str, rows: pl.DataFrame | Iterable[Mapping[str, Any]]) -> None:
+        """Columns that the rows lack are null."""
+        if not isinstance(rows, pl.DataFrame):
+            rows = pl.DataFrame(list(rows), schema=TABLES[table].columns, strict=False)
+        if rows.height:
+            self.tables.setdefault(table, []).append(TABLES[table].conform(rows))
+
+    def reject(self, line: int, text: str, reason: str) -> None:
+        self.add("rejects", [{"line": line, "text": text, "reason": reason}])
+
+    def frame(self, table: str) -> pl.DataFrame:
+        return pl.concat(self.tables[table]) if table in self.tables else TABLES[table].empty()
+
+
+def after_last_line(data: bytes) -> int:
+    return data.rfind(b"\n") + 1
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    description: str
+    recognize: Callable[[str], bool]
+    """Given the first lines of a file, whatever its name."""
+    read: Callable[[Chunk], Batch]
+    settled: Callable[[bytes], int] | None = after_last_line
+    """How many of a log's bytes can no longer change their meaning. None for a listing, which is read whole."""
+    zoned: bool = False
+    """Whether it has stamps with no zone."""
+    undated: bool = False
+    """Whether it is a status listing that does not say when it was taken."""

@@ -1,0 +1,86 @@
+"""Opens a file as a stream of text bytes, through compression and UTF-16."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+
+from serfboard.errors import SourceError
+from serfboard.text import UTF16_MARKS
+
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
+    b"BZh": bz2.BZ2File,
+    b"\xfd7zXZ": lzma.LZMAFile,
+    b"\x28\xb5\x2f\xfd": lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
+}
+_BLOCK = 1 << 20
+
+
+class Stream:
+    def __init__(self, name: str, file: IO[bytes], unpacked: IO[bytes]) -> None:
+        self.name = name
+        self._file = file
+        self._unpacked = unpacked
+        self._buffer = self._take(2)
+        self._utf16 = codecs.getincrementaldecoder("utf-16")("replace") if self._buffer in UTF16_MARKS else None
+        if self._utf16:
+            self._buffer = self._utf16.decode(self._buffer).encode()
+
+    @property
+    def position_on_disk(self) -> int:
+        return self._file.tell()
+
+    def read(self, size: int) -> bytes:
+        """Fewer bytes than `size` only at the end."""
+        data = self._buffer
+        while len(data) < size and (more := self._take(size - len(data))):
+            data += self._utf16.decode(more).encode() if self._utf16 else more
+        self._buffer = data[size:]
+        return data[:size]
+
+    def unread(self, data: bytes) -> None:
+        self._buffer = data + self._buffer
+
+    def checksum(self, size: int) -> int:
+        """Passes over the next bytes, and gives their CRC-32."""
+        value = 0
+        while size > 0 and (data := self.read(min(size, _BLOCK))):
+            value = zlib.crc32(data, value)
+            size -= len(data)
+        return value
+
+    def skip_to(self, offset: int) -> None:
+        """From the start of the stream."""
+        if self._unpacked is self._file and not self._utf16:
+            self._file.seek(offset)
+            self._buffer = b""
+        else:
+            self.checksum(offset)
+
+    def _take(self, size: int) -> bytes:
+        try:
+            return self._unpacked.read(size)
+        except (OSError, EOFError, lzma.LZMAError, zlib.error, zstandard.ZstdError) as error:
+            raise SourceError(
+                f"{self.name}: cannot be read to its end ({error}); load it again when it is whole"
+            ) from None
+
+
+@contextmanager
+def open_stream(path: Path) -> Iterator[Stream]:
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(path.open("rb"))
+            magic = file.peek(6)
+        except OSError as error:
+            raise SourceError(f"{path}: cannot be read ({error.strerror}); check the path and permissions") from None
+        unpack = next((unpack for mark, unpack in _UNPACKERS.items() if magic.startswith(mark)), None)
+        yield Stream(str(path), file, stack.enter_context(unpack(file)) if unpack else file)

@@ -1,0 +1,107 @@
+"""The live parts as DuckDB views: for our queries, for `serfboard sql`, and in `serfboard.duckdb` for any client."""
+
+import re
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from serfboard.files import replacing
+from serfboard.store.manifest import PARTS, Counts, Manifest
+from serfboard.store.tables import TABLES, TIME_COLUMNS, Table
+
+CATALOG = "serfboard.duckdb"
+
+_SQL_TYPES: dict[pl.DataType, str] = {
+    pl.String(): "VARCHAR",
+    pl.Int64(): "BIGINT",
+    pl.Int32(): "INTEGER",
+    pl.Float64(): "DOUBLE",
+    pl.Boolean(): "BOOLEAN",
+    pl.List(pl.String): "VARCHAR[]",
+    pl.List(pl.Int32): "INTEGER[]",
+}
+_INTERNAL = ("key_time", "key_text", "rank", "fullness", "digest")
+
+
+class ArrowStream:
+    """Hands a Polars frame to DuckDB. Given the frame itself, DuckDB would import pyarrow."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self._frame = frame
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._frame.__arrow_c_stream__(requested_schema)
+
+
+def connect(database: str = ":memory:") -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(database, config={"autoinstall_known_extensions": False})
+    connection.execute("SET GLOBAL parquet_metadata_cache = true; SET enable_progress_bar = false")
+    return connection
+
+
+def create_stored_views(connection: duckdb.DuckDBPyConnection, folder: Path, manifest: Manifest) -> None:
+    """The schema `stored`: every table as it lies on disk, and the sources."""
+    connection.execute("CREATE SCHEMA stored")
+    for table in TABLES.values():
+        connection.execute(f"CREATE VIEW stored.{table.name} AS {_reading(table, folder, manifest)}")
+    connection.register("listing", ArrowStream(_sources(manifest)))
+    connection.execute("CREATE TABLE stored.sources AS FROM listing")
+    connection.unregister("listing")
+
+
+def create_public_views(connection: duckdb.DuckDBPyConnection) -> None:
+    """The tables as people query them: times as UTC timestamps, and sources by path."""
+    times = ", ".join(map(_public_column, ("as_of", "loaded")))
+    connection.execute(f"CREATE VIEW sources AS SELECT * REPLACE ({times}) FROM stored.sources t")
+    for table in TABLES.values():
+        if not table.public:
+            continue
+        columns = [_public_column(name) for name in table.columns if name not in _INTERNAL]
+        if table.name == "runs":
+            columns += [
+                f"CASE WHEN t.ended IS NOT NULL THEN t.{resource}s * t.wall_seconds END AS {resource}_seconds"
+                for resource in ("core", "gpu")
+            ]
+        join = "LEFT JOIN stored.sources s ON s.id = t.source" if "source" in table.columns else ""
+        connection.execute(f"CREATE VIEW {table.name} AS SELECT {', '.join(columns)} FROM stored.{table.name} t {join}")
+
+
+def publish_catalog(folder: Path, manifest: Manifest) -> None:
+    with replacing(folder / CATALOG) as temporary, connect() as connection:
+        # The alias is the name under which clients will open the file.
+        connection.execute(f"ATTACH {literal(str(temporary))} AS serfboard (BLOCK_SIZE 16384); USE serfboard; BEGIN")
+        create_stored_views(connection, folder, manifest)
+        create_public_views(connection)
+        connection.execute("COMMIT; USE memory; DETACH serfboard")
+
+
+def literal(text: str) -> str:
+    """Text as SQL, for the statements that take no bound values."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _public_column(name: str) -> str:
+    if name in TIME_COLUMNS:
+        return f'make_timestamp(t."{name}" * 1000000) AS "{name}"'
+    return "s.path AS source" if name == "source" else f't."{name}"'
+
+
+def _reading(table: Table, folder: Path, manifest: Manifest) -> str:
+    if parts := manifest.parts_of(table.name):
+        place = re.sub(r"[*?\[]", r"[\g<0>]", str(folder / PARTS))  # DuckDB reads every path as a pattern
+        files = ", ".join(literal(f"{place}/{part.file}") for part in parts)
+        return f"FROM read_parquet([{files}], hive_partitioning = false)"
+    columns = ", ".join(f'NULL::{_SQL_TYPES[kind]} AS "{name}"' for name, kind in table.columns.items())
+    return f"SELECT {columns} WHERE false"
+
+
+def _sources(manifest: Manifest) -> pl.DataFrame:
+    texts = dict.fromkeys(("path", "format", "cluster", "timezone"), pl.String)
+    numbers = dict.fromkeys(("as_of", "loaded", "bytes", "lines", *vars(Counts())), pl.Int64)
+    rows = [
+        {**vars(source), **vars(source.counts), "lines": source.counts.lines, "bytes": source.seen.offset}
+        for source in manifest.sources.values()
+    ]
+    schema = {"id": pl.Int32, **texts, **numbers}
+    return pl.DataFrame({name: [row[name] for row in rows] for name in schema}, schema=schema)

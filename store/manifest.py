@@ -1,0 +1,123 @@
+"""The manifest: the one file that says which parts are live and how far each source was read."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from serfboard.errors import StoreError
+from serfboard.files import replacing
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+PARTS = "parts"
+
+
+@dataclass(frozen=True)
+class Part:
+    table: str
+    file: str
+    rows: int
+    sources: list[int]
+    shelf: str = ""
+    """Parts are only merged with others of their shelf."""
+    low: int = 0
+    high: int = 0
+    """The range of `key_time`, in tables that have one."""
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """A position in a source's text, after decompression."""
+
+    offset: int = 0
+    line: int = 0
+    checksum: int = 0
+    """CRC-32 of all that comes before."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Every line is exactly one of these."""
+
+    used: int = 0
+    ignored: int = 0
+    """Comments, headers and blank lines."""
+    rejected: int = 0
+    unfinished: int = 0
+    """A last line that is still being written."""
+
+    @property
+    def lines(self) -> int:
+        return self.used + self.ignored + self.rejected + self.unfinished
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(**{name: count + getattr(other, name) for name, count in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class Source:
+    """A stretch of text, known by its content. It may have grown, moved or been compressed since."""
+
+    id: int
+    path: str
+    format: str
+    cluster: str
+    timezone: str | None = None
+    as_of: int | None = None
+    settled: Cursor = Cursor()
+    """Reading resumes here. What was taken from beyond is provisional, and is replaced then."""
+    seen: Cursor = Cursor()
+    head: str = ""
+    edge: str = ""
+    """Digests of the first and the last bytes seen."""
+    stat: list[int] = field(default_factory=list)
+    """Inode, size and time of change when the file was last read to its end."""
+    settled_counts: Counts = Counts()
+    counts: Counts = Counts()
+    loaded: int = 0
+
+
+@dataclass
+class Manifest:
+    version: int = 0
+    """Counts commits."""
+    next_source: int = 1
+    parts: list[Part] = field(default_factory=list)
+    sources: dict[int, Source] = field(default_factory=dict)
+    retired: dict[str, int] = field(default_factory=dict)
+    """Replaced parts, which older snapshots may still read, and when each was replaced."""
+
+    def parts_of(self, table: str) -> list[Part]:
+        return [part for part in self.parts if part.table == table]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] > FORMAT_VERSION:
+            raise StoreError(
+                f"{folder}: the store has format {content['format']}, and this serfboard reads up to "
+                f"{FORMAT_VERSION}; upgrade serfboard. The store was not changed"
+            )
+        sources = {}
+        for source in content["sources"]:
+            source |= {name: Cursor(**source[name]) for name in ("settled", "seen")}
+            source |= {name: Counts(**source[name]) for name in ("settled_counts", "counts")}
+            sources[source["id"]] = Source(**source)
+        parts = [Part(**part) for part in content["parts"]]
+        return Manifest(content["version"], content["next_source"], parts, sources, content["retired"])
+    except (FileNotFoundError, NotADirectoryError):
+        raise StoreError(
+            f"{folder}: there is no store here; load logs with `serfboard ingest PATH`, or name another with --store"
+        ) from None
+    except OSError as error:
+        raise StoreError(f"{path}: cannot be read ({error.strerror}); check its owner and permissions") from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"{path}: is damaged ({error!r}); restore the store from a backup") from None
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    content = {"format": FORMAT_VERSION, **vars(manifest), "sources": list(manifest.sources.values())}
+    with replacing(folder / MANIFEST) as temporary:
+        temporary.write_text(json.dumps(content, default=vars))

@@ -1,0 +1,83 @@
+"""Keeps one record per run, whatever the order of arrival.
+
+Records with equal KEY describe one run. A reader picks `key_time` and `key_text` so that they stay the same in every
+record of an attempt. The key holds a time so that only parts whose range covers it need a look.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from serfboard.store.manifest import Part
+from serfboard.store.tables import TABLES
+from serfboard.store.transaction import Transaction
+
+KEY = ["key_time", "job_id", "cluster", "task_id", "step", "key_text"]
+
+# Finished over unfinished, then the better source, the later sight and the fuller record. The remaining values
+# only make the choice the same on every load.
+_PRECEDENCE = [
+    pl.col("outcome").is_not_null(),
+    *map(pl.col, ("rank", "seen", "fullness")),
+    *(pl.col(name) for name, kind in TABLES["runs"].columns.items() if not kind.is_nested() and name not in KEY),
+]
+_PRECEDENCE = [value for value in _PRECEDENCE if value.meta.output_name() not in ("source", "line")]
+
+
+@dataclass(frozen=True)
+class Merged:
+    new: int
+    known: int
+
+
+def merge_records(transaction: Transaction, table: str, records: pl.DataFrame) -> Merged:
+    records = TABLES[table].conform(records)
+    rivals = [(part, _rivals(transaction, part, records)) for part in _covering(transaction, table, records)]
+    rivals = [(part, rows) for part, rows in rivals if rows.height]
+    if not rivals and records.select(pl.struct(KEY).hash().n_unique()).item() == records.height:
+        _shelve(transaction, table, records)
+        return Merged(records.height, 0)
+
+    contest = pl.concat(
+        [rows.with_columns(file=pl.lit(part.file)) for part, rows in rivals]
+        + [records.with_columns(file=pl.lit(None, pl.String))]
+    ).sort(_PRECEDENCE, descending=True, nulls_last=True, maintain_order=True)
+    contest = contest.with_columns(wins=pl.struct(KEY).is_first_distinct())
+    winners, losers = contest.filter("wins"), contest.filter(~pl.col("wins"))
+    for part, _ in rivals:
+        if (beaten := losers.filter(file=part.file)).height:
+            rest = transaction.scan(table, [part]).join(beaten.lazy(), on=KEY, how="anti", nulls_equal=True)
+            transaction.replace(part, rest)
+    _shelve(transaction, table, winners.filter(pl.col("file").is_null()).drop("file", "wins").sort("key_time"))
+    # A line that was read while half written, and now again, is one record and not two.
+    losers = losers.join(winners, on=[*KEY, "source", "line"], how="anti", nulls_equal=True)
+    transaction.append(f"shadowed_{table}", losers.drop("file", "wins"))
+    new = winners.height - sum(rows.height for _, rows in rivals)
+    return Merged(new, records.height - new)
+
+
+def _shelve(transaction: Transaction, table: str, records: pl.DataFrame) -> None:
+    # Records with no end have keys from all over time, and are the ones that get replaced. Kept apart, they
+    # neither widen the ranges of the large parts nor cause those to be rewritten.
+    ended = pl.col("ended").is_not_null()
+    transaction.append(table, records.filter(ended))
+    transaction.append(table, records.filter(~ended), shelf="unended")
+
+
+def _covering(transaction: Transaction, table: str, records: pl.DataFrame) -> list[Part]:
+    times = records["key_time"].sort().to_numpy()
+    return [
+        part
+        for part in transaction.manifest.parts_of(table)
+        if times.searchsorted(part.low) < times.searchsorted(part.high, side="right")
+    ]
+
+
+def _rivals(transaction: Transaction, part: Part, records: pl.DataFrame) -> pl.DataFrame:
+    """The part's rows that share a key with one of the records."""
+    keys = records.lazy().select(KEY).filter(pl.col("key_time").is_between(part.low, part.high))
+    stored = transaction.scan(part.table, [part])
+    # Two narrow columns nearly always show that there is none.
+    if stored.select(KEY[:2]).join(keys, on=KEY[:2], how="semi").collect().is_empty():
+        return records.clear()
+    return stored.join(keys, on=KEY, how="semi", nulls_equal=True).collect()

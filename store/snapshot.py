@@ -1,0 +1,102 @@
+"""The store as of one commit, with a DuckDB of its own."""
+
+import secrets
+import tempfile
+import threading
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import duckdb
+import polars as pl
+
+from serfboard.errors import StoreError, UsageError
+from serfboard.settings import Settings
+from serfboard.store.catalog import ArrowStream, connect, create_public_views, create_stored_views, literal
+from serfboard.store.manifest import PARTS, Manifest
+
+T = TypeVar("T")
+
+
+class Snapshot:
+    """Later commits do not change it. Threads may share one."""
+
+    def __init__(self, folder: Path, manifest: Manifest, settings: Settings) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self.settings = settings
+        self._remembered: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def version(self) -> int:
+        return self.manifest.version
+
+    @property
+    def clusters(self) -> list[str]:
+        return sorted({source.cluster for source in self.manifest.sources.values()})
+
+    def rows(self, table: str) -> int:
+        return sum(part.rows for part in self.manifest.parts_of(table))
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Computes something once for the life of this snapshot."""
+        if key not in self._remembered:
+            with self._lock:
+                if key not in self._remembered:
+                    self._remembered[key] = compute()
+        return cast(T, self._remembered[key])
+
+    @contextmanager
+    def cursor(self, frames: Mapping[str, pl.DataFrame] | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A connection for one thread, on which the tables are `stored.NAME` and the frames go by their names."""
+        with self._naming_damage(), self.remember("connection", self._connect).cursor() as cursor:
+            for name, frame in (frames or {}).items():
+                cursor.register(name, ArrowStream(frame))
+            yield cursor
+
+    def run_user_sql(self, query: str) -> Iterator[pl.DataFrame]:
+        """A user's SELECT over the public tables. It can read no other file, and write none."""
+        with self._naming_damage(), self._connect() as connection:
+            create_public_views(connection)
+            connection.execute(
+                f"SET TimeZone = 'UTC'; SET allowed_directories = [{literal(f'{self.folder / PARTS}/')}];"
+                "SET enable_external_access = false; SET lock_configuration = true"
+            )
+            try:
+                statements = connection.extract_statements(query)
+                if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
+                    raise UsageError("the store is read-only here; give one SELECT statement (try: SHOW TABLES)")
+                yield from batches(connection.sql(query))
+            except (duckdb.Error, pl.exceptions.ComputeError) as error:
+                raise UsageError(f"{error}\nSHOW TABLES lists the tables, and DESCRIBE runs its columns") from None
+
+    def _connect(self) -> duckdb.DuckDBPyConnection:
+        connection = connect()
+        # The default is the current folder, where a reader may not be able to write.
+        spill = Path(tempfile.gettempdir()) / f"serfboard-{secrets.token_hex(8)}"
+        connection.execute(f"SET temp_directory = {literal(str(spill))}")
+        create_stored_views(connection, self.folder, self.manifest)
+        return connection
+
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, pl.exceptions.ComputeError) as error:
+            if ".parquet" not in str(error):
+                raise
+            detail = str(error).splitlines()[0]
+            raise StoreError(f"{self.folder}: a part is damaged or missing ({detail}); restore a backup") from None
+
+
+def batches(relation: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
+    """A result in pieces of bounded size. There is always a first piece, to give the columns."""
+    scan = pl.scan_arrow_c_stream(relation)
+    empty = True
+    for batch in scan.collect_batches(chunk_size=100_000):
+        empty = False
+        yield batch
+    if empty:
+        yield pl.DataFrame(schema=scan.collect_schema())

@@ -1,0 +1,189 @@
+"""The tables, in no scheduler's dialect. Times are UTC epoch seconds; null means unknown, and as an end, endless."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+TEXT, INT, SMALL, REAL, FLAG = pl.String(), pl.Int64(), pl.Int32(), pl.Float64(), pl.Boolean()
+
+TIME_COLUMNS = frozenset(
+    {"time", "seen", "submitted", "eligible", "started", "ended", "start", "end", "not_before", "not_after"}
+    | {"as_of", "loaded"}
+)
+OUTCOMES = (
+    "completed",
+    "failed",
+    "canceled",
+    "timeout",
+    "out_of_memory",
+    "node_failure",
+    "requeued",
+    "not_started",
+    "unknown",
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: dict[str, pl.DataType]
+    public: bool = True
+    """Whether `serfboard sql` and `serfboard.duckdb` show it."""
+
+    def conform(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The frame with exactly this table's columns; those that it lacks are null."""
+        if unknown := set(frame.columns) - set(self.columns):
+            raise ValueError(f"{self.name} has no column {sorted(unknown)}")
+        missing = [pl.lit(None, kind).alias(name) for name, kind in self.columns.items() if name not in frame.columns]
+        return frame.with_columns(missing).select(pl.col(name).cast(kind) for name, kind in self.columns.items())
+
+    def empty(self) -> pl.DataFrame:
+        return pl.DataFrame(schema=self.columns)
+
+
+def _logged(name: str, /, *, public: bool = True, **columns: pl.DataType) -> Table:
+    """A table filled from sources. Each row keeps its source, by number, and its line."""
+    return Table(name, {"cluster": TEXT, **columns, "source": SMALL, "line": INT}, public)
+
+
+_JOB: dict[str, pl.DataType] = {
+    "job_id": TEXT,
+    "task_id": TEXT,  # null outside arrays
+    "name": TEXT,
+    "user": TEXT,
+    "group": TEXT,
+    "account": TEXT,
+    "project": TEXT,
+    "department": TEXT,
+    "queue": TEXT,
+    "pe": TEXT,  # parallel environment
+    "category": TEXT,  # the resource request
+    "submitted": INT,
+    "eligible": INT,
+    "started": INT,
+    "cores": SMALL,
+    "time_limit_seconds": INT,
+    "attributes": TEXT,  # a JSON object of whatever else is worth showing; never an environment or a command line
+}
+
+_RECORD: dict[str, pl.DataType] = {
+    **_JOB,
+    "ended": INT,  # null while the run is going, and if it never started
+    "outcome": TEXT,  # one of OUTCOMES; null while the run is going
+    "exit_code": SMALL,
+    "status": TEXT,  # the scheduler's own code
+    "nodes": SMALL,
+    "gpus": REAL,
+    "memory_bytes": INT,  # requested, for the whole run
+    "max_memory_bytes": INT,  # used
+    "wall_seconds": REAL,  # as the record states it; null if it states no usage, which makes the run an estimate
+    "cpu_seconds": REAL,
+    "user_seconds": REAL,
+    "system_seconds": REAL,
+    "memory_gb_seconds": REAL,
+    "io_gb": REAL,
+    "io_wait_seconds": REAL,
+    "host": TEXT,  # the master, or only, host
+    "hosts": pl.List(TEXT),  # every host, where the record names them all
+    "host_cores": pl.List(SMALL),  # beside `hosts`, where the record says
+    "reservation_id": TEXT,
+    "scheduler": TEXT,
+    "step": TEXT,  # in `steps`: which task or step of the run
+    # Identity and precedence; see records.py.
+    "key_time": INT,
+    "key_text": TEXT,
+    "rank": SMALL,
+    "seen": INT,
+    "fullness": SMALL,
+}
+
+INTERIM = "(interim)"
+"""The `step` of a record written in mid-run. It gives the start and earlier usage to a run ranked REMAINDER."""
+REMAINDER = 0
+"""The `rank` of a record that leaves out what its interim records hold. Better sources rank higher."""
+
+_ALL = (
+    _logged("runs", **_RECORD),
+    _logged("steps", **_RECORD),
+    # Records that lost to another record of the same run. They return if the winner's source is forgotten.
+    _logged("shadowed_runs", public=False, **_RECORD),
+    _logged("shadowed_steps", public=False, **_RECORD),
+    # A job as seen at a moment. `state` is submitted (a logged submission), or, in a status listing, waiting, held,
+    # error, running, suspended or exiting. `tasks` counts the array tasks that the row stands for.
+    _logged("jobs", seen=INT, **_JOB, state=TEXT, status=TEXT, tasks=SMALL, comment=TEXT),
+    _logged(
+        "events", time=INT, job_id=TEXT, task_id=TEXT, submitted=INT, event=TEXT, actor=TEXT, host=TEXT, detail=TEXT
+    ),
+    # A source is one segment of cycles. Ordinal 0 holds the lines before its first separator.
+    _logged(
+        "cycles",
+        ordinal=SMALL,
+        kind=TEXT,  # pass, or snapshot
+        time=INT,  # only where the cycle itself, or the clock of a follower, tells
+        not_before=INT,
+        not_after=INT,
+        entries=SMALL,
+        digest=INT,  # equal for cycles with equal text
+    ),
+    # Each entry once, with the ordinals of the first and last cycle in its source that hold it.
+    _logged(
+        "entries",
+        first=SMALL,
+        last=SMALL,
+        job_id=TEXT,  # null for an advance reservation, which is written once and canceled by negative amounts
+        task_id=TEXT,
+        state=TEXT,
+        start=INT,
+        end=INT,
+        level=TEXT,  # P parallel environment, G global, H host, Q queue on a host, L quota
+        object=TEXT,
+        resource=TEXT,
+        amount=REAL,
+        queue=TEXT,
+        host=TEXT,
+        kind=TEXT,  # what the resource is, where known: cores, gpus or memory
+    ),
+    # What the scheduler says of a host, or with `queue`, of that queue on it. Each holds until the next of its kind.
+    # `host` can be a group (`@name`). Facts: cores, gpus and memory (allocatable; `text` names the resource),
+    # processors, installed_memory, and state (`text` is up, down or disabled).
+    _logged(
+        "host_facts",
+        time=INT,
+        host=TEXT,
+        queue=TEXT,
+        fact=TEXT,
+        value=REAL,
+        text=TEXT,
+        rank=SMALL,  # at one time the highest wins, as a queue's value for one host does over its default
+    ),
+    _logged("host_groups", time=INT, name=TEXT, member=TEXT),
+    # Measured values: load, and how much of a consumable is in use.
+    _logged("host_loads", time=INT, host=TEXT, queue=TEXT, name=TEXT, value=REAL, capacity=REAL),
+    # A node of the share tree. `usage` and `actual` are null where only the configuration was read.
+    _logged("shares", time=INT, path=TEXT, user=TEXT, project=TEXT, shares=REAL, target=REAL, usage=REAL, actual=REAL),
+    # Each row tells something of one advance reservation; `host` and `cores` come one row per host.
+    _logged(
+        "advance_reservations",
+        time=INT,
+        reservation_id=TEXT,
+        submitted=INT,
+        name=TEXT,
+        user=TEXT,
+        account=TEXT,
+        start=INT,
+        end=INT,
+        state=TEXT,  # waiting, active, error, ended or deleted
+        queue=TEXT,
+        host=TEXT,
+        cores=SMALL,
+    ),
+    # The scheduler's configuration, such as ("scheduler", "", "interval_seconds", "15").
+    _logged("configuration", time=INT, kind=TEXT, object=TEXT, name=TEXT, value=TEXT),
+    _logged("rejects", reason=TEXT, text=TEXT),
+    # What a reader must remember in order to go on where it stopped.
+    _logged("carry", public=False, text=TEXT, number=INT, copy=SMALL),
+    # Closings, credits and deliveries. No log can rebuild them, so they are append-only. `body` is JSON.
+    Table("books", {"number": INT, "time": INT, "kind": TEXT, "key": TEXT, "author": TEXT, "body": TEXT}),
+)
+TABLES = {table.name: table for table in _ALL}
+RECORD_TABLES = ("runs", "steps")
