@@ -102,7 +102,9 @@ def _spans(rows: pl.DataFrame) -> pl.DataFrame:
     ordered = rows.with_columns(place=place).sort("place")
     begins = (ordered["place"].diff() != 1).fill_null(True)
     ends = begins.shift(-1, fill_value=True)
-    return ordered.filter(begins).select("id", "copy", "line", "first").with_columns(last=ordered["ordinal"].filter(ends))
+    return (
+        ordered.filter(begins).select("id", "copy", "line", "first").with_columns(last=ordered["ordinal"].filter(ends))
+    )
 
 
 def _cycles(lines: pl.DataFrame, rows: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
@@ -119,9 +121,7 @@ def _cycles(lines: pl.DataFrame, rows: pl.DataFrame, entries: pl.DataFrame) -> p
         clues[rows["id"]]
         .with_columns(rows["ordinal"])
         .group_by("ordinal")
-        .agg(
-            pl.col("time", "not_before").max(), pl.col("not_after").min(), pl.col("digest").sum(), entries=pl.len()
-        )
+        .agg(pl.col("time", "not_before").max(), pl.col("not_after").min(), pl.col("digest").sum(), entries=pl.len())
     )
     return (
         lines.group_by("ordinal")

@@ -75,7 +75,9 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int)
             scheduler=pl.lit(SCHEDULER),
             # The start is left out of the key, because `reporting` cuts it at midnight.
             key_time=pl.coalesce(end, submitted, 0),
-            key_text=pl.concat_str("owner", "hostname", pl.when(interim).then("pe_taskid"), separator=":", ignore_nulls=True),
+            key_text=pl.concat_str(
+                "owner", "hostname", pl.when(interim).then("pe_taskid"), separator=":", ignore_nulls=True
+            ),
             rank=pl.lit(rank),
         )
         .collect()

@@ -52,7 +52,9 @@ def _owner() -> list[pl.Expr]:
 def _add_submissions(batch: Batch, rows: pl.DataFrame, context: Context) -> None:
     submitted = _time("submission_time")
     columns = {"seen": submitted, "submitted": submitted, "state": pl.lit("submitted")}
-    batch.add("jobs", rows.select("line", *_owner(), job_id=pl.col("job_number").cast(pl.Int64, strict=False), **columns))
+    batch.add(
+        "jobs", rows.select("line", *_owner(), job_id=pl.col("job_number").cast(pl.Int64, strict=False), **columns)
+    )
 
 
 def _add_events(batch: Batch, rows: pl.DataFrame, context: Context) -> None:
@@ -119,7 +121,13 @@ def _add_consumables(batch: Batch, rows: pl.DataFrame, context: Context) -> None
 
 def _add_sizes(batch: Batch, values: pl.DataFrame, facts: dict[str, str], column: str) -> None:
     sizes = values.select(
-        "line", "time", "host", "queue", fact=pl.col("name").replace_strict(facts, default=None), value=column, text="name"
+        "line",
+        "time",
+        "host",
+        "queue",
+        fact=pl.col("name").replace_strict(facts, default=None),
+        value=column,
+        text="name",
     ).drop_nulls(["host", "fact", "value"])
     batch.add("host_facts", _changes(sizes, ["host", "queue", "text"], "value"))
 
@@ -220,7 +228,9 @@ def read_reporting(chunk: Chunk) -> Batch:
             add_records(batch, with_fullness(parse_lines(batch, rows, "record")), chunk.context, FROM_REPORTING)
             continue
         names = TYPES[name].names
-        rows = rows.with_columns(pl.col("record").str.splitn(":", len(names)).struct.rename_fields(names).struct.unnest())
+        rows = rows.with_columns(
+            pl.col("record").str.splitn(":", len(names)).struct.rename_fields(names).struct.unnest()
+        )
         reason = pl.lit(f"has fewer than the {len(names)} fields of a {name} record")
         add_typed(batch, name, reject_unless(batch, rows, pl.col(names[-1]).is_not_null(), reason), chunk.context)
     return batch

@@ -1,0 +1,98 @@
+"""Cuts a selection's period into the stretches that its keys of time ask for.
+
+Joining runs to stretches by range is slow, so time is also cut into equal cells: a run lists the cells it touches,
+and those join by number to `pieces`, each the overlap of one cell and one stretch.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import polars as pl
+
+from serfboard.errors import UsageError
+from serfboard.periods import DAY, HOUR, Calendar, Period
+from serfboard.queries.keys import TIME_KEYS, natural
+from serfboard.queries.selection import Selection
+from serfboard.store import Snapshot
+
+MOST_BUCKETS = 200_000
+_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, *(HOUR * n for n in (1, 2, 3, 4, 6, 12)))
+_STEPS += tuple(DAY * n for n in (1, 2, 4, 7, 14, 28, 91, 364))
+
+
+@dataclass(frozen=True)
+class Buckets:
+    by: tuple[str, ...]
+    window: Period
+    width: int
+    pieces: pl.DataFrame
+    """`cell`, `lo`, `hi`, and the `bucket` that it counts toward."""
+    labels: pl.DataFrame
+    """`bucket`, numbered in time order, and a column per key of time."""
+
+    @property
+    def values(self) -> dict[str, object]:
+        return {"lo": self.window.start, "hi": self.window.end, "width": self.width}
+
+    def spread(self, rows: str, start: str, end: str) -> str:
+        """SQL for each of the rows beside every piece that it may touch, given its first and last moment."""
+        cell = "(least(greatest({}, $lo), $hi - 1) - $lo) // $width"
+        cells = f"unnest(generate_series({cell.format(start)}, {cell.format(end)}))"
+        number = "0" if self.width >= self.window.end - self.window.start else cells
+        inside = f"SELECT *, {number} AS cell FROM ({rows}) WHERE {start} < $hi AND {end} >= $lo"
+        return f"FROM ({inside}) JOIN pieces USING (cell)"
+
+    def labeled(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """A frame grouped by `bucket`, with the keys first and the rows in their order."""
+        order = ["bucket" if key in TIME_KEYS else natural(key) for key in self.by]
+        frame = frame.join(self.labels, on="bucket", how="left")
+        frame = frame.sort(order, nulls_last=True) if order else frame
+        return frame.select(*self.by, pl.exclude("bucket", *self.by))
+
+
+def step_for(period: Period, points: int) -> int:
+    """A round number of seconds that cuts the period into at most so many steps."""
+    return next((step for step in _STEPS if step * points >= period.end - period.start), _STEPS[-1])
+
+
+def buckets(snapshot: Snapshot, selection: Selection) -> Buckets:
+    window, calendar = selection.window(snapshot), selection.calendar(snapshot)
+    keys = [key for key in TIME_KEYS if key in selection.keys]
+    named = {key: _stretches(key, window, calendar, selection.step) for key in keys}
+    edges = sorted({window.start, window.end, *(max(at, window.start) for starts in named.values() for at in starts)})
+    stretches = pl.DataFrame(list(pairwise(edges)), schema={"lo": pl.Int64, "hi": pl.Int64}, orient="row")
+    width = max(1, int(stretches.select((pl.col("hi") - pl.col("lo")).quantile(0.75, "higher")).item() or 1))
+    for key, starts in named.items():
+        schema = {"lo": pl.Int64, key: pl.Int64 if key == "time" else pl.String}
+        stretches = stretches.join_asof(pl.DataFrame(list(starts.items()), schema=schema, orient="row"), on="lo")
+        if wanted := selection.values(key):
+            stretches = stretches.filter(pl.col(key).cast(pl.String).fill_null("").is_in(wanted))
+
+    shown = [key for key in selection.by if key in TIME_KEYS]
+    bucket = pl.col("lo").min().over(shown) if shown else pl.lit(0, pl.Int64)
+    stretches = stretches.with_columns(bucket=bucket)
+    cell_start = window.start + pl.col("cell") * width
+    pieces = (
+        stretches.with_columns(
+            cell=pl.int_ranges((pl.col("lo") - window.start) // width, (pl.col("hi") - 1 - window.start) // width + 1)
+        )
+        .explode("cell")
+        .select(
+            "cell", "bucket", lo=pl.max_horizontal("lo", cell_start), hi=pl.min_horizontal("hi", cell_start + width)
+        )
+    )
+    return Buckets(selection.by, window, width, pieces, stretches.select("bucket", *shown).unique())
+
+
+def _stretches(key: str, window: Period, calendar: Calendar, step: int | None) -> dict[int, str | int | None]:
+    """The key's value from each moment at which it changes."""
+    if key == "prime":  # unknown without a calendar of prime time
+        return {0: None}
+    step = step or step_for(window, 200)
+    shortest = {"time": step, "hour": HOUR}.get(key, DAY)
+    if (window.end - window.start) // shortest > MOST_BUCKETS:
+        raise UsageError(f"by {key}, this period has over {MOST_BUCKETS:,} rows; choose a shorter one or a longer unit")
+    if key == "time":
+        midnight = calendar.containing(window.start, "day").start
+        return {at: at for at in range(window.start - (window.start - midnight) % step, window.end, step)}
+    return {period.start: period.name for period in calendar.split(window, key)}

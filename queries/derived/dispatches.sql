@@ -1,0 +1,16 @@
+-- Each time that a plan shows a job as started.
+CREATE TABLE derived.dispatches AS
+WITH seen AS (
+    SELECT cluster, job_id, task_id, start, min(first) AS first, max(last) AS last,
+        arg_max_null("end", last) AS planned_end, arg_max(state, last) AS state,
+        max(amount) FILTER (level = 'P' AND kind = 'cores')::INTEGER AS parallel_cores,
+        max(object) FILTER (level = 'P') AS pe,
+        min(run_number(source, line)) AS dispatch
+    FROM derived.entries
+    WHERE state <> 'RESERVING' AND job_id IS NOT NULL AND start IS NOT NULL
+    GROUP BY ALL
+)
+SELECT seen.*, greatest(c.time, start) AS last_seen, seen.last = newest.cycle AS going
+FROM seen
+JOIN derived.cycles c ON c.cluster = seen.cluster AND c.cycle = seen.last
+JOIN (SELECT cluster, max(cycle) AS cycle FROM derived.cycles GROUP BY cluster) newest ON newest.cluster = seen.cluster;

@@ -1,0 +1,23 @@
+-- One row per run and host that it names, with the host's `share` of the run. `fits` means that those cores are known
+-- to have been on that host.
+CREATE VIEW derived.named_placements AS
+WITH single_host_pes AS (
+    SELECT cluster, object AS pe, arg_max(value, time) = 'true' AS single
+    FROM stored.configuration WHERE kind = 'pe' AND name = 'single_host' GROUP BY ALL
+), listed AS (
+    SELECT r.* EXCLUDE (hosts, host_cores, step_hosts),
+        coalesce(p.hosts, r.hosts, r.step_hosts) AS hosts,
+        coalesce(p.cores, r.host_cores) AS weights,
+        coalesce(r.cores <= 1 OR r.nodes = 1 OR pes.single, false) AS single
+    FROM derived.runs r LEFT JOIN derived.planned_hosts p USING (run) LEFT JOIN single_host_pes pes USING (cluster, pe)
+), spread AS (
+    SELECT * EXCLUDE (hosts, weights, single), 1.0::DOUBLE AS share, single AS fits, NOT single AS master_only
+    FROM listed WHERE hosts IS NULL
+    UNION ALL BY NAME
+    SELECT * EXCLUDE (host, hosts, weights, single), unnest(hosts) AS host,
+        coalesce(unnest(weights) / nullif(list_sum(weights), 0), 1 / len(hosts)) AS share,
+        weights IS NOT NULL OR len(hosts) = 1 AS fits, false AS master_only
+    FROM listed WHERE hosts IS NOT NULL
+)
+SELECT s.* REPLACE (coalesce(n.host, '(unplaced)') AS host)
+FROM spread s LEFT JOIN derived.host_names n ON n.cluster = s.cluster AND n.name = s.host;

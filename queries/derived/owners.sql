@@ -1,0 +1,27 @@
+-- Who is behind a job id in a plan, from `since` until `until`. Ids get reused, so each owner has a stretch of time.
+CREATE TABLE derived.owners AS
+WITH planned AS (
+    SELECT DISTINCT cluster, job_id FROM derived.entries
+), sights AS (
+    SELECT cluster, job_id, "user", name, "group", account, project, department, category, time_limit_seconds,
+        submitted, coalesce(ended, submitted) AS seen, task_id IS NOT NULL AS is_array
+    FROM stored.runs SEMI JOIN planned USING (cluster, job_id)
+    UNION ALL
+    SELECT cluster, job_id, "user", name, "group", account, project, department, category, time_limit_seconds,
+        submitted, seen, if(state = 'submitted', NULL, task_id IS NOT NULL)
+    FROM stored.jobs SEMI JOIN planned USING (cluster, job_id)
+    UNION ALL BY NAME
+    SELECT j.cluster, j.job_id, j."user", e.time AS seen, e.task_id IS NOT NULL AS is_array
+    FROM stored.events e JOIN stored.jobs j USING (cluster, job_id, submitted) SEMI JOIN planned USING (cluster, job_id)
+    WHERE e.event = 'sent'
+), merged AS (
+    SELECT cluster, job_id, "user",
+        arg_max(COLUMNS('^(name|group|account|project|department|category|time_limit_seconds)$'), seen),
+        min(submitted) AS submitted, bool_or(is_array) AS is_array, min(seen) AS first_seen, max(seen) AS last_seen
+    FROM sights GROUP BY cluster, job_id, "user"
+), dated AS (
+    -- A cycle's time can be a few seconds early, and a job can wait or run for months after our last sight of it.
+    SELECT *, coalesce(submitted - 5, first_seen - 90 * 86400) AS since FROM merged
+)
+SELECT *, least(lead(since) OVER (PARTITION BY cluster, job_id ORDER BY since, "user"), last_seen + 90 * 86400) AS until
+FROM dated;

@@ -1,0 +1,57 @@
+"""Hosts at a moment, and their outages."""
+
+import polars as pl
+
+from serfboard.periods import FOREVER
+from serfboard.queries.engine import query, sql_file
+from serfboard.queries.keys import filtered, natural
+from serfboard.queries.plans import chosen_cycles, plan
+from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.utilization import PARTS, divide_capacity
+from serfboard.store import Snapshot
+
+
+def hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Each host's size and state, and how the plan of that moment divides its cores. Without a plan that is unknown."""
+    moment = Selection(cluster=selection.cluster, at=selection.at, cycle=selection.cycle)
+    chosen = chosen_cycles(snapshot, moment)
+    span = data_span(snapshot, selection.cluster)
+    at = chosen["time"].max() if selection.cycle else selection.at
+    frames = {"chosen": chosen, "plan": plan(snapshot, moment)}
+    latest = span.end if span else FOREVER - 1
+    frame = query(snapshot, sql_file("hosts"), frames, cluster=selection.cluster, at=latest if at is None else at)
+    frame = divide_capacity(frame.with_columns(capacity="cores")).select(
+        "cluster",
+        "host",
+        "cores",
+        "gpus",
+        "memory_bytes",
+        "state",
+        "since",
+        "origin",
+        *(pl.col(part).cast(pl.Int64).alias(f"{part}_cores") for part in PARTS),
+    )
+    return filtered(frame.sort("cluster", natural("host")), selection)
+
+
+def outages(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """When hosts were down or disabled. One that is still so has no end."""
+    window = selection.window(snapshot)
+    sql = """
+        SELECT cluster, host, state, start, nullif("end", forever()) AS "end" FROM derived.host_states
+        WHERE state <> 'up' AND coalesce(cluster = $cluster, true) AND start < $hi AND host_states."end" > $lo
+        ORDER BY cluster, start, host
+    """
+    return filtered(query(snapshot, sql, cluster=selection.cluster, lo=window.start, hi=window.end), selection)
+
+
+def capacity_warnings(snapshot: Snapshot) -> list[str]:
+    """One for each `[[capacity]]` entry none of whose hosts any source names."""
+    if not (snapshot.settings.capacity and snapshot.clusters):
+        return []
+    matched = set(query(snapshot, "SELECT position FROM derived.stated_capacity WHERE seen = 1").to_series())
+    return [
+        f"capacity[{position}]: no source names any of its hosts ({', '.join(entry.hosts[:3])}); check the spelling"
+        for position, entry in enumerate(snapshot.settings.capacity, 1)
+        if position not in matched
+    ]

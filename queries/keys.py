@@ -1,0 +1,65 @@
+"""The keys by which figures are grouped and filtered."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from serfboard.errors import UsageError, unknown_name
+from serfboard.periods import UNITS
+from serfboard.queries.selection import Selection
+
+_COLUMNS = ("cluster", "user", "group", "account", "project", "department", "queue", "host", "outcome", "category")
+RUN_KEYS = {name: f'"{name}"' for name in _COLUMNS} | {
+    "size": "size_class(cores)",
+    "pe": "pe",
+    "slots": "cores",
+    "name": "name",
+    "job_id": "job_id",
+    "task_id": "task_id",
+}
+"""Each with its SQL over a row of runs."""
+TIME_KEYS = ("prime", *UNITS, "time")
+KEYS = (*RUN_KEYS, *TIME_KEYS)
+
+
+@dataclass(frozen=True)
+class Filter:
+    sql: str
+    values: dict[str, object]
+
+
+def check_keys(keys: Iterable[str], allowed: Collection[str] = KEYS) -> None:
+    for key in sorted(keys):
+        if key not in allowed:
+            raise UsageError(unknown_name("key", key, allowed))
+
+
+def run_filter(selection: Selection, keys: Collection[str] = RUN_KEYS) -> Filter:
+    """The selection's cluster, and its conditions on these keys."""
+    terms = ["true" if selection.cluster is None else "cluster = $cluster"]
+    values: dict[str, object] = {"cluster": selection.cluster}
+    for key in keys:
+        if wanted := selection.values(key):
+            terms.append(f"list_contains($where_{key}, coalesce({RUN_KEYS[key]}::VARCHAR, ''))")
+            values[f"where_{key}"] = wanted
+    return Filter(" AND ".join(terms), values)
+
+
+def run_columns(selection: Selection) -> str:
+    """The selection's keys, other than those of time, as the start of a SELECT list."""
+    return "".join(f'{RUN_KEYS[key]} AS "{key}", ' for key in selection.by if key in RUN_KEYS)
+
+
+def filtered(frame: pl.DataFrame, selection: Selection) -> pl.DataFrame:
+    """For views that list things: conditions apply to the view's own columns."""
+    check_keys((key for key, _ in selection.where), frame.columns)
+    for key in {key for key, _ in selection.where}:
+        frame = frame.filter(pl.col(key).cast(pl.String).fill_null("").is_in(selection.values(key)))
+    return frame
+
+
+def natural(name: str) -> pl.Expr:
+    """Sorts n2 before n10."""
+    padded = pl.col(name).cast(pl.String).str.replace_all(r"(\d+)", "000000000000${1}")
+    return padded.str.replace_all(r"0*(\d{12})", "${1}")

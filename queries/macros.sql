@@ -1,0 +1,36 @@
+CREATE SCHEMA derived;
+
+CREATE MACRO forever() AS 1099511627776;  -- periods.FOREVER
+
+-- One number for a record, to join on.
+CREATE MACRO run_number(source, line) AS (source::BIGINT << 40) + line;
+
+-- How many millionths of `total`, spread evenly from `started` to `ended`, lie before `moment`.
+CREATE MACRO millionths_before(total, started, ended, moment) AS CASE
+    WHEN total IS NULL THEN NULL
+    WHEN moment <= started THEN 0
+    WHEN moment >= ended THEN (total::DOUBLE * 1e6)::HUGEINT
+    ELSE (total::DOUBLE * 1e6 * ((moment - started) / (ended - started)))::HUGEINT
+END;
+
+-- A period's part, in whole millionths. As a difference of running totals, the parts of neighboring periods add up
+-- exactly, and as integers they sum to the same in any order.
+CREATE MACRO part(total, started, ended, lo, hi) AS
+    millionths_before(total, started, ended, hi) - millionths_before(total, started, ended, lo);
+
+CREATE MACRO from_millionths(amount) AS amount::DECIMAL(38, 0) * 0.000001;
+
+CREATE MACRO overlap(started, ended, lo, hi) AS greatest(0, least(ended, hi) - greatest(started, lo));
+
+CREATE MACRO within(moment, lo, hi) AS moment >= lo AND moment < hi;
+
+-- The parts of a host's free cores. `claimed` is what reservations will take; `full` means that no memory is left.
+CREATE MACRO down_cores(free, unavailable) AS if(unavailable, free, 0);
+CREATE MACRO held_cores(free, unavailable, claimed) AS if(unavailable, 0, least(free, claimed));
+CREATE MACRO stranded_cores(free, unavailable, claimed, "full") AS
+    if("full" AND NOT unavailable, free - least(free, claimed), 0);
+
+CREATE MACRO size_class(cores) AS CASE
+    WHEN cores <= 2 THEN cores::VARCHAR
+    ELSE (2 ** (ceil(log2(cores)) - 1) + 1)::BIGINT || '-' || (2 ** ceil(log2(cores)))::BIGINT
+END;

@@ -1,0 +1,67 @@
+"""The registry of views. Pages, exports, the HTTP API and reports all come through here, so they cannot disagree."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from serfboard.errors import UsageError, unknown_name
+from serfboard.queries import hosts, plans, qacct, runs, sources, usage, utilization
+from serfboard.queries.selection import Selection
+from serfboard.store import Snapshot
+
+TIME_COLUMNS = frozenset(
+    "time earliest latest start end submitted eligible started ended since granted released as_of loaded first last "
+    "first_record last_record first_cycle last_cycle last_listing".split()  # noqa: SIM905
+)
+"""View functions give these as epoch seconds; `View.batches` makes them timestamps."""
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    row: str
+    """What one row is."""
+    compute: Callable[[Snapshot, Selection], pl.DataFrame | Iterator[pl.DataFrame]]
+    grouped: bool = False
+
+    def batches(self, snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
+        """At least one frame, all with the same columns."""
+        if selection.by and not self.grouped:
+            raise UsageError(f"{self.name} has one row per {self.row} and cannot be grouped; filter it with where")
+        if (selection.measures or selection.compare) and self.name != "usage":
+            raise UsageError(f"only usage takes measures and compare; {self.name} has fixed columns")
+        result = self.compute(snapshot, selection)
+        for frame in [result] if isinstance(result, pl.DataFrame) else result:
+            times = [name for name in frame.columns if name in TIME_COLUMNS]
+            yield frame.with_columns((pl.col(times).cast(pl.Int64) * 10**6).cast(pl.Datetime("us", "UTC")))
+
+    def frame(self, snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+        return pl.concat(self.batches(snapshot, selection))
+
+
+VIEWS = {
+    view.name: view
+    for view in (
+        View("runs", "run", runs.runs),
+        View("usage", "group", usage.usage, grouped=True),
+        View("qacct", "group", qacct.qacct, grouped=True),
+        View("utilization", "group", utilization.utilization, grouped=True),
+        View("hosts", "host, at a moment", hosts.hosts),
+        View("outages", "time that a host was down or disabled", hosts.outages),
+        View("cycles", "cycle", plans.cycles),
+        View("plan", "job, queue and host, in a cycle", plans.plan),
+        View("entries", "entry, in a cycle", plans.entries),
+        View("advance_reservations", "advance reservation and host", plans.advance_reservations),
+        View("events", "logged event of a job", sources.events),
+        View("sources", "source", sources.sources),
+        View("coverage", "cluster", sources.coverage),
+        View("rejects", "rejected line", sources.rejects),
+    )
+}
+
+
+def view_named(name: str) -> View:
+    if name not in VIEWS:
+        raise UsageError(unknown_name("view", name, VIEWS))
+    return VIEWS[name]

@@ -1,0 +1,66 @@
+import os
+import tarfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from serfboard.demo.cell import write_cell
+from tests.support import ROOT, loaded_store
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+DEMO_NOW = 1797344640  # Tuesday, 2026-12-15 14:24 UTC
+
+
+def pytest_sessionfinish(session):
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    if skipped and os.environ.get("SERFBOARD_NO_SKIPS"):
+        print(f"\n{len(skipped)} tests were skipped, which SERFBOARD_NO_SKIPS forbids")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_users_files(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME"):
+            patch.setenv(name, str(tmp_path_factory.mktemp(name)))
+        for name in ("SERFBOARD_STORE", "SERFBOARD_CONFIG"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def captures(tmp_path_factory):
+    """Unedited output of Son of Grid Engine 8.1.9; see data/README.md."""
+    folder = tmp_path_factory.mktemp("captures")
+    with tarfile.open(ROOT / "tests/data/gridengine/captures.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cell_a(captures):
+    return captures / "cell-a"
+
+
+@pytest.fixture(scope="session")
+def cell_store(cell_a, tmp_path_factory):
+    """All of cell-a but the scheduler's own answers. Tests must not write to it."""
+    parts = [path for path in sorted(cell_a.iterdir()) if path.name != "expected"]
+    return loaded_store(tmp_path_factory.mktemp("cell-store"), *parts)
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    """A simulated cell's folder, and what the simulator knows to be true of it."""
+    folder = tmp_path_factory.mktemp("simulated")
+    return folder, write_cell(folder, now=DEMO_NOW, days=50, plan_days=2)
+
+
+@pytest.fixture(scope="session")
+def simulated_store(simulated, tmp_path_factory):
+    """Tests must not write to it."""
+    return loaded_store(tmp_path_factory.mktemp("simulated-store"), simulated[0])

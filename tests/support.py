@@ -1,0 +1,88 @@
+"""What many tests need: stores, views as plain rows, and made-up log lines."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from serfboard.ingest.load import Target, load
+from serfboard.ingest.loader import Options
+from serfboard.queries.selection import parse_selection
+from serfboard.queries.views import view_named
+from serfboard.settings import load_settings
+from serfboard.store import Store
+
+ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests/data/cases"
+
+
+def outside_sample(path):
+    """Other people's sample files have their own licenses, and so lie beside the repository and not in it."""
+    sample = ROOT.parent / "shared/samples" / path
+    if not sample.exists():
+        pytest.skip(f"the third-party sample {path} is not beside this checkout")
+    return sample
+
+
+def expected(case):
+    return json.loads((CASES / case / "expected.json").read_text())["expect"]
+
+
+def new_store(folder, settings="", zone="UTC"):
+    """An empty store in `folder`, beside a `serfboard.toml` with these further settings."""
+    folder.mkdir(parents=True, exist_ok=True)
+    config = folder / "serfboard.toml"
+    config.write_text(f'store = "store"\ntimezone = "{zone}"\n{settings}', encoding="utf-8")
+    return Store(load_settings(config)).create()
+
+
+def ingest(store, *paths, **options):
+    summary = load(store, [Target(Path(path), Options(**options)) for path in paths])
+    if summary.errors:
+        raise summary.errors[0]
+    return summary
+
+
+def loaded_store(folder, *paths, settings="", zone="UTC"):
+    store = new_store(folder, settings, zone)
+    ingest(store, *paths)
+    return store
+
+
+def view(store, name, **selection):
+    """A view's rows as dictionaries, with times in epoch seconds."""
+    snapshot = store.snapshot()
+    rows = view_named(name).frame(snapshot, parse_selection(snapshot, **selection)).to_dicts()
+    return [{key: int(v.timestamp()) if isinstance(v, datetime) else v for key, v in row.items()} for row in rows]
+
+
+def one(store, name, **selection):
+    (row,) = view(store, name, **selection)
+    return row
+
+
+def epoch(text):
+    return int(datetime.fromisoformat(text).timestamp())
+
+
+def record(job, start, end, *, slots=1, user="alder", project="tides", queue="all.q", host="n01", **more):
+    """One line of a Grid Engine accounting file."""
+    wall = more.get("wall", end - start)
+    fields = [queue, host, "lab", user, more.get("name", "sim"), job, more.get("account", "sge"), 0]
+    fields += [more.get("submitted", max(start - 600, 0)), start, end, more.get("failed", 0), more.get("exit", 0), wall]
+    fields += [more.get("cpu", wall * slots), *[0] * 16, project, "defaultdepartment"]
+    fields += [
+        more.get("pe", "smp" if slots > 1 else "NONE"),
+        slots,
+        more.get("task", 0),
+        more.get("cpu", wall * slots),
+    ]
+    fields += [0, 0, more.get("category", "-l h_rt=172800"), 0, more.get("pe_task", "NONE"), more.get("maxvmem", 0)]
+    return ":".join(map(str, [*fields, more.get("arid", 0), 0])) + "\n"
+
+
+def write(path, *lines):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(lines), encoding="utf-8")
+    return path
