@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 class Follower:
     def __init__(self, store: Store, targets: Sequence[Target]) -> None:
         self.store = store
-        self.targets = targets
+        self.targets = [target for target in targets if str(target.path) != "-" and not target.path.is_fifo()]
         self.problems: list[str] = []
         """What went wrong in the latest poll."""
         self._looked_at: dict[Path, list[int]] = {}

@@ -17,8 +17,8 @@ from serfboard.settings import Settings
 from serfboard.store import Store
 from serfboard.store.manifest import Counts
 
-Progress = Callable[[Path, int], None]
-"""Is told a file, and how many of its bytes on disk are done."""
+Progress = Callable[[Path, int, int], None]
+"""Is told a file, how many of its bytes on disk are done, and its size."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def configured_targets(settings: Settings) -> list[Target]:
 def load(
     store: Store,
     targets: Iterable[Target | Path | str],
-    progress: Progress = lambda path, position: None,
+    progress: Progress = lambda path, done, size: None,
     wanted: Callable[[Path], bool] = lambda path: True,
 ) -> Summary:
     """Loads what is new in the targets, into a store that is made if need be."""
@@ -92,7 +92,6 @@ def _load_path(
     store.create()
     summary.skipped += found.skipped
     for file in filter(wanted, found.files):
-        progress(file, 0)
         name = str(file).encode(errors="replace").decode()
         try:
             summary.files.append(

@@ -71,7 +71,7 @@ class FileLoad:
     """What the source is called: its path, unless `path` is a copy of a stream."""
     options: Options
     cluster_nearby: str | None = None
-    progress: Callable[[int], None] = lambda position: None
+    progress: Callable[[int, int], None] = lambda done, size: None
 
     def run(self) -> Loaded:
         loaded = Loaded(self.name)
@@ -187,7 +187,7 @@ class FileLoad:
                     )
                     _write(transaction, known, step, loaded)
                 loaded.changed, loaded.counts = True, known.counts
-                self.progress(stream.position_on_disk)
+                self.progress(stream.position_on_disk, stat[1])
         if format.zoned and not self.options.timezone:
             loaded.notes.append(f"times with no zone were read as {zone.key}; if that is wrong, give --timezone")
         if format.undated and self._stated_moment() is None:

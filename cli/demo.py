@@ -1,0 +1,51 @@
+"""`demo`."""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from serfboard.cli.ingest import load_and_report
+from serfboard.cli.options import open_store
+from serfboard.cli.output import say
+from serfboard.cli.serve import HostOption, NoBrowserOption, PortOption, run_dashboard
+from serfboard.errors import UsageError
+
+_MARK = "invented-cell"
+
+
+def demo(
+    host: HostOption = "127.0.0.1",
+    port: PortOption = 8050,
+    seed: Annotated[int, typer.Option(help="Another number makes up another history.")] = 1,
+    no_browser: NoBrowserOption = False,
+    store: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Keep the demo in this folder, new or the demo's own. Default: a temporary one."
+        ),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settings to use in place of the demo's, but for their store.")
+    ] = None,
+) -> None:
+    """Make up a cluster, load its logs and serve them. Your own store is not touched."""
+    from serfboard.demo.cell import write_cell
+    from serfboard.ingest.load import Target
+
+    with tempfile.TemporaryDirectory(prefix="serfboard-demo-") as temporary:
+        folder = store or Path(temporary)
+        cell = folder / _MARK
+        known = cell.exists()
+        if not known and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise UsageError(f"{folder}: is in use, and invented jobs must not mix with real ones; name a new folder")
+        if not known:
+            say("Making up three months on a cluster of 30 hosts ...")
+            cell.mkdir(parents=True)
+            write_cell(cell, now=int(time.time()), seed=seed)
+            (folder / "serfboard.toml").write_text("", encoding="utf-8")
+        opened = open_store(folder, config or folder / "serfboard.toml")
+        load_and_report(opened, [Target(cell)])
+        run_dashboard(opened, [], host, port, browser=not no_browser, invented=True)

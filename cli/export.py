@@ -1,0 +1,85 @@
+"""`export` and `sql`."""
+
+from typing import Annotated
+
+import typer
+
+from serfboard.cli.options import ConfigOption, FormatOption, OutputOption, StoreOption, open_store
+from serfboard.cli.output import emit, say
+
+
+def export(
+    view: Annotated[
+        str,
+        typer.Argument(
+            metavar="VIEW", help="runs, usage, qacct, utilization, hosts, fairshare, cycles, plan, rejects and others."
+        ),
+    ],
+    period: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="2026-03, 2026-Q1, 2026, 2026-03-14, FY2026, last-month, 7d. Default: all."),
+    ] = None,
+    start: Annotated[str | None, typer.Option("--from", metavar="TIME", help="ISO 8601 or epoch seconds.")] = None,
+    end: Annotated[str | None, typer.Option("--to", metavar="TIME", help="The first moment left out.")] = None,
+    timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="Of periods. Default: the site's.")] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="NAME", help="Default: all.")] = None,
+    where: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A condition; repeatable.")] = None,
+    by: Annotated[str | None, typer.Option(metavar="KEY,KEY", help="user, project, queue, host, month, ...")] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="A moment. Default: the latest.")] = None,
+    cycle: Annotated[int | None, typer.Option(metavar="N", help="A cycle of the scheduler, from 1.")] = None,
+    measures: Annotated[str | None, typer.Option(metavar="NAME,NAME", help="For usage: which columns, or all.")] = None,
+    compare: Annotated[bool, typer.Option("--compare", help="For usage: add the period before.")] = False,
+    step: Annotated[str | None, typer.Option(metavar="LENGTH", help="Of the key `time`, such as 15m.")] = None,
+    format: FormatOption = None,
+    output: OutputOption = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Write one view of the data.
+
+    \b
+    serfboard export usage --by user --period last-month
+    serfboard export runs --where project=astro --period 2026-03 -o astro.xlsx
+    serfboard export plan --at 2026-03-14T03:00
+    """
+    from serfboard.queries.hosts import capacity_warnings
+    from serfboard.queries.selection import parse_selection
+    from serfboard.queries.views import view_named
+
+    chosen = view_named(view)
+    snapshot = open_store(store, config).snapshot()
+    selection = parse_selection(
+        snapshot,
+        period=period,
+        start=start,
+        end=end,
+        timezone=timezone,
+        cluster=cluster,
+        where=where or (),
+        by=by,
+        at=at,
+        cycle=cycle,
+        measures=measures,
+        compare=compare,
+        step=step,
+    )
+    emit(chosen.batches(snapshot, selection), format, output)
+    if view in ("hosts", "utilization"):
+        for warning in capacity_warnings(snapshot):
+            say(f"warning: {warning}")
+
+
+def sql(
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="One SELECT, in DuckDB's dialect.")],
+    format: FormatOption = None,
+    output: OutputOption = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Run read-only SQL over the store's tables.
+
+    \b
+    serfboard sql "SHOW TABLES"
+    serfboard sql "SELECT queue, sum(core_seconds) FROM runs GROUP BY queue"
+    """
+    emit(open_store(store, config).snapshot().run_user_sql(query), format, output)

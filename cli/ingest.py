@@ -1,0 +1,173 @@
+"""`ingest`, and the loading that `serve` and `demo` begin with."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from serfboard.cli.options import ConfigOption, LoadClusterOption, LoadZoneOption, StoreOption, open_store
+from serfboard.cli.output import counted, say
+from serfboard.errors import UsageError
+
+if TYPE_CHECKING:
+    from serfboard.ingest.load import Progress, Summary, Target
+    from serfboard.store import Store
+    from serfboard.store.manifest import Counts
+
+REJECTED_UNDER_STRICT = 3
+_REJECTS_SHOWN = 5
+
+
+def ingest(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[PATH]...", help="Files, folders or -. Default: the configured sources.", readable=False
+        ),
+    ] = None,
+    cluster: LoadClusterOption = None,
+    format: Annotated[str | None, typer.Option(metavar="NAME", help="Default: recognized by content.")] = None,
+    timezone: LoadZoneOption = None,
+    as_of: Annotated[str | None, typer.Option(metavar="TIME", help="When listings that do not say were taken.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", help="Keep loading what is added.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 3 if the files have rejected lines.")] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Load a scheduler's logs and listings. What was loaded before is not loaded twice.
+
+    \b
+    serfboard ingest $SGE_ROOT/default
+    serfboard ingest --cluster alpha accounting.0.gz accounting
+    qhost -xml -q | serfboard ingest -
+    """
+    from serfboard.ingest.follow import Follower
+
+    opened = open_store(store, config)
+    targets = named_targets(opened, paths or [], cluster, timezone, format, as_of)
+    if not paths:
+        targets = [_told(target, cluster, format) for target in _configured(opened)]
+    summary = load_and_report(opened, targets)
+    if summary.errors:
+        raise typer.Exit(1)
+    if follow:
+        say("Following; stop with Ctrl-C.")
+        Follower(opened, targets).run(threading.Event(), lambda news: say(_totals(news)))
+    if strict and summary.counts.rejected:
+        raise typer.Exit(REJECTED_UNDER_STRICT)
+
+
+def named_targets(
+    store: "Store",
+    paths: Sequence[Path],
+    cluster: str | None,
+    timezone: str | None,
+    format: str | None = None,
+    as_of: str | None = None,
+) -> list["Target"]:
+    """A path within a configured source keeps that source's settings, unless the command says otherwise."""
+    from serfboard.ingest.load import Target, configured_targets
+    from serfboard.ingest.loader import Options
+    from serfboard.periods import Calendar, parse_zone
+
+    zone = parse_zone(timezone) if timezone else None
+    moment = Calendar(zone or store.settings.timezone).moment(as_of) if as_of else None
+    said = {"cluster": cluster, "format": format, "timezone": zone, "as_of": moment}
+    targets = []
+    for path in paths:
+        around = (t.options for t in configured_targets(store.settings) if path.absolute().is_relative_to(t.path))
+        options = vars(next(around, Options())) | {name: value for name, value in said.items() if value}
+        targets.append(Target(path, Options(**options)))
+    return targets
+
+
+def load_and_report(store: "Store", targets: Sequence["Target"]) -> "Summary":
+    from serfboard.ingest.load import load
+
+    with _progress_bar() as progress:
+        summary = load(store, targets, progress)
+    for line in _report(store, summary):
+        say(line)
+    return summary
+
+
+def _configured(store: "Store") -> list["Target"]:
+    from serfboard.ingest.load import configured_targets
+
+    if targets := configured_targets(store.settings):
+        return targets
+    raise UsageError("nothing to load; name a path, as in `serfboard ingest $SGE_ROOT/default`, or add a [[source]]")
+
+
+def _told(target: "Target", cluster: str | None, format: str | None) -> "Target":
+    options = target.options
+    return replace(
+        target, options=replace(options, cluster=options.cluster or cluster, format=options.format or format)
+    )
+
+
+@contextmanager
+def _progress_bar() -> Iterator["Progress"]:
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("")
+        yield lambda path, done, size: bar.update(task, description=path.name, completed=done, total=size)
+
+
+def _report(store: "Store", summary: "Summary") -> Iterator[str]:
+    from serfboard.queries.hosts import capacity_warnings
+    from serfboard.store.manifest import Counts
+
+    for format in dict.fromkeys(file.format for file in summary.files if file.format):
+        files = [file for file in summary.files if file.format == format]
+        counts = sum((file.counts for file in files), Counts())
+        yield f"{format}: {counted(len(files), 'file')}, {_lines(counts)}"
+    notes = Counter(note for file in summary.files for note in file.notes)
+    for note, times in list(notes.items())[:10]:
+        first = next(file.path for file in summary.files if note in file.notes)
+        yield f"note: {first}{f' and {times - 1} more' if times > 1 else ''}: {note}"
+    if summary.skipped:
+        names = ", ".join(path.name for path in summary.skipped[:3]) + (", ..." if len(summary.skipped) > 3 else "")
+        yield f"Skipped {counted(len(summary.skipped), 'file')} of no known format, or not readable: {names}"
+    if summary.counts.rejected:
+        yield from _first_rejects(store, summary)
+    if summary.files:
+        yield _totals(summary)
+        yield from (f"warning: {warning}" for warning in capacity_warnings(store.snapshot()))
+    yield from (f"serfboard: {error}" for error in summary.errors)
+
+
+def _first_rejects(store: "Store", summary: "Summary") -> Iterator[str]:
+    from serfboard.queries.selection import Selection
+    from serfboard.queries.sources import rejects
+
+    files = tuple(("source", file.path) for file in summary.files if file.counts.rejected)
+    for row in rejects(store.snapshot(), Selection(where=files)).head(_REJECTS_SHOWN).iter_rows(named=True):
+        yield f"{row['source']}:{row['line']}: {row['reason']}"
+    yield f"{counted(summary.counts.rejected, 'line')} rejected and kept; see `serfboard export rejects`"
+
+
+def _lines(counts: "Counts") -> str:
+    unfinished = f", {counts.unfinished:,} still being written" if counts.unfinished else ""
+    return (
+        f"{counted(counts.lines, 'line')} ({counts.used:,} used, {counts.ignored:,} blank or comments, "
+        f"{counts.rejected:,} rejected{unfinished})"
+    )
+
+
+def _totals(summary: "Summary") -> str:
+    if not any(file.changed for file in summary.files):
+        return f"Nothing new in {counted(len(summary.files), 'file')}."
+    clusters = ", ".join(dict.fromkeys(file.cluster for file in summary.files if file.cluster))
+    new, known = (sum(getattr(file, name) for file in summary.files) for name in ("new_runs", "known_runs"))
+    again = f" ({known:,} more records describe runs already known)" if known else ""
+    return f"Loaded {counted(new, 'new run')}{again} into cluster {clusters}; {_lines(summary.counts)} in all."

@@ -1,0 +1,53 @@
+"""The `serfboard` command. Each subcommand imports what is heavy when it runs, so that `--help` is quick."""
+
+import logging
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from serfboard.cli import demo, export, ingest, serve, undo
+from serfboard.cli.output import say
+from serfboard.errors import SerfboardError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo.demo, serve.serve, ingest.ingest, export.export, export.sql, undo.forget):
+    app.command()(command)
+app.add_typer(undo.cluster, name="cluster")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"serfboard {version('serfboard')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _serfboard(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Schedule visualization and accounting for batch clusters.
+
+    \b
+    serfboard demo
+    serfboard serve $SGE_ROOT/default
+    serfboard export usage --by user --period last-month
+    """
+
+
+def main() -> None:
+    logging.basicConfig(format="serfboard: %(message)s")
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0 if _is_service() else 128 + number))
+    try:
+        app(prog_name="serfboard")
+    except SerfboardError as error:
+        say(f"serfboard: {error}")
+        sys.exit(error.exit_status)
+
+
+def _is_service() -> bool:
+    """For these, being told to stop is the normal end."""
+    return sys.argv[1:2] in (["serve"], ["demo"]) or "--follow" in sys.argv
