@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
-from serfboard.queries import hosts, plans, qacct, runs, sources, usage, utilization
+from serfboard.queries import fairshare, hosts, plans, qacct, runs, sources, usage, utilization, waiting
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
@@ -49,6 +49,9 @@ VIEWS = {
         View("utilization", "group", utilization.utilization, grouped=True),
         View("hosts", "host, at a moment", hosts.hosts),
         View("outages", "time that a host was down or disabled", hosts.outages),
+        View("fairshare", "tree node, at a moment", fairshare.fairshare),
+        View("share_history", "tree node and time", fairshare.share_history),
+        View("waiting", "group, at a moment", waiting.waiting, grouped=True),
         View("cycles", "cycle", plans.cycles),
         View("plan", "job, queue and host, in a cycle", plans.plan),
         View("entries", "entry, in a cycle", plans.entries),

@@ -1,0 +1,221 @@
+"""Each node's target beside its decayed usage: as the scheduler reported it, or else estimated from the runs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from serfboard.errors import UsageError
+from serfboard.periods import DAY, Period
+from serfboard.queries.buckets import step_for
+from serfboard.queries.engine import query
+from serfboard.queries.keys import filtered
+from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.share_policies import (
+    RULES,
+    Policy,
+    configuration_at,
+    roster_of,
+    scheduler_policy,
+    settings_policy,
+)
+from serfboard.queries.share_trees import OUTSIDE, Node, flat_layout, in_tree_order, names_of
+from serfboard.queries.share_usage import Moments, decayed_usage, usage_by_node
+from serfboard.store import Snapshot
+from serfboard.store.tables import FLAG, INT, REAL, TEXT
+
+ON_TARGET = 0.15
+"""How far a node's actual share may be from its target, as a part of the target."""
+REPORT_REACH = DAY
+MOST_POINTS = 10_000
+
+_NODE = {"path": TEXT, "user": TEXT, "project": TEXT, "shares": REAL, "target": REAL}
+_FIGURES = {"usage": REAL, "actual": REAL, "origin": TEXT, "cluster": TEXT, "as_of": INT, "depth": INT}
+_SCHEMA = _NODE | _FIGURES | {"half_life_seconds": INT, "time": INT, "judged": FLAG}
+
+
+def fairshare(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """The tree at the selected moment, or else at the end of the period."""
+    frames = [pl.DataFrame(schema=_SCHEMA)]
+    for shares in _clusters(snapshot, selection):
+        moment = shares.latest(selection.period) if selection.at is None else selection.at
+        frames.append(shares.at(Moments(moment, moment), lead=REPORT_REACH))
+    actual, target = pl.col("actual"), pl.col("target")
+    verdict = (
+        pl.when(actual > target * (1 + ON_TARGET))
+        .then(pl.lit("over"))
+        .when(actual < target * (1 - ON_TARGET))
+        .then(pl.lit("under"))
+        .when(actual.is_not_null() & target.is_not_null())
+        .then(pl.lit("on_target"))
+    )
+    in_use = pl.col("usage").first().over("cluster") > 0
+    frame = pl.concat(frames).select(
+        *_NODE,
+        *_FIGURES,
+        ratio=pl.when(target > 0).then(actual / target),
+        verdict=pl.when(pl.col("judged") & in_use & (pl.col("depth") > 0)).then(verdict),
+        half_life_seconds="half_life_seconds",
+    )
+    return filtered(frame, selection)
+
+
+def share_history(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    frames = [pl.DataFrame(schema=_SCHEMA)]
+    for shares in _clusters(snapshot, selection):
+        window = replace(selection, cluster=shares.cluster).window(snapshot)
+        if window.start < window.end:
+            moments = _moments(snapshot, selection, window)
+            frames.append(shares.at(moments, lead=moments.step).filter(pl.col("usage").is_not_null()))
+    return filtered(pl.concat(frames).select("time", "path", "target", "actual", "origin", "cluster"), selection)
+
+
+def _moments(snapshot: Snapshot, selection: Selection, window: Period) -> Moments:
+    step, last = selection.step or step_for(window, 200), window.end - 1
+    if (window.end - window.start) // step > MOST_POINTS:
+        raise UsageError(f"this period has over {MOST_POINTS:,} steps; choose a shorter one or a longer step")
+    midnight = selection.calendar(snapshot).containing(window.start, "day").start
+    return Moments(min(window.start + (midnight - window.start) % step, last), last, step)
+
+
+@dataclass(frozen=True)
+class _Shares:
+    """What is known of one cluster's fair share."""
+
+    snapshot: Snapshot
+    cluster: str
+    scheduler: str | None
+    reports: np.ndarray
+    """When the scheduler reported its tree with usage."""
+    trees: np.ndarray
+    """When its configured tree was listed."""
+    has_records: bool
+
+    def latest(self, period: Period | None) -> int:
+        span = data_span(self.snapshot, self.cluster)
+        last = span.end if span else int(self.trees.max(initial=0))
+        return min(last, period.end - 1) if period else last
+
+    def at(self, moments: Moments, lead: int) -> pl.DataFrame:
+        """The tree at each moment. The first report also stands for the `lead` seconds before it."""
+        times, settings = moments.times, self.snapshot.settings.fairshare
+        rule = RULES.get(self.scheduler or "")
+        configuration = configuration_at(self.snapshot, self.cluster, moments.last)
+        policy = scheduler_policy(rule, configuration, settings) if rule else settings_policy(settings)
+        covered = np.zeros(len(times), bool)
+        frames = [pl.DataFrame(schema=_SCHEMA)]
+        if len(self.reports):
+            nearest = _nearest(self.reports, times)
+            covered = (abs(nearest - times) <= REPORT_REACH) & (times >= self.reports[0] - lead)
+            covered |= not self.has_records
+            frames.append(self._reported(times[covered], nearest[covered], policy))
+        if not covered.all():
+            usage = decayed_usage(self.snapshot, self.cluster, policy.charges, moments)
+            for tree, points in self._trees_at(times, np.flatnonzero(~covered)).items():
+                layout = (
+                    rule.layout(tree, roster_of(configuration), usage) if rule else flat_layout(settings.shares, usage)
+                )
+                totals = usage_by_node(layout, usage, points)
+                known = totals if usage or self.has_records else totals * np.nan
+                frames.append(_estimated(layout.nodes, known, times[points], policy))
+        labels = {"cluster": pl.lit(self.cluster), "judged": pl.lit(policy.enforced)}
+        whole = [frame.with_columns(**labels).select(pl.col(n).cast(t) for n, t in _SCHEMA.items()) for frame in frames]
+        return pl.concat(whole).sort("time", maintain_order=True)
+
+    def _reported(self, times: np.ndarray, nearest: np.ndarray, policy: Policy) -> pl.DataFrame:
+        rows = self._rows(nearest, reported=True)
+        # Undoing more than a half-life of decay would mostly blow up usage that had not happened yet.
+        age = np.maximum(times - nearest, -(policy.half_life_seconds or 0))
+        left = np.exp(-policy.rate * age * policy.stated)
+        order = [
+            (time, node.path, len(node.names)) for time, tree in _trees(rows).items() for node in in_tree_order(tree)
+        ]
+        return (
+            pl.DataFrame({"time": times, "as_of": nearest, "left": left})
+            .join(
+                pl.DataFrame(order, schema={"as_of": INT, "path": TEXT, "depth": INT}, orient="row"),
+                on="as_of",
+                maintain_order="left_right",
+            )
+            .join(rows, on=["as_of", "path"], maintain_order="left")
+            .with_columns(
+                pl.col("usage") * pl.col("left"),
+                origin=pl.lit("scheduler"),
+                half_life_seconds=policy.half_life_seconds if policy.stated else None,
+            )
+        )
+
+    def _trees_at(self, times: np.ndarray, points: np.ndarray) -> dict[tuple[Node, ...], np.ndarray]:
+        """Each distinct tree, and at which of the points it holds."""
+        if len(self.trees):
+            chosen = self.trees[(np.searchsorted(self.trees, times[points], "right") - 1).clip(0)]
+        elif len(self.reports):
+            chosen = _nearest(self.reports, times[points])
+        else:
+            return {(): points}
+        holds = defaultdict(list)
+        for time, tree in _trees(self._rows(chosen, reported=not len(self.trees))).items():
+            holds[tuple(tree)].append(points[chosen == time])
+        return {tree: np.concatenate(parts) for tree, parts in holds.items()}
+
+    def _rows(self, times: np.ndarray, *, reported: bool) -> pl.DataFrame:
+        sql = """
+            SELECT time AS as_of, path, "user", project, shares, target, usage, actual
+            FROM stored.shares SEMI JOIN chosen USING (time)
+            WHERE cluster = $cluster AND (usage IS NOT NULL) = $reported
+            QUALIFY row_number() OVER (PARTITION BY time, path ORDER BY usage DESC, shares, target, line) = 1
+            ORDER BY time, line, path
+        """
+        chosen = pl.DataFrame({"time": np.unique(times)})
+        return query(self.snapshot, sql, {"chosen": chosen}, cluster=self.cluster, reported=reported)
+
+
+def _clusters(snapshot: Snapshot, selection: Selection) -> Iterator[_Shares]:
+    sql = """
+        SELECT DISTINCT t.cluster, time, usage IS NOT NULL AS reported, split_part(format, '-', 1) AS scheduler
+        FROM stored.shares t JOIN stored.sources s ON s.id = t.source WHERE t.path = '/' ORDER BY time, scheduler
+    """
+    roots = snapshot.remember("share roots", lambda: query(snapshot, sql))
+    recorded = "SELECT DISTINCT cluster FROM stored.runs WHERE started IS NOT NULL"
+    with_records = snapshot.remember("clusters with records", lambda: set(query(snapshot, recorded).to_series()))
+    for cluster in [selection.cluster] if selection.cluster else snapshot.clusters:
+        own = roots.filter(cluster=cluster)
+        reports, trees = (np.unique(own.filter(reported=kind)["time"].to_numpy()) for kind in (True, False))
+        scheduler = own["scheduler"][-1] if own.height else None
+        yield _Shares(snapshot, cluster, scheduler, reports, trees, cluster in with_records)
+
+
+def _nearest(known: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Of two that are equally near, the earlier."""
+    after = np.searchsorted(known, times).clip(0, len(known) - 1)
+    earlier, later = known[(after - 1).clip(0)], known[after]
+    return np.where(times - earlier <= abs(later - times), earlier, later)
+
+
+def _trees(rows: pl.DataFrame) -> dict[int, list[Node]]:
+    trees = defaultdict(list)
+    for time, path, *values in rows.select("as_of", *_NODE).iter_rows():
+        trees[time].append(Node(names_of(path), *values))
+    return trees
+
+
+def _estimated(nodes: list[Node], totals: np.ndarray, times: np.ndarray, policy: Policy) -> pl.DataFrame:
+    described = pl.DataFrame(
+        [(node.path, node.user, node.project, node.shares, node.target, len(node.names)) for node in nodes],
+        schema=_NODE | {"depth": INT},
+        orient="row",
+    )
+    usage = pl.col("usage")
+    whole = usage.first().over("time")
+    return (
+        pl.DataFrame({"time": times, "as_of": times})
+        .join(described, how="cross", maintain_order="left_right")
+        .with_columns(usage=pl.Series(totals.T.ravel()).fill_nan(None))
+        .with_columns(
+            actual=pl.when((whole > 0) & (pl.col("path") != f"/{OUTSIDE}")).then(usage / whole),
+            origin=pl.lit("estimate"),
+            half_life_seconds=policy.half_life_seconds,
+        )
+    )

@@ -1,0 +1,67 @@
+"""The jobs that wait at a moment, by a status listing or else by the logged events."""
+
+import polars as pl
+
+from serfboard.periods import DAY, FOREVER
+from serfboard.queries.engine import query, sql_file
+from serfboard.queries.keys import RUN_KEYS, check_keys, filtered, natural
+from serfboard.queries.selection import Selection
+from serfboard.store import Snapshot
+
+KEYS = {key: sql for key, sql in RUN_KEYS.items() if key not in ("host", "outcome", "task_id")} | {"state": "state"}
+STALE_SECONDS = 15 * 60
+"""A listing older than this gives way to events that were logged after it."""
+
+_MOMENTS = """
+    WITH moments AS (
+        SELECT cluster, coalesce($at, least(last, $hi - 1)) AS moment
+        FROM (SELECT DISTINCT cluster FROM stored.sources) LEFT JOIN derived.spans USING (cluster)
+        WHERE coalesce(cluster = $cluster, true)
+    ), listings AS (
+        SELECT cluster, max(seen) AS listed
+        FROM (
+            SELECT cluster, seen FROM stored.jobs WHERE state <> 'submitted'
+            -- A listing with no jobs leaves only its cycle.
+            UNION ALL SELECT cluster, time FROM stored.cycles WHERE kind = 'snapshot'
+        ) JOIN moments USING (cluster)
+        WHERE seen <= moment GROUP BY ALL
+    ), logs AS (
+        SELECT cluster, min(time) AS first, max(time) AS last FROM stored.events
+        WHERE event IN ('pending', 'sent', 'deleted', 'canceled') GROUP BY ALL
+    )
+    SELECT cluster, CASE
+            WHEN moment BETWEEN first AND last + $reach AND coalesce(listed < least(moment - $stale, last), true)
+                THEN 'events'
+            WHEN listed IS NOT NULL THEN 'listing'
+        END AS origin,
+        CASE origin WHEN 'events' THEN moment WHEN 'listing' THEN listed END AS as_of
+    FROM moments LEFT JOIN listings USING (cluster) LEFT JOIN logs USING (cluster)
+"""
+
+
+def waiting(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Held jobs and those in error wait too. `cores` leaves out the `unsized_jobs`, whose request no source tells."""
+    check_keys(selection.keys, KEYS)
+    end = selection.period.end if selection.period else FOREVER
+    limits = {"stale": STALE_SECONDS, "reach": DAY}
+    moments = query(snapshot, _MOMENTS, cluster=selection.cluster, at=selection.at, hi=end, **limits)
+    if clusters := selection.values("cluster"):
+        moments = moments.filter(pl.col("cluster").is_in(clusters))
+    keys = "".join(f', {KEYS[key]} AS "{key}"' for key in sorted(selection.keys - {"cluster"}))
+    sql = f"SELECT cluster, tasks, cores, wait_seconds{keys} FROM ({sql_file('waiting')})"
+    jobs = filtered(query(snapshot, sql, {"moments": moments}), selection)
+    # A cluster where nothing waits, or where that is unknown, has a row unless the keys are those of jobs.
+    rows = moments.join(jobs, on="cluster", how="left" if set(selection.by) <= {"cluster"} else "inner")
+    tasks, cores, origin = pl.col("tasks").cast(pl.Int64), pl.col("cores"), pl.col("origin")
+    known = origin.count() > 0
+    figures = {
+        "jobs": pl.when(known).then(tasks.sum()),
+        "cores": pl.when(known & ((cores.count() > 0) | (tasks.sum() == 0))).then((tasks * cores).sum()),
+        "longest_wait_seconds": pl.col("wait_seconds").max().clip(0),
+        "unsized_jobs": pl.when(known).then(tasks.filter(cores.is_null()).sum()),
+        "origin": origin.min(),
+        "as_of": pl.col("as_of").min(),
+    }
+    if not selection.by:
+        return rows.select(**figures)
+    return rows.group_by(selection.by).agg(**figures).sort(map(natural, selection.by), nulls_last=True)

@@ -1,0 +1,68 @@
+-- The jobs that wait at each cluster's moment; `tasks` says how many a row stands for.
+WITH listed AS (
+    SELECT j.* FROM stored.jobs j JOIN moments m ON m.cluster = j.cluster AND m.as_of = j.seen AND m.origin = 'listing'
+    WHERE state IN ('waiting', 'held', 'error')
+), fullest AS (
+    -- Two listings of one moment can cut an array differently, so each job is taken whole from one of them.
+    SELECT cluster, job_id, arg_max(source, (tasks, described, states)) AS source
+    FROM (
+        SELECT cluster, job_id, source, sum(coalesce(tasks, 1)) AS tasks, count(category) AS described, max(state) AS states
+        FROM listed GROUP BY ALL
+    )
+    GROUP BY ALL
+), log AS (
+    SELECT DISTINCT e.cluster, job_id, task_id, time, event, submitted, m.as_of
+    FROM stored.events e JOIN moments m ON m.cluster = e.cluster AND m.origin = 'events'
+    WHERE event IN ('pending', 'restart', 'sent', 'canceled', 'deleted')
+), unsent AS (
+    -- Queued or requeued, and then not dispatched for as long as the log tells.
+    SELECT o.cluster, o.job_id, o.task_id, o.time AS submitted
+    FROM log o
+    LEFT JOIN log c ON c.cluster = o.cluster AND c.job_id = o.job_id AND c.time >= o.time
+        AND c.event NOT IN ('pending', 'restart') AND coalesce(c.task_id = o.task_id, true)
+        -- A start can fail within the second of its dispatch.
+        AND NOT (o.event = 'restart' AND c.time = o.time AND c.submitted < o.time AND c.event = 'sent')
+    WHERE o.event IN ('pending', 'restart') AND o.time <= o.as_of
+    GROUP BY o.cluster, o.job_id, o.task_id, o.time, o.as_of
+    HAVING count(c.time) = 0 OR (min(c.time) > o.as_of AND arg_min(c.event, (c.time, c.event <> 'sent')) <> 'sent')
+), logged AS (
+    -- Only a dispatch shows that an array has this task. It states the submission, which a requeue resets.
+    SELECT cluster, job_id, task_id, submitted FROM log WHERE event = 'sent' AND within(as_of, submitted, time)
+    UNION ALL
+    FROM unsent u WHERE NOT EXISTS (
+        -- The log has a gap, but a record shows that the job ran.
+        FROM stored.runs r JOIN moments m USING (cluster)
+        WHERE r.cluster = u.cluster AND r.job_id = u.job_id AND coalesce(r.task_id = u.task_id, true)
+            AND r.started > u.submitted AND r.started <= m.as_of
+    )
+), queued AS (
+    SELECT cluster, job_id, coalesce(tasks, 1) AS tasks, state, submitted, cores,
+        name, "user", "group", account, project, department, queue, pe, category
+    FROM listed SEMI JOIN fullest USING (cluster, job_id, source)
+    UNION ALL BY NAME
+    SELECT cluster, job_id, 1 AS tasks, max(submitted) AS submitted FROM logged GROUP BY cluster, job_id, task_id
+), sights AS (
+    SELECT cluster, job_id, seen, submitted, cores, name, "user", "group", account, project, department, queue, pe, category
+    FROM stored.jobs SEMI JOIN queued USING (cluster, job_id)
+    UNION ALL BY NAME
+    SELECT cluster, job_id, coalesce(started, submitted) AS seen, submitted, cores,
+        name, "user", "group", account, project, department, queue, pe, category
+    FROM stored.runs SEMI JOIN queued USING (cluster, job_id)
+), owners AS (
+    -- Ids get reused: this job is the one that was last submitted under its id.
+    SELECT cluster, job_id, arg_max("user", (coalesce(submitted, seen), "user")) AS "user"
+    FROM sights JOIN moments USING (cluster) WHERE coalesce(submitted, seen) <= as_of GROUP BY ALL
+), details AS (
+    -- No one source tells all of a job. Each value comes from the sight nearest to the moment that has it.
+    SELECT cluster, job_id, "user",
+        arg_min(COLUMNS('^(cores|name|group|account|project|department|queue|pe|category)$'), (abs(seen - as_of), category, queue)),
+        max(submitted) FILTER (submitted <= as_of) AS submitted
+    FROM sights JOIN owners USING (cluster, job_id, "user") JOIN moments USING (cluster)
+    GROUP BY cluster, job_id, "user"
+)
+SELECT q.cluster, q.job_id, tasks, state, m.as_of - coalesce(q.submitted, d.submitted) AS wait_seconds,
+    coalesce(q.cores, d.cores) AS cores, coalesce(q.name, d.name) AS name, coalesce(q."user", d."user") AS "user",
+    coalesce(q."group", d."group") AS "group", coalesce(q.account, d.account) AS account,
+    coalesce(q.project, d.project) AS project, coalesce(q.department, d.department) AS department,
+    coalesce(q.queue, d.queue) AS queue, coalesce(q.pe, d.pe) AS pe, coalesce(q.category, d.category) AS category
+FROM queued q JOIN moments m USING (cluster) LEFT JOIN details d USING (cluster, job_id)
