@@ -1,0 +1,29 @@
+// Draws the page again when the store changes. Zoom and selection are in the URL, and so they stay.
+(() => {
+  const POLL_MILLISECONDS = 3000;
+  let pressed = false;
+  addEventListener("pointerdown", () => (pressed = true), true);
+  for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (pressed = false), true);
+
+  const inUse = () => pressed || document.querySelector("details.menu[open], #shell[data-dash-is-loading]");
+
+  async function poll() {
+    const main = document.querySelector("main");
+    if (!main || document.hidden) return;
+    const cluster = document.getElementById("freshness")?.dataset.cluster ?? "";
+    let status = { text: "The server does not answer", tone: "bad" };
+    try {
+      const answer = await fetch(`${document.documentElement.dataset.prefix}_status?${new URLSearchParams({ cluster })}`);
+      status = answer.ok ? await answer.json() : { text: "The store cannot be read", tone: "bad" };
+    } catch {
+      // The badge says so, and the next poll tries again.
+    }
+    if (document.getElementById("freshness"))
+      dash_clientside.set_props("freshness", { children: status.text, className: `tag ${status.tone}` });
+    const shown = document.querySelector("main")?.dataset.stamp;
+    if (status.stamp && status.stamp !== shown && !inUse()) dispatchEvent(new Event("serfboard:redraw"));
+  }
+
+  const later = () => setTimeout(() => poll().finally(later), POLL_MILLISECONDS);
+  later();
+})();

@@ -1,0 +1,90 @@
+"""The URL, which holds every choice on a page."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from urllib.parse import parse_qsl, urlencode
+
+from serfboard.errors import UsageError, unknown_name
+from serfboard.queries.selection import Selection, parse_selection
+from serfboard.store import Snapshot
+
+Value = str | int | Iterable[str] | None
+PERIOD_PARAMETERS = ("period", "from", "to")
+SELECTION_PARAMETERS = (
+    *PERIOD_PARAMETERS,
+    *("timezone", "cluster", "where", "by", "at", "cycle", "measures", "compare", "step"),
+)
+_FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+@dataclass(frozen=True)
+class Address:
+    path: str
+    parameters: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def parse(cls, path: str, query: str) -> "Address":
+        return cls(path, tuple(parse_qsl(query.removeprefix("?"), keep_blank_values=True)))
+
+    def __str__(self) -> str:
+        return f"{self.path}?{urlencode(self.parameters, safe=',:')}" if self.parameters else self.path
+
+    def values(self, name: str) -> list[str]:
+        return [value for key, value in self.parameters if key == name]
+
+    def get(self, name: str) -> str | None:
+        values = self.values(name)
+        if len(values) > 1:
+            raise UsageError(f'the parameter "{name}" is given {len(values)} times; give it once')
+        return (values[0] or None) if values else None
+
+    def choice(self, name: str, choices: Collection[str], default: str) -> str:
+        value = self.get(name) or default
+        if value not in choices:
+            raise UsageError(unknown_name(name, value, choices))
+        return value
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        value = self.get(name)
+        if value is not None and value.lower() not in _FLAGS:
+            raise UsageError(f'{name} is "{value}"; give 1 or 0')
+        return default if value is None else _FLAGS[value.lower()]
+
+    def number(self, name: str, default: int) -> int:
+        value = self.get(name)
+        if value is not None and not (value.isascii() and value.isdigit() and len(value) < 10 and int(value)):
+            raise UsageError(f'{name} is "{value}"; give a whole number from 1 up')
+        return default if value is None else int(value)
+
+    def check(self, known: Collection[str]) -> None:
+        for name, _ in self.parameters:
+            if name not in known:
+                raise UsageError(unknown_name("parameter", name, known))
+
+    def changed(self, changes: Mapping[str, Value] | None = None, /, **more: Value) -> "Address":
+        """With these parameters replaced. None removes one, and a list repeats it."""
+        wanted = {**(changes or {}), **more}
+        pairs = [pair for pair in self.parameters if pair[0] not in wanted]
+        for name, value in wanted.items():
+            pairs += [(name, str(one)) for one in ([value] if isinstance(value, str | int) else value or ())]
+        return replace(self, parameters=tuple(pairs))
+
+    def without(self, *names: str) -> "Address":
+        return self.changed(dict.fromkeys(names))
+
+    def only(self, *names: str) -> "Address":
+        return replace(self, parameters=tuple(pair for pair in self.parameters if pair[0] in names))
+
+    def between(self, start: int, end: int) -> "Address":
+        return self.changed({"period": None, "from": start, "to": end})
+
+    def selection(self, snapshot: Snapshot) -> Selection:
+        return parse_selection(
+            snapshot,
+            start=self.get("from"),
+            end=self.get("to"),
+            where=self.values("where"),
+            compare=self.flag("compare"),
+            **{name: self.get(name) for name in ("period", "timezone", "cluster", "by", "at", "cycle", "measures")},
+            step=self.get("step"),
+        )

@@ -1,0 +1,1 @@
+"""Charts as pure functions: frames in, a Plotly figure out."""

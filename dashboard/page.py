@@ -1,0 +1,36 @@
+"""What a page tells the shell."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.widgets import Node
+
+
+@dataclass(frozen=True)
+class Content:
+    body: Sequence[Node]
+    lead: str = ""
+    """The answer in a sentence, beside the title."""
+    controls: Sequence[Node] = ()
+    drawer: Node = None
+    period: str = ""
+    """What the period chooser reads, where the page shows another stretch than the selection's."""
+
+
+@dataclass(frozen=True)
+class Page:
+    path: str
+    """Without slashes."""
+    title: str
+    icon: str
+    """A name from icons.css."""
+    render: Callable[[Visit], Content]
+    """Is called once the store has a logged event. A `SerfboardError` is shown as its message."""
+    parameters: tuple[str, ...] = ()
+    """Those that it reads from the URL, besides the cluster and the period. Any other is refused."""
+    usual_period: str | None = None
+    """A span such as `7d`; where there is less data than that, the page opens on all of it."""
+    has_period: bool = True
+    one_cluster: bool = False
+    needs_data: bool = True

@@ -1,0 +1,112 @@
+"""What was read, what was rejected, what is missing, and how to turn it on."""
+
+from pathlib import PurePath
+
+from dash import html
+
+from serfboard.dashboard.guidance import INPUTS, incomplete_notice, spelled, welcome
+from serfboard.dashboard.page import Content, Page
+from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, notice, span, tag
+from serfboard.dashboard.words import UNKNOWN, count, duration, listing, number, shortened, size
+from serfboard.queries.hosts import capacity_warnings
+
+
+def render(visit: Visit) -> Content:
+    problems = [notice("A source cannot be read.", text, tone="bad") for text in visit.site.problems()]
+    problems += [notice("Check the settings.", text, tone="warn") for text in capacity_warnings(visit.snapshot)]
+    if not visit.coverage:
+        return Content([*problems, box("card", welcome()), _inputs(visit)])
+    cards = [_headline(visit), incomplete_notice(visit), _inputs(visit), _sources(visit), _rejects(visit)]
+    return Content([*problems, *cards])
+
+
+def _headline(visit: Visit) -> Node:
+    def total(name: str) -> int:
+        return sum(row[name] for row in visit.coverage)
+
+    def until(name: str) -> str | None:
+        last = max((row[name] for row in visit.coverage if row[name]), default=None)
+        return last and f"The latest at {visit.clock.full(last)}"
+
+    known, clock = visit.span, visit.clock
+    covers = f"{clock.full(known.start)} – {clock.full(known.end)}" if known else None
+    loaded = f"Last read {clock.full(max(row['loaded'] for row in visit.coverage))}"
+    return box(
+        "card figures",
+        figure("The data covers", duration(known.end - known.start) if known else UNKNOWN, note=covers),
+        figure("Job records", number(total("runs")), note=until("last_record")),
+        figure("Scheduler cycles", number(total("cycles")), note=until("last_cycle")),
+        figure("Rejected lines", number(total("rejects")), f"in {count(total('sources'), 'source')}", loaded),
+        download(visit.ask_now("coverage")),
+        id="coverage",
+    )
+
+
+def _inputs(visit: Visit) -> Node:
+    def state(row: Row) -> Node:
+        if row["present"]:
+            return tag("Loaded", "ok")
+        some = 0 < len(row["lacking"]) < len(visit.coverage)
+        return tag(f"Missing in {listing(row['lacking'])}" if some else "Missing", "warn")
+
+    rows = []
+    for name, entry in INPUTS.items():
+        lacking = [row["cluster"] for row in visit.coverage if not entry.present(row)]
+        stated = name == "shares" and visit.snapshot.settings.fairshare.shares
+        rows.append({"entry": entry, "lacking": lacking, "present": stated or (visit.coverage and not lacking)})
+    columns = [
+        Column("Input", lambda row: html.B(row["entry"].title)),
+        Column("State", state),
+        Column("Gives", lambda row: row["entry"].gives),
+    ]
+    if not all(row["present"] for row in rows):
+        columns.append(
+            Column("How to turn it on", lambda row: None if row["present"] else spelled(row["entry"].cure), "prose")
+        )
+    return card("inputs", "What can be known", table(columns, rows), data=visit.ask_now("coverage"))
+
+
+def _file(path: str) -> Node:
+    name = PurePath(path).name
+    folder = path.removesuffix(name)
+    return span("", span("muted", folder if len(folder) < 44 else f"…{folder[-42:]}"), html.B(name), title=path)
+
+
+def _sources(visit: Visit) -> Node:
+    question, paging = visit.ask_now("sources"), Paging(visit.address, 12, "sources_page")
+    frame = question.frame.sort("rejected", "lines", descending=True, maintain_order=True)
+    columns = [
+        Column("File", lambda row: _file(row["source"]), "wide"),
+        *([Column("Cluster", lambda row: row["cluster"])] if visit.cluster is None else []),
+        Column("Format", lambda row: row["format"]),
+        Column("Size", lambda row: size(row["bytes"]), "number"),
+        Column("Lines", lambda row: number(row["lines"]), "number"),
+        Column("Used", lambda row: number(row["used"]), "number"),
+        Column("Ignored", lambda row: number(row["ignored"]), "number"),
+        Column("Unfinished", lambda row: number(row["unfinished"]), "number"),
+        Column("Rejected", lambda row: span("text-bad" if row["rejected"] else "", number(row["rejected"])), "number"),
+        Column("Read", lambda row: visit.clock.full(row["loaded"]), "number"),
+    ]
+    rows = table(columns, frame.slice(paging.offset, paging.size).to_dicts())
+    pager = paging.pager(frame.height - paging.offset, frame.height)
+    return card("sources", "Sources", rows, pager, about="Every line is accounted for", data=question)
+
+
+def _rejects(visit: Visit) -> Node:
+    question, paging = visit.ask_now("rejects"), Paging(visit.address, 15, "rejects_page")
+    frame = question.frame
+    columns = [
+        Column("Place", lambda row: span("", f"{PurePath(row['source']).name}:{row['line']}", title=row["source"])),
+        Column("Reason", lambda row: row["reason"], "prose"),
+        Column("Text", lambda row: html.Code(shortened(row["text"] or "", 160)), "prose"),
+    ]
+    rows = table(columns, frame.slice(paging.offset, paging.size).to_dicts())
+    pager = paging.pager(frame.height - paging.offset, frame.height)
+    return card(
+        "rejects", "Rejected lines", rows if frame.height else blank("No line was rejected"), pager, data=question
+    )
+
+
+PAGE = Page("data", "Data", "data", render, ("sources_page", "rejects_page"), has_period=False, needs_data=False)

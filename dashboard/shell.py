@@ -1,0 +1,107 @@
+"""What surrounds every page: navigation, top bar, and the message when a page cannot be shown."""
+
+import logging
+import time
+
+from dash import html
+
+from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
+from serfboard.dashboard.choosers import cluster_chooser, period_chooser
+from serfboard.dashboard.guidance import welcome
+from serfboard.dashboard.page import Content, Page
+from serfboard.dashboard.pages import PAGES, SECTIONS
+from serfboard.dashboard.visit import Screen, Site, Visit
+from serfboard.dashboard.widgets import Node, attributes, blank, box, icon, link, span, tag
+from serfboard.dashboard.words import count, duration
+from serfboard.errors import SerfboardError, unknown_name
+from serfboard.periods import DAY, HOUR
+from serfboard.store import Snapshot
+
+log = logging.getLogger(__name__)
+
+
+def render(site: Site, address: Address, screen: Screen) -> list[Node]:
+    name = address.path.removeprefix(site.prefix).strip("/")
+    page = PAGES.get(name)
+    bar: list[Node] = []
+    foot: list[Node] = []
+    kept, stamp = Address(""), ""
+    try:
+        snapshot = site.store.snapshot()
+        stamp = data_stamp(site, snapshot)
+        if page is None:
+            raise SerfboardError(unknown_name("page", name, filter(None, PAGES)))
+        visit = Visit(site, snapshot, address, screen, page.usual_period, page.one_cluster)
+        address.check(("cluster", *PERIOD_PARAMETERS, *page.parameters))
+        bar, foot, kept = _bar(visit, page, ""), _foot(visit), address.only("cluster", "period")
+        content = page.render(visit) if visit.span or not page.needs_data else Content([box("card", welcome())])
+        bar = _bar(visit, page, content.period)
+    except SerfboardError as error:
+        content = _refusal(Address(address.path if page else site.prefix), str(error))
+    except Exception:
+        log.exception("cannot draw %r", str(address))
+        content = _refusal(Address(site.prefix), "serfboard failed here; the server's log has the details to report")
+
+    title = page.title if page else "Not found"
+    theme = html.Button(
+        icon("theme"), id="theme", className="button square", title="Light or dark", **attributes(aria_label="Theme")
+    )
+    invented = tag("Demo: invented data", "accent") if site.invented else None
+    head = box("page-head", html.H1(title), span("lead", content.lead), box("controls", *content.controls))
+    main = html.Main([head, *content.body], **attributes(data_title=title, data_address=address, data_stamp=stamp))
+    return [
+        _navigation(site, page, kept, foot),
+        html.Header([box("bar-start", *bar[:2], invented), box("bar-end", *bar[2:], theme)], className="bar"),
+        box("stage", main, content.drawer),
+    ]
+
+
+def data_stamp(site: Site, snapshot: Snapshot) -> str:
+    """Changes whenever an open page should be drawn again."""
+    return f"{snapshot.version}/{hash(tuple(site.problems()))}"
+
+
+def freshness(visit: Visit) -> tuple[str, str]:
+    """The badge's text and tone."""
+    if visit.site.problems():
+        return "A source cannot be read", "bad"
+    if visit.span is None:
+        return "No data yet", "plain"
+    age = max(0, int(time.time()) - visit.now)
+    rough = age - age % next(unit for unit in (DAY, HOUR, 60, 1) if age >= 2 * unit or unit == 1)
+    return (f"Updated {duration(rough)} ago", "ok") if age < HOUR else (f"Data ends {duration(rough)} ago", "warn")
+
+
+def _bar(visit: Visit, page: Page, period: str) -> list[Node]:
+    text, tone = freshness(visit)
+    return [
+        cluster_chooser(visit),
+        period_chooser(visit, period) if page.has_period else None,
+        span("muted latest", visit.clock.full(visit.now), title="The last logged event") if visit.span else None,
+        link(text, visit.to("data"), f"tag {tone}", id="freshness", **attributes(data_cluster=visit.cluster or "")),
+    ]
+
+
+def _foot(visit: Visit) -> list[Node]:
+    hosts = sum(row["hosts"] for row in visit.coverage)
+    return [html.Div(count(hosts, "host")) if hosts else None, html.Div(f"Times in {visit.clock.calendar.zone.key}")]
+
+
+def _navigation(site: Site, current: Page | None, kept: Address, foot: list[Node]) -> Node:
+    def entry(page: Page) -> Node:
+        to = Address(site.prefix + page.path, kept.parameters)
+        here = attributes(aria_current="page" if page is current else None)
+        return link([icon(page.icon), span("nav-title", page.title)], to, title=page.title, **here)
+
+    return html.Nav(
+        [
+            link([span("logo"), span("nav-title", "serfboard")], Address(site.prefix), "brand", title="serfboard"),
+            *(box("nav-section", *map(entry, section)) for section in SECTIONS),
+            html.Footer(foot),
+        ]
+    )
+
+
+def _refusal(home: Address, message: str) -> Content:
+    advice = blank("This page cannot be shown", message[:1].upper() + message[1:], link("Start over", home, "button"))
+    return Content([box("card", advice, role="alert")])

@@ -1,0 +1,147 @@
+"""One look at one page: the URL's choices, and the data as of one commit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from serfboard.dashboard.address import PERIOD_PARAMETERS, Address, Value
+from serfboard.dashboard.palette import Palette, assign_hues, palette
+from serfboard.dashboard.words import Clock
+from serfboard.periods import HOUR, Period, parse_duration
+from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.views import view_named
+from serfboard.store import Snapshot, Store
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Site:
+    store: Store
+    invented: bool = False
+    problems: Callable[[], list[str]] = list
+    prefix: str = "/"
+    """What stands before every path, with a slash at each end."""
+
+
+@dataclass(frozen=True)
+class Screen:
+    dark: bool = False
+    width: int = 1440
+    height: int = 900
+
+
+@dataclass(frozen=True)
+class Question:
+    """A view with its selection. A card draws `frame` and offers `address`, so the two cannot differ."""
+
+    snapshot: Snapshot
+    view: str
+    address: Address
+
+    @cached_property
+    def selection(self) -> Selection:
+        return self.address.selection(self.snapshot)
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        """With times as epoch seconds."""
+        result = view_named(self.view).compute(self.snapshot, self.selection)
+        return result if isinstance(result, pl.DataFrame) else pl.concat(result)
+
+    @property
+    def row(self) -> Row:
+        return self.frame.row(0, named=True)
+
+    def changed(self, **changes: Value) -> "Question":
+        return Question(self.snapshot, self.view, self.address.changed(**changes))
+
+
+@dataclass(frozen=True)
+class Visit:
+    site: Site
+    snapshot: Snapshot
+    address: Address
+    screen: Screen
+    usual_period: str | None = None
+    one_cluster: bool = False
+
+    @cached_property
+    def cluster(self) -> str | None:
+        """The chosen one. Where the page needs one and none is chosen, that with the latest data."""
+        clusters = self.snapshot.clusters
+        chosen = self.address.only("cluster").selection(self.snapshot).cluster
+        if chosen or not clusters or (len(clusters) > 1 and not self.one_cluster):
+            return chosen
+        return max(clusters, key=lambda name: (data_span(self.snapshot, name) or Period(0, 0)).end)
+
+    @cached_property
+    def span(self) -> Period | None:
+        return data_span(self.snapshot, self.cluster)
+
+    @property
+    def now(self) -> int:
+        return self.span.end if self.span else 0
+
+    @cached_property
+    def scope(self) -> Address:
+        """The cluster and the period, with their defaults filled in."""
+        chosen = self.address.only(*PERIOD_PARAMETERS).changed(cluster=self.cluster)
+        if any(chosen.get(name) for name in PERIOD_PARAMETERS) or not (self.usual_period and self.span):
+            return chosen
+        longer = self.span.end - self.span.start > parse_duration(self.usual_period)
+        return chosen.changed(period=self.usual_period if longer else None)
+
+    @cached_property
+    def selection(self) -> Selection:
+        return self.scope.selection(self.snapshot)
+
+    @cached_property
+    def window(self) -> Period:
+        """The part of the period that has data."""
+        return self.selection.window(self.snapshot)
+
+    @cached_property
+    def clock(self) -> Clock:
+        brief = 0 < self.window.end - self.window.start < HOUR
+        return Clock(self.snapshot.settings.calendar, self.now, seconds=brief)
+
+    @property
+    def palette(self) -> Palette:
+        return palette(self.screen.dark)
+
+    @property
+    def chart_width(self) -> int:
+        """Pixels inside a card that spans the page."""
+        return max(self.screen.width - 240, 480)
+
+    @cached_property
+    def coverage(self) -> list[Row]:
+        """A row of the view `coverage` for each cluster in sight."""
+        return self.snapshot.remember(("coverage", self.cluster), lambda: self.ask_now("coverage").frame.to_dicts())
+
+    @cached_property
+    def project_hues(self) -> dict[str, str]:
+        def recent_projects() -> dict[str, str]:
+            used = self.ask_now("usage", period="30d", by="project", measures="core_seconds,estimated_core_seconds")
+            ranked = used.frame.drop_nulls("project").sort(-pl.sum_horizontal(pl.exclude("project")), "project")
+            return assign_hues(ranked["project"])
+
+        return self.snapshot.remember(("project hues", self.cluster), recent_projects)
+
+    def ask(self, view: str, **parameters: Value) -> Question:
+        """A view over the page's cluster and period."""
+        address = Address(f"{self.site.prefix}api/v1/{view}", self.scope.parameters)
+        return Question(self.snapshot, view, address.changed(**parameters))
+
+    def ask_now(self, view: str, **parameters: Value) -> Question:
+        """A view over the page's cluster, whatever its period."""
+        return self.ask(view, **{**dict.fromkeys(PERIOD_PARAMETERS), **parameters})
+
+    def to(self, page: str, **parameters: Value) -> Address:
+        """Another page, on the same cluster."""
+        cluster = self.cluster if len(self.snapshot.clusters) > 1 else None
+        return Address(self.site.prefix + page).changed(cluster=cluster).changed(**parameters)
