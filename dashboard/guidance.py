@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from dash import html
 
 from serfboard.dashboard.visit import Row, Visit
-from serfboard.dashboard.widgets import Node, blank, notice
+from serfboard.dashboard.widgets import Node, blank, box, link, notice
+from serfboard.periods import Period
 
 
 @dataclass(frozen=True)
@@ -110,3 +111,10 @@ def welcome() -> Node:
         spelled("Point serfboard at your scheduler's logs, as in `serfboard ingest $SGE_ROOT/default`."),
         spelled("This page fills in by itself. To look around with invented data, run `serfboard demo`."),
     )
+
+
+def no_data(visit: Visit) -> Node:
+    known, clock = visit.span or Period(0, 0), visit.clock
+    reach = f"The data reaches from {clock.full(known.start)} to {clock.full(known.end)}."
+    everything = link("Show all data", visit.address.only("cluster").changed(period="all"), "button")
+    return box("card", blank("Nothing is known of this period", reach, everything))

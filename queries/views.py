@@ -6,7 +6,19 @@ from dataclasses import dataclass
 import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
-from serfboard.queries import fairshare, hosts, plans, qacct, runs, sources, usage, utilization, waiting
+from serfboard.queries import (
+    fairshare,
+    health,
+    hosts,
+    plans,
+    qacct,
+    runs,
+    sources,
+    timeline,
+    usage,
+    utilization,
+    waiting,
+)
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
@@ -56,6 +68,10 @@ VIEWS = {
         View("plan", "job, queue and host, in a cycle", plans.plan),
         View("entries", "entry, in a cycle", plans.entries),
         View("advance_reservations", "advance reservation and host", plans.advance_reservations),
+        View("timeline", "run or planned job, and host", timeline.timeline),
+        View("upcoming", "reservation still to come", timeline.upcoming),
+        View("host_health", "host", health.host_health),
+        View("attention", "finding", health.attention),
         View("events", "logged event of a job", sources.events),
         View("sources", "source", sources.sources),
         View("coverage", "cluster", sources.coverage),

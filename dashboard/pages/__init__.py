@@ -1,6 +1,10 @@
 """The pages, in the sections and order of the navigation."""
 
-from serfboard.dashboard.pages import data
+from serfboard.dashboard.pages import data, fairshare, nodes, overview, schedule, usage
 
-SECTIONS = ((data.PAGE,),)
+SECTIONS = (
+    (overview.PAGE, schedule.PAGE, fairshare.PAGE, nodes.PAGE),
+    (usage.PAGE,),
+    (data.PAGE,),
+)
 PAGES = {page.path: page for section in SECTIONS for page in section}

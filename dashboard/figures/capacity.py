@@ -1,0 +1,123 @@
+"""Capacity over time, divided into its parts."""
+
+import polars as pl
+
+from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, pattern
+from serfboard.dashboard.palette import Palette
+from serfboard.dashboard.words import number, percent
+from serfboard.periods import FOREVER, Period
+
+PARTS = {
+    "busy": "Busy",
+    "held": "Held for reservations",
+    "stranded": "Stranded by memory",
+    "down": "Down",
+    "idle": "Idle",
+}
+
+
+def mean_cores(by_time: pl.DataFrame, step: int, known: Period) -> pl.DataFrame:
+    """`utilization` by time as `start`, `end` and mean cores. The first and last step only count where data is."""
+    start, end = pl.col("time").clip(known.start), (pl.col("time") + step).clip(upper_bound=known.end)
+    frame = by_time.with_columns(start=start, end=end).filter(pl.col("end") > pl.col("start"))
+    seconds = pl.col("end") - pl.col("start")
+    cores = [(pl.col(f"{name}_core_seconds") / seconds).round(2).alias(name) for name in (*PARTS, "capacity")]
+    return frame.select("start", "end", *cores)
+
+
+def part_fill(part: str, colors: Palette) -> Part:
+    ink = colors[f"cap-{part}"]
+    if part in ("busy", "idle"):
+        return {"fillcolor": ink}
+    paper, shape = colors.tint(f"cap-{part}", 0.18), {"held": "/", "stranded": ".", "down": "x"}[part]
+    return {"fillcolor": paper, "fillpattern": pattern(shape, ink, paper, 5 if shape == "." else 6, 0.3)}
+
+
+def stacked_parts(cores: pl.DataFrame, canvas: Canvas, **axes: str) -> list[Part]:
+    if cores.is_empty():
+        return []
+    # Each step is drawn from its start to its end, and falls to nothing across a gap in the data.
+    gaps = cores.filter(pl.col("end") != pl.col("start").shift(-1)).select(start="end")
+    points = pl.concat([cores, gaps, cores.tail(1).with_columns(start="end")], how="diagonal").sort("start")
+    line = {"type": "scatter", "mode": "lines", "line": {"width": 0, "shape": "hv"}, **axes}
+    traces = [
+        line
+        | {"name": part, "x": points["start"].to_list(), "y": points[part].fill_null(0).to_list()}
+        | {"stackgroup": "capacity", "hoverinfo": "skip", **part_fill(part, canvas.palette)}
+        for part in PARTS
+        if cores[part].count()
+    ]
+    hovers = [
+        f"<b>{canvas.clock.full(row['start'])}</b>, mean cores<br>"
+        + "<br>".join(f"{title}: {'unknown' if row[n] is None else number(row[n])}" for n, title in PARTS.items())
+        for row in cores.iter_rows(named=True)
+    ]
+    targets = {
+        "type": "bar",
+        "x": ((cores["start"] + cores["end"]) / 2).to_list(),
+        "width": (cores["end"] - cores["start"]).to_list(),
+        "y": cores.select(pl.max_horizontal("capacity", "busy")).to_series().to_list(),
+        "marker": {"color": "rgba(0,0,0,0)", "line": {"width": 0}},
+    }
+    return [*traces, targets | axes | {"hovertext": hovers, "hoverinfo": "text"}]
+
+
+def planned_steps(bars: pl.DataFrame, moment: int, canvas: Canvas, **axes: str) -> list[Part]:
+    """The cores that the plan allocates after the moment: with its reservations, and to running jobs alone."""
+    ahead = bars.drop_nulls("start").select(
+        "state", "cores", start=pl.col("start").clip(moment), end=pl.col("end").fill_null(FOREVER)
+    )
+    ahead = ahead.filter(pl.col("end") > pl.col("start"))
+    traces = []
+    for name, jobs, strength in (
+        ("planned", ahead, 0.18),
+        ("running", ahead.filter(pl.col("state") != "RESERVING"), 0.42),
+    ):
+        changes = [jobs.select(time="start", change="cores"), jobs.select(time="end", change=-pl.col("cores"))]
+        steps = (
+            pl.concat(changes)
+            .group_by(pl.col("time").clip(canvas.window.start, canvas.window.end))
+            .agg(pl.col("change").sum())
+            .sort("time")
+        )
+        outline = {"shape": "hv", "width": int(name == "planned"), "color": canvas.palette["cap-busy"]}
+        traces.append(
+            {"type": "scatter", "mode": "lines", "name": name, "line": outline, "hoverinfo": "skip", **axes}
+            | {"x": steps["time"].to_list(), "y": steps["change"].cum_sum().round(2).to_list()}
+            | {"fill": "tozeroy", "fillcolor": canvas.palette.tint("cap-busy", strength)}
+        )
+    return traces
+
+
+def ceiling(cores: pl.DataFrame) -> float:
+    return float(cores.select(pl.max_horizontal("capacity", "busy").max()).item() or 1)
+
+
+def capacity_chart(cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, meta: Part) -> Figure:
+    top, height = ceiling(cores), 236
+    shapes, notes = canvas.incomplete(incomplete)
+    totals = cores.select((pl.col(*PARTS) * (pl.col("end") - pl.col("start"))).sum()).row(0, named=True)
+    whole, below, labels = sum(totals.values()) or 1, 0.0, []
+    for part, total in totals.items():
+        if total:
+            labels.append((f"<b>{percent(total / whole)}</b> {part}", (below + total / 2) / whole))
+        below += total
+    # From the top down, each label gives way to the one above it.
+    room = 1.0
+    for text, place in reversed(labels):
+        room = min(place, room - 0.04)
+        notes.append(
+            canvas.note(text, 1, room, xref="paper", yref="paper", xanchor="left", yanchor="middle", xshift=10)
+        )
+        room -= 0.04
+    quarters = sorted({round(top * n / 4) for n in range(5)})
+    return canvas.figure(
+        stacked_parts(cores, canvas),
+        height,
+        (8, 104, 24, 48),
+        xaxis=canvas.time_axis(),
+        yaxis=canvas.axis(range=[0, top], tickvals=quarters, tickformat=","),
+        shapes=shapes,
+        annotations=notes,
+        meta=meta,
+    )

@@ -1,0 +1,124 @@
+"""Hosts against time: how full each was, with its down time and failed starts on top."""
+
+import math
+
+import polars as pl
+
+from serfboard.dashboard.figures.bars import down_marker, rectangles
+from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, literal
+from serfboard.dashboard.figures.gantt import LEFT, host_label
+from serfboard.dashboard.words import count, duration, percent
+from serfboard.hostlists import fold_hosts
+
+MOST_ROWS = 120
+"""With more hosts than this, neighbors share a row."""
+MOST_CELLS = 24_000
+
+
+def columns_for(hosts: int) -> int:
+    return min(200, MOST_CELLS // max(1, min(hosts, MOST_ROWS)))
+
+
+def heat_map(
+    hosts: list[str],
+    use: pl.DataFrame,
+    outages: pl.DataFrame,
+    failures: pl.DataFrame,
+    *,
+    step: int,
+    incomplete: int | None,
+    canvas: Canvas,
+    meta: Part,
+) -> Figure:
+    """`use` is `utilization` and `failures` is `not_started`, each by host and time."""
+    colors, clock, window = canvas.palette, canvas.clock, canvas.window
+    share = math.ceil(len(hosts) / MOST_ROWS)
+    groups = [hosts[at : at + share] for at in range(0, len(hosts), share)]
+    names = [group[0] if share == 1 else fold_hosts(group) for group in groups]
+    places = pl.DataFrame({"host": hosts}).with_row_index("place").with_columns(row=pl.col("place") // share)
+    pitch = min(30, max(7, 420 // len(groups), min(15, 840 // len(groups))))
+
+    first = min(use["time"], default=window.start)
+    times = range(first, window.end, step)
+    cells = use.join(places, on="host").group_by("row", "time").agg(pl.col("^(busy|capacity)_core_seconds$").sum())
+    shares: list[list[float | None]] = [[None] * len(times) for _ in groups]
+    hovers = [[""] * len(times) for _ in groups]
+    stamps = [clock.full(max(time, window.start)) for time in times]
+    for row, time, busy, capacity in cells.select("row", "time", "busy_core_seconds", "capacity_core_seconds").rows():
+        if capacity:
+            column = (time - first) // step
+            shares[row][column] = round(busy / capacity, 3)
+            hovers[row][column] = (
+                f"<b>{literal(names[row][:60])}</b> {stamps[column]}<br>{percent(busy / capacity)} allocated"
+            )
+    heat = {
+        "type": "heatmap",
+        "z": shares,
+        "x0": first + step / 2,
+        "dx": step,
+        "y0": 0.5,
+        "dy": 1,
+        "zmin": 0,
+        "zmax": 1,
+        "colorscale": [[n / 4, colors[f"heat-{n}"]] for n in range(5)],
+        "ygap": 2 if pitch > 10 else 1,
+        "showscale": False,
+        "hoverongaps": False,
+        "hoverinfo": "text",
+        "hovertext": hovers,
+    }
+
+    down = outages.join(places, on="host").with_columns(
+        x0=pl.col("start").clip(window.start),
+        x1=pl.min_horizontal("end", window.end),
+        top=(pl.col("place") + 0.07) / share,
+        height=0.86 / share,
+    )
+    spells = [
+        f"<b>{literal(row['host'])} {row['state']}</b> {clock.full(row['start'])}<br>"
+        + ("and still is" if row["end"] is None else f"for {duration(row['end'] - row['start'])}")
+        for row in down.iter_rows(named=True)
+    ]
+    failed = failures.filter(pl.col("not_started") > 0).join(places, on="host")
+    diamonds = {
+        "type": "scatter",
+        "mode": "markers",
+        "name": "failed starts",
+        "hoverinfo": "text",
+        "cliponaxis": False,
+        "x": (failed["time"] + step / 2).clip(window.start, window.end).to_list(),
+        "y": (failed["row"] + 0.5).to_list(),
+        "hovertext": [
+            f"<b>{literal(host)}</b> {count(attempts, 'failed start')}<br>of jobs submitted around {clock.full(time)}"
+            for host, time, attempts in failed.select("host", "time", "not_started").rows()
+        ],
+        "marker": {
+            "symbol": "diamond",
+            "size": 8,
+            "color": colors["project-3"],
+            "line": {"color": "#10131a", "width": 0.8},
+        },
+    }
+
+    unavailable = set(down.filter(pl.col("end").is_null())["host"]) if share == 1 else set()
+    labeled = range(0, len(groups), math.ceil(13 / pitch))
+    ticks = [
+        f'<span style="color:{colors["bad"]}"><b>{host_label(host)}</b></span>'
+        if host in unavailable
+        else host_label(host)
+        for host in (groups[row][0] for row in labeled)
+    ]
+    shapes, notes = canvas.incomplete(incomplete)
+    return canvas.figure(
+        [heat, rectangles(down, down_marker(colors), name="DOWN", hovertext=spells), diamonds],
+        pitch * len(groups) + 30,
+        (26, 6, 4, LEFT),
+        xaxis=canvas.time_axis(side="top", ticks="outside", ticklen=3, tickcolor=colors["text-3"], ticklabelstandoff=2),
+        yaxis=canvas.axis(
+            range=[len(groups), 0], tickvals=[row + 0.5 for row in labeled], ticktext=ticks, showgrid=False
+        ),
+        shapes=shapes,
+        annotations=notes,
+        hoverdistance=4,
+        meta=meta | {"step": step, "hosts": names},
+    )

@@ -1,0 +1,48 @@
+"""The heat map of hosts, with the queries behind it. Nodes always shows it, and Schedule when jobs are too many."""
+
+from serfboard.dashboard.address import Address
+from serfboard.dashboard.figures.canvas import Canvas, Part
+from serfboard.dashboard.figures.heat import columns_for, heat_map
+from serfboard.dashboard.guidance import incomplete_since
+from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.widgets import Node, card, graph, key, span
+from serfboard.dashboard.words import duration
+from serfboard.errors import UsageError
+from serfboard.hostlists import expand_hosts
+from serfboard.queries.buckets import step_for
+
+
+def chosen_hosts(address: Address, known: list[str]) -> list[str]:
+    """Those that the parameter `host` names, as one host or a list such as `n[01-16]`."""
+    if not (text := address.get("host")):
+        return known
+    named = {text} if text in known else set(expand_hosts(text))
+    if hosts := [host for host in known if host in named or host.partition(".")[0] in named]:
+        return hosts
+    raise UsageError(
+        f'no host matches "{text}"; give a name such as {known[0] if known else "n01"}, or a list like n[01-16]'
+    )
+
+
+def zoom_links(visit: Visit) -> Part:
+    whole = visit.address.without("period", "from", "to", "page")
+    return {"zoom": str(whole), "home": str(whole)}
+
+
+def heat_card(visit: Visit, hosts: list[str]) -> Node:
+    step = step_for(visit.window, columns_for(len(hosts)))
+    use = visit.ask("utilization", by="host,time", step=f"{step}s")
+    failures = visit.ask("usage", by="host,time", step=f"{step}s", measures="not_started", where="outcome=not_started")
+    drawing = heat_map(
+        hosts,
+        use.frame,
+        visit.ask("outages").frame,
+        failures.frame,
+        step=step,
+        incomplete=incomplete_since(visit),
+        canvas=Canvas(visit.palette, visit.clock, visit.window, visit.chart_width - 80),
+        meta=zoom_links(visit) | {"cell": str(visit.to("schedule"))},
+    )
+    legend = [span("key", "0%", span("swatch heat"), "100%"), key("down", "Down"), key("failed", "Failed start")]
+    about = f"Share of cores allocated, in steps of {duration(step)}. Click to see the jobs."
+    return card("heat", "Allocation by host", graph("heat-map", drawing), about=about, tools=legend, data=use)

@@ -1,0 +1,74 @@
+"""Gives each job on a host a place of its own. A lane is one core, and the lanes of a host are the bits of a number."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class Role(IntEnum):
+    JOB = 0
+    SET_ASIDE = 1
+    """An advance reservation. It is drawn beneath jobs, and so may share their lanes."""
+    GUEST = 2
+    """A job that runs in an advance reservation."""
+
+
+class Piece(NamedTuple):
+    bar: int
+    lane: int
+    height: int
+
+
+def pack(bars: Iterable[tuple[int, int, int, int, int]], capacity: int) -> Iterator[Piece]:
+    """Places bars, given as (number, start, end, cores, role) in the order of their start.
+
+    Where the free lanes are not adjacent a bar is cut into pieces, so that lanes beyond `capacity` are only used
+    when the host really is oversubscribed.
+    """
+    host = (1 << capacity) - 1
+    busy = set_aside = 0
+    endings: list[tuple[int, bool, int]] = []
+    for number, start, end, cores, role in bars:
+        while endings and endings[0][0] <= start:
+            _, was_set_aside, lanes = heapq.heappop(endings)
+            if was_set_aside:
+                set_aside &= ~lanes
+            else:
+                busy &= ~lanes
+        if role == Role.SET_ASIDE:
+            lanes = _take(cores, host & ~busy & ~set_aside, host & ~set_aside, ~set_aside)
+            set_aside |= lanes
+        else:
+            preferred = set_aside if role == Role.GUEST else ~set_aside
+            lanes = _take(cores, host & ~busy & preferred, host & ~busy, ~busy)
+            busy |= lanes
+        heapq.heappush(endings, (end, role == Role.SET_ASIDE, lanes))
+        for lane, height in _stretches(lanes):
+            yield Piece(number, lane, height)
+
+
+def _take(cores: int, best: int, allowed: int, unbounded: int) -> int:
+    for free in (best, allowed):
+        if free.bit_count() >= cores:
+            fitting = [(height, lane) for lane, height in _stretches(free) if height >= cores]
+            return ((1 << cores) - 1) << min(fitting)[1] if fitting else _gather(cores, free)
+    # All that is free within the host, and the nearest lanes beyond it.
+    beyond = unbounded & ((1 << (max((~unbounded).bit_length(), allowed.bit_length()) + cores)) - 1)
+    return _gather(cores, beyond, largest_first=False)
+
+
+def _gather(cores: int, free: int, *, largest_first: bool = True) -> int:
+    taken = 0
+    for lane, height in sorted(_stretches(free), key=lambda stretch: -stretch[1] * largest_first):
+        taken |= ((1 << min(height, cores - taken.bit_count())) - 1) << lane
+    return taken
+
+
+def _stretches(lanes: int) -> Iterator[tuple[int, int]]:
+    """The first lane and the length of each run of set bits."""
+    while lanes:
+        lowest = lanes & -lanes
+        rest = lanes & (lanes + lowest)
+        yield lowest.bit_length() - 1, (lanes ^ rest).bit_count()
+        lanes = rest

@@ -1,0 +1,140 @@
+"""Which hosts are full, idle, down, or failing their jobs."""
+
+import polars as pl
+
+from serfboard.dashboard.filters import filter_menu
+from serfboard.dashboard.guidance import advice, incomplete_notice, no_data
+from serfboard.dashboard.host_heat import chosen_hosts, heat_card
+from serfboard.dashboard.page import Content, Page
+from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.visit import Question, Row, Visit
+from serfboard.dashboard.widgets import Node, box, card, download, figure, link, meter, span, tag
+from serfboard.dashboard.words import UNKNOWN, core_hours, count, listing, number, percent
+from serfboard.queries.keys import natural
+
+_SORTS = {
+    "host": "Host",
+    "cores": "Cores",
+    "utilization": "Allocated while up",
+    "runs": "Runs ended",
+    "failed_starts": "Failed starts",
+    "lost_runs": "Runs lost",
+    "down_core_seconds": "Down, core-h",
+    "stranded_core_seconds": "Stranded, core-h",
+}
+
+
+def render(visit: Visit) -> Content:
+    question = visit.ask("host_health")
+    known = question.frame.sort(natural("host"))["host"].to_list()
+    if not known or visit.window.start == visit.window.end:
+        return Content([no_data(visit)])
+    hosts = chosen_hosts(visit.address, known)
+    health = question.frame.filter(pl.col("host").is_in(hosts))
+    if len(hosts) < min(len(known), 200):
+        question = question.changed(where=[f"host={host}" for host in hosts])
+    body = [
+        incomplete_notice(visit),
+        _headline(health, question),
+        heat_card(visit, hosts),
+        _ranking(visit, health, question),
+        *advice(visit, "sizes", "states", "records"),
+    ]
+    return Content(body, controls=[filter_menu(visit.address, "host", {h: h for h in known}, "A host, or n[01-16]")])
+
+
+def _headline(health: pl.DataFrame, question: Question) -> Node:
+    def total(name: str) -> float | None:
+        return float(health[name].sum()) if health[name].count() else None
+
+    out = health.filter(pl.col("state").is_in(["down", "disabled"]))["host"].to_list()
+    watched = health.filter(pl.col("state") != "unknown").height
+    busy, down, failed = total("busy_core_seconds"), total("down_core_seconds"), total("failed_starts")
+    available = (total("capacity_core_seconds") or 0) - (down or 0)
+    worst = health.sort("failed_starts", descending=True, nulls_last=True).row(0, named=True)
+    unavailable = f" · {listing(out, 2)} {'is' if len(out) == 1 else 'are'} out" if out else ""
+    down_hosts = count(health.filter(pl.col("down_core_seconds") > 0).height, "host")
+    return box(
+        "card figures",
+        figure("Hosts up now", number(watched - len(out) if watched else None), f"of {health.height:,}{unavailable}"),
+        figure(
+            "Allocated while up",
+            percent((busy or 0) / available if available else None),
+            f"{core_hours(busy)} core-hours" + (", estimated sizes" if health["estimated"].any() else ""),
+        ),
+        figure("Lost to down time", core_hours(down), "unknown" if down is None else f"core-hours on {down_hosts}"),
+        figure(
+            "Failed starts",
+            number(failed),
+            f"{worst['failed_starts']:,} on {worst['host']}" if failed else "unknown" if failed is None else None,
+        ),
+        download(question),
+        id="headline",
+    )
+
+
+def _ranking(visit: Visit, health: pl.DataFrame, question: Question) -> Node:
+    here, paging = visit.address, Paging(visit.address, 10)
+    orders = ["trouble", *_SORTS, *(f"-{name}" for name in _SORTS)]
+    order = here.choice("sort", orders, "trouble")
+    if (name := order.lstrip("-")) != "trouble":
+        key = natural(name) if name == "host" else pl.col(name)
+        health = health.sort(key, descending=order != name, nulls_last=True, maintain_order=True)
+
+    def heading(column: str) -> Node:
+        first, second = (column, f"-{column}") if column == "host" else (f"-{column}", column)
+        arrow = {column: " ↑", f"-{column}": " ↓"}.get(order, "")
+        return link(_SORTS[column] + arrow, here.changed(sort=second if order == first else first, page=None))
+
+    def amount(column: str, tone: str = "") -> Column:
+        def cell(row: Row) -> Node:
+            text = core_hours(row[column]) if column.endswith("seconds") else number(row[column])
+            return span(tone if row[column] else "muted", text)
+
+        return Column(heading(column), cell, "number")
+
+    def schedule(row: Row) -> Node:
+        return link(row["host"], visit.to("schedule", host=row["host"]), "name")
+
+    columns = [
+        Column(heading("host"), schedule),
+        Column("State", _state),
+        amount("cores"),
+        Column(
+            heading("utilization"),
+            lambda row: span("metered", meter(row["utilization"], classes="track"), percent(row["utilization"])),
+        ),
+        amount("runs"),
+        amount("failed_starts", "text-warn"),
+        amount("lost_runs", "text-bad"),
+        amount("down_core_seconds"),
+        amount("stranded_core_seconds"),
+        Column("Note", lambda row: _note(visit, row), "prose"),
+    ]
+    rows = table(columns, health.slice(paging.offset, paging.size).to_dicts())
+    about = "Those with most trouble first" if name == "trouble" else None
+    pager = paging.pager(health.height - paging.offset, health.height)
+    return card("ranking", "Hosts to look at", rows, pager, about=about, data=question)
+
+
+def _state(row: Row) -> Node:
+    if row["state"] in ("down", "disabled"):
+        return tag(f"✕ {row['state'].capitalize()}", "bad")
+    if row["failing"]:
+        return tag("◆ Failing", "warn")
+    return tag("Up") if row["state"] == "up" else UNKNOWN
+
+
+def _note(visit: Visit, row: Row) -> str:
+    if row["state"] in ("down", "disabled"):
+        return f"{row['state'].capitalize()} since {visit.clock.brief(row['since'])}"
+    if row["failing"]:
+        return f"{percent(row['failure_rate'])} of attempts never started"
+    if row["over_capacity"]:
+        return "More was allocated than it has"
+    if (row["stranded_core_seconds"] or 0) > 0.05 * (row["capacity_core_seconds"] or 0):
+        return "Its memory runs out before its cores"
+    return ""
+
+
+PAGE = Page("nodes", "Nodes", "nodes", render, ("host", "sort", "page"), usual_period="7d", one_cluster=True)

@@ -1,0 +1,162 @@
+"""Is the data current? Why are cores idle while jobs wait? What needs attention?"""
+
+import polars as pl
+from dash import html
+
+from serfboard.dashboard.figures.bars import reservation_title
+from serfboard.dashboard.figures.canvas import Canvas
+from serfboard.dashboard.figures.capacity import PARTS, capacity_chart, mean_cores
+from serfboard.dashboard.guidance import INPUTS, advice, incomplete_since, lacks, no_data
+from serfboard.dashboard.host_heat import zoom_links
+from serfboard.dashboard.page import Content, Page
+from serfboard.dashboard.pages.attention import attention_card
+from serfboard.dashboard.palette import OTHER
+from serfboard.dashboard.tables import Column, table
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import Node, blank, box, card, dot, download, figure, graph, key, link, meter, span
+from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, job_name, listing, number, percent
+from serfboard.queries.buckets import step_for
+from serfboard.queries.selection import Selection
+from serfboard.queries.timeline import PLAN_LIFE, current_plan
+
+_ROWS = 7
+_CAUSES = {
+    "held": "held so that reservations can start",
+    "stranded": "on hosts with no memory left",
+    "down": "on hosts that are down",
+    "idle": "free for any job that fits",
+}
+
+
+def render(visit: Visit) -> Content:
+    covered = visit.window.start < visit.window.end
+    lower = [attention_card(visit, 5), _reservations(visit), _top_users(visit)]
+    body = [_now(visit), _over_time(visit) if covered else no_data(visit), box("columns", *lower)]
+    return Content([*advice(visit, "plans", "records"), *body])
+
+
+def _now(visit: Visit) -> Node:
+    question = visit.ask_now("hosts")
+    hosts, waiting = question.frame, visit.ask_now("waiting").row
+    cores = {part: int(hosts[f"{part}_cores"].sum()) if hosts[f"{part}_cores"].count() else None for part in PARTS}
+    if (visit.coverage[0]["last_cycle"] or visit.now) < visit.now - PLAN_LIFE:
+        cores = dict.fromkeys(PARTS) | {"down": cores["down"]}
+    capacity = int(hosts["cores"].sum())
+    whole = max(capacity, cores["busy"] or 0, 1)
+
+    def part(name: str) -> Node:
+        if cores[name] is None:
+            return figure(key(name, PARTS[name]), UNKNOWN, "unknown", id=f"now-{name}")
+        unit = f"cores · {percent((cores[name] or 0) / whole)}"
+        return figure(key(name, PARTS[name]), number(cores[name]), unit, _detail(visit, hosts, name), id=f"now-{name}")
+
+    wanted = "unknown" if waiting["jobs"] is None else "jobs"
+    wanted += f" · {count(waiting['cores'], 'core')}" if waiting["cores"] and not waiting["unsized_jobs"] else ""
+    longest = waiting["longest_wait_seconds"] and f"Longest wait {duration(waiting['longest_wait_seconds'])}"
+    queue = figure("Waiting", number(waiting["jobs"]), wanted, longest, id="now-waiting")
+    bar = [
+        span(f"swatch {name}", style={"flexGrow": n}, title=f"{PARTS[name]}: {n:,}") for name, n in cores.items() if n
+    ]
+    tools = box("card-tools", link("See the schedule →", visit.to("schedule")), download(question))
+    return box(
+        "card now",
+        box("card-head", html.P(_sentence(visit, cores, capacity, waiting["jobs"]), className="sentence"), tools),
+        box("capacity-bar", *bar) if cores["busy"] is not None else None,
+        box("figures", *map(part, PARTS), queue),
+        id="now",
+    )
+
+
+def _sentence(visit: Visit, cores: dict[str, int | None], capacity: int, waiting: int | None) -> list[Node]:
+    if cores["busy"] is None:
+        share = visit.ask("utilization").row["utilization"]
+        past = f" In this period, at least {percent(share)} of the cores were allocated." if share else ""
+        return [html.Strong("What runs now is unknown."), past]
+    unused = {name: cores[name] or 0 for name in _CAUSES}
+    queue = f" while {count(waiting, 'job')} {'waits' if waiting == 1 else 'wait'}" if waiting else ""
+    if not (total := sum(unused.values())):
+        return [html.Strong(f"All {capacity:,} cores are busy{queue}.")]
+    cause = max(unused, key=unused.__getitem__)
+    amount = "Most" if unused[cause] > total / 2 else f"{unused[cause]:,}"
+    amount = ("It" if total == 1 else "All") if unused[cause] == total else amount
+    head = f"{total:,} of {capacity:,} cores {'is' if total == 1 else 'are'} unused{queue}."
+    return [html.Strong(head), f" {amount} {'is' if unused[cause] == 1 else 'are'} {_CAUSES[cause]}."]
+
+
+def _detail(visit: Visit, hosts: pl.DataFrame, part: str) -> str | None:
+    names = hosts.filter(pl.col(f"{part}_cores") > 0)["host"].to_list()
+    if part == "busy":
+        plan = current_plan(visit.snapshot, Selection(cluster=visit.cluster)).filter(pl.col("state") != "RESERVING")
+        return f"{count(plan.n_unique(['job_id', 'task_id']), 'job')} allocated"
+    return None if not names else f"On {listing(names) if len(names) < 3 else count(len(names), 'host')}"
+
+
+def _over_time(visit: Visit) -> Node:
+    step = step_for(visit.window, 300)
+    question = visit.ask("utilization", by="time", step=f"{step}s")
+    cores = mean_cores(question.frame, step, visit.window)
+    canvas = Canvas(visit.palette, visit.clock, visit.window, visit.chart_width - 150)
+    drawing = capacity_chart(cores, incomplete_since(visit), canvas, zoom_links(visit))
+    legend = [key(part, title) for part, title in PARTS.items() if cores[part].count()]
+    about = "Cores, with the period's mean at right"
+    if unknown := [part for part in ("held", "stranded", "down") if cores[part].null_count()]:
+        about += f". Idle includes {listing(unknown)} where unknown"
+    chart = graph("capacity-chart", drawing)
+    return card("capacity", "Where the capacity went", chart, about=about, tools=legend, data=question)
+
+
+def _reservations(visit: Visit) -> Node:
+    def what(row: Row) -> Node:
+        if row["kind"] != "job":
+            return reservation_title(row)
+        to = visit.to("schedule", job=row["job_id"], task=row["task_id"])
+        hue = visit.project_hues.get(row["project"], OTHER)
+        return span("key", dot(hue), link(job_name(row["job_id"], row["task_id"]), to))
+
+    question = visit.ask_now("upcoming")
+    columns = [
+        Column("Starts", lambda row: visit.clock.brief(row["start"]) if row["start"] else "Unknown"),
+        Column("For", what, "short"),
+        Column("User", lambda row: row["user"] or UNKNOWN, "short"),
+        Column("Cores", lambda row: number(row["cores"]), "number"),
+    ]
+    if total := question.frame.height:
+        body = table(columns, question.frame.head(_ROWS).to_dicts())
+    else:
+        body = blank("Unknown", INPUTS["plans"].lack) if lacks(visit, "plans") else blank("Nothing is reserved")
+    about = f"{_ROWS} of {total:,}" if total > _ROWS else None
+    return card("reservations", "Next reservations", body, about=about, data=question)
+
+
+def _top_users(visit: Visit) -> Node:
+    question = visit.ask("usage", by="user,project", measures="core_seconds")
+    used = pl.col("core_seconds")
+    users = (
+        question.frame.group_by("user")
+        .agg(used.sum(), pl.col("project").sort_by(used).last())
+        .filter(used > 0)
+        .sort(-used, "user")
+    )
+    if users.is_empty():
+        unknown = blank("Unknown", INPUTS["records"].lack) if lacks(visit, "records") else blank("No finished jobs")
+        return card("users", "Top users", unknown, data=question)
+    total, most = float(users["core_seconds"].sum()), users["core_seconds"][0]
+
+    def name(row: Row) -> Node:
+        to = visit.to("usage", where=f"user={row['user'] or ''}", by="project", **dict(visit.scope.parameters))
+        return link(row["user"] or NONE, to, "name")
+
+    columns = [
+        Column("User", name, "short"),
+        Column("Main project", lambda row: span("muted", row["project"] or UNKNOWN), "short"),
+        Column(
+            "", lambda row: meter(row["core_seconds"] / most, visit.project_hues.get(row["project"], OTHER)), "wide"
+        ),
+        Column("Core-hours", lambda row: core_hours(row["core_seconds"]), "number"),
+        Column("Share", lambda row: percent(row["core_seconds"] / total), "number"),
+    ]
+    about = f"of {core_hours(total)} finished core-hours"
+    return card("users", "Top users", table(columns, users.head(_ROWS).to_dicts()), about=about, data=question)
+
+
+PAGE = Page("", "Overview", "overview", render, usual_period="3d", one_cluster=True)

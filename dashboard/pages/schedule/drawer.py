@@ -1,0 +1,144 @@
+"""The details of the job that was clicked."""
+
+from dataclasses import replace
+from pathlib import PurePath
+
+import polars as pl
+from dash import html
+
+from serfboard.dashboard.bands import UNPLACED
+from serfboard.dashboard.figures.bars import STATES
+from serfboard.dashboard.pages.schedule.stretch import Stretch
+from serfboard.dashboard.palette import OTHER
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import Node, box, download, facts, figure, hue_key, icon_link, link, span, tag
+from serfboard.dashboard.words import Clock, core_hours, count, duration, job_name, percent, size
+from serfboard.hostlists import fold_hosts
+from serfboard.queries.runs import largest_runs
+
+JOB_PARAMETERS = ("job", "task", "run", "spot")
+_TONES = {"completed": "ok", "RUNNING": "ok", "RESERVING": "accent", "STARTING": "accent", "SUSPENDED": "warn"}
+_TONES |= dict.fromkeys(("failed", "timeout", "out_of_memory", "node_failure"), "bad")
+
+
+def state_tag(state: str) -> Node:
+    """For a state in the plan, or an outcome."""
+    return tag(STATES.get(state, state.replace("_", " ").capitalize()), _TONES.get(state, "plain"))
+
+
+def chosen_run(visit: Visit) -> list[Row]:
+    """The timeline's rows for the attempt that the URL names, or else for the job's latest."""
+    here = visit.address
+    if not (job := here.get("job")):
+        return []
+    where = [f"job_id={job}", *(f"task_id={task}" for task in here.values("task"))]
+    rows = visit.ask_now("timeline", where=where, at=here.get("at"), cycle=here.get("cycle")).frame
+    if rows.is_empty():
+        return []
+    # A job's start moves by some seconds when its record replaces the plan's entry.
+    wanted = here.number("run", 2**40)
+    best = rows.sort((pl.col("start").fill_null(wanted) - wanted).abs(), maintain_order=True).row(0, named=True)
+    return rows.filter(pl.col(name).eq_missing(best[name]) for name in ("task_id", "start")).to_dicts()
+
+
+def drawer(visit: Visit, rows: list[Row], stretch: Stretch) -> Node:
+    here = visit.address
+    if not (job_id := here.get("job")):
+        return None
+    close = icon_link("close", "Close", here.without(*JOB_PARAMETERS), "end")
+    if not rows:
+        head = box("drawer-row", html.H2(f"Job {job_name(job_id, here.get('task'))}"), close)
+        return html.Aside(box("", head, "This job is not in the plan, and had not run by then."), className="drawer")
+
+    job = rows[0]
+    brief = job["end"] is not None and job["start"] is not None and job["end"] - job["start"] < 600
+    clock = replace(visit.clock, seconds=brief or stretch.window.end - stretch.window.start < 3600)
+    where = [f"job_id={job_id}", *([f"task_id={job['task_id']}"] if job["task_id"] else [])]
+    question = visit.ask_now("runs", where=where)
+    attempts = largest_runs(visit.snapshot, question.selection, 200)
+    records = attempts.filter(pl.col("started") == job["start"]).to_dicts() if job["start"] else []
+    record = records[0] if records and job["state"] != "RESERVING" else dict.fromkeys(attempts.columns)
+    title = html.H2(f"Job {job_name(job_id, job['task_id'])}")
+    head = box("drawer-row", title, state_tag(job["outcome"] or job["state"]), close)
+    sections = [
+        box("", head, job["name"] and span("muted", job["name"]), _headline(job, stretch.moment, clock)),
+        box("", _request(visit, rows, record, clock)),
+        box("", html.H3("What it used"), _result(record)) if job["state"] == "FINISHED" and record["ended"] else None,
+        _history(visit, job, stretch.moment),
+        box("", box("drawer-row", _zoom(visit, job, stretch), download(question) if attempts.height else None)),
+    ]
+    return html.Aside(sections, className="drawer")
+
+
+def _headline(job: Row, moment: int, clock: Clock) -> Node:
+    start, end = job["start"], job["end"]
+    if job["state"] == "FINISHED":
+        return figure("Ran for", duration(end - start), f"until {clock.brief(end)}")
+    if job["state"] != "RESERVING":
+        left = "no time limit" if end is None else f"at most {duration(end - moment)} left" if end > moment else None
+        return figure("On its hosts for", duration(max(0, moment - start)), left)
+    if start is None:
+        return figure("Promised start", "Unknown", note="The scheduler has reserved cores, but gave no date.")
+    return figure("Promised start", clock.brief(start), f"in {duration(start - moment)}" if start > moment else "due")
+
+
+def _request(visit: Visit, rows: list[Row], record: Row, clock: Clock) -> Node:
+    job, here = rows[0], visit.address
+    hosts = fold_hosts({row["host"] for row in rows} - {UNPLACED})
+    request = [count(round(sum(row["cores"] or 0 for row in rows)), "core") if job["cores"] else None]
+    request += [
+        record["gpus"] and count(record["gpus"], "GPU"),
+        record["memory_bytes"] and size(record["memory_bytes"]),
+    ]
+    started = job["state"] != "RESERVING"
+    waited = job["start"] - job["submitted"] if started and job["submitted"] else -1
+    return facts(
+        {
+            "User": job["user"] and link(job["user"], here.changed(user=job["user"]), title="Show this user's jobs"),
+            "Project": job["project"] and hue_key(visit.project_hues.get(job["project"], OTHER), job["project"]),
+            "Request": ", ".join(filter(None, request)),
+            "Queue": ", ".join(sorted({row["queue"] for row in rows if row["queue"]})),
+            "Hosts": hosts and link(hosts, here.changed(host=hosts, rows=None), title="Show only these hosts"),
+            "Time limit": record["time_limit_seconds"] and duration(record["time_limit_seconds"]),
+            "Submitted": job["submitted"] and clock.full(job["submitted"]),
+            "Started": started and clock.full(job["start"]),
+            "Waited": waited >= 0 and duration(waited),
+            "Planned end": job["state"] != "FINISHED" and job["end"] and clock.full(job["end"]),
+        }
+    )
+
+
+def _result(record: Row) -> Node:
+    used, cpu = record["core_seconds"], record["cpu_seconds"]
+    return facts(
+        {
+            "Core-hours": used and core_hours(used),
+            "CPU use": used and cpu is not None and f"{percent(cpu / used)} of its cores",
+            "Peak memory": record["max_memory_bytes"] and size(record["max_memory_bytes"]),
+            "Exit code": record["exit_code"] is not None and str(record["exit_code"]),
+            "Source": span("", f"{PurePath(record['source'] or '').name}:{record['line']}", title=record["source"]),
+        }
+    )
+
+
+def _history(visit: Visit, job: Row, moment: int) -> Node:
+    since = job["submitted"] or job["start"] or 0
+    events = visit.ask_now("events", where=f"job_id={job['job_id']}").frame.filter(
+        pl.col("time").is_between(since, min(moment, job["end"] + 600 if job["state"] == "FINISHED" else moment)),
+        pl.col("task_id").is_null() | (pl.col("task_id") == (job["task_id"] or "1")),
+    )
+    clock = replace(visit.clock, seconds=True)
+    lines = [
+        part
+        for time, event, detail in events.tail(10).select("time", "event", "detail").rows()
+        for part in (html.Dt(clock.brief(time)), html.Dd(detail or event))
+    ]
+    return box("", html.H3("The scheduler's log"), html.Dl(lines, className="log")) if lines else None
+
+
+def _zoom(visit: Visit, job: Row, stretch: Stretch) -> Node:
+    if job["start"] is None:
+        return None
+    end = job["end"] or max(stretch.window.end, job["start"])
+    margin = max(30, (end - job["start"]) // 2)
+    return link("Zoom to this job", visit.address.between(max(0, job["start"] - margin), end + margin), "button")

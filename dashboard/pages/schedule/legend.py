@@ -1,0 +1,85 @@
+"""What stands under the schedule: its legend, and remarks on whatever the bars cannot say."""
+
+from dataclasses import replace
+
+import polars as pl
+from dash import html
+
+from serfboard.dashboard.address import Address
+from serfboard.dashboard.bands import SET_ASIDE, UNPLACED
+from serfboard.dashboard.figures.bars import UNMATCHED, job_query
+from serfboard.dashboard.figures.gantt import Schedule
+from serfboard.dashboard.guidance import lacks
+from serfboard.dashboard.pages.schedule.drawer import JOB_PARAMETERS
+from serfboard.dashboard.pages.schedule.stretch import Stretch
+from serfboard.dashboard.palette import OTHER
+from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.widgets import Node, box, hue_key, key, link, span
+from serfboard.dashboard.words import count, duration, job_name, listing, shortened
+from serfboard.queries.timeline import set_aside
+
+_KEYS = {
+    "FINISHED": ("finished", "Finished"),
+    "RUNNING": ("running", "Running, then to its limit"),
+    "STARTING": ("starting", "Starting"),
+    "SUSPENDED": ("suspended", "Suspended"),
+    "MIGRATING": ("migrating", "Migrating"),
+    "RESERVING": ("reserving", "Reserving"),
+    SET_ASIDE: ("set-aside", "Advance reservation"),
+}
+_OLD_PLAN_SECONDS = 15 * 60
+
+
+def legend(schedule: Schedule, color: str, hues: dict[str, str]) -> list[Node]:
+    boxes = schedule.layout.boxes
+    states, used = set(boxes["state"]), set(boxes.drop_nulls("job_id")["hue"])
+    looks = [key(*entry) for state, entry in _KEYS.items() if state in states]
+    looks += [key("down", "Host down")] * bool(schedule.outages.height)
+    looks += [key("unmatched", "Filtered out")] * (UNMATCHED in used)
+    owners = [hue_key(hue, shortened(name, 28)) for name, hue in hues.items()]
+    owners += [hue_key(OTHER, f"Other or unknown {color}")] * (OTHER in used)
+    losses = [key(part, part.capitalize()) for part in ("held", "stranded") if schedule.allocated[part].sum()]
+    rule = span("muted", "Height = cores. Blank = unused or unplanned.")
+    return [box("legend", *looks), box("legend", *owners, box("legend end", *losses, rule))]
+
+
+def remarks(visit: Visit, schedule: Schedule, stretch: Stretch, *, rastered: bool) -> Node:
+    bars, layout = schedule.bars, schedule.layout
+    found: list[Node] = []
+
+    def remark(title: str, *text: Node) -> None:
+        found.append(html.P([html.Strong(title), " ", *text]))
+
+    def links(jobs: pl.DataFrame) -> list[Node]:
+        here, parts = visit.address.without(*JOB_PARAMETERS), []
+        for row in jobs.head(8).iter_rows(named=True):
+            to = Address(here.path, here.parameters + Address.parse("", job_query(row)).parameters)
+            parts += [link(job_name(row["job_id"], row["task_id"]), to), ", "]
+        return [*parts[:-1], f" and {jobs.height - 8:,} more." if jobs.height > 8 else "."]
+
+    jobs = bars.unique(["job_id", "task_id", "start"], maintain_order=True)
+    if (undated := jobs.filter(pl.col("start").is_null())).height:
+        title = f"{count(undated.height, 'reservation')} with no known start."
+        remark(title, "The scheduler gave no date, so there is no bar for ", *links(undated))
+    if (endless := jobs.filter(pl.col("start").is_not_null(), pl.col("end").is_null())).height:
+        remark(
+            f"{count(endless.height, 'job')} with no time limit.", "The bar runs off the chart for ", *links(endless)
+        )
+    if (over := layout.bands.filter(pl.col("height") > pl.col("cores"))).height:
+        remark(
+            "Oversubscribed.", f"More was placed on {listing(over['host'].to_list())} than fits, so the band is taller."
+        )
+    if UNPLACED in layout.bands["host"] or bars["estimated_place"].any():
+        text = f"Where a record names only a job's first host, that is filled and the rest is {UNPLACED}."
+        remark("Some places are estimates.", text)
+    reserved = set_aside(visit.snapshot, replace(stretch.as_of, period=stretch.window))
+    if (hostless := reserved.filter(pl.col("host").is_null())).height:
+        remark(f"{count(hostless.height, 'advance reservation')} with no known hosts", "cannot be drawn.")
+    if rastered:
+        remark(f"{layout.boxes.height:,} bars.", "The smaller ones are drawn as pixels; click one, or zoom in.")
+    planned = stretch.plan["time"][0] if schedule.planned else None
+    if planned is not None and stretch.moment - planned > _OLD_PLAN_SECONDS:
+        remark(f"This plan is {duration(stretch.moment - planned)} old.", "No later one was logged.")
+    elif not schedule.planned and not lacks(visit, "plans"):
+        remark("No plan for this moment.", "The latest cycle is empty or over a day old.")
+    return box("footnotes", *found, id="remarks") if found else None

@@ -1,0 +1,70 @@
+"""Which stretch of time the schedule shows, and as of when."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from serfboard.dashboard.visit import Visit
+from serfboard.errors import UsageError
+from serfboard.periods import DAY, FOREVER, HOUR, Period
+from serfboard.queries.selection import Selection
+from serfboard.queries.timeline import current_plan, moment_of, upcoming
+
+_LATEST = 2**33
+"""Some time in the 23rd century; no calendar need reach further."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    as_of: Selection
+    moment: int
+    plan: pl.DataFrame
+    home: Period
+    """What the page opens on."""
+    window: Period
+
+    @property
+    def live(self) -> bool:
+        return self.as_of.at is None and self.as_of.cycle is None
+
+    @property
+    def packed(self) -> Period:
+        """Lanes are dealt out over this, so that jobs stay in place while one zooms and pans within `home`."""
+        inside = self.home.start <= self.window.start and self.window.end <= self.home.end
+        return self.home if inside else self.window
+
+
+def stretch_of(visit: Visit) -> Stretch:
+    snapshot = visit.snapshot
+    as_of = visit.address.only("at", "cycle").changed(cluster=visit.cluster).selection(snapshot)
+    moment, plan = moment_of(snapshot, as_of), current_plan(snapshot, as_of)
+    first = min(visit.span.start if visit.span else 0, moment - 60)
+    ahead = _horizon(plan, upcoming(snapshot, as_of), moment)
+    back = max(ahead * 2 // 3, 300) if ahead else DAY
+    home = Period(max(first, moment - back), moment + max(ahead, min(back, moment - first) // 50))
+
+    chosen = visit.selection.period
+    if visit.address.get("period") == "all":
+        window = Period(first, home.end)
+    elif chosen is None:
+        window = home
+    elif chosen.name and not chosen.unit:
+        length = chosen.end - chosen.start
+        window = Period(max(first, moment - length), min(home.end, moment + length))
+    else:
+        start = chosen.start or min(first, chosen.end - 60)
+        window = Period(start, max(home.end, start + 60) if chosen.end == FOREVER else chosen.end)
+    if window.start < 0 or window.end > _LATEST:
+        raise UsageError("the schedule reaches from 1970 to 2242; choose a period in between")
+    return Stretch(as_of, moment, plan, home, window)
+
+
+def _horizon(plan: pl.DataFrame, reservations: pl.DataFrame, moment: int) -> int:
+    """Seconds ahead that hold most of the plan. A few very long jobs must not squeeze the rest."""
+    ends = plan.filter(pl.col("end") > moment).unique(["job_id", "task_id"])
+    if ends.is_empty():
+        return HOUR * (not plan.is_empty())
+    reserved = sorted(ends.filter(state="RESERVING")["end"])
+    ahead = max([sorted(ends["end"])[ends.height * 3 // 4], *reserved[: len(reserved) * 9 // 10 + 1]]) - moment
+    nearby = [end - moment for end in reservations["end"].drop_nulls() if end - moment < 1.5 * ahead]
+    return int(min(max(ahead, *nearby, 60) * 1.04, 7 * DAY))

@@ -1,0 +1,111 @@
+"""What the Usage page is asked for, and the controls that ask it."""
+
+from dataclasses import dataclass
+
+from serfboard.dashboard.address import Address
+from serfboard.dashboard.figures.usage import Scale
+from serfboard.dashboard.guidance import lacks
+from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.widgets import Node, box, chooser, icon, link, menu_items
+from serfboard.dashboard.words import NONE, duration, number, percent, shortened, size
+from serfboard.errors import UsageError
+from serfboard.periods import DAY, FOREVER, HOUR, UNITS
+from serfboard.queries.keys import RUN_KEYS, check_keys
+from serfboard.queries.measures import MEASURES
+
+_TITLES = {"pe": "Parallel environment", "slots": "Cores", "size": "Job size", "name": "Job name", "job_id": "Job"}
+_KEYS = (*(key for key in RUN_KEYS if key != "task_id"), *UNITS)
+_FAMILIES = {
+    "Amounts": ("hours", "core_seconds", "gpu_seconds", "cpu_seconds", "gb_seconds", "utilization", "efficiency"),
+    "Counts and sizes": ("job", "runs", "not_started", "active", "cores"),
+    "Times and memory": ("",),
+}
+
+
+@dataclass(frozen=True)
+class Choices:
+    measure: str
+    by: tuple[str, ...]
+    where: list[str]
+    comparable: bool
+    """Whether there is a period before this one that the same conditions can apply to."""
+    compare: bool
+    jobs: bool
+
+
+def choices_of(visit: Visit) -> Choices:
+    here, period = visit.address, visit.selection.period
+    asked = here.only("by", "where").selection(visit.snapshot)
+    check_keys(asked.keys, (*_KEYS, "task_id"))
+    if len(asked.by) > 2:
+        raise UsageError("this page groups by one or two keys; for more, use serfboard export usage")
+    bounded = period is not None and period.start > 0 and period.end < FOREVER
+    comparable = bounded and not any(key in UNITS for key, _ in asked.where)
+    recorded = not lacks(visit, "records") or any(row["runs"] for row in visit.coverage)
+    return Choices(
+        here.choice("measure", MEASURES, "core_hours" if recorded else "estimated_core_seconds"),
+        asked.by or ("project" if visit.project_hues else "user" if recorded else "queue",),
+        here.values("where"),
+        comparable,
+        here.flag("compare", True) and comparable and not set(asked.by) & set(UNITS),
+        here.choice("show", ("groups", "jobs"), "groups") == "jobs",
+    )
+
+
+def key_title(key: str) -> str:
+    return _TITLES.get(key, key.replace("_", " ").capitalize())
+
+
+def scale_of(measure: str) -> Scale:
+    if measure.endswith(("wait_seconds", "wall_seconds")):
+        steps = (1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, HOUR, 2 * HOUR, 6 * HOUR, 12 * HOUR)
+        return Scale(duration, (*steps, *(DAY * n for n in (1, 2, 5, 10, 30, 100))))
+    if measure.endswith("bytes"):
+        return Scale(size, [2.0**power for power in range(60)])
+    return Scale(percent if measure in ("utilization", "cpu_efficiency") else number)
+
+
+def controls(visit: Visit, choices: Choices) -> list[Node]:
+    here = visit.address.without("page")
+    first, second = (*choices.by, None)[:2]
+    fiscal = visit.clock.calendar.fiscal_year_start != 1
+    keys = [key for key in _KEYS if fiscal or not key.startswith("fiscal")]
+
+    def key_menu(label: str, current: str | None, targets: dict[str, str], *extra: Node) -> Node:
+        def column(title: str, timed: bool) -> Node:
+            own = [key for key in targets if (key in UNITS) == timed]
+            items = menu_items((key_title(key), here.changed(by=targets[key]), key == current) for key in own)
+            return box("menu-column", box("menu-title", title), *items)
+
+        columns = box("menu-columns", column("Jobs", False), column("Time", True))
+        return chooser(label, key_title(current) if current else "Nothing", *extra, columns)
+
+    nothing = menu_items([("Nothing", here.changed(by=first), second is None)])
+    return [
+        *(_chip(here, condition, choices.where) for condition in choices.where),
+        _measure_menu(here, choices.measure),
+        key_menu("By", first, {key: f"{key},{second}" if second not in (None, key) else key for key in keys}),
+        key_menu("Then by", second, {key: f"{first},{key}" for key in keys if key != first}, *nothing),
+    ]
+
+
+def _measure_menu(here: Address, current: str) -> Node:
+    families: dict[str, list[str]] = {title: [] for title in _FAMILIES}
+    for name in MEASURES:
+        families[next(title for title, marks in _FAMILIES.items() if any(mark in name for mark in marks))].append(name)
+    columns = [
+        box(
+            "menu-column",
+            box("menu-title", title),
+            *menu_items((MEASURES[name].title, here.changed(measure=name), name == current) for name in names),
+        )
+        for title, names in families.items()
+    ]
+    return chooser("Measure", MEASURES[current].title, box("menu-columns", *columns))
+
+
+def _chip(here: Address, condition: str, conditions: list[str]) -> Node:
+    key, _, value = condition.partition("=")
+    others = here.changed(where=[other for other in conditions if other != condition])
+    label = f"{key_title(key)}: {shortened(value, 32) or NONE}"
+    return link([label, icon("close")], others, "tag accent chip", title="Remove this filter")

@@ -1,0 +1,115 @@
+"""The table of groups, and that of the jobs behind one."""
+
+from functools import partial
+
+import polars as pl
+
+from serfboard.dashboard.pages.schedule.drawer import state_tag
+from serfboard.dashboard.pages.usage.choices import Choices, key_title, scale_of
+from serfboard.dashboard.palette import OTHER
+from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import Node, blank, card, link, meter, segments, span
+from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, job_name, number, percent
+from serfboard.periods import UNITS
+from serfboard.queries.measures import MEASURES
+from serfboard.queries.runs import largest_runs
+
+_PAGE_ROWS = 25
+
+
+def change(now: float | None, before: float | None) -> str:
+    if now is None or before is None:
+        return UNKNOWN
+    if not before:
+        return "new" if now else UNKNOWN
+    return "no change" if now == before else f"{'▲' if now > before else '▼'} {percent(abs(now / before - 1))}"
+
+
+def _switch(visit: Visit, choices: Choices) -> Node:
+    here = visit.address.without("page")
+    return segments(
+        [("Groups", here.without("show"), not choices.jobs), ("Jobs", here.changed(show="jobs"), choices.jobs)]
+    )
+
+
+def groups_card(visit: Visit, choices: Choices, hued: str | None, hues: dict[str, str]) -> Node:
+    here, measure, paging = visit.address, choices.measure, Paging(visit.address, _PAGE_ROWS)
+    question = visit.ask(
+        "usage", by=",".join(choices.by), where=choices.where, measures=measure, compare=int(choices.compare) or None
+    )
+    frame, write = question.frame, scale_of(measure).write
+    timed = [key for key in choices.by[:1] if key in UNITS]
+    frame = frame.sort(measure, descending=True, nulls_last=True, maintain_order=True)
+    frame = frame.sort(timed, maintain_order=True) if timed else frame
+    most, total = frame.select(most=pl.col(measure).max(), total=pl.col(measure).sum()).row(0)
+
+    def name(key: str, row: Row) -> Node:
+        own = [f"{name}={'' if row[name] is None else row[name]}" for name in choices.by]
+        others = [condition for condition in choices.where if condition.partition("=")[0].strip() not in choices.by]
+        to = here.changed(where=others + own, show="jobs", page=None)
+        return link(NONE if row[key] is None else str(row[key]), to, "name", title="Show these jobs")
+
+    def bar(row: Row) -> Node:
+        return meter((row[measure] or 0) / (most or 1), hues.get(str(row[hued]), OTHER) if hued else "cap-busy")
+
+    columns = [Column(key_title(key), partial(name, key)) for key in choices.by]
+    columns += [Column("", bar, "wide"), Column(MEASURES[measure].title, lambda row: write(row[measure]), "number")]
+    if MEASURES[measure].additive and total and measure != "utilization":
+        columns.append(Column("Share", lambda row: percent((row[measure] or 0) / total, 1), "number"))
+    about = count(frame.height, "group")
+    if choices.compare and visit.selection.period:
+        before, earlier = f"previous_{measure}", visit.clock.calendar.before(visit.selection.period)
+        columns.append(Column("Period before", lambda row: span("muted", write(row[before])), "number"))
+        columns.append(Column("Change", lambda row: change(row[measure], row[before]), "number"))
+        about += f", against {visit.clock.period(earlier)}"
+        if visit.span and earlier.start < visit.span.start:
+            about += ", which the data covers only in part" if earlier.end > visit.span.start else ", which has no data"
+        elif visit.window.end < visit.selection.period.end:
+            about += "; this period is not over"
+    body = (
+        table(columns, frame.slice(paging.offset, paging.size).to_dicts()) if frame.height else blank("No jobs match")
+    )
+    title = f"By {' and '.join(key_title(key).lower() for key in choices.by)}"
+    pager = paging.pager(frame.height - paging.offset, frame.height)
+    return card("groups", title, body, pager, about=about, tools=[_switch(visit, choices)], data=question)
+
+
+def jobs_card(visit: Visit, choices: Choices) -> Node:
+    question, paging = visit.ask("runs", where=choices.where), Paging(visit.address, _PAGE_ROWS)
+    runs = largest_runs(visit.snapshot, question.selection, paging.size + 1, paging.offset)
+
+    def job(row: Row) -> Node:
+        label, start = job_name(row["job_id"], row["task_id"]), row["started"]
+        if start is None:
+            return label
+        end = row["ended"] or visit.now
+        margin = max(30, (end - start) // 2)
+        cluster = {"cluster": row["cluster"]} if len(visit.snapshot.clusters) > 1 else {}
+        to = visit.to("schedule", job=row["job_id"], task=row["task_id"], run=start, **cluster)
+        return link(label, to.between(max(0, start - margin), end + margin), title="Show it on the schedule")
+
+    def hours(row: Row) -> Node:
+        estimate = row["estimated_core_seconds"]
+        return (
+            span("muted", f"{core_hours(estimate)} estimated") if estimate else core_hours(row["period_core_seconds"])
+        )
+
+    columns = [
+        Column("Job", job),
+        Column("Name", lambda row: span("", row["name"] or UNKNOWN, title=row["name"]), "short"),
+        *(Column(key_title(key), partial(_text, key), "short") for key in ("user", "project", "queue")),
+        Column("Outcome", lambda row: state_tag(row["outcome"] or "RUNNING")),
+        Column("Started", lambda row: visit.clock.full(row["started"]), "number"),
+        Column("Waited", lambda row: duration(row["wait_seconds"]), "number"),
+        Column("Ran", lambda row: duration(row["wall_seconds"]), "number"),
+        Column("Cores", lambda row: number(row["cores"]), "number"),
+        Column("Core-hours in period", hours, "number"),
+    ]
+    body = table(columns, runs.head(paging.size).to_dicts()) if runs.height else blank("No jobs match")
+    tools = [_switch(visit, choices)]
+    return card("jobs", "Jobs", body, paging.pager(runs.height), about="The largest first", tools=tools, data=question)
+
+
+def _text(key: str, row: Row) -> str:
+    return str(row[key] or UNKNOWN)

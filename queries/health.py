@@ -1,0 +1,75 @@
+"""How each host has done, and what needs an administrator's attention."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from serfboard.queries.fairshare import fairshare
+from serfboard.queries.hosts import hosts
+from serfboard.queries.keys import filtered, natural
+from serfboard.queries.selection import Selection
+from serfboard.queries.sources import coverage
+from serfboard.queries.usage import usage
+from serfboard.queries.utilization import utilization
+from serfboard.store import Snapshot
+
+FAILING_STARTS, FAILING_RATE = 3, 0.05
+"""A host is failing when at least so many attempts, and such a part of all, never started on it."""
+FAR_FROM_SHARE = 1.5
+
+_HOST = ("cluster", "host")
+_FINDING = {
+    "kind": pl.String,
+    "cluster": pl.String,
+    "subject": pl.String,
+    "amount": pl.Float64,
+    "detail": pl.Float64,
+    "since": pl.Int64,
+}
+
+
+def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Each host's state now, and its use and failures over the period. Those with most trouble come first."""
+    whole = Selection(period=selection.period, timezone=selection.timezone, cluster=selection.cluster, by=_HOST)
+    counts = usage(snapshot, replace(whole, measures=("runs", "not_started")))
+    lost = usage(snapshot, replace(whole, measures=("runs",), where=(("outcome", "node_failure"),)))
+    recorded = pl.col("cluster").is_in(coverage(snapshot, Selection()).filter(pl.col("runs") > 0)["cluster"].implode())
+    failed, attempts = pl.col("failed_starts"), pl.col("failed_starts") + pl.col("runs")
+    frame = (
+        hosts(snapshot, Selection(cluster=selection.cluster))
+        .select(*_HOST, "state", "since", "cores")
+        .join(utilization(snapshot, whole), on=_HOST, how="full", coalesce=True)
+        .join(counts.rename({"not_started": "failed_starts"}), on=_HOST, how="left")
+        .join(lost.rename({"runs": "lost_runs"}), on=_HOST, how="left")
+        .filter(pl.col("host") != "(unplaced)")
+        .with_columns(pl.when(recorded).then(pl.col("runs", "failed_starts", "lost_runs").fill_null(0)))
+        .with_columns(pl.col("state").fill_null("unknown"), failure_rate=pl.when(attempts > 0).then(failed / attempts))
+        .with_columns(failing=((failed >= FAILING_STARTS) & (pl.col("failure_rate") >= FAILING_RATE)).fill_null(False))
+    )
+    trouble = [pl.col("state").is_in(["down", "disabled"]), "failing", "failed_starts", "lost_runs"]
+    trouble += ["down_core_seconds", "stranded_core_seconds"]
+    ranked = frame.sort("cluster", natural("host")).sort(trouble, descending=True, nulls_last=True, maintain_order=True)
+    return filtered(ranked, selection)
+
+
+def attention(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Findings, the gravest first. `amount` and `detail` are, by `kind`:
+
+    down, disabled: the host's cores. failing: failed starts, and their rate. oversubscribed: utilization.
+    over_share, under_share: actual ÷ target, and the target. rejects: lines.
+    """
+    health = host_health(snapshot, replace(selection, where=())).with_columns(subject="host")
+    ratio, now = pl.col("ratio"), Selection(cluster=selection.cluster)
+    groups = fairshare(snapshot, now).filter(pl.col("depth") == 1, pl.col("verdict").is_not_null())
+    found = [
+        health.filter(pl.col("state").is_in(["down", "disabled"])).with_columns(kind="state", amount="cores"),
+        health.filter("failing").with_columns(
+            kind=pl.lit("failing"), amount="failed_starts", detail="failure_rate", since=None
+        ),
+        groups.filter((ratio >= FAR_FROM_SHARE) | (ratio <= 1 / FAR_FROM_SHARE))
+        .sort(ratio.log().abs(), descending=True)
+        .with_columns(kind=pl.col("verdict") + "_share", subject="path", amount="ratio", detail="target"),
+        health.filter("over_capacity").with_columns(kind=pl.lit("oversubscribed"), amount="utilization", since=None),
+        coverage(snapshot, now).filter(pl.col("rejects") > 0).with_columns(kind=pl.lit("rejects"), amount="rejects"),
+    ]
+    return filtered(pl.concat([pl.DataFrame(schema=_FINDING), *found], how="diagonal_relaxed")[*_FINDING], selection)
