@@ -21,7 +21,7 @@ from serfboard.queries.share_policies import (
     scheduler_policy,
     settings_policy,
 )
-from serfboard.queries.share_trees import OUTSIDE, Node, flat_layout, in_tree_order, names_of
+from serfboard.queries.share_trees import OUTSIDE, Names, Node, flat_layout, in_tree_order, names_of
 from serfboard.queries.share_usage import Moments, decayed_usage, usage_by_node
 from serfboard.store import Snapshot
 from serfboard.store.tables import FLAG, INT, REAL, TEXT
@@ -191,14 +191,19 @@ def _nearest(known: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Of two that are equally near, the earlier."""
     after = np.searchsorted(known, times).clip(0, len(known) - 1)
     earlier, later = known[(after - 1).clip(0)], known[after]
-    return np.where(times - earlier <= abs(later - times), earlier, later)
+    return np.asarray(np.where(times - earlier <= abs(later - times), earlier, later))
 
 
 def _trees(rows: pl.DataFrame) -> dict[int, list[Node]]:
-    trees = defaultdict(list)
+    trees: dict[int, dict[Names, Node]] = defaultdict(dict)
     for time, path, *values in rows.select("as_of", *_NODE).iter_rows():
-        trees[time].append(Node(names_of(path), *values))
-    return trees
+        names, tree = names_of(path), trees[time]
+        # A rejected line must not take the nodes below it along.
+        for depth in range(len(names)):
+            if names[:depth] not in tree:
+                tree[names[:depth]] = Node(names[:depth])
+        tree[names] = Node(names, *values)
+    return {time: list(tree.values()) for time, tree in trees.items()}
 
 
 def _estimated(nodes: list[Node], totals: np.ndarray, times: np.ndarray, policy: Policy) -> pl.DataFrame:

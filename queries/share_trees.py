@@ -63,7 +63,7 @@ def names_of(path: str) -> Names:
 def in_tree_order(nodes: Iterable[Node]) -> list[Node]:
     """Siblings keep their order, except the users under a `default`, which come in none."""
     children: dict[Names, list[Node]] = defaultdict(list)
-    pending = []
+    pending: list[Node] = []
     for node in nodes:
         (children[node.names[:-1]] if node.names else pending).append(node)
     ordered = []

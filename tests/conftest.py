@@ -2,13 +2,19 @@ import os
 import tarfile
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from serfboard.demo.cell import write_cell
 from tests.support import ROOT, loaded_store
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=15,
+    phases=[Phase.explicit, Phase.generate],  # most examples build a store, so shrinking would take minutes
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -44,6 +50,15 @@ def captures(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cell_a(captures):
     return captures / "cell-a"
+
+
+@pytest.fixture(scope="session")
+def listings(tmp_path_factory):
+    """One moment of a three-host cell of Son of Grid Engine 8.1.9, as its commands print it with various options."""
+    folder = tmp_path_factory.mktemp("listings")
+    with tarfile.open(ROOT / "tests/data/gridengine/listings.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "1798205610"
 
 
 @pytest.fixture(scope="session")

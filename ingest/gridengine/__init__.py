@@ -1,5 +1,27 @@
 """Grid Engine and its descendants."""
 
-from serfboard.ingest.gridengine import accounting, reporting, schedule
+from serfboard.ingest.gridengine import (
+    accounting,
+    json_logs,
+    qconf,
+    qhost,
+    qrstat,
+    qstat,
+    reporting,
+    schedule,
+    share_mon,
+)
 
-FORMATS = (reporting.FORMAT, accounting.FORMAT, schedule.FORMAT)
+# The first that recognizes a file reads it. A reporting file also holds accounting records, so it comes first.
+FORMATS = (
+    json_logs.REPORTING,
+    json_logs.ACCOUNTING,
+    reporting.FORMAT,
+    accounting.FORMAT,
+    schedule.FORMAT,
+    qstat.FORMAT,
+    qhost.FORMAT,
+    qrstat.FORMAT,
+    share_mon.FORMAT,
+    qconf.FORMAT,
+)

@@ -141,12 +141,15 @@ def _changes(facts: pl.DataFrame, subject: list[str], column: str) -> pl.DataFra
 def add_shares(batch: Batch, rows: pl.DataFrame, context: Context) -> None:
     """From the columns that `sharelog` and `sge_share_mon` have in common, as text."""
     numbers = {"shares": "shares", "target": "total%", "usage": "usage", "actual": "actual_share"}
+    # The clock is read anew for each node, so a report can cross a second. It takes the time of its root.
+    own = _time("curr_time")
+    root = pl.when(node_name="/").then(own).forward_fill()
     batch.add(
         "shares",
         rows.select(
             "line",
             *(pl.col(theirs).cast(pl.Float64).alias(ours) for ours, theirs in numbers.items()),
-            time=_time("curr_time"),
+            time=pl.when((own - root).is_between(0, 10)).then(root).otherwise(own),
             path="node_name",
             user=given(pl.col("user_name")),
             project=given(pl.col("project_name")),

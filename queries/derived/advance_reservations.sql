@@ -19,7 +19,9 @@ WITH written AS (
     JOIN stored.sources s ON s.id = a.source
     LEFT JOIN derived.host_names n ON n.cluster = a.cluster AND n.name = a.host
 ), named AS (
-    SELECT cluster, reservation_id, arg_max(COLUMNS('^(name|user|account|start|end)$'), trust),
+    SELECT cluster, reservation_id, arg_max(COLUMNS('^(account|start|end)$'), trust),
+        -- qrstat's text cuts names.
+        arg_max(name, (length(name), trust)) AS name, arg_max("user", (length("user"), trust)) AS "user",
         coalesce(min(submitted), min(time)) AS granted, min(time) FILTER (state IN ('ended', 'deleted')) AS released
     FROM told GROUP BY cluster, reservation_id
 ), accounted AS (

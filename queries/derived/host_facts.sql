@@ -14,7 +14,10 @@ WITH RECURSIVE listed AS (
     FROM stored.host_facts f
     LEFT JOIN members m ON m.cluster = f.cluster AND m.name = f.host
     JOIN derived.host_names n ON n.cluster = f.cluster AND n.name = coalesce(m.member, f.host)
-    GROUP BY ALL
+    GROUP BY f.cluster, n.host, f.queue, f.fact, if(f.fact = 'memory', f.text, NULL), f.time
+    -- A queue's override for a host does nothing unless the queue is on that host, as far as its hosts are known.
+    QUALIFY f.fact <> 'cores' OR min(coalesce(f.rank, 0)) <= 0
+        OR min(min(coalesce(f.rank, 0))) OVER (PARTITION BY f.cluster, f.queue, f.fact, f.time) > 0
 ), changes AS (
     SELECT *, max(time) OVER (PARTITION BY cluster, host) AS last_seen FROM stated
     WINDOW series AS (PARTITION BY cluster, host, queue, fact, resource ORDER BY time)

@@ -4,7 +4,9 @@ WITH states AS (
     FROM derived.host_facts WHERE fact = 'state'
 ), judged AS (
     SELECT m.cluster, m.host, m.since AS start, CASE
-        WHEN bool_or(s.queue IS NULL AND s.text <> 'up') THEN max(s.text) FILTER (s.queue IS NULL)
+        -- One listing can be all that speaks of the host itself, so a queue that comes up later ends its outage.
+        WHEN max(s.since) FILTER (s.queue IS NULL AND s.text <> 'up') >= coalesce(max(s.since) FILTER (s.text = 'up'), 0)
+            THEN max(s.text) FILTER (s.queue IS NULL)
         ELSE coalesce(max(s.text) FILTER (s.queue IS NOT NULL), 'up')  -- in order: disabled, down, up
     END AS state
     FROM (SELECT DISTINCT cluster, host, since FROM states) m
