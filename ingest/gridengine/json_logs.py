@@ -99,22 +99,20 @@ def _add_accounting(batch: Batch, lines: pl.DataFrame, context: Context, rank: i
     usage, exit_status = pl.col("usage").struct, pl.col("exit_status")
     fields = _decode(batch, lines, _RECORD).with_columns(
         *(usage["rusage"].struct[name].alias(name) for name in _RUSAGE),
-        *(pl.coalesce(usage["eusage"].struct[name], usage["usage"].struct[name], 0).alias(name) for name in _USAGE),
+        *(pl.coalesce(usage["eusage"].struct[name], usage["usage"].struct[name]).alias(name) for name in _USAGE),
         pl.coalesce("pe_taskid", "pe_task_id", pl.lit("NONE")),
         pl.col("category").fill_null(""),
         pl.col("task_number").fill_null(0),
         # The -1 of an interim record, where it is written unsigned.
         exit_status=pl.when(exit_status == 2**32 - 1).then(-1).otherwise(exit_status),
     )
-    # An attempt that never started may state no usage.
-    unstarted = pl.when(pl.col("start_time") == 0).then(0)
-    fields = fields.with_columns(
-        pl.col("ru_wallclock").fill_null(unstarted), pl.col("ru_utime", "ru_stime").fill_null(0)
-    )
+    # An attempt that never started may state no usage. One that ran must state its times.
+    unstarted, times = pl.when(pl.col("start_time") == 0).then(0), (*_RUSAGE, "cpu")
+    fields = fields.with_columns(pl.col(name).fill_null(unstarted if name in times else 0) for name in _RUSAGE | _USAGE)
     reason = pl.coalesce(
         *(
             pl.when(pl.col(name).is_null()).then(pl.lit(f"{name} is missing, or not of its type"))
-            for name in (*_REQUIRED, "ru_wallclock")
+            for name in (*_REQUIRED, *times)
         ),
         pl.lit("has an impossible value: a time or amount that is negative or huge"),
     )

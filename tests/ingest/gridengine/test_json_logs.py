@@ -128,3 +128,9 @@ def test_every_type_of_reporting_record_is_read(tmp_path):
 def test_a_half_written_last_line_is_no_reject(tmp_path):
     store = loaded_store(tmp_path, write(tmp_path / "accounting.jsonl", acct(1), acct(2)[:90]))
     assert (one(store, "usage")["runs"], view(store, "rejects")) == (1, [])
+
+
+def test_only_an_attempt_that_never_started_may_lack_its_usage():
+    batch = read(acct(1).replace("301.5", '"n/a"') + acct(2, start_time=0, end_time=0, failed=28, usage={}))
+    assert rejects(batch) == {1: "cpu is missing, or not of its type"}
+    assert rows(batch, "runs", "job_id", "outcome") == [("2", "not_started")]
