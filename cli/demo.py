@@ -32,20 +32,24 @@ def demo(
     ] = None,
 ) -> None:
     """Make up a cluster, load its logs and serve them. Your own store is not touched."""
+    from serfboard.cli.demo_books import keep_books, write_settings
     from serfboard.demo.cell import write_cell
     from serfboard.ingest.load import Target
 
     with tempfile.TemporaryDirectory(prefix="serfboard-demo-") as temporary:
         folder = store or Path(temporary)
         cell = folder / _MARK
-        known = cell.exists()
+        known, now = cell.exists(), int(time.time())
         if not known and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UsageError(f"{folder}: is in use, and invented jobs must not mix with real ones; name a new folder")
         if not known:
             say("Making up three months on a cluster of 30 hosts ...")
             cell.mkdir(parents=True)
-            write_cell(cell, now=int(time.time()), seed=seed)
-            (folder / "serfboard.toml").write_text("", encoding="utf-8")
+            write_cell(cell, now=now, seed=seed)
+            write_settings(folder, now)
         opened = open_store(folder, config or folder / "serfboard.toml")
         load_and_report(opened, [Target(cell)])
+        if not known and not config:
+            say("Closing two months and making a report ...")
+            keep_books(opened, now)
         run_dashboard(opened, [], host, port, browser=not no_browser, invented=True)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from serfboard.cli import demo, export, ingest, serve, undo
+from serfboard.cli import bill, demo, export, ingest, report, serve, undo
 from serfboard.cli.output import say
 from serfboard.errors import SerfboardError
 
@@ -15,6 +15,8 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_mar
 for command in (demo.demo, serve.serve, ingest.ingest, export.export, export.sql, undo.forget):
     app.command()(command)
 app.add_typer(undo.cluster, name="cluster")
+app.add_typer(bill.bill, name="bill")
+app.add_typer(report.report, name="report")
 
 
 def _print_version(asked: bool) -> None:

@@ -2,9 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from serfboard.errors import SerfboardError, UsageError
 
@@ -29,8 +29,21 @@ def emit(batches: Iterable["pl.DataFrame"], format: str | None, output: Path | N
         return
     if format in ("xlsx", "parquet") and sys.stdout.isatty():
         raise UsageError(f"{format} is not text; name a file with -o")
+    _to_stdout(lambda out: write_export(batches, format or ("table" if sys.stdout.isatty() else "csv"), out))
+
+
+def emit_bytes(content: bytes, output: Path | None) -> None:
+    from serfboard.reports.exports import write_file
+
+    if output:
+        write_file(output, lambda out: out.write(content))
+    else:
+        _to_stdout(lambda out: out.write(content))
+
+
+def _to_stdout(write: Callable[[IO[bytes]], object]) -> None:
     try:
-        write_export(batches, format or ("table" if sys.stdout.isatty() else "csv"), sys.stdout.buffer)
+        write(sys.stdout.buffer)
         sys.stdout.buffer.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again when it exits

@@ -6,6 +6,7 @@ import threading
 import webbrowser
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +15,7 @@ import typer
 from serfboard.cli.ingest import load_and_report, named_targets
 from serfboard.cli.options import ConfigOption, LoadClusterOption, LoadZoneOption, StoreOption, open_store
 from serfboard.cli.output import say
+from serfboard.cli.report import catch_up
 
 if TYPE_CHECKING:
     from serfboard.ingest.load import Target
@@ -57,6 +59,7 @@ def run_dashboard(
 ) -> None:
     from serfboard.dashboard.server import make_server
     from serfboard.ingest.follow import Follower
+    from serfboard.reports.scheduled.runner import keep_running
 
     follower = Follower(store, targets)
     # The port is taken first, so that nobody waits through a long load to learn that it is in use.
@@ -68,6 +71,10 @@ def run_dashboard(
         store.create()
         if targets:
             threading.Thread(target=follower.run, args=(stop,), name="follower", daemon=True).start()
+        # The demo may be given a site's own settings, and must not mail invented figures to its recipients.
+        if store.settings.report and not invented:
+            arguments = (store, stop, partial(catch_up, store, targets))
+            threading.Thread(target=keep_running, args=arguments, name="reports", daemon=True).start()
         say(f"Serving on {server.url} (stop with Ctrl-C)")
         if browser:
             _open_browser(server.url)

@@ -9,6 +9,8 @@ from flask_compress import Compress
 
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.api import api
+from serfboard.dashboard.pages.billing_files import billing_routes
+from serfboard.dashboard.pages.reports_files import report_routes
 from serfboard.dashboard.palette import ASSETS
 from serfboard.dashboard.shell import data_stamp, freshness, render
 from serfboard.dashboard.visit import Screen, Site, Visit
@@ -25,7 +27,8 @@ _INDEX = """<!DOCTYPE html>
 
 def create_app(site: Site) -> Flask:
     server = Flask(__name__, static_folder=None)
-    server.register_blueprint(api(site.store), url_prefix=site.prefix.rstrip("/"))
+    for routes in (api, billing_routes, report_routes):
+        server.register_blueprint(routes(site.store), url_prefix=site.prefix.rstrip("/"))
     Compress(server)
     app = Dash(
         __name__,

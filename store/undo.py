@@ -1,11 +1,12 @@
-"""Takes back a load, or a cluster's name. The books are never touched."""
+"""Takes back a load, or a cluster's name. Nothing is ever taken out of the books."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
 import polars as pl
 
-from serfboard.store.manifest import Part
+from serfboard.store.books import write_books
+from serfboard.store.manifest import Part, Source
 from serfboard.store.records import merge_records
 from serfboard.store.tables import RECORD_TABLES
 from serfboard.store.transaction import Transaction
@@ -24,9 +25,24 @@ def forget_sources(transaction: Transaction, sources: Collection[int]) -> None:
             merge_records(transaction, table, transaction.scan(part.table, [part]).collect())
 
 
+def withdraw_rejects(transaction: Transaction, source: Source) -> None:
+    """For a file that was edited and read afresh: whatever is still wrong in it was rejected again."""
+    for part in _parts_from(transaction, [source.id]):
+        if part.table == "rejects":
+            transaction.replace(part, transaction.scan("rejects", [part]).filter(pl.col("source") != source.id))
+    settled, counts = (
+        replace(c, ignored=c.ignored + c.rejected, rejected=0) for c in (source.settled_counts, source.counts)
+    )
+    transaction.put_source(replace(source, settled_counts=settled, counts=counts))
+
+
 def rename_cluster(transaction: Transaction, old: str, new: str) -> None:
     """If `new` exists already the two become one, and a run that is in both counts once."""
     sources = [source for source in transaction.manifest.sources.values() if source.cluster == old]
+    # Closed statements know their rates and payers by the old name.
+    merged = any(source.cluster == new for source in transaction.manifest.sources.values())
+    body = {"old": old, "new": new, "merged": merged, "sources": [source.id for source in sources]}
+    write_books(transaction, "rename", old, "", body)
     moved = pl.col("cluster") == old
     parts = _parts_from(transaction, [source.id for source in sources])
     for part in parts:

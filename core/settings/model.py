@@ -9,6 +9,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 from tzlocal import get_localzone_name
 
 from serfboard.periods import DAY, Calendar
+from serfboard.settings.billing import BillingSettings
+from serfboard.settings.reports import MailSettings, Reports
 from serfboard.settings.values import Bytes, Hosts, Moment, Seconds, Section, SettingsPath, Zone
 
 
@@ -56,6 +58,9 @@ class Settings(Section):
     source: tuple[SourceSettings, ...] = ()
     capacity: tuple[CapacitySettings, ...] = ()
     fairshare: FairShareSettings = FairShareSettings()
+    billing: BillingSettings = BillingSettings()
+    report: Reports = ()
+    mail: MailSettings | None = None
 
     @property
     def calendar(self) -> Calendar:

@@ -1,10 +1,10 @@
 """The pages, in the sections and order of the navigation."""
 
-from serfboard.dashboard.pages import data, fairshare, nodes, overview, schedule, usage
+from serfboard.dashboard.pages import billing, data, fairshare, nodes, overview, reports, schedule, usage
 
 SECTIONS = (
     (overview.PAGE, schedule.PAGE, fairshare.PAGE, nodes.PAGE),
-    (usage.PAGE,),
+    (usage.PAGE, billing.PAGE, reports.PAGE),
     (data.PAGE,),
 )
 PAGES = {page.path: page for section in SECTIONS for page in section}

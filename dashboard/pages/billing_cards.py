@@ -1,0 +1,109 @@
+"""What stands beside a statement: the bridge from `qacct`, budgets, earlier statements and credits."""
+
+from decimal import Decimal
+
+from dash import html
+
+from serfboard.dashboard.guidance import spelled
+from serfboard.dashboard.pages.billing_files import file_link, offered
+from serfboard.dashboard.tables import Column, table
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import Node, blank, card, link, meter, notice, span, tag
+from serfboard.dashboard.words import UNKNOWN, percent
+from serfboard.errors import SerfboardError
+from serfboard.reports.billing.bridge import TOTALS, bridge
+from serfboard.reports.billing.budgets import budgets
+from serfboard.reports.billing.listings import credit_list, statement_list
+from serfboard.reports.phrases import exact
+
+
+def money(amount: Decimal, currency: str) -> str:
+    return f"{exact(amount)} {currency}"
+
+
+def bridge_card(visit: Visit, month: str) -> Node:
+    rows = bridge(visit.snapshot, month).to_dicts()
+    rows = [row for row in rows if row["seconds"] or row["step"] not in ("other_schedulers", "since_closing")]
+
+    def shown(row: Row, text: str) -> Node:
+        return html.Strong(text) if row["step"] in TOTALS else text
+
+    def amount(name: str, digits: int) -> Column:
+        def cell(row: Row) -> Node:
+            sign = "+" if row["step"] not in TOTALS and row[name] else ""
+            return shown(row, f"{row[name]:{sign},.{digits}f}".replace("-", "−"))
+
+        return Column(name.capitalize(), cell, "number")
+
+    columns = [
+        Column("Step", lambda row: shown(row, row["description"]), "prose"),
+        amount("seconds", 0),
+        amount("hours", 1),
+    ]
+    data = offered(visit, "bridge", month=month)
+    return card("bridge", "From qacct to the statement", table(columns, rows), about="Why they differ", data=data)
+
+
+def budget_card(visit: Visit) -> Node:
+    if not visit.snapshot.settings.billing.budget:
+        how = spelled("Add `[[billing.budget]]` with a `payer` and an `amount` to see when the money runs out.")
+        return card("budgets", "Budgets", blank("No budgets are set", how))
+    try:
+        frame = budgets(visit.snapshot)
+    except SerfboardError as error:
+        return card("budgets", "Budgets", notice("Budgets cannot be worked out.", str(error), tone="bad"))
+
+    def used(row: Row) -> Node:
+        hue = {"spent": "bad", "runs out": "warn"}.get(row["state"], "heat-4")
+        return span("metered", meter(row["used_fraction"], hue, "track"), percent(row["used_fraction"]))
+
+    def outlook(row: Row) -> Node:
+        if row["runs_out"]:
+            return tag(f"Runs out {row['runs_out']}", "warn")
+        return tag("Spent", "bad") if row["state"] == "spent" else tag("Lasts", "ok")
+
+    def payer(row: Row) -> Node:
+        return html.B(row["payer"], title=f"{row['first_day'] or 'From the start'} to {row['last_day'] or 'no end'}")
+
+    columns = [
+        Column("Payer", payer),
+        Column("Used", used),
+        Column("Left", lambda row: exact(row["remaining"]), "number"),
+        Column("Of", lambda row: money(round(row["budget"], 0), row["currency"]), "number"),
+        Column("Outlook", outlook, "number"),
+    ]
+    about = "Today, at the pace of the last 30 days"
+    return card("budgets", "Budgets", table(columns, frame.to_dicts()), about=about, data=offered(visit, "budgets"))
+
+
+def history_card(visit: Visit) -> Node:
+    rows = statement_list(visit.snapshot).reverse().to_dicts()
+
+    def which(row: Row) -> dict[str, str]:
+        return {"month": row["month"], "number": row["number"].partition("/")[2]}
+
+    columns = [
+        Column("Number", lambda row: link(row["number"], visit.address.only().changed(which(row)))),
+        Column("State", lambda row: tag(row["state"].capitalize(), "bad" if row["voided"] else "ok")),
+        Column("Closed", lambda row: f"{visit.clock.date(int(row['closed'].timestamp()))}, by {row['closed_by']}"),
+        Column("Note", lambda row: row["voided"] and f"Voided by {row['voided_by']}: {row['reason']}", "prose"),
+        Column("Payers", lambda row: row["payers"], "number"),
+        Column("Total", lambda row: money(row["total"], row["currency"]), "number"),
+        Column("Statement", lambda row: file_link(visit, "PDF", "statement.pdf", **which(row)), "number"),
+    ]
+    data = offered(visit, "statements")
+    return card("statements", "Closed statements", table(columns, rows), data=data) if rows else None
+
+
+def credit_card(visit: Visit) -> Node:
+    rows = credit_list(visit.snapshot).reverse().to_dicts()
+    columns = [
+        Column("Credit", lambda row: row["credit"]),
+        Column("Payer", lambda row: html.B(row["payer"])),
+        Column("Usage in", lambda row: row["usage_period"]),
+        Column("Author", lambda row: row["author"]),
+        Column("Reason", lambda row: row["reason"], "prose"),
+        Column("On statement", lambda row: tag("Withdrawn") if row["withdrawn"] else row["statement"] or UNKNOWN),
+        Column("Amount", lambda row: money(row["amount"], row["currency"]), "number"),
+    ]
+    return card("credits", "Credits", table(columns, rows), data=offered(visit, "credits")) if rows else None

@@ -1,0 +1,115 @@
+"""From a statement's line to its jobs, and from a job to the line of the log that it was read from."""
+
+from pathlib import Path, PurePath
+from shlex import quote
+
+import polars as pl
+from dash import html
+
+from serfboard.dashboard.pages.billing_files import offered, runs_at
+from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import Node, blank, box, card, facts, icon_link, link, span, tag
+from serfboard.dashboard.words import count, job_name
+from serfboard.errors import SourceError, UsageError
+from serfboard.ingest.identity import SAMPLE, continued_source
+from serfboard.ingest.streams import open_stream
+from serfboard.reports.billing.layout import RESOURCE_TITLES
+from serfboard.reports.billing.statement import Statement
+from serfboard.reports.phrases import month_title
+from serfboard.store.manifest import Source
+from serfboard.text import clean_lines
+
+DRILL_PARAMETERS = ("usage", "resource", "price", "page", "source", "line")
+# The fields of a classic Grid Engine record. Those that later versions add, like other schedulers' records,
+# can hold a command line, and with it a secret.
+_HARMLESS_FIELDS = {"gridengine-accounting": 45, "gridengine-reporting": 47}
+
+
+def jobs_card(visit: Visit, statement: Statement, payer: str) -> Node:
+    if statement.voided:
+        return None
+    address = visit.address
+    month, resource, price = address.get("usage") or statement.month, address.get("resource"), address.get("price")
+    question = offered(visit, "jobs", month=month, payer=payer, resource=resource, price=price)
+    frame = runs_at(visit.snapshot, question.address)
+    # Behind an adjustment stand the records that came after its month was closed.
+    frame = frame.sort("late", descending=month != statement.month, maintain_order=True)
+    paging = Paging(address.without("source", "line"), 25)
+
+    def job(row: Row) -> Node:
+        return [html.B(job_name(row["job_id"], row["task_id"])), " ", tag("Late", "warn") if row["late"] else None]
+
+    def place(row: Row) -> Node:
+        to = address.changed(source=row["source"], line=row["line"])
+        return link(f"{PurePath(row['source']).name}:{row['line']}", to, title=row["source"])
+
+    columns = [
+        Column("Job", job),
+        Column("Name", lambda row: row["name"]),
+        Column("User", lambda row: row["user"]),
+        Column("Queue", lambda row: row["queue"]),
+        Column("Outcome", lambda row: row["outcome"].replace("_", " ")),
+        Column("Ended", lambda row: visit.clock.brief(int(row["ended"].timestamp()))),
+        Column("Cores", lambda row: row["cores"], "number"),
+        Column("Charged for", lambda row: RESOURCE_TITLES[row["resource"]]),
+        Column("Quantity", lambda row: f"{row['quantity']:,.2f}", "number"),
+        Column("Cost", lambda row: f"{row['cost']:,.4f}", "number"),
+        Column("Source line", place, "number"),
+    ]
+    runs = frame.select("source", "line").n_unique() if frame.height else 0
+    about = f"{count(runs, 'run')} in {month_title(month)}" + (f", at {price}" if price else "")
+    if late := frame.filter(pl.col("late")).height:
+        about += f"; {late:,} loaded after the closing"
+    return card(
+        "jobs",
+        "Jobs",
+        table(columns, frame.slice(paging.offset, paging.size).to_dicts()) if runs else blank("No run is on record"),
+        paging.pager(frame.height - paging.offset, frame.height),
+        about=about,
+        tools=[link("All of this payer's jobs", address.only("month", "number", "payer"))] if resource else [],
+        data=question,
+    )
+
+
+def source_drawer(visit: Visit) -> Node:
+    path, line = visit.address.get("source"), visit.address.number("line", 1)
+    if path is None:
+        return None
+    sources = [source for source in visit.snapshot.manifest.sources.values() if source.path == path]
+    if not sources:
+        raise UsageError(f'no source is named "{path}"; the Data page lists them')
+    close = icon_link("close", "Close", visit.address.without("source", "line"), "end")
+    known = facts({"File": path, "Line": f"{line:,}", "Format": sources[-1].format, "Cluster": sources[-1].cluster})
+    head = box("", box("drawer-row", html.H2("Source line"), close), known)
+    return html.Aside([head, box("", *_record(sources, line))], className="drawer", id="source-line")
+
+
+def _record(sources: list[Source], line: int) -> list[Node]:
+    source = sources[0]
+    try:
+        # After a rotation one name has stood for several files, and the number alone does not say which is meant.
+        text = _read_line(source, line) if len(sources) == 1 else None
+    except (OSError, SourceError):
+        text = None
+    if text is None:
+        return [span("muted", "The file has been moved or replaced since it was read. The store keeps its figures.")]
+    if source.format not in _HARMLESS_FIELDS or text.lstrip().startswith("{"):
+        command = html.Code(f"zcat -f {quote(source.path)} | sed -n {line}p")
+        return [span("muted", "A record of this kind can hold a command line, so it is not shown. To see it:"), command]
+    return [html.Code(":".join(text.split(":")[: _HARMLESS_FIELDS[source.format]]), style={"whiteSpace": "pre-wrap"})]
+
+
+def _read_line(source: Source, line: int) -> str | None:
+    path = Path(source.path)
+    if line > source.counts.lines or not path.is_file():
+        return None
+    with open_stream(path) as stream:
+        block = stream.read(SAMPLE)
+        if not continued_source([source], path, block):
+            return None
+        before = line - 1
+        while block and (newlines := block.count(b"\n")) < before:
+            before, block = before - newlines, stream.read(1 << 20)
+        rest = block.split(b"\n", before)[-1] + stream.read(1 << 16)
+    return clean_lines(rest.partition(b"\n")[0]).decode()

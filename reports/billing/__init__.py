@@ -1,0 +1,1 @@
+"""Chargeback: usage priced by month, and statements that never change once closed."""

@@ -1,0 +1,52 @@
+"""From the wallclock that `qacct` prints for a month to the core-hours on its statement."""
+
+import polars as pl
+
+from serfboard.periods import HOUR
+from serfboard.queries.charges import qacct_differences
+from serfboard.queries.qacct import qacct
+from serfboard.queries.selection import Selection
+from serfboard.reports.billing.drafts import require_billed
+from serfboard.reports.billing.pricing import Pricing
+from serfboard.store import Snapshot
+
+_STEPS = {
+    "qacct": "WALLCLOCK in qacct: all records that start in the month",
+    "task_records": "Records of parallel tasks, which repeat their job's time",
+    "slots": "Slots beyond the first, which qacct does not multiply by",
+    "after_end": "What these jobs used after the month's end",
+    "before_start": "What jobs from earlier months used in this one",
+    "other_schedulers": "Jobs of other schedulers",
+    "usage": "Core time used in the month",
+    "not_charged": "Outcomes that are not charged",
+    "since_closing": "Changes since the closing, which later statements adjust",
+    "statement": "Core time on the statement",
+}
+TOTALS = ("qacct", "usage", "statement")
+
+
+def bridge(snapshot: Snapshot, month: str) -> pl.DataFrame:
+    """The rows named in `TOTALS` are figures, and those between them the differences."""
+    require_billed(snapshot, month)
+    pricing = Pricing(snapshot, [month])
+    terms, usage = pricing.terms[month], pricing.usage(month)
+    used = usage["core_hour"].sum()
+    charged = usage.filter(pl.col("outcome").is_in(terms.outcomes))["core_hour"].sum()
+    seconds = {
+        "qacct": qacct(snapshot, Selection(period=terms.period))["wallclock"].item() or 0,
+        **qacct_differences(snapshot, terms.period),
+        "usage": float(used),
+        "not_charged": float(charged) - float(used),
+        "statement": float(charged),
+    }
+    if closed := pricing.ledger.closed.get(month):
+        lines = [line for line in closed.lines if (line.kind, line.resource) == ("usage", "core_hour")]
+        seconds["statement"] = float(sum(line.seconds or 0 for line in lines))
+        seconds["since_closing"] = seconds["statement"] - float(charged)
+    # Adding 0.0 turns −0.0 into 0.0.
+    rows = [
+        (step, text, round(seconds[step], 6) + 0.0, round(seconds[step] / HOUR, 6) + 0.0)
+        for step, text in _STEPS.items()
+        if step in seconds
+    ]
+    return pl.DataFrame(rows, schema=["step", "description", "seconds", "hours"], orient="row")

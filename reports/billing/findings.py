@@ -1,0 +1,84 @@
+"""What looks wrong with a month, to be read before it is closed."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from serfboard.periods import HOUR
+from serfboard.queries.charges import usage_between
+from serfboard.queries.selection import Selection
+from serfboard.reports.billing.ledger import read_ledger
+from serfboard.reports.billing.pricing import Pricing
+from serfboard.reports.billing.statement import Statement, totals
+from serfboard.reports.billing.terms import UNMAPPED, first_billed_month, month_after
+from serfboard.reports.caveats import Caveat, caveats
+from serfboard.reports.pdf import unprintable
+from serfboard.reports.phrases import exact, number, some
+from serfboard.store import Snapshot
+
+
+def findings(snapshot: Snapshot, statement: Statement) -> list[Caveat]:
+    found = caveats(snapshot, statement.terms.period, Selection(timezone=statement.terms.calendar.zone))
+    for check in (_in_the_lines, _in_the_settings, _in_earlier_months):
+        found += check(snapshot, statement)
+    return found
+
+
+def _in_the_lines(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
+    month = statement.month
+    used = [line for line in statement.lines if line.kind == "usage"]
+    if not used:
+        yield Caveat("empty", f"Nothing that is charged ran in {month}.")
+    if unmapped := [line for line in used if line.payer == UNMAPPED]:
+        keys = statement.terms.payer_keys or ["project"]
+        rows = Pricing(snapshot, [month], columns=[*keys, "user"]).rows(month).filter(payer=UNMAPPED)
+        keys = ["user"] if statement.terms.payer_key else keys
+        names = [
+            " with ".join(f"{key} {value}" if value else f"no {key}" for key, value in row.items())
+            for row in rows.select(keys).unique().sort(keys).iter_rows(named=True)
+        ]
+        amount = exact(totals(unmapped)[statement.terms.currency])
+        yield Caveat("unmapped", f"Usage worth {amount} {statement.terms.currency} has no payer: {some(names)}.")
+    adjusted = [line for line in statement.lines if line.kind == "adjustment" and line.usage_period != month]
+    if shrunk := sorted({line.usage_period for line in adjusted if line.seconds and line.seconds < 0}):
+        text = f"Usage that was billed for {some(shrunk)} is no longer in the store, and is paid back."
+        yield Caveat("refund", f"{text} If a source was forgotten by mistake, load it again first.")
+    if statement.late_rates:
+        months = some(sorted(statement.late_rates))
+        yield Caveat("rate", f"Late usage in {months} had no rate when that was closed, and takes today's.")
+    if names := unprintable(statement.payers):
+        text = f"No font on this machine can print {some(names)} in the PDF. Install one, such as Noto Sans CJK."
+        yield Caveat("font", text)
+
+
+def _in_the_settings(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
+    terms = statement.terms
+    named = {rate.cluster for rate in terms.rates} | {rule.match.get("cluster") for rule in terms.payers}
+    if absent := sorted(name for name in named if name and name not in snapshot.clusters):
+        yield Caveat("rate", f"The settings name the cluster {some(absent)}, which is not in the store.")
+    if queues := {rate.queue for rate in terms.rates if rate.queue}:
+        ever = set(usage_between(snapshot, [terms.start - 366 * 24 * HOUR, terms.end], ["queue"])["queue"])
+        if absent := sorted(queues - ever):
+            yield Caveat("rate", f"A rate names the queue {some(absent)}, in which nothing has run for a year.")
+
+
+def _in_earlier_months(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
+    calendar, closed = snapshot.settings.calendar, read_ledger(snapshot).closed
+    skipped, month = {}, first_billed_month(snapshot.settings)
+    while month < statement.month:
+        if month not in closed:
+            skipped[month] = calendar.period(month)
+        month = month_after(month)
+    if not skipped:
+        return
+    usage = usage_between(snapshot, [at for period in skipped.values() for at in (period.start, period.end)], [])
+    hours = dict(usage.select("since", pl.col("core_hour").cast(pl.Float64) / HOUR).rows())
+    # An open month that follows a closed one holds its adjustments, even if nothing ran in it.
+    waiting = [
+        f"{month} ({number(hours.get(period.start, 0))} core-hours)"
+        for month, period in skipped.items()
+        if hours.get(period.start) or month_after(month, -1) in closed
+    ]
+    if waiting:
+        text = f"Earlier months are still open: {some(waiting)}. Their usage and adjustments are not on this statement."
+        yield Caveat("order", text)

@@ -1,0 +1,155 @@
+"""What a statement's PDF says, as the plain texts that its template sets."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from serfboard.periods import HOUR, Period
+from serfboard.reports.billing.money import places_of
+from serfboard.reports.billing.pricing import Pricing
+from serfboard.reports.billing.statement import KINDS, ROUNDING, Line, Statement, totals
+from serfboard.reports.billing.terms import Rate, Terms
+from serfboard.reports.phrases import UNKNOWN, counted, exact, month_title, one_line, span
+from serfboard.store import Snapshot
+
+RESOURCE_TITLES = {
+    "core_hour": "Core-hours",
+    "gpu_hour": "GPU-hours",
+    "memory_gb_hour": "Memory GiB-hours",
+    ROUNDING: "Rounding",
+}
+MOST_USERS = 15
+
+
+def price_text(price: Decimal | None, places: int) -> str:
+    return "" if price is None else f"{price:,.{max(places, places_of(price))}f}"
+
+
+def amounts(sums: dict[str, Decimal]) -> list[str]:
+    return [f"{exact(amount)} {currency}" for currency, amount in sums.items()]
+
+
+def item_title(line: Line) -> str:
+    if line.resource is None:
+        return "Credit"
+    title = RESOURCE_TITLES[line.resource]
+    return title if line.kind == "usage" else f"Adjustment: {title.lower().replace('gpu', 'GPU').replace('gib', 'GiB')}"
+
+
+class Layout:
+    def __init__(self, snapshot: Snapshot, statement: Statement) -> None:
+        self._statement = statement
+        self._billing = snapshot.settings.billing
+        rows = Pricing(snapshot, [statement.month], columns=["user"]).rows(statement.month)
+        hours = [
+            (pl.col("seconds").filter(pl.col("resource") == name).sum().cast(pl.Float64) / HOUR).alias(name)
+            for name in statement.terms.resources
+        ]
+        self._users = rows.group_by("payer", "user").agg(hours).sort("core_hour", "user", descending=[True, False])
+
+    def content(self, payer: str | None) -> dict[str, Any]:
+        """For one payer, or for all behind a summary."""
+        statement, terms = self._statement, self._statement.terms
+        facts = [("Period", f"{span(terms.calendar, terms.period)} ({terms.zone})")]
+        if statement.closed:
+            facts = [
+                ("Number", statement.number),
+                ("Date", f"{terms.calendar.local(statement.closed.time):%F}"),
+                *facts,
+            ]
+        if statement.edition > 1:
+            facts.append(("Replaces", f"{statement.month}/{statement.edition - 1}, which is void"))
+        return {
+            "title": f"Statement {statement.number}" if statement.closed else f"Draft statement {statement.month}",
+            "subtitle": f"Computing in {month_title(statement.month)}",
+            "draft": not statement.closed,
+            "issuer": self._billing.issuer.strip().splitlines(),
+            "footer": self._billing.footer.strip(),
+            "facts": facts,
+            "resources": [RESOURCE_TITLES[name] for name in terms.resources],
+            "method": _method(terms),
+            "summary": self._summary() if payer is None else None,
+            "payers": [self._payer(name) for name in (statement.payers if payer is None else [payer])],
+        }
+
+    def _summary(self) -> dict[str, Any]:
+        statement = self._statement
+
+        def rows(name: str, part: Statement) -> Iterable[list[str]]:
+            by_kind = [totals(line for line in part.lines if line.kind == kind) for kind in KINDS]
+            for currency, total in zip(part.totals, amounts(part.totals), strict=True):
+                yield [one_line(name), *(exact(sums.get(currency)) or UNKNOWN for sums in by_kind), total]
+
+        return {
+            "count": counted(len(statement.payers), "payer"),
+            "totals": amounts(statement.totals),
+            "rows": [row for payer in statement.payers for row in rows(payer, statement.of(payer))],
+            "total_rows": list(rows("Total", statement)),
+            "findings": statement.findings,
+        }
+
+    def _payer(self, name: str) -> dict[str, Any]:
+        own, terms = self._statement.of(name), self._statement.terms
+        users = self._users.filter(payer=name).drop("payer")
+        if users.height > MOST_USERS:
+            rest = users[MOST_USERS - 1 :]
+            others = rest.select(pl.lit(f"{rest.height} others").alias("user"), pl.exclude("user").sum())
+            users = pl.concat([users[: MOST_USERS - 1], others])
+        paid = {(line.resource, line.price) for line in own.lines if line.kind == "usage"}
+        return {
+            "name": one_line(name),
+            "totals": amounts(own.totals),
+            "lines": [_line(line, terms) for line in own.lines],
+            "users": [[one_line(user or UNKNOWN), *(f"{h:,.2f}" for h in hours)] for user, *hours in users.rows()],
+            "rates": [
+                _rate(rate, terms)
+                for rate in sorted(terms.rates, key=lambda rate: (rate.resource, rate.start))
+                if (rate.resource, rate.price) in paid and _in_effect(rate, terms)
+            ],
+        }
+
+
+def _line(line: Line, terms: Terms) -> dict[str, Any]:
+    note = line.note
+    if note is None and line.seconds and line.kind == "adjustment":
+        note = "recorded after that month was closed" if line.seconds > 0 else "billed, but no longer on record"
+    amount = exact(line.amount) + ("" if line.currency == terms.currency else f" {line.currency}")
+    return {
+        "item": item_title(line),
+        "note": note and one_line(note),
+        "cells": [line.usage_period, exact(line.quantity), price_text(line.price, terms.places), amount],
+    }
+
+
+def _in_effect(rate: Rate, terms: Terms) -> Period | None:
+    """Until the next rate of the same scope takes over."""
+    successors = [
+        other.start
+        for other in terms.rates
+        if (other.resource, other.cluster, other.queue) == (rate.resource, rate.cluster, rate.queue)
+        and other.start > rate.start
+        and other.end >= min(rate.end, terms.end)
+    ]
+    period = Period(max(rate.start, terms.start), min(rate.end, terms.end, *successors))
+    return period if period.start < period.end else None
+
+
+def _rate(rate: Rate, terms: Terms) -> list[str]:
+    limits = [f"{key} {value}" for key, value in (("cluster", rate.cluster), ("queue", rate.queue)) if value]
+    narrower = any(other.resource == rate.resource and (other.cluster or other.queue) for other in terms.rates)
+    return [
+        RESOURCE_TITLES[rate.resource],
+        ", ".join(limits) or ("all other queues" if narrower else "all queues"),
+        span(terms.calendar, _in_effect(rate, terms) or terms.period),
+        f"{price_text(rate.price, terms.places)} {terms.currency}",
+    ]
+
+
+def _method(terms: Terms) -> str:
+    outcomes = ", ".join(outcome.replace("_", " ") for outcome in terms.outcomes) or "none"
+    return (
+        "A core-hour is one core allocated for one hour. A job that spans the month's end or a change of rate is split "
+        f"by time. Finished runs with these outcomes are charged: {outcomes}. Each line is rounded once, half up."
+    )

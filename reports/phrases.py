@@ -1,0 +1,88 @@
+"""Numbers, dates and names as documents print them."""
+
+import hashlib
+import re
+import unicodedata
+from decimal import Decimal
+
+from serfboard.periods import DAY, HOUR, Calendar, Period
+
+UNKNOWN = "–"
+_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:,.{1 if abs(value) >= 1 else 2}f}"
+
+
+def exact(value: Decimal | None) -> str:
+    """With every digit, and a true minus sign."""
+    return "" if value is None else f"{value:,f}".replace("-", "−")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(fraction: float | None) -> str:
+    if fraction is None:
+        return UNKNOWN
+    return "<1%" if 0 < fraction < 0.005 else f"{fraction:.0%}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    if seconds < 60:
+        return f"{seconds:.0f} s"
+    if (minutes := round(seconds / 60)) < 60:
+        return f"{minutes} min"
+    if seconds < 2 * DAY:
+        return f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")
+    return "{} d {} h".format(*divmod(round(seconds / HOUR), 24)).removesuffix(" 0 h")
+
+
+def moment(calendar: Calendar, at: int) -> str:
+    return calendar.local(at).strftime("%Y-%m-%d %H:%M")
+
+
+def month_title(name: str) -> str:
+    return f"{_MONTHS[int(name[5:]) - 1]} {name[:4]}"
+
+
+def period_title(calendar: Calendar, period: Period) -> str:
+    if period.unit == "month":
+        return month_title(period.name)
+    if period.unit == "week":
+        return f"Week {int(period.name[6:])} of {period.name[:4]}"
+    return period.name if period.unit not in (None, "hour") else span(calendar, period)
+
+
+def span(calendar: Calendar, period: Period) -> str:
+    """The first and the last day, or the exact times where the period is not whole days."""
+    if any(calendar.containing(at, "day").start != at for at in (period.start, period.end)):
+        return f"{moment(calendar, period.start)} to {moment(calendar, period.end)}"
+    first, last = (calendar.local(at).date() for at in (period.start, period.end - 1))
+    return str(first) if first == last else f"{first} to {last}"
+
+
+def some(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def one_line(text: str) -> str:
+    """Without line breaks, terminal escapes, or marks that turn the text around them backward."""
+    hidden = ("Cc", "Cs", "Zl", "Zp")
+    return "".join(
+        " " if unicodedata.category(char) in hidden or char in "\u202a\u202b\u202d\u202e" else char for char in text
+    )
+
+
+def file_name(text: str) -> str:
+    """A harmless part of a file's name. Different texts stay different, even where case is ignored."""
+    safe = re.sub(r"[^\w-]+", "_", text).encode()[:60].decode(errors="ignore").strip("-")
+    if safe == text == text.lower() and text:
+        return text
+    return f"{safe}.{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:8]}".lstrip(".")

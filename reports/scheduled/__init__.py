@@ -1,0 +1,1 @@
+"""Usage reports that go out by themselves, once per period."""

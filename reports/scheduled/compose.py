@@ -1,0 +1,126 @@
+"""Gathers a report's figures from the same views that the pages show."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from serfboard.periods import Calendar, Period
+from serfboard.queries.keys import TIME_KEYS
+from serfboard.queries.selection import data_span
+from serfboard.queries.usage import usage
+from serfboard.queries.views import view_named
+from serfboard.reports.caveats import caveats
+from serfboard.reports.phrases import counted, duration, moment, number, one_line, percent, period_title, some, span
+from serfboard.reports.scheduled import sections
+from serfboard.reports.scheduled.content import Content, Figure
+from serfboard.reports.scheduled.parts import selection_of
+from serfboard.settings.reports import ReportSettings
+from serfboard.store import Snapshot
+
+_TOTALS = ("core_hours", "gpu_hours", "jobs", "active_users", "utilization", "median_wait_seconds", "p90_wait_seconds")
+
+
+def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: str | None, now: int) -> Content:
+    """Every figure comes through one selection, which is what keeps a part to its own data."""
+    selection, calendar = selection_of(snapshot, report, period, part), snapshot.settings.calendar
+    earlier = replace(selection, period=_before(calendar, period))
+    assert earlier.period
+    totals = [usage(snapshot, replace(each, measures=_TOTALS)) for each in (selection, earlier)]
+    current, previous = (frame.row(0, named=True) for frame in totals)
+    found = caveats(snapshot, period, selection)
+    notes = [caveat.text for caveat in found]
+
+    # Against a period that the logs only half cover, everything would seem to have doubled.
+    data = data_span(snapshot, selection.cluster)
+    slack = (earlier.period.end - earlier.period.start) // 20
+    against = period_title(calendar, earlier.period).replace("Week", "week") if period.unit else "the period before"
+    comparable = bool(data and data.start <= earlier.period.start + slack and data.end >= earlier.period.end - slack)
+    if not comparable:
+        previous = dict.fromkeys(previous)
+        notes.append(f"The data does not cover {against}, so nothing is compared with it.")
+
+    detail = replace(selection, by=report.by, measures=report.measures)
+    detailed = view_named("usage").frame(snapshot, detail)
+    own = [f"{key} {some([one_line(v) or '(none)' for v in selection.values(key)])}" for key in sorted(selection.keys)]
+    clusters = [selection.cluster] if selection.cluster else selection.values("cluster") or snapshot.clusters
+    provisional = any(caveat.provisional for caveat in found)
+    title = one_line(report.title) + ("" if part is None else f": {one_line(part) or f'no {report.split}'}")
+    shared = bool(selection.keys - {"cluster", "host", *TIME_KEYS})
+    chapters = [
+        sections.over_time(snapshot, selection),
+        *(sections.ranking(snapshot, selection, key, earlier if comparable else None) for key in ("project", "user")),
+        sections.capacity(snapshot, selection, shared=shared),
+        sections.fair_share(snapshot, selection),
+        sections.waits(snapshot, selection, current),
+        sections.detail(detailed, report.by),
+    ]
+    return Content(
+        title=title,
+        period=period_title(calendar, period),
+        scope=[
+            f"{span(calendar, period)} ({calendar.zone.key})",
+            *[f"cluster {some(clusters)}"] * bool(clusters),
+            *own,
+        ],
+        subject=f"{title}, {period_title(calendar, period)}" + " (provisional)" * provisional,
+        made=now,
+        made_text=moment(calendar, now),
+        provisional=provisional,
+        summary=_summary(current, previous, against, shared),
+        figures=_figures(current, previous, shared),
+        sections=[chapter for chapter in chapters if chapter],
+        notes=notes or ["No gaps were found in the data of this period."],
+        totals=pl.DataFrame(
+            [(name, current[name], previous[name]) for name in _TOTALS],
+            schema={"measure": pl.String, "value": pl.Float64, "previous": pl.Float64},
+            orient="row",
+        ),
+        usage=detailed,
+    )
+
+
+def _before(calendar: Calendar, period: Period) -> Period:
+    before = calendar.before(period)
+    return replace(before, start=max(0, before.start))
+
+
+def _summary(now: dict[str, Any], before: dict[str, Any], against: str, shared: bool) -> str:
+    if not now["active_users"]:
+        return "No job is on record for this period."
+    text = f"{counted(now['active_users'], 'user')} used {number(now['core_hours'])} core-hours"
+    if before["core_hours"]:
+        ratio = now["core_hours"] / before["core_hours"] - 1
+        how = "about as much as" if abs(ratio) < 0.005 else f"{abs(ratio):.0%} {'more' if ratio > 0 else 'less'} than"
+        text += f", {how} in {against}"
+    text += "."
+    if now["utilization"] is not None:
+        busy = percent(now["utilization"])
+        text += f" That is {busy} of the available cores." if shared else f" The available cores were {busy} busy."
+    if now["median_wait_seconds"] is not None:
+        text += f" Half of the jobs started within {duration(now['median_wait_seconds'])}."
+    return text
+
+
+def _figures(now: dict[str, Any], before: dict[str, Any], shared: bool) -> list[Figure]:
+    def figure(label: str, name: str) -> Figure:
+        text = {"utilization": percent, "median_wait_seconds": duration}.get(name, number)
+        if before[name] is None or now[name] is None:
+            return Figure(label, text(now[name]), "")
+        trend = (
+            f"{sections.change(now[name], before[name])} " if name.endswith(("hours", "jobs")) and before[name] else ""
+        )
+        return Figure(
+            label, text(now[name]), f"{trend}from {text(before[name])}" if trend else f"was {text(before[name])}"
+        )
+
+    figures = [figure("Core-hours", "core_hours")]
+    if now["gpu_hours"] or before["gpu_hours"]:
+        figures.append(figure("GPU-hours", "gpu_hours"))
+    return [
+        *figures,
+        figure("Jobs ended", "jobs"),
+        figure("Active users", "active_users"),
+        figure("Share of capacity" if shared else "Utilization", "utilization"),
+        figure("Median wait", "median_wait_seconds"),
+    ]

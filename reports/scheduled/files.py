@@ -1,0 +1,100 @@
+"""A report in each of its formats, and as the body of a mail."""
+
+import base64
+import io
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cache
+from typing import Any
+
+import jinja2
+import polars as pl
+
+from serfboard.periods import Period
+from serfboard.reports.exports import FORMATS, write_export
+from serfboard.reports.pdf import MEDIA_TYPE, TEMPLATES, typeset
+from serfboard.reports.phrases import file_name
+from serfboard.reports.scheduled.charts import draw
+from serfboard.reports.scheduled.content import Chart, Content
+from serfboard.reports.spreadsheets import write_workbook
+from serfboard.settings.reports import ReportSettings
+
+SUFFIXES = {"pdf": ".pdf", "html": ".html", "csv": ".csv", "excel-csv": ".excel.csv", "xlsx": ".xlsx"}
+_MEDIA_TYPES = {format.suffix: format.media_type for format in FORMATS.values()}
+_MEDIA_TYPES |= {".pdf": MEDIA_TYPE, ".html": "text/html; charset=utf-8"}
+
+
+def media_type(name: str) -> str:
+    return _MEDIA_TYPES[name[name.rindex(".") :]]
+
+
+def report_file_name(report: ReportSettings, period: Period, part: str | None, format: str) -> str:
+    own = "" if part is None else f"-{file_name(part)}"
+    return f"{file_name(report.name)}-{period.name}{own}{SUFFIXES[format]}"
+
+
+def report_file(content: Content, format: str) -> bytes:
+    if format == "pdf":
+        return typeset("report", _plain(content, lambda chart: draw(chart, "svg").decode()), content.made)
+    if format == "html":
+        return _html(content, lambda chart: "data:image/png;base64," + base64.b64encode(draw(chart, "png")).decode())
+    out = io.BytesIO()
+    if format == "xlsx":
+        write_workbook({name: [frame] for name, frame in _sheets(content).items()}, out)
+    else:
+        write_export([content.usage], format, out)
+    return out.getvalue()
+
+
+def mail_body(content: Content) -> dict[str, bytes]:
+    """The subject, the text, the HTML, and the pictures that it names: mail readers do not show `data:` URLs."""
+    pictures: dict[str, bytes] = {}
+
+    def attach(chart: Chart) -> str:
+        pictures[name := f"chart{len(pictures) + 1}.png"] = draw(chart, "png")
+        return f"cid:{name}@serfboard"
+
+    html = _html(content, attach)
+    figures = [
+        f"{figure.label}: {figure.value}" + f" ({figure.change})" * bool(figure.change) for figure in content.figures
+    ]
+    blocks = [[content.subject, *content.scope], [content.summary], figures, ["About the data", *content.notes]]
+    text = "\n\n".join("\n".join(block) for block in blocks)
+    return {"subject": content.subject.encode(), "text": text.encode(), "html": html, **pictures}
+
+
+def _plain(content: Content, picture: Callable[[Chart], str]) -> dict[str, Any]:
+    texts = ("title", "period", "scope", "subject", "made_text", "provisional", "summary", "notes")
+    return {name: getattr(content, name) for name in texts} | {
+        "figures": [asdict(figure) for figure in content.figures],
+        "sections": [
+            {
+                "title": section.title,
+                "lead": section.lead,
+                "picture": section.chart and picture(section.chart),
+                "legend": [(series.name, series.color) for series in section.chart.series] if section.chart else [],
+                "table": section.table and asdict(section.table),
+            }
+            for section in content.sections
+        ],
+    }
+
+
+def _html(content: Content, picture: Callable[[Chart], str]) -> bytes:
+    return _template().render(_plain(content, picture)).encode()
+
+
+@cache
+def _template() -> jinja2.Template:
+    loader = jinja2.FileSystemLoader(TEMPLATES)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.get_template("report.html")
+
+
+def _sheets(content: Content) -> dict[str, pl.DataFrame]:
+    about = [content.subject, *content.scope, f"made {content.made_text}", *content.notes]
+    sheets = {"Usage": content.usage, "Summary": content.totals}
+    sheets |= dict(section.sheet for section in content.sections if section.sheet)
+    return sheets | {"About": pl.DataFrame({"about": about})}

@@ -1,0 +1,104 @@
+"""What the books say about reports: which were claimed, made and delivered, and to whom."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from serfboard.periods import Period
+from serfboard.reports.scheduled.occasions import Occasion
+from serfboard.settings.reports import ReportSettings
+from serfboard.store import Snapshot
+from serfboard.store.books import BookEntry, read_books, write_books
+from serfboard.store.transaction import Transaction
+
+CLAIM_SECONDS = 15 * 60
+"""A runner that has noted nothing for so long is taken to have crashed."""
+KINDS = ("report_seen", "report_claim", "report_made", "report_sent", "report_done")
+
+
+@dataclass(frozen=True)
+class Made:
+    """The files of one part of a report, as kept in the store."""
+
+    archive: str
+    files: list[str]
+    provisional: bool
+
+
+@dataclass
+class Edition:
+    """One report for one period. Its parts go by their values, and the whole by None."""
+
+    number: int
+    report: str
+    occasion: Occasion
+    claim: int | None = None
+    """The entry of the claim that stands, if any."""
+    active: int = 0
+    """When a runner last worked on it."""
+    attempts: int = 0
+    made: dict[str | None, Made] = field(default_factory=dict)
+    sent: set[tuple[str | None, str]] = field(default_factory=set)
+    problems: list[str] = field(default_factory=list)
+    unaddressed: list[str] = field(default_factory=list)
+
+    def state(self, now: int) -> str:
+        if self.claim is not None:
+            return "sending" if abs(now - self.active) < CLAIM_SECONDS else "interrupted"
+        return "failed" if self.problems else "sent"
+
+
+@dataclass
+class Journal:
+    editions: dict[int, Edition] = field(default_factory=dict)
+    first_seen: dict[tuple[str, str], int] = field(default_factory=dict)
+    """By report and schedule."""
+
+    def latest(self, report: str) -> dict[str, Edition]:
+        """By the name of the period. An edition sent again by hand takes the place of the one before."""
+        return {each.occasion.period.name: each for each in self.editions.values() if each.report == report}
+
+    def settled_until(self, report: ReportSettings, now: int) -> int:
+        """No time up to this one is still to be taken up: it has an edition, or lies before the report existed."""
+        seen = self.first_seen.get((report.name, schedule_of(report)), now)
+        taken = [each.occasion.due or 0 for each in self.editions.values() if each.report == report.name]
+        # cron starts a runner some seconds into the minute that the report names.
+        return max([seen - seen % 60 - 1, *taken])
+
+
+def schedule_of(report: ReportSettings) -> str:
+    """With another schedule a report starts afresh, or going from monthly to daily would send every day since."""
+    return json.dumps([report.cron, report.period])
+
+
+def read_journal(state: Snapshot | Transaction) -> Journal:
+    if isinstance(state, Snapshot):
+        return state.remember("report journal", lambda: _replay(read_books(state, *KINDS)))
+    return _replay(read_books(state, *KINDS))
+
+
+def note(transaction: Transaction, what: str, report: str, now: int, **body: Any) -> int:
+    return write_books(transaction, f"report_{what}", report, "serfboard", {"at": now, **body}).number
+
+
+def _replay(entries: list[BookEntry]) -> Journal:
+    journal = Journal()
+    for entry in entries:
+        body = entry.body
+        if entry.kind == "report_seen":
+            journal.first_seen.setdefault((entry.key, body["schedule"]), body["at"])
+            continue
+        if body["edition"] is None:
+            occasion = Occasion(Period(**body["period"]), body["due"])
+            journal.editions[entry.number] = Edition(entry.number, entry.key, occasion)
+        edition = journal.editions[body["edition"] or entry.number]
+        edition.active = body["at"]
+        if entry.kind == "report_claim":
+            edition.claim, edition.attempts = entry.number, edition.attempts + 1
+        elif entry.kind == "report_made":
+            edition.made[body["part"]] = Made(body["archive"], body["files"], body["provisional"])
+        elif entry.kind == "report_sent":
+            edition.sent.add((body["part"], body["to"]))
+        elif body["claim"] == edition.claim:
+            edition.claim, edition.problems, edition.unaddressed = None, body["problems"], body["unaddressed"]
+    return journal

@@ -1,0 +1,105 @@
+"""Coming and past reports, for `report list` and the Reports page."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from serfboard.errors import SettingsError, UsageError
+from serfboard.reports.phrases import some
+from serfboard.reports.scheduled.journal import Edition, read_journal
+from serfboard.reports.scheduled.occasions import Occasion, occasions
+from serfboard.reports.scheduled.parts import check_report
+from serfboard.reports.scheduled.readiness import awaited
+from serfboard.settings.reports import ReportSettings
+from serfboard.store import Snapshot
+from serfboard.store.archives import read_archive
+
+
+@dataclass(frozen=True)
+class Coming:
+    report: ReportSettings
+    occasion: Occasion
+    state: str
+    """next; due, until a runner takes it up; or waiting, for logs."""
+    detail: str
+
+
+def coming(snapshot: Snapshot, now: int) -> list[Coming]:
+    """For each report, what is overdue and then its next time."""
+    journal, found = read_journal(snapshot), []
+    for report in snapshot.settings.report:
+        known = journal.latest(report.name)
+        for occasion in occasions(report, snapshot.settings.calendar, journal.settled_until(report, now)):
+            if occasion.period.name in known:
+                continue
+            if (occasion.due or 0) > now:
+                found.append(Coming(report, occasion, "next", _fault(report)))
+                break
+            if clusters := awaited(snapshot, report, occasion, now):
+                found.append(Coming(report, occasion, "waiting", f"for the logs of {some(clusters)}"))
+            else:
+                found.append(Coming(report, occasion, "due", "goes out with `serfboard serve` or `report due`"))
+    return found
+
+
+def past(snapshot: Snapshot) -> list[Edition]:
+    """The latest first."""
+    return list(reversed(read_journal(snapshot).editions.values()))
+
+
+def state_of(snapshot: Snapshot, edition: Edition, now: int) -> str:
+    """A failed edition is no longer tried once its period has been sent again by hand."""
+    latest = read_journal(snapshot).latest(edition.report)[edition.occasion.period.name]
+    state = edition.state(now)
+    return state if latest.number == edition.number or state == "sent" else "replaced"
+
+
+def detail_of(edition: Edition) -> str:
+    unaddressed = [f"no address for {some(edition.unaddressed)}"] if edition.unaddressed else []
+    return "; ".join([*edition.problems, *unaddressed])
+
+
+def report_list(snapshot: Snapshot, now: int) -> pl.DataFrame:
+    rows: list[tuple[object, ...]] = [
+        (
+            each.report.name,
+            each.occasion.period.name,
+            each.state,
+            each.occasion.due,
+            None,
+            None,
+            None,
+            each.detail or None,
+        )
+        for each in coming(snapshot, now)
+    ]
+    for each in past(snapshot):
+        provisional = any(made.provisional for made in each.made.values())
+        times = (each.occasion.due, each.active)
+        state, detail = state_of(snapshot, each, now), detail_of(each) or None
+        rows.append((each.report, each.occasion.period.name, state, *times, len(each.sent), provisional, detail))
+    schema = {
+        **dict.fromkeys(("report", "period", "state"), pl.String()),
+        **dict.fromkeys(("due", "attempted", "delivered"), pl.Int64()),
+        "provisional": pl.Boolean(),
+        "detail": pl.String(),
+    }
+    frame = pl.DataFrame(rows, schema=schema, orient="row")
+    return frame.with_columns((pl.col("due", "attempted") * 10**6).cast(pl.Datetime("us", "UTC")))
+
+
+def kept_file(snapshot: Snapshot, edition: int, name: str) -> bytes:
+    """A file exactly as it was delivered."""
+    known = read_journal(snapshot).editions.get(edition)
+    for made in known.made.values() if known else ():
+        if name in made.files:
+            return read_archive(snapshot.folder, made.archive, name)
+    raise UsageError(f'no report has the file "{name}"; the Reports page lists those that were made')
+
+
+def _fault(report: ReportSettings) -> str:
+    try:
+        check_report(report)
+    except SettingsError as error:
+        return f"will fail: {error}"
+    return ""

@@ -1,0 +1,113 @@
+"""Sends whatever is due. `report due` does so once, and `serve` every half minute."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import takewhile
+
+from serfboard.errors import SerfboardError
+from serfboard.periods import HOUR
+from serfboard.reports.phrases import counted, moment, some
+from serfboard.reports.scheduled.delivery import FOLDER, Clock, deliver
+from serfboard.reports.scheduled.journal import Edition, note, read_journal, schedule_of
+from serfboard.reports.scheduled.occasions import Occasion, occasions
+from serfboard.reports.scheduled.readiness import awaited
+from serfboard.settings.reports import ReportSettings
+from serfboard.store import Store
+
+LOOK_SECONDS = 30
+LONGEST_PAUSE = 6 * HOUR
+
+CatchUp = Callable[[], Collection[str]]
+"""Loads what is new, and names the clusters whose sources it could read to their end."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Round:
+    """What one look at the reports came to."""
+
+    editions: list[Edition] = field(default_factory=list)
+    waiting: list[str] = field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return any(edition.problems for edition in self.editions)
+
+    @property
+    def messages(self) -> list[str]:
+        return [*map(describe, self.editions), *self.waiting]
+
+
+def run_due(store: Store, clock: Clock = time.time, catch_up: CatchUp = tuple, *, pausing: bool = False) -> Round:
+    """With `pausing`, a failed report is left alone for a while, twice as long after each attempt."""
+    _note_new_reports(store, int(clock()))
+    done, catch_up = Round(), cache(catch_up)
+    for report in store.settings.report:
+        for occasion in _retries(store, report, int(clock()), pausing):
+            done.editions += filter(None, [deliver(store, report, occasion, clock)])
+        for occasion in _new(store, report, int(clock())):
+            just_read = catch_up()
+            if clusters := awaited(store.snapshot(), report, occasion, int(clock()), just_read):
+                limit = moment(store.settings.calendar, (occasion.due or 0) + report.wait)
+                why = f"waits for the logs of {some(clusters)}, at most until {limit}"
+                done.waiting.append(f"{report.name} {occasion.period.name}: {why}")
+                break  # a later edition would mark this time as taken up
+            done.editions += filter(None, [deliver(store, report, occasion, clock)])
+    return done
+
+
+def keep_running(store: Store, stop: threading.Event, catch_up: CatchUp = tuple, clock: Clock = time.time) -> None:
+    said: list[str] = []
+    while not stop.is_set():
+        try:
+            messages = run_due(store, clock, catch_up, pausing=True).messages
+        except SerfboardError as error:
+            messages = [f"reports cannot run: {error}"]
+        except Exception as error:  # nothing else would start this thread again
+            messages = [f"reports cannot run, through a fault in serfboard: {error!r}"]
+        for message in messages:
+            if message not in said:
+                log.warning("%s", message)
+        said = messages
+        stop.wait(LOOK_SECONDS)
+
+
+def describe(edition: Edition) -> str:
+    mails = sum(place != FOLDER for _, place in edition.sent)
+    places = [f"sent {counted(mails, 'mail')}"] * bool(mails) + ["written to its folder"] * (mails < len(edition.sent))
+    text = " and ".join(places) or ("nothing went out" if edition.problems else "kept in the store")
+    if any(made.provisional for made in edition.made.values()):
+        text += " (provisional)"
+    if edition.unaddressed:
+        text += f"; no address for {some(edition.unaddressed)}"
+    if edition.problems:
+        text = f"failed, and will be tried again; {text}\n" + "\n".join(f"  {problem}" for problem in edition.problems)
+    return f"{edition.report} {edition.occasion.period.name}: {text}"
+
+
+def _note_new_reports(store: Store, now: int) -> None:
+    seen = read_journal(store.snapshot()).first_seen
+    if new := [report for report in store.settings.report if (report.name, schedule_of(report)) not in seen]:
+        with store.transaction() as transaction:
+            for report in new:
+                note(transaction, "seen", report.name, now, schedule=schedule_of(report))
+
+
+def _retries(store: Store, report: ReportSettings, now: int, pausing: bool) -> list[Occasion]:
+    def has_paused(edition: Edition) -> bool:
+        return not pausing or abs(now - edition.active) >= min(60 * 2 ** min(edition.attempts - 1, 10), LONGEST_PAUSE)
+
+    editions = read_journal(store.snapshot()).latest(report.name).values()
+    return [each.occasion for each in editions if each.state(now) in ("failed", "interrupted") and has_paused(each)]
+
+
+def _new(store: Store, report: ReportSettings, now: int) -> list[Occasion]:
+    journal = read_journal(store.snapshot())
+    coming = occasions(report, store.settings.calendar, journal.settled_until(report, now))
+    known = journal.latest(report.name)
+    return [each for each in takewhile(lambda each: (each.due or 0) <= now, coming) if each.period.name not in known]

@@ -1,0 +1,247 @@
+"""Closed months, and what happens to them afterward."""
+
+from dataclasses import replace
+from decimal import ROUND_HALF_UP, Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from serfboard.errors import SerfboardError
+from serfboard.reports.billing.closing import close_month, grant_credit, void_month, withdraw_credit
+from serfboard.reports.billing.drafts import draft
+from serfboard.reports.billing.jobs import charged_runs
+from serfboard.reports.billing.listings import closed_statement
+from serfboard.reports.billing.pricing import NoRateError, Pricing
+from serfboard.store.undo import forget_sources, rename_cluster
+from tests.reports.books import ADA, billing, close, lines_of, load_runs, rate, run, store_with
+from tests.support import epoch, new_store, record, write
+
+pytestmark = pytest.mark.usefixtures("unprinted")
+
+
+@pytest.fixture
+def march(tmp_path):
+    """100 core-hours at 0.02, closed."""
+    store = store_with(tmp_path, billing(), run(1, "2025-03-10", 10, slots=10))
+    close(store, "2025-03")
+    return store
+
+
+def rename(store, old, new):
+    with store.transaction() as transaction:
+        rename_cluster(transaction, old, new)
+
+
+def test_closing_twice_changes_nothing(march):
+    version = march.manifest().version
+    with pytest.raises(SerfboardError, match="already closed by ada"):
+        close(march, "2025-03")
+    assert march.manifest().version == version
+
+
+def test_a_month_can_be_closed_from_the_moment_it_ends(march):
+    end = epoch("2025-05-01T00:00Z")
+    with pytest.raises(SerfboardError, match="has not ended"):
+        close_month(march, "2025-04", replace(ADA, time=end - 1))
+    assert close_month(march, "2025-04", replace(ADA, time=end)).totals == {"EUR": 0}
+
+
+def test_of_two_closings_at_once_only_one_counts(march):
+    with pytest.raises(SerfboardError, match="someone else changed the books"):
+        close_month(march, "2025-04", ADA, lambda *_: close(march, "2025-04"))
+    assert closed_statement(march.snapshot(), "2025-04").edition == 1
+
+
+def test_a_closing_lists_what_looks_wrong(tmp_path):
+    lines = [
+        run(1, "2025-02-10", 1),
+        run(2, "2025-03-02", 1),
+        "all.q:cut:short\n",
+        run(3, "2025-03-20", 1, project="NONE"),
+    ]
+    found = "\n".join(
+        close(store_with(tmp_path, billing(rate(1), rate(2, cluster="typo")), *lines), "2025-03").findings
+    )
+    assert "1 rejected line" in found
+    assert "ends on 2025-03-20 01:00" in found
+    assert "No run ended on default from 2025-03-02 01:00 to 2025-03-20 01:00" in found
+    assert "Usage worth 1.00 EUR has no payer: user alder" in found
+    assert "still open: 2025-02 (1 core-hours)" in found
+    assert "the cluster typo" in found
+
+
+def test_changed_settings_alter_nothing_and_a_late_record_takes_the_old_terms(march, tmp_path):
+    changed = billing(
+        rate(9), rate(9, resource="gpu_hour"), more='payer = "user"\noutcomes = ["failed"]', currency="USD"
+    )
+    store = new_store(tmp_path, changed, zone="Asia/Tokyo")
+    assert lines_of(store, "2025-03") == ["tides usage 2025-03 100 0.02 2.00"]
+    assert lines_of(store, "2025-04") == []
+    load_runs(store, run(2, "2025-03-31T20:00", 3, slots=10, category="-l gpu=1"))
+    assert lines_of(store, "2025-04", "payer kind quantity amount currency") == ["tides adjustment 30 0.60 EUR"]
+    assert charged_runs(store.snapshot(), "2025-03").select("job_id", "late").rows() == [("1", False), ("2", True)]
+
+
+def test_a_change_of_zone_neither_skips_nor_repeats_an_hour(tmp_path):
+    close(store_with(tmp_path, billing(), run(1, "2025-03-31", 48)), "2025-03")
+    for zone in ("Asia/Tokyo", "America/Chicago"):
+        assert lines_of(new_store(tmp_path, billing(), zone), "2025-04", "kind quantity") == ["usage 24"]
+
+
+def test_an_adjustment_goes_to_the_first_open_month_and_only_once(march):
+    close(march, "2025-05")
+    load_runs(march, run(2, "2025-03-20", 5), run(3, "2025-05-20", 7))
+    assert lines_of(march, "2025-04") == ["tides adjustment 2025-03 5 0.02 0.10"]
+    assert lines_of(march, "2025-06") == ["tides adjustment 2025-05 7 0.02 0.14"]
+    close(march, "2025-04")
+    assert lines_of(march, "2025-06") == ["tides adjustment 2025-05 7 0.02 0.14"]
+
+
+def test_forgotten_usage_is_paid_back_and_the_closed_month_stays(march):
+    with march.transaction() as transaction:
+        forget_sources(transaction, list(transaction.manifest.sources))
+    assert lines_of(march, "2025-03") == ["tides usage 2025-03 100 0.02 2.00"]
+    assert lines_of(march, "2025-04") == ["tides adjustment 2025-03 -100 0.02 -2.00"]
+    assert any("paid back" in text for text in close(march, "2025-04").findings)
+
+
+def test_renaming_and_merging_clusters_makes_no_adjustment(tmp_path):
+    store = new_store(tmp_path, billing(rate(1, cluster="a"), rate(2, cluster="b"), more='payer = "cluster"'))
+    load_runs(store, run(1, "2025-03-10", 1), cluster="a")
+    load_runs(store, run(2, "2025-03-10", 1), cluster="b")
+    close(store, "2025-03")
+    rename(store, "a", "c")
+    load_runs(store, run(3, "2025-03-11", 5), cluster="c")
+    assert lines_of(store, "2025-04") == ["a adjustment 2025-03 5 1 5.00"]
+    rename(store, "c", "b")
+    assert lines_of(store, "2025-04") == ["a adjustment 2025-03 5 1 5.00"]
+    # A late file that was loaded under a wrong name belongs to the cluster that it is then given to.
+    load_runs(store, run(4, "2025-03-12", 7), cluster="oops")
+    rename(store, "oops", "b")
+    assert lines_of(store, "2025-04")[1:] == ["b adjustment 2025-03 7 2 14.00"]
+
+
+def test_late_usage_that_had_no_rate_takes_todays_and_keeps_it(tmp_path):
+    store = store_with(tmp_path, billing(rate(1, queue="all.q")), run(1, "2025-03-10", 1))
+    close(store, "2025-03")
+    load_runs(store, run(2, "2025-03-11", 2, queue="new.q"))
+    with pytest.raises(NoRateError, match="2025-03 has usage with no rate"):
+        draft(store.snapshot(), "2025-04")
+    assert close(new_store(tmp_path, billing(rate(5))), "2025-04").totals == {"EUR": 10}
+    assert lines_of(new_store(tmp_path, billing(rate(7))), "2025-05") == []
+
+
+def test_a_voided_statement_stays_and_its_replacement_has_the_next_number(march, tmp_path):
+    with pytest.raises(SerfboardError, match="--reason"):
+        void_month(march, "2025-03", replace(ADA, reason=" "))
+    void_month(march, "2025-03", ADA)
+    store = new_store(tmp_path, billing(rate("0.01")))
+    replacement, old = close(store, "2025-03"), closed_statement(store.snapshot(), "2025-03", 1)
+    assert (replacement.number, replacement.totals) == ("2025-03/2", {"EUR": 1})
+    assert (old.state, old.voided.reason, old.totals) == ("void", "a good reason", {"EUR": 2})
+
+
+def test_a_replacement_does_not_bill_what_a_later_statement_already_has(march):
+    load_runs(march, run(2, "2025-03-20", 50))
+    close(march, "2025-04")
+    void_month(march, "2025-03", ADA)
+    assert lines_of(march, "2025-03", "kind amount") == ["usage 3.00", "adjustment -1.00"]
+    close(march, "2025-03")
+    assert lines_of(march, "2025-05") == []
+
+
+def test_credits_together_cannot_exceed_the_charge(march):
+    grant_credit(march, "2025-03", "tides", Decimal("1.5"), ADA)
+    for payer, amount, message in [
+        ("tides", "0.51", "give at most 0.50"),
+        ("tides", "0.001", "at most 2 digits"),
+        ("tides", "0", "more than 0"),
+        ("tide", "0.10", 'did you mean "tides"'),
+    ]:
+        with pytest.raises(SerfboardError, match=message):
+            grant_credit(march, "2025-03", payer, Decimal(amount), ADA)
+    assert lines_of(march, "2025-03", "amount") == ["2.00"]
+    assert lines_of(march, "2025-04", "kind usage_period amount note") == [
+        "credit 2025-03 -1.50 credit 1 by ada: a good reason"
+    ]
+    close(march, "2025-04")
+    assert lines_of(march, "2025-05") == []
+    withdraw_credit(march, 1, ADA)
+    assert lines_of(march, "2025-05", "kind amount") == ["credit 1.50"]
+
+
+def test_a_credit_shrinks_with_its_charge(tmp_path):
+    write(tmp_path / "payers.csv", "project,payer\ntides,Oceans")
+    store = store_with(tmp_path, billing(rate(1), more='payer = "payers.csv"'), run(1, "2025-03-10", 10))
+    grant_credit(store, "2025-03", "Oceans", Decimal(8), ADA)
+    store = new_store(tmp_path, billing(rate("0.5"), more='payer = "payers.csv"'))
+    assert lines_of(store, "2025-03", "kind amount") == ["usage 5.00", "credit -5.00"]
+
+
+def test_lines_rounded_apart_are_evened_out(tmp_path):
+    store = store_with(tmp_path, billing(rate("0.004")), run(1, "2025-03-10", 1))
+    close(store, "2025-03")
+    load_runs(store, run(2, "2025-03-11", 1))
+    assert lines_of(store, "2025-04", "resource amount") == ["core_hour 0.00", "rounding 0.01"]  # 0.008 in all
+
+
+# Berlin's months, and a change of rate on the day that its clocks go forward.
+EDGES = [epoch(at) for at in ("2025-03-01T00:00+01:00", "2025-03-30T00:00+01:00", "2025-04-01T00:00+02:00")]
+EDGES += [epoch("2025-05-01T00:00+02:00")]
+PRICES = ["0.0137", "0.0291", "0.0291"]
+RUNS = st.tuples(
+    st.integers(EDGES[1] - 200_000, EDGES[2] + 50_000),
+    st.integers(1, 300_000),
+    st.integers(1, 64),
+    st.sampled_from(["tides", "winds"]),
+    st.integers(0, 2),
+)
+
+
+@settings(max_examples=6)
+@given(st.lists(RUNS, min_size=4, max_size=12), st.sampled_from([None, "2025-03", "2025-04"]))
+def test_statements_and_adjustments_equal_the_price_of_all_usage(tmp_path_factory, runs, voided):
+    rates = billing(rate(PRICES[0]), rate(PRICES[1], "2025-03-30"))
+    store = new_store(tmp_path_factory.mktemp("late"), rates, "Europe/Berlin")
+    statements = {}
+    for wave, month in enumerate(["2025-03", "2025-04", "2025-05"]):
+        arriving = [
+            record(job, start, start + length, slots=slots, project=project)
+            for job, (start, length, slots, project, arrives) in enumerate(runs, 1)
+            if arrives == wave
+        ]
+        load_runs(store, *arriving)
+        if wave == 2 and voided:
+            void_month(store, voided, ADA)
+            statements[voided] = close(store, voided)
+        statements[month] = close(store, month)
+
+    for payer in ("tides", "winds"):
+        owed = 0
+        for low, high, price in zip(EDGES, EDGES[1:], PRICES, strict=False):
+            used = sum(n * max(0, min(at + length, high) - max(at, low)) for at, length, n, p, _ in runs if p == payer)
+            owed += (used * Decimal(price) / 3600).quantize(Decimal("0.01"), ROUND_HALF_UP)
+        assert sum(line.amount for s in statements.values() for line in s.lines if line.payer == payer) == owed
+
+
+@settings(max_examples=6)
+@given(
+    st.sampled_from(
+        [("Europe/Berlin", "2025-03"), ("America/Santiago", "2025-04"), ("Australia/Lord_Howe", "2025-10")]
+    ),
+    st.lists(st.tuples(st.integers(-3 * 86400, 31 * 86400), st.integers(1, 9 * 86400)), min_size=3, max_size=8),
+)
+def test_days_add_up_to_the_month_across_a_clock_change(tmp_path_factory, place, runs):
+    zone, name = place
+    store = new_store(tmp_path_factory.mktemp("days"), billing(), zone)
+    month = store.settings.calendar.period(name)
+    days = list(store.settings.calendar.split(month, "day"))
+    # The first run covers every day. The others state less time than they span, which does not divide evenly.
+    lines = [record(n, month.start + at, month.start + at + d, wall=d * 2 // 3) for n, (at, d) in enumerate(runs, 2)]
+    load_runs(store, record(1, month.start - 5, month.end + 5, project="steady"), *lines)
+    daily = Pricing(store.snapshot(), [name], [day.start for day in days]).rows(name)
+    assert daily["seconds"].sum() == sum(line.seconds for line in draft(store.snapshot(), name).lines)
+    steady = daily.filter(payer="steady").sort("since")["seconds"].to_list()
+    assert steady == [day.end - day.start for day in days]
+    assert len(set(steady)) == 2
