@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -77,7 +77,7 @@ def named_targets(
 
     zone = parse_zone(timezone) if timezone else None
     moment = Calendar(zone or store.settings.timezone).moment(as_of) if as_of else None
-    said = {"cluster": cluster, "format": format, "timezone": zone, "as_of": moment}
+    said: dict[str, Any] = {"cluster": cluster, "format": format, "timezone": zone, "as_of": moment}
     targets = []
     for path in paths:
         around = (t.options for t in configured_targets(store.settings) if path.absolute().is_relative_to(t.path))

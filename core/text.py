@@ -13,7 +13,9 @@ def clean_lines(data: bytes) -> bytes:
     if b"\0" in data:
         data = data.replace(b"\0", b"")
     if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").removesuffix(b"\r").replace(b"\r", b" ")
+        data = data.replace(b"\r\n", b"\n").removesuffix(b"\r")
+        # With no newline at all, carriage returns are the line ends, as in a spreadsheet's "Macintosh" CSV.
+        data = data.replace(b"\r", b" " if b"\n" in data else b"\n")
     if data.isascii():
         return data
     data = data.replace(codecs.BOM_UTF8, b"")

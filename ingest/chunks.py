@@ -8,7 +8,7 @@ import polars as pl
 
 from serfboard.errors import SourceError
 from serfboard.ingest.identity import SAMPLE, digest
-from serfboard.ingest.reader import Batch, Chunk, Context, Format
+from serfboard.ingest.reader import Batch, Chunk, Context, Format, count_lines
 from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
 from serfboard.text import clean_lines
@@ -75,7 +75,7 @@ def _next_piece(stream: Stream, format: Format) -> tuple[bytes, bytes, bool]:
 
 
 def _advance(cursor: Cursor, data: bytes) -> Cursor:
-    return Cursor(cursor.offset + len(data), cursor.line + data.count(b"\n"), zlib.crc32(data, cursor.checksum))
+    return Cursor(cursor.offset + len(data), cursor.line + count_lines(data), zlib.crc32(data, cursor.checksum))
 
 
 def _read(format: Format, raw: bytes, place: Chunk) -> tuple[Batch, Counts]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from serfboard.errors import SourceError
+from serfboard.store.manifest import MANIFEST, PARTS
 from serfboard.text import decode_text
 
 # A cell's common/ also holds keys, and settings that name secrets: only these are ever opened.
@@ -31,6 +32,7 @@ def discover(path: Path) -> Found:
     if os.path.isdir(path):  # noqa: PTH112  (unlike Path.is_dir, it does not raise without permission)
         if not os.access(path, os.R_OK | os.X_OK):
             raise SourceError(f"{path}: cannot be listed; check its permissions")
+        _note_name(path.parent, found)
         _walk(path, found, set())
     elif os.path.exists(path):  # noqa: PTH110
         found.files.append(path)
@@ -66,7 +68,7 @@ def _children(folder: Path) -> Iterator[Path]:
         yield folder / "common"
     elif (folder / "bootstrap").exists() and folder.name == "common":
         yield from (child for child in folder.iterdir() if _CELL_FILES.fullmatch(child.name))
-    elif not (folder / "serfboard.duckdb").exists():
+    elif not ((folder / MANIFEST).exists() and (folder / PARTS).is_dir()):  # our own store
         yield from (child for child in folder.iterdir() if child.name != "cluster_name" and child.name[0] != ".")
 
 

@@ -20,9 +20,10 @@ from serfboard.ingest.streams import open_stream
 from serfboard.periods import iso
 from serfboard.store import Store
 from serfboard.store.manifest import Counts, Manifest, Source
-from serfboard.store.records import merge_records
+from serfboard.store.records import cluster_holding, merge_records
 from serfboard.store.tables import RECORD_TABLES
 from serfboard.store.transaction import PROVISIONAL, Transaction, scan_parts
+from serfboard.store.undo import withdraw_rejects
 from serfboard.text import clean_lines
 
 DEFAULT_CLUSTER = "default"
@@ -109,6 +110,14 @@ class FileLoad:
         loaded.format, loaded.cluster, loaded.counts = format.name, (known or fresh).cluster, (known or fresh).counts
         if not known or format.settled:
             self._load(manifest, format, known, known or fresh, head, stat, loaded)
+        if not known and here and here[-1].counts.rejected and self._was_edited(here[-1], head, loaded):
+            with self.store.transaction(publish=False) as transaction:
+                withdraw_rejects(transaction, transaction.manifest.sources[here[-1].id])
+
+    def _was_edited(self, earlier: Source, head: bytes, loaded: Loaded) -> bool:
+        """Whether the file is an altered form of what stood at its path, rather than its successor."""
+        same_start = earlier.head == digest(head[: min(earlier.seen.offset, SAMPLE)])
+        return self.name != "-" and (same_start or loaded.known_runs > loaded.new_runs)
 
     def _fresh_source(self, format: Format, here: list[Source]) -> Source:
         earlier = here[-1] if here and self.name != "-" else None
@@ -141,18 +150,21 @@ class FileLoad:
 
     def _refuse_relabeling(self, known: Source) -> None:
         cluster, zone = self.options.cluster, self.options.timezone
-        forget = f"serfboard forget --source {quote(known.path)} --yes"
+        forget = f"--source {quote(known.path)}"
         if cluster and cluster != known.cluster:
-            raise SourceError(
-                f'{self.name}: this content is already loaded as cluster "{known.cluster}", and would count twice '
-                f'as "{cluster}". Run `serfboard cluster rename {quote(known.cluster)} {quote(cluster)} --yes`, '
-                f"or `{forget}` and load it again"
-            )
+            raise _relabeled(self.name, known.cluster, cluster, forget)
         if zone and known.timezone and zone.key != known.timezone:
             raise SourceError(
                 f"{self.name}: this content is already loaded with the time zone {known.timezone}. "
-                f"To read it as {zone.key}, run `{forget}` and load it again"
+                f"To read it as {zone.key}, run `serfboard forget {forget} --yes` and load it again"
             )
+
+    def _refuse_copied_runs(self, transaction: Transaction, step: Step) -> None:
+        """An older copy or a piece of a known log is a new source, and shows itself only by its runs."""
+        runs = step.settled.frame("runs").with_columns(cluster=pl.lit(step.source.cluster))
+        others = {source.cluster for source in transaction.manifest.sources.values()} - {step.source.cluster}
+        if runs.height and others and (holder := cluster_holding(transaction, runs)):
+            raise _relabeled(self.name, holder, step.source.cluster, f"--cluster {quote(holder)}")
 
     def _load(
         self,
@@ -177,6 +189,8 @@ class FileLoad:
                     current = transaction.manifest
                     if current.sources.get(known.id) != known if known else current.next_source != manifest.next_source:
                         raise _OvertakenError
+                    if not known:
+                        self._refuse_copied_runs(transaction, step)
                     known = replace(
                         step.source,
                         id=known.id if known else current.next_source,
@@ -199,6 +213,14 @@ class FileLoad:
             return known.path != self.name != "-" and stat_of(Path(known.path))[:1] != known.stat[:1]
         except OSError:
             return True
+
+
+def _relabeled(name: str, old: str, new: str, forget: str) -> SourceError:
+    return SourceError(
+        f'{name}: this content is already loaded as cluster "{old}", and would count twice as "{new}". '
+        f"Run `serfboard cluster rename {quote(old)} {quote(new)} --yes`, or `serfboard forget {forget} --yes` "
+        f"and load it again; to add to the first, give --cluster {quote(old)}"
+    )
 
 
 def _is_distinctive(source: Source) -> bool:

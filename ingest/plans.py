@@ -64,34 +64,30 @@ def _sound(batch: Batch, rows: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFr
 def _without_repeats(rows: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
     """Drops the second listing of a job within a cycle, and numbers in `copy` the equal lines that are real.
 
-    Granting an advance reservation writes the running jobs again. A job has one line per queue instance and resource,
-    but a line for a host, a quota or the whole cluster can stand once for each of its queue instances there.
+    Granting an advance reservation writes the running jobs again. A listing has each P and Q line once, but a parallel
+    job can have the same H, G or L line once for each of its queue instances. Only the first listing has L lines.
     """
-    job, subject = ["job_id", "task_id"], ["job_id", "task_id", "level", "object", "resource"]
-    subjects = entries.select(pl.col("id").min().over(subject)).to_series()
-    rows = rows.with_columns(subject=subjects.gather(rows["id"]), copy=pl.lit(0, pl.Int32))
-    twice = rows.select((pl.col("ordinal").cast(pl.Int64) * 2**32 + pl.col("subject")).is_duplicated()).to_series()
-    if not twice.any():
-        return rows.drop("subject")
-
-    def described(some: pl.DataFrame) -> pl.DataFrame:
-        return some.join(entries.select("id", *job, "level", "host", "kind"), on="id", maintain_order="left")
-
-    doubtful = described(rows.filter(twice))
-    of_those_jobs = entries.join(doubtful.select(job).unique(), on=job).filter(level="Q", kind="cores")["id"]
-    instances = described(rows.filter(pl.col("id").is_in(of_those_jobs.implode()))).unique(["ordinal", "subject"])
-    doubtful = doubtful.join(
-        instances.group_by("ordinal", *job).len("in_all"), on=["ordinal", *job], how="left", maintain_order="left"
-    ).join(
-        instances.group_by("ordinal", *job, "host").len("on_host"),
-        on=["ordinal", *job, "host"],
-        how="left",
-        maintain_order="left",
+    job = ["job_id", "task_id"]
+    about = entries.select(
+        *job,
+        "level",
+        subject=pl.col("id").min().over(*job, "level", "object", "resource"),
+        parallel=(pl.col("level") == "P").any().over(job),
     )
-    allowed = pl.when(level="H").then("on_host").when(pl.col("level").is_in(["G", "L"])).then("in_all").fill_null(1)
-    real = doubtful.filter(pl.col("job_id").is_null() | (pl.int_range(pl.len()).over("ordinal", "subject") < allowed))
-    real = real.with_columns(copy=pl.int_range(pl.len(), dtype=pl.Int32).over("ordinal", "id"))
-    return pl.concat([rows.filter(~twice), real.select(rows.columns)]).drop("subject")
+    rows = rows.with_columns(copy=pl.lit(0, pl.Int32))
+    twice = (rows["ordinal"].cast(pl.Int64) * 2**32 + about["subject"].gather(rows["id"])).is_duplicated()
+    if not twice.any():
+        return rows
+    doubtful = rows.filter(twice)
+    listings = pl.when(level="L").then(1).otherwise((pl.col("level") == "P").sum().over("ordinal", *job).clip(1))
+    written = pl.len().over("ordinal", "subject")
+    allowed = pl.when(pl.col("parallel") & (pl.col("level") != "Q")).then(written / listings).otherwise(1)
+    real = (
+        doubtful.hstack(about[doubtful["id"]])
+        .filter(pl.col("job_id").is_null() | (pl.int_range(pl.len()).over("ordinal", "subject") < allowed))
+        .with_columns(copy=pl.int_range(pl.len(), dtype=pl.Int32).over("ordinal", "id"))
+    )
+    return pl.concat([rows.filter(~twice), real.select(rows.columns)])
 
 
 def _spans(rows: pl.DataFrame) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 
 from serfboard.store.tables import TABLES
@@ -45,7 +46,7 @@ class Chunk:
 
     @property
     def line_count(self) -> int:
-        return self.data.count(b"\n")
+        return count_lines(self.data)
 
     def lines(self) -> pl.DataFrame:
         """`line` and `text`, one row per line."""
@@ -75,6 +76,11 @@ class Batch:
 
     def frame(self, table: str) -> pl.DataFrame:
         return pl.concat(self.tables[table]) if table in self.tables else TABLES[table].empty()
+
+
+def count_lines(data: bytes) -> int:
+    """Unlike `bytes.count`, this lets the committing thread run meanwhile, and takes half the time."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def after_last_line(data: bytes) -> int:

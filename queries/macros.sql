@@ -5,6 +5,12 @@ CREATE MACRO forever() AS 1099511627776;  -- periods.FOREVER
 -- One number for a record, to join on.
 CREATE MACRO run_number(source, line) AS (source::BIGINT << 40) + line;
 
+-- A record of rank 0 can have been cut at midnight. Its interim records know the start, and failing them its wallclock.
+CREATE MACRO whole_start(rank, started, ended, wall_seconds, interim_start) AS CASE
+    WHEN rank = 0 THEN coalesce(interim_start, if(ended - wall_seconds < started - 5, (ended - wall_seconds)::BIGINT, started))
+    ELSE started
+END;
+
 -- How many millionths of `total`, spread evenly from `started` to `ended`, lie before `moment`.
 CREATE MACRO millionths_before(total, started, ended, moment) AS CASE
     WHEN total IS NULL THEN NULL

@@ -66,7 +66,8 @@ MEASURES = {
     "min_cores": Measure("Smallest job size, cores", f"min(cores) FILTER ({_ENDED})"),
     "weighted_cores": Measure(
         "Job size weighted by core-hours",
-        f"sum(cores * part(cores * elapsed * share, started, until, lo, hi)) FILTER (NOT estimated) / 1e6 / nullif({_CORES}, 0)",
+        f"sum(cores * part(cores * elapsed * share, started, until, lo, hi)) FILTER (NOT estimated)"
+        f" / 1e6 / nullif({_CORES}, 0)",
     ),
     **_statistics("wait", "wait_seconds", "started - submitted", f"{_STARTED} AND started >= submitted"),
     **_statistics(

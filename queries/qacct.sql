@@ -1,5 +1,5 @@
 -- The records as the accounting file has them: one that `reporting` cut at midnight is made whole again.
-SELECT r.* REPLACE (least(r.started, d.started) AS started, n.host AS host),
+SELECT r.* REPLACE (whole_start(r.rank, r.started, r.ended, r.wall_seconds, d.started) AS started, n.host AS host),
     wall_seconds AS wallclock, user_seconds AS utime, system_seconds AS stime,
     r.cpu_seconds + coalesce(d.interim_cpu_seconds, 0) AS cpu,
     r.memory_gb_seconds + coalesce(d.interim_memory_gb_seconds, 0) AS memory,

@@ -32,16 +32,16 @@ def utilization(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     wanted = run_filter(selection)
     table = "derived.placements" if "host" in selection.keys else "(SELECT *, 1 AS share FROM derived.runs)"
     busy_sql = (
-        f"SELECT {run_columns(selection)}bucket, sum(part(cores * elapsed * share, started, until, lo, hi)) / 1e6 AS busy "
+        f"SELECT {run_columns(selection)}bucket, "
+        "sum(part(cores * elapsed * share, started, until, lo, hi)) / 1e6 AS busy "
         f"{cut.spread(f'FROM {table} WHERE {wanted.sql}', 'started', 'until')} GROUP BY ALL HAVING busy > 0"
     )
     busy = query(snapshot, busy_sql, {"pieces": cut.pieces}, **cut.values, **wanted.values)
 
     frame = busy.join(supply, on=shared, how="left" if others & set(selection.by) else "full", coalesce=True)
+    frame = frame.with_columns(pl.col("busy").fill_null(0))
     if frame.is_empty() and not selection.by:
-        frame = frame.clear(1)
-    else:
-        frame = frame.with_columns(pl.col("busy").fill_null(0))
+        frame = frame.clear(1)  # no source covers the period, so every figure is unknown
     frame = divide_capacity(frame)
     if others:
         frame = frame.with_columns(pl.lit(None, pl.Float64).alias(part) for part in PARTS[2:])

@@ -22,10 +22,11 @@ from serfboard.queries import (
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
-TIME_COLUMNS = frozenset(
-    "time earliest latest start end submitted eligible started ended since granted released as_of loaded first last "
-    "first_record last_record first_cycle last_cycle last_listing".split()  # noqa: SIM905
-)
+TIME_COLUMNS = {
+    *("time", "earliest", "latest", "start", "end", "submitted", "eligible", "started", "ended", "since"),
+    *("granted", "released", "as_of", "loaded", "first", "last"),
+    *("first_record", "last_record", "first_cycle", "last_cycle", "last_listing"),
+}
 """View functions give these as epoch seconds; `View.batches` makes them timestamps."""
 
 

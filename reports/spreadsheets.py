@@ -14,7 +14,7 @@ SHEET_ROWS = 1_048_576
 def as_spreadsheet_text(text: pl.Expr) -> pl.Expr:
     """For CSV, which has no types: an apostrophe before whatever a spreadsheet would compute or turn into a number."""
     # Where the list separator is a semicolon, a cell also begins after one, quotes or no quotes.
-    text = text.str.replace_all(r'(^|[;\t\r\n])([\s"]*[=+\-@＝＋－＠])', "${1}'${2}")
+    text = text.str.replace_all(r'(^|[;\t\r\n])([ "]*[=+\-@＝＋－＠])', "${1}'${2}")
     return text.str.replace(r"^([\t\r]|0\d+$|\d{16,}$|\d+[eE]\d+$)", "'${1}")
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from serfboard.files import replacing
 from serfboard.store.manifest import PARTS, Counts, Manifest
-from serfboard.store.tables import TABLES, TIME_COLUMNS, Table
+from serfboard.store.tables import PRIVATE_TABLES, TABLES, TIME_COLUMNS, Table
 
 CATALOG = "serfboard.duckdb"
 
@@ -21,6 +21,7 @@ _SQL_TYPES: dict[pl.DataType, str] = {
     pl.List(pl.String): "VARCHAR[]",
     pl.List(pl.Int32): "INTEGER[]",
 }
+_VISIBLE = [table for table in TABLES.values() if table.name not in PRIVATE_TABLES]
 _INTERNAL = ("key_time", "key_text", "rank", "fullness", "digest")
 
 
@@ -43,7 +44,7 @@ def connect(database: str = ":memory:") -> duckdb.DuckDBPyConnection:
 def create_stored_views(connection: duckdb.DuckDBPyConnection, folder: Path, manifest: Manifest) -> None:
     """The schema `stored`: every table as it lies on disk, and the sources."""
     connection.execute("CREATE SCHEMA stored")
-    for table in TABLES.values():
+    for table in _VISIBLE:
         connection.execute(f"CREATE VIEW stored.{table.name} AS {_reading(table, folder, manifest)}")
     connection.register("listing", ArrowStream(_sources(manifest)))
     connection.execute("CREATE TABLE stored.sources AS FROM listing")
@@ -54,9 +55,7 @@ def create_public_views(connection: duckdb.DuckDBPyConnection) -> None:
     """The tables as people query them: times as UTC timestamps, and sources by path."""
     times = ", ".join(map(_public_column, ("as_of", "loaded")))
     connection.execute(f"CREATE VIEW sources AS SELECT * REPLACE ({times}) FROM stored.sources t")
-    for table in TABLES.values():
-        if not table.public:
-            continue
+    for table in _VISIBLE:
         columns = [_public_column(name) for name in table.columns if name not in _INTERNAL]
         if table.name == "runs":
             columns += [

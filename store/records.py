@@ -12,7 +12,7 @@ from serfboard.store.manifest import Part
 from serfboard.store.tables import TABLES
 from serfboard.store.transaction import Transaction
 
-KEY = ["key_time", "job_id", "cluster", "task_id", "step", "key_text"]
+KEY = ["key_time", "job_id", "cluster", "task_id", "user", "step", "key_text"]
 
 # Finished over unfinished, then the better source, the later sight and the fuller record. The remaining values
 # only make the choice the same on every load.
@@ -49,11 +49,23 @@ def merge_records(transaction: Transaction, table: str, records: pl.DataFrame) -
             rest = transaction.scan(table, [part]).join(beaten.lazy(), on=KEY, how="anti", nulls_equal=True)
             transaction.replace(part, rest)
     _shelve(transaction, table, winners.filter(pl.col("file").is_null()).drop("file", "wins").sort("key_time"))
-    # A line that was read while half written, and now again, is one record and not two.
-    losers = losers.join(winners, on=[*KEY, "source", "line"], how="anti", nulls_equal=True)
+    # A loser is kept in case the winner's source is forgotten; one from the same source would go with it.
+    losers = losers.join(winners, on=[*KEY, "source"], how="anti", nulls_equal=True)
     transaction.append(f"shadowed_{table}", losers.drop("file", "wins"))
     new = winners.height - sum(rows.height for _, rows in rivals)
     return Merged(new, records.height - new)
+
+
+def cluster_holding(transaction: Transaction, records: pl.DataFrame) -> str | None:
+    """Another cluster that already has every one of these runs, if there is one."""
+    same = ["key_time", "job_id", "task_id", "key_text", "name", "user", "submitted", "cores", "wall_seconds"]
+    wanted = records.lazy().select(same).unique()
+    stored = transaction.scan("runs", _covering(transaction, "runs", records))
+    others = stored.filter(pl.col("cluster") != records["cluster"][0]).join(
+        wanted, on=same, how="semi", nulls_equal=True
+    )
+    holders = others.group_by("cluster").len().filter(len=wanted.collect().height).collect()
+    return holders["cluster"][0] if holders.height else None
 
 
 def _shelve(transaction: Transaction, table: str, records: pl.DataFrame) -> None:

@@ -1,5 +1,6 @@
 """The store as of one commit, with a DuckDB of its own."""
 
+import re
 import secrets
 import tempfile
 import threading
@@ -68,7 +69,7 @@ class Snapshot:
                 statements = connection.extract_statements(query)
                 if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
                     raise UsageError("the store is read-only here; give one SELECT statement (try: SHOW TABLES)")
-                yield from batches(connection.sql(query))
+                yield from _batches(_readable(connection.sql(query)))
             except (duckdb.Error, pl.exceptions.ComputeError) as error:
                 raise UsageError(f"{error}\nSHOW TABLES lists the tables, and DESCRIBE runs its columns") from None
 
@@ -91,7 +92,20 @@ class Snapshot:
             raise StoreError(f"{self.folder}: a part is damaged or missing ({detail}); restore a backup") from None
 
 
-def batches(relation: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
+def _readable(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """Intervals as seconds, and as text the other types that Polars cannot take. Column names become unique."""
+    columns, taken = [], set()
+    for position, (name, kind) in enumerate(zip(relation.columns, map(str, relation.types), strict=True), 1):
+        value = f"epoch(#{position})" if kind == "INTERVAL" else f"#{position}"
+        if kind != "INTERVAL" and re.search("INTERVAL|UNION|BIT|BIGNUM|VARIANT|GEOMETRY|UHUGEINT|^TIME WITH", kind):
+            value += "::VARCHAR"
+        unique = f"{name}_{position}" if name in taken else name
+        taken.add(unique)
+        columns.append(duckdb.SQLExpression(value).alias(unique))
+    return relation.select(*columns)
+
+
+def _batches(relation: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
     """A result in pieces of bounded size. There is always a first piece, to give the columns."""
     scan = pl.scan_arrow_c_stream(relation)
     empty = True

@@ -85,7 +85,6 @@ class Store:
             raise StoreError(f"{self.folder}: has parts but no {MANIFEST}; restore it, or name a new store")
         (self.folder / PARTS).mkdir(exist_ok=True)
         write_manifest(self.folder, Manifest())
-        publish_catalog(self.folder, Manifest())
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """The tables, in no scheduler's dialect. Times are UTC epoch seconds; null means unknown, and as an end, endless."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import polars as pl
 
@@ -27,23 +28,37 @@ OUTCOMES = (
 class Table:
     name: str
     columns: dict[str, pl.DataType]
-    public: bool = True
-    """Whether `serfboard sql` and `serfboard.duckdb` show it."""
 
     def conform(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The frame with exactly this table's columns; those that it lacks are null."""
+        if list(frame.schema.items()) == list(self.columns.items()):
+            return frame
         if unknown := set(frame.columns) - set(self.columns):
             raise ValueError(f"{self.name} has no column {sorted(unknown)}")
-        missing = [pl.lit(None, kind).alias(name) for name, kind in self.columns.items() if name not in frame.columns]
-        return frame.with_columns(missing).select(pl.col(name).cast(kind) for name, kind in self.columns.items())
+        # Series by series, because building an expression per column takes longer than a small commit does.
+        present = frame.to_dict()
+        columns = {
+            name: present[name] if name in present else _nulls(kind, frame.height.bit_length()).head(frame.height)
+            for name, kind in self.columns.items()
+        }
+        return pl.DataFrame([_as(column, name, self.columns[name]) for name, column in columns.items()])
 
     def empty(self) -> pl.DataFrame:
         return pl.DataFrame(schema=self.columns)
 
 
-def _logged(name: str, /, *, public: bool = True, **columns: pl.DataType) -> Table:
+@cache
+def _nulls(kind: pl.DataType, bits: int) -> pl.Series:
+    return pl.Series(dtype=kind).clear(1 << bits)
+
+
+def _as(column: pl.Series, name: str, kind: pl.DataType) -> pl.Series:
+    return (column if column.dtype == kind else column.cast(kind)).alias(name)
+
+
+def _logged(name: str, /, **columns: pl.DataType) -> Table:
     """A table filled from sources. Each row keeps its source, by number, and its line."""
-    return Table(name, {"cluster": TEXT, **columns, "source": SMALL, "line": INT}, public)
+    return Table(name, {"cluster": TEXT, **columns, "source": SMALL, "line": INT})
 
 
 _JOB: dict[str, pl.DataType] = {
@@ -106,8 +121,8 @@ _ALL = (
     _logged("runs", **_RECORD),
     _logged("steps", **_RECORD),
     # Records that lost to another record of the same run. They return if the winner's source is forgotten.
-    _logged("shadowed_runs", public=False, **_RECORD),
-    _logged("shadowed_steps", public=False, **_RECORD),
+    _logged("shadowed_runs", **_RECORD),
+    _logged("shadowed_steps", **_RECORD),
     # A job as seen at a moment. `state` is submitted (a logged submission), or, in a status listing, waiting, held,
     # error, running, suspended or exiting. `tasks` counts the array tasks that the row stands for.
     _logged("jobs", seen=INT, **_JOB, state=TEXT, status=TEXT, tasks=SMALL, comment=TEXT),
@@ -119,12 +134,14 @@ _ALL = (
         "cycles",
         ordinal=SMALL,
         kind=TEXT,  # pass, or snapshot
-        time=INT,  # only where the cycle itself, or the clock of a follower, tells
+        time=INT,  # only where the cycle itself tells
         not_before=INT,
         not_after=INT,
         entries=SMALL,
         digest=INT,  # equal for cycles with equal text
     ),
+    # A cycle that a follower saw appear between two polls.
+    _logged("cycle_clocks", ordinal=SMALL, time=INT, not_before=INT, not_after=INT),
     # Each entry once, with the ordinals of the first and last cycle in its source that hold it.
     _logged(
         "entries",
@@ -181,9 +198,15 @@ _ALL = (
     _logged("configuration", time=INT, kind=TEXT, object=TEXT, name=TEXT, value=TEXT),
     _logged("rejects", reason=TEXT, text=TEXT),
     # What a reader must remember in order to go on where it stopped.
-    _logged("carry", public=False, text=TEXT, number=INT, copy=SMALL),
+    _logged("carry", text=TEXT, number=INT, copy=SMALL),
+    # For a log that arrives in pieces, with no file to read again: its last settled bytes and all that follow.
+    _logged("inbox", bytes=pl.Binary()),
+    # Digests of the pieces that came with no position, by which a repeated one is known.
+    _logged("requests", digest=TEXT),
     # Closings, credits and deliveries. No log can rebuild them, so they are append-only. `body` is JSON.
     Table("books", {"number": INT, "time": INT, "kind": TEXT, "key": TEXT, "author": TEXT, "body": TEXT}),
 )
 TABLES = {table.name: table for table in _ALL}
 RECORD_TABLES = ("runs", "steps")
+PRIVATE_TABLES = ("shadowed_runs", "shadowed_steps", "carry", "inbox", "requests")
+"""Bookkeeping, which no query sees."""

@@ -1,6 +1,7 @@
 """The `accounting` file in its colon-separated flavors: Sun, Son of Grid Engine, Univa and Altair."""
 
 import re
+from functools import cache
 
 import polars as pl
 
@@ -90,7 +91,10 @@ def parse_lines(batch: Batch, lines: pl.DataFrame, record: str = "text") -> pl.D
     fields = read_fields(data, ":", FIELDS | _BEYOND).with_columns(
         pl.col("category").str.replace_all(_COLON, ":", literal=True), line=lines["line"]
     )
-    sound = fields.select(_is_sound().fill_null(False)).to_series()
+    # After a crash, two lines can run together; the second must not pass for part of the first one's request.
+    colons = pl.col("category").str.count_matches(":", literal=True).fill_null(0)
+    one_record = (colons == 0) | ((colons < 30) & pl.col("category").str.starts_with("-"))
+    sound = fields.select((_is_sound() & one_record).fill_null(False)).to_series()
     bad = lines.filter(~sound)
     reasons = pl.Series([_fault(text) for text in bad[record]], dtype=pl.String)
     batch.add("rejects", bad.select("line", "text", reason=reasons))
@@ -104,6 +108,7 @@ def with_fullness(fields: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+@cache
 def has_sound_values() -> pl.Expr:
     numbers = [name for name, kind in FIELDS.values() if kind != TEXT and name not in ("arid", "task_number")]
     signed = ("exit_status", "mem", "io", "iow", "maxvmem")
@@ -115,6 +120,7 @@ def has_sound_values() -> pl.Expr:
     )
 
 
+@cache
 def _is_sound() -> pl.Expr:
     pe_task = (pl.col("pe_taskid") == "NONE") | pl.col("pe_taskid").str.contains(r"^\d+\.")
     return has_sound_values() & pe_task & (pl.col("arid").is_null() == pl.col("ar_submission_time").is_null())
@@ -131,6 +137,8 @@ def _fault(record: str) -> str:
                 what = "a time" if name.endswith("_time") else "a number"
                 shifted = "; a colon in a name, or two lines run together, may have shifted the fields"
                 return f'{name} is "{value[:40]}", not {what}{shifted if len(values) > 45 else ""}'
+    if len(values) > 45 and len(values[10]) < 12:
+        return f"has {len(values)} fields, more than colons in its request explain; two lines may have run together"
     if len(values) == 44:
         return "has 44 fields, where accounting records have 43, or 45 and more; it was cut short"
     return "has an impossible value: an empty owner, a bad pe_taskid, or a time or amount that is negative or huge"

@@ -159,7 +159,7 @@ def add_shares(batch: Batch, rows: pl.DataFrame, context: Context) -> None:
 
 def _reservation(**columns: pl.Expr | str) -> Callable[[Batch, pl.DataFrame, Context], None]:
     def add(batch: Batch, rows: pl.DataFrame, context: Context) -> None:
-        identity = {"reservation_id": "ar_number", "submitted": _time("ar_submission_time")}
+        identity = {"reservation_id": pl.col("ar_number"), "submitted": _time("ar_submission_time")}
         batch.add("advance_reservations", rows.select("line", "time", **identity, **columns))
 
     return add

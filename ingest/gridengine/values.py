@@ -46,20 +46,20 @@ def given(text: pl.Expr) -> pl.Expr:
 
 def amount(text: pl.Expr) -> pl.Expr:
     """A number with an optional suffix, such as `32.000G`."""
-    multiplier = text.str.extract(r"([KMGTkmgt]?)$").replace_strict(_MULTIPLIERS, default=None)
+    multiplier = text.str.strip_chars_start("+-.0123456789").replace_strict(_MULTIPLIERS, default=None)
     number = text.str.strip_chars_end("KMGTkmgt").cast(pl.Float64, strict=False)
     return pl.when(number.is_finite()).then(number * multiplier)
 
 
 def duration(text: pl.Expr) -> pl.Expr:
     """Seconds, or `h:m:s`. `INFINITY` is null."""
-    parts = text.str.extract_groups(r"^(?:(\d{0,9}):(\d{0,9}):)?(\d{0,12})(?:\.\d*)?$")
-    hours, minutes, rest = (parts.struct[index].cast(pl.Int64, strict=False).fill_null(0) for index in range(3))
-    total = hours * 3600 + minutes * 60 + rest
+    parts = text.str.split(":").list.reverse()
+    total = pl.sum_horizontal(
+        parts.list.get(at, null_on_oob=True).cast(pl.Float64, strict=False) * 60**at for at in range(3)
+    ).cast(pl.Int64, strict=False)
     return pl.when(total > 0).then(total)
 
 
-def requested(category: pl.Expr, *resources: str) -> pl.Expr:
-    """The value of the first of these resources among a category's hard requests."""
-    hard = category.str.replace(r"-soft\b.*", "")
-    return pl.coalesce(hard.str.extract(rf"[ ,]{re.escape(name)}=([^, ]+)") for name in resources)
+def requested(requests: pl.Expr, *resources: str) -> pl.Expr:
+    """The value of the first of these resources that a list of requests names."""
+    return pl.coalesce(requests.str.extract(rf"[ ,]{re.escape(name)}=([^, ]+)") for name in resources)

@@ -9,7 +9,7 @@ FROM stored.configuration WHERE kind = 'resource' AND name = 'per' GROUP BY clus
 CREATE VIEW derived.runs AS
 WITH recorded AS (
     SELECT r.* REPLACE (
-            least(r.started, d.started) AS started,
+            whole_start(r.rank, r.started, r.ended, r.wall_seconds, d.started) AS started,
             r.cpu_seconds + coalesce(d.cpu_seconds, 0) AS cpu_seconds,
             r.memory_gb_seconds + coalesce(d.memory_gb_seconds, 0) AS memory_gb_seconds,
             r.io_gb + coalesce(d.io_gb, 0) AS io_gb,

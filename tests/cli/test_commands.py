@@ -1,0 +1,85 @@
+import csv
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import CASES, record, write
+
+T = 1741593600
+
+
+def rows(done):
+    return list(csv.DictReader(done.stdout.splitlines()))
+
+
+def test_ingest_accounts_for_every_line_and_export_writes_data_alone(serfboard, cell_a, tmp_path):
+    loaded = serfboard("ingest", cell_a / "accounting", "--strict")
+    assert loaded.stdout == ""
+    assert "266 lines (262 used, 4 blank or comments, 0 rejected)" in loaded.stderr
+    assert "Nothing new" in serfboard("ingest", cell_a / "accounting").stderr
+    assert rows(serfboard("export", "usage"))[0]["core_seconds"] == "10054"
+    serfboard("export", "qacct", "--by", "user", "--where", "project=astro", "-o", "astro.json")
+    astro = json.loads((tmp_path / "astro.json").read_text())
+    assert [(row["user"], row["wallclock"]) for row in astro] == [("amara", 1581), ("bodhi", 1037)]
+    assert rows(serfboard("sql", "SELECT sum(core_seconds) AS total FROM runs")) == [{"total": "10054"}]
+
+
+def test_strict_exits_3_naming_the_line_and_the_rest_is_loaded(serfboard):
+    assert "accounting:2: job_number" in serfboard("ingest", CASES / "shifted-columns", "--strict", status=3).stderr
+    assert rows(serfboard("export", "usage"))[0]["core_hours"] == "3"
+
+
+def test_standard_input_and_configured_sources_are_loaded(serfboard, tmp_path):
+    write(tmp_path / "etc/log", record(1, T, T + 10, category="-l cards=2"))
+    write(tmp_path / "etc/s.toml", '[[source]]\ncluster = "alpha"\npath = "log"\ngpu_resource = "cards"\n')
+    serfboard("ingest", "--config", "etc/s.toml")
+    serfboard("ingest", "-", "--cluster", "beta", input=record(2, T, T + 5))
+    usage = rows(serfboard("export", "usage", "--by", "cluster"))
+    assert [(row["cluster"], row["core_seconds"], row["gpu_seconds"]) for row in usage] == [
+        ("alpha", "10", "20"),
+        ("beta", "5", "0"),
+    ]
+
+
+def test_rename_and_forget_change_nothing_without_yes(serfboard, tmp_path):
+    serfboard("ingest", write(tmp_path / "one", record(1, T, T + 1)), write(tmp_path / "two", record(2, T, T + 10)))
+    assert "Add --yes" in serfboard("cluster", "rename", "default", "alpha").stderr
+    assert "Add --yes" in serfboard("forget", "--source", "two").stderr
+    assert [(row["cluster"], row["runs"]) for row in rows(serfboard("cluster", "list"))] == [("default", "2")]
+    serfboard("cluster", "rename", "default", "alpha", "--yes")
+    serfboard("forget", "--source", "two", "--yes")
+    assert [(row["cluster"], row["runs"]) for row in rows(serfboard("cluster", "list"))] == [("alpha", "1")]
+    serfboard("forget", "--cluster", "alpha", "--yes")
+    assert rows(serfboard("export", "runs")) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["export", "usage"], 1, "there is no store here"),
+        (["sql", "FROM runs"], 1, "there is no store here"),
+        (["export", "usge"], 2, 'did you mean "usage"'),
+        (["ingest", "nowhere"], 1, "nowhere: there is no such file"),
+        (["ingest"], 2, "nothing to load"),
+        (["ingest", ".", "--timezone", "Mars"], 2, "unknown time zone"),
+        (["forget"], 2, "either --cluster NAME or --source PATH"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_makes_no_store(serfboard, tmp_path, arguments, status, message):
+    assert message in serfboard(*arguments, status=status).stderr
+    assert not (tmp_path / "store").exists()
+
+
+def test_piping_into_head_is_quiet(simulated_store):
+    command = f"set -o pipefail; {sys.prefix}/bin/serfboard export runs --store {simulated_store.folder} | head -1"
+    done = subprocess.run(["bash", "-c", command], capture_output=True, text=True, check=True)
+    assert (done.stdout[:15], done.stderr) == ("cluster,job_id,", "")
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys, serfboard.cli.main; print(*{'polars', 'duckdb', 'dash', 'pydantic', 'numpy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

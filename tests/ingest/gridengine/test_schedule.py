@@ -1,0 +1,196 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from serfboard.ingest import chunks
+from serfboard.queries.engine import query
+from tests.support import CASES, epoch, expected, ingest, loaded_store, new_store, one, outside_sample, view, write
+
+T = 1741593600
+SEPARATOR = "::::::::\n"
+
+
+def queue_lines(cycle):
+    """The first line for each job and queue instance, as the plan should give it."""
+    first = {}
+    for line in cycle.splitlines():
+        job, task, state, start, length, level, where, resource, amount = line.split(":")
+        if job != "0" and (level, resource) == ("Q", "slots"):
+            start = int(start) if int(start) > 10**8 else None
+            end = start + int(length) if start and start + int(length) < 2**32 - 1 else None
+            first.setdefault((job, task, where), (state, start, end, float(amount)))
+    return first
+
+
+def every_plan(store):
+    """Every entry of every cycle, with how often it stands there."""
+    sql = "SELECT unnest(generate_series(first, last)), * EXCLUDE (first, last, source, line) FROM derived.entries"
+    return Counter(query(store.snapshot(), sql).iter_rows())
+
+
+@pytest.fixture(scope="module")
+def whole(cell_a, tmp_path_factory):
+    return loaded_store(tmp_path_factory.mktemp("schedule"), cell_a / "schedule")
+
+
+def test_each_of_the_154_plans_comes_back_equal_to_the_file(cell_a, cell_store):
+    cycles = (cell_a / "schedule").read_text().split(SEPARATOR)[1:]
+    assert len(cycles) == len(view(cell_store, "cycles")) == 154
+    placed = set()
+    for number, text in enumerate(cycles, 1):
+        plan = {
+            (r["job_id"], r["task_id"] or "1", f"{r['queue']}@{r['host']}"): (
+                r["state"],
+                r["start"],
+                r["end"],
+                r["cores"],
+            )
+            for r in view(cell_store, "plan", cycle=number)
+        }
+        written = queue_lines(text)
+        assert written.items() <= plan.items()
+        # A job in a suspended or unreachable queue has no line for it, and stays where it was.
+        assert {job for job, _, _ in plan} == {line.split(":")[0] for line in text.splitlines()} - {"0"}
+        assert plan.keys() <= (placed := placed | written.keys())
+
+
+def test_every_level_and_resource_is_kept_and_a_job_listed_twice_counts_once(cell_a, whole):
+    cycles = (cell_a / "schedule").read_text().split(SEPARATOR)[1:]
+    kept = Counter()
+    for (number, _, job, task, _, _, _, level, where, resource, amount, *_), times in every_plan(whole).items():
+        kept[number, job or "0", task or "0", level, where, resource, amount] += times
+    written = Counter(
+        (number, f[0], f[1], f[5], f[6], f[7], float(f[8]))
+        for number, text in enumerate(cycles, 1)
+        for f in (line.split(":") for line in text.splitlines())
+    )
+    assert kept.keys() == written.keys()
+    assert {key[0] for key in written - kept} == {58, 139}
+    assert all(times == 1 for key, times in kept.items() if key[3] in "QP" and key[1] != "0")
+
+
+def test_cycle_times_are_within_3_seconds_and_within_their_bounds(cell_a, whole):
+    true = [float(line.split()[1]) for line in (cell_a / "expected/interval-times.tsv").read_text().splitlines()[1:]]
+    cycles = view(whole, "cycles")
+    anchors = [at for at, cycle in enumerate(cycles) if cycle["exact"]]
+    assert len(anchors) == 92
+    assert all(abs(cycles[at]["time"] - true[at]) <= 3 for at in range(anchors[0], anchors[-1] + 1))
+    assert all((c["earliest"] or 0) <= t + 1 and t - 1 <= (c["latest"] or t) for c, t in zip(cycles, true, strict=True))
+
+
+def test_the_plan_is_stored_as_changes(cell_a, whole):
+    assert whole.snapshot().rows("entries") < (cell_a / "schedule").read_text().count("\n") / 2
+
+
+@settings(max_examples=8)
+@given(data=st.data())
+def test_however_the_log_was_rotated_copied_and_ordered_the_plans_are_the_same(tmp_path_factory, cell_a, whole, data):
+    lines = (cell_a / "schedule").read_text().splitlines(keepends=True)
+    # Pieces long enough to start a job; nothing could tell the order of shorter ones.
+    cuts = [0, *(data.draw(st.integers(low, low + 3000)) for low in (500, 7000, 14000)), len(lines)]
+    pieces = [lines[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+    copy = data.draw(st.sampled_from(cuts[2:4])) - data.draw(st.integers(1000, 2000))
+    folder = tmp_path_factory.mktemp("pieces")
+    files = [write(folder / str(n), *piece) for n, piece in enumerate([*pieces, lines[copy : copy + 3000]])]
+    store = loaded_store(folder, *data.draw(st.permutations(files)))
+    assert [cycle["time"] for cycle in view(store, "cycles")] == [cycle["time"] for cycle in view(whole, "cycles")]
+    assert every_plan(store).keys() == every_plan(whole).keys()
+
+
+@settings(max_examples=5)
+@given(sizes=st.lists(st.integers(100, 1_239_000), min_size=3, max_size=3))
+def test_a_log_read_in_small_chunks_as_it_grows_gives_the_same_plans(tmp_path_factory, cell_a, whole, sizes):
+    folder, content = tmp_path_factory.mktemp("growing"), (cell_a / "schedule").read_bytes()
+    store = new_store(folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(chunks, "CHUNK_BYTES", 200_000)
+        for size in [*sorted(sizes), len(content)]:
+            (folder / "schedule").write_bytes(content[:size])
+            assert ingest(store, folder / "schedule").counts.rejected == 0
+    assert view(store, "cycles") == view(whole, "cycles")
+    assert every_plan(store) == every_plan(whole)
+    assert store.snapshot().rows("entries") == whole.snapshot().rows("entries")
+
+
+@pytest.mark.parametrize("unit", ["seconds", "microseconds"])
+def test_the_fifth_field_is_a_duration_and_levels_are_not_summed(tmp_path, unit):
+    right = expected("duration-and-levels")["each_file"]
+    store = loaded_store(tmp_path, CASES / f"duration-and-levels/schedule.{unit}")
+    plan = view(store, "plan")
+    assert {(row["start"], row["end"]) for row in plan} == {(epoch(right["start"]), epoch(right["end"]))}
+    assert sum(row["cores"] for row in plan) == right["slots"]
+    assert len(view(store, "cycles")) == 1
+
+
+@pytest.mark.parametrize(
+    ("start", "fifth", "span"),
+    [
+        (T, T + 50, (T, T + 50)),
+        (T, 2**32 - 1 - T, (T, None)),
+        (T * 10**6, 2**64 - 1 - T * 10**6, (T, None)),
+        (0, 100, (None, None)),
+        (7, 100, (None, None)),
+    ],
+)
+def test_end_times_endless_jobs_and_unknown_starts_are_told_apart(tmp_path, start, fifth, span):
+    log = write(tmp_path / "schedule", SEPARATOR, f"1:1:MIGRATING:{start}:{fifth}:Q:all.q@n01:slots:2.000000\n")
+    row = one(loaded_store(tmp_path, log), "plan")
+    assert (row["state"], row["start"], row["end"]) == ("MIGRATING", *span)
+
+
+def test_half_of_an_amount_is_not_taken_for_the_whole(tmp_path):
+    line = f"1:1:STARTING:{T}:60:Q:all.q@n01:slots:16.000000"
+    store = loaded_store(tmp_path, write(tmp_path / "schedule", SEPARATOR, line[:-8]))
+    assert view(store, "plan") == view(store, "rejects") == []
+    ingest(store, write(tmp_path / "schedule", SEPARATOR, line))
+    assert one(store, "plan")["cores"] == 16
+
+
+def test_a_bad_entry_is_rejected_and_its_cycle_loads(tmp_path):
+    good = f"1:1:STARTING:{T}:60:Q:all.q@n01:slots:1.000000\n"
+    store = loaded_store(tmp_path, write(tmp_path / "schedule", SEPARATOR, good.replace("STARTING", "NAPPING"), good))
+    assert (one(store, "rejects")["line"], one(store, "plan")["job_id"]) == (2, "1")
+
+
+def test_times_are_not_interpolated_across_a_missing_file(tmp_path):
+    def piece(name, job, start):
+        line = f"{job}:1:{{}}:{start}:600:Q:all.q@n01:slots:1.000000\n"
+        return write(tmp_path / name, *(SEPARATOR + line.format(state) for state in ("STARTING", "RUNNING")))
+
+    store = loaded_store(tmp_path, piece("later", 2, T + 86400), piece("earlier", 1, T))
+    assert [cycle["time"] - T for cycle in view(store, "cycles")] == [0, 15, 86400, 86415]
+
+
+def test_advance_reservations_last_until_their_negative_lines(whole):
+    rows = view(whole, "advance_reservations", where=["start=1798200053"])
+    assert [(row["host"], row["cores"], row["end"]) for row in rows] == [("node03", 8, 1798200353)]
+    assert abs(rows[0]["granted"] - 1798199453) <= 4
+    assert abs(rows[0]["released"] - 1798199592) <= 4
+    assert {row["released"] for row in view(whole, "advance_reservations", where=["start=1798200593"])} == {None}
+
+
+def test_a_reused_id_in_a_plan_gets_the_owner_of_its_time(tmp_path, captures):
+    edge = captures / "edge"
+    store = loaded_store(tmp_path, edge / "schedule-wrap", edge / "accounting", edge / "accounting.0")
+    owners = {row["job_id"]: (row["user"], row["task_id"]) for row in view(store, "plan", cycle=2)}
+    assert owners == {
+        "9999998": ("amara", None),
+        "9999999": ("amara", None),
+        "1": ("bodhi", None),
+        "2": ("bodhi", None),
+    }
+
+
+def test_an_idle_cluster_has_cycles_with_no_time_and_no_plan(tmp_path, captures):
+    store = loaded_store(tmp_path, captures / "edge/schedule-idle")
+    assert [cycle["time"] for cycle in view(store, "cycles")] == [None] * 13
+    assert view(store, "plan") == []
+
+
+def test_sun_grid_engine_6_0_has_six_cycles(tmp_path):
+    store = loaded_store(tmp_path, outside_sample("gridengine/public/sge-6.0.schedule"))
+    assert [cycle["time"] for cycle in view(store, "cycles") if cycle["exact"]] == [1077903416, 1077903448, 1077903480]
+    assert len(view(store, "cycles")) == 6
+    assert [row["host"] for row in view(store, "plan", cycle=1)] == ["carc", "bilbur", "es-ergb01-01"]

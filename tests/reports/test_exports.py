@@ -1,0 +1,114 @@
+import csv
+import io
+import json
+from datetime import UTC, datetime
+
+import openpyxl
+import polars as pl
+import pytest
+
+from serfboard.queries.selection import Selection
+from serfboard.queries.views import VIEWS
+from serfboard.reports import spreadsheets
+from serfboard.reports.exports import FORMATS, export_to_file, write_export
+from tests.support import CASES, expected, loaded_store
+
+NAMES = expected("names-in-a-spreadsheet")["spreadsheet_export"]["text_cells"]
+
+
+def exported(batches, format):
+    write_export(batches, format, out := io.BytesIO())
+    return out.getvalue()
+
+
+def cells(content, encoding, **dialect):
+    return [cell for row in csv.reader(io.StringIO(content.decode(encoding), newline=""), **dialect) for cell in row]
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    store = loaded_store(tmp_path_factory.mktemp("names"), CASES / "names-in-a-spreadsheet/accounting")
+    return VIEWS["runs"].frame(store.snapshot(), Selection())
+
+
+def test_csv_gives_names_back_unchanged_with_no_byte_order_mark(runs):
+    content = exported([runs], "csv")
+    assert content.startswith(b"cluster,job_id,")
+    assert set(NAMES) <= set(cells(content, "utf-8"))
+
+
+def test_csv_has_utc_times_plain_decimals_and_empty_for_unknown():
+    frame = pl.DataFrame(
+        {"t": [datetime(2026, 3, 14, 9, tzinfo=UTC), None], "x": [1e21, 1e-7], "y": [2.0, float("nan")]}
+    )
+    assert exported([frame], "csv") == b"t,x,y\r\n2026-03-14T09:00:00Z,1000000000000000000000,2\r\n,0.0000001,\r\n"
+
+
+def test_excel_csv_keeps_accents_and_zeros_and_holds_no_formula(runs):
+    content = exported([runs], "excel-csv")
+    assert content.startswith(b"\xef\xbb\xbf")
+    assert {"'=1+2", "marées", 'fit,"b"', "'00417"} <= set(cells(content, "utf-8-sig"))
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_no_text_starts_a_formula_whichever_separator_the_spreadsheet_expects(delimiter):
+    frame = pl.DataFrame(
+        {"n": -1, "=name": ["=1", "+1", "-1", "@A1", " =1", "\t=1", "a;=1", 'a;"=1', "a\n=1", "a\t=1"]}
+    )
+    found = cells(exported([frame], "excel-csv"), "utf-8-sig", delimiter=delimiter)
+    assert [cell for cell in found if cell.lstrip().startswith(tuple("=+@"))] == []
+    assert delimiter != "," or found.count("-1") == frame.height
+
+
+def test_a_workbook_holds_names_as_text_and_figures_as_numbers(runs):
+    markup = "<r><t>x</t>&</r>"
+    sheet = openpyxl.load_workbook(io.BytesIO(exported([runs.with_columns(pe=pl.lit(markup))], "xlsx"))).active
+    found = {cell.value: cell.data_type for row in sheet.iter_rows() for cell in row}
+    assert {found[name] for name in [*NAMES, f"{markup} "]} == {"s"}
+    assert (found[3600], found[datetime(2025, 3, 10, 8)]) == ("n", "d")  # noqa: DTZ001
+    assert "f" not in found.values()
+
+
+def test_a_table_too_long_for_a_sheet_goes_on_in_the_next(monkeypatch):
+    monkeypatch.setattr(spreadsheets, "SHEET_ROWS", 3)
+    book = openpyxl.load_workbook(io.BytesIO(exported([pl.DataFrame({"n": [1, 2, 3]})], "xlsx")))
+    assert [list(sheet.values) for sheet in book] == [[("n",), (1,), (2,)], [("n",), (3,)]]
+
+
+READERS = {
+    "csv": lambda content: pl.read_csv(content).height,
+    "excel-csv": lambda content: pl.read_csv(content).height,
+    "json": lambda content: len(json.loads(content)),
+    "parquet": lambda content: pl.read_parquet(content).height,
+    "xlsx": lambda content: openpyxl.load_workbook(io.BytesIO(content)).active.max_row - 1,
+}
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_batches_make_one_file_even_if_some_or_all_are_empty(runs, format):
+    assert READERS[format](exported([runs.clear(), runs, runs.clear(), runs], format)) == 4
+    assert READERS[format](exported([runs.clear()], format)) == 0
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_view_exports(cell_store, format):
+    for view in VIEWS.values():
+        frame = view.frame(cell_store.snapshot(), Selection()).head(30)
+        assert READERS[format](exported([frame], format)) == frame.height
+
+
+def test_an_export_that_fails_leaves_the_old_file(tmp_path, runs):
+    def failing():
+        yield runs
+        raise KeyboardInterrupt
+
+    (tmp_path / "usage.csv").write_text("last month")
+    with pytest.raises(KeyboardInterrupt):
+        export_to_file(failing(), "csv", tmp_path / "usage.csv")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["last month"]
+
+
+def test_a_table_shows_control_characters_as_marks():
+    assert (
+        exported([pl.DataFrame({"name": ["a\x1b[2J"], "n": [12.0]})], "table").decode() == "name    n\na\ufffd[2J  12\n"
+    )
