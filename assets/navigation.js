@@ -14,6 +14,7 @@
 
   function closeMenus(except) {
     for (const menu of document.querySelectorAll("details.menu[open]")) if (menu !== except) menu.open = false;
+    if (!except) for (const item of document.querySelectorAll(".menu-item[hidden]")) item.hidden = false;
   }
 
   function go(to) {
@@ -31,8 +32,8 @@
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a[href]");
     closeMenus(link ? null : event.target.closest("details.menu"));
-    event.target.closest("summary")?.parentElement.querySelector(".menu-search input") &&
-      setTimeout(() => document.querySelector("details[open] .menu-search input")?.focus());
+    const search = event.target.closest("summary")?.parentElement.querySelector(".menu-search input");
+    if (search) setTimeout(() => search.focus());
     const elsewhere = event.metaKey || event.ctrlKey || event.shiftKey || event.altKey;
     if (!link || elsewhere || link.hasAttribute("download") || link.target || link.origin !== location.origin) return;
     event.preventDefault();

@@ -52,7 +52,7 @@ class Address:
 
     def number(self, name: str, default: int) -> int:
         value = self.get(name)
-        if value is not None and not (value.isascii() and value.isdigit() and len(value) < 10 and int(value)):
+        if value is not None and not (value.isascii() and value.isdigit() and len(value) < 12 and int(value)):
             raise UsageError(f'{name} is "{value}"; give a whole number from 1 up')
         return default if value is None else int(value)
 

@@ -32,7 +32,7 @@ def create_app(site: Site) -> Flask:
     Compress(server)
     app = Dash(
         __name__,
-        server=server,
+        server=server,  # type: ignore[arg-type]  # Dash documents a Flask here, but does not declare it
         title="serfboard",
         update_title=None,
         url_base_pathname=site.prefix,
@@ -42,7 +42,8 @@ def create_app(site: Site) -> Flask:
         add_log_handler=False,
     )
     app.layout = html.Div([dcc.Store(id="visit"), html.Div(id="shell")])
-    app.clientside_callback(ClientsideFunction("serfboard", "visit"), Output("visit", "data"), Input("shell", "id"))
+    first_visit = ClientsideFunction("serfboard", "visit")
+    app.clientside_callback(first_visit, Output("visit", "data"), Input("shell", "id"))  # type: ignore[no-untyped-call]
 
     @app.callback(Output("shell", "children"), Input("visit", "data"))
     def draw(visit: dict[str, Any]) -> list[Node]:

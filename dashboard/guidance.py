@@ -47,7 +47,7 @@ INPUTS = {
     "sizes": Input(
         "Host sizes",
         "Exact capacity and utilization",
-        "Some hosts' sizes are estimated from their busiest moment.",
+        "Some hosts' sizes are unknown or estimated, so utilization may read too high.",
         "Load the output of `qhost -xml -q`, or add `[[capacity]]` to `serfboard.toml`.",
         lambda row: row["hosts"] and row["sized_hosts"] == row["hosts"],
     ),

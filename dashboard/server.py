@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from flask import Flask, Response, request
-from waitress import wasyncore  # type: ignore[attr-defined,unused-ignore]
+from waitress import wasyncore
 from waitress.server import create_server
 
 from serfboard.dashboard.api import plain

@@ -16,6 +16,7 @@ from serfboard.queries.views import view_named
 from serfboard.store import Snapshot, Store
 
 Row = dict[str, Any]
+_MOST_ANSWERS, _LARGEST_ANSWER_BYTES = 100, 2**20
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,16 @@ class Question:
     @cached_property
     def frame(self) -> pl.DataFrame:
         """With times as epoch seconds."""
-        result = view_named(self.view).compute(self.snapshot, self.selection)
-        return result if isinstance(result, pl.DataFrame) else pl.concat(result)
+        # A click or a zoom draws the whole page again, and most of its questions are those of before.
+        answers: dict[object, pl.DataFrame] = self.snapshot.remember("answers", dict)
+        if (frame := answers.get(key := (self.view, self.selection))) is None:
+            result = view_named(self.view).compute(self.snapshot, self.selection)
+            frame = result if isinstance(result, pl.DataFrame) else pl.concat(result)
+            if len(answers) >= _MOST_ANSWERS:
+                answers.clear()
+            if frame.estimated_size() <= _LARGEST_ANSWER_BYTES:
+                answers[key] = frame
+        return frame
 
     @property
     def row(self) -> Row:
@@ -121,16 +130,13 @@ class Visit:
     @cached_property
     def coverage(self) -> list[Row]:
         """A row of the view `coverage` for each cluster in sight."""
-        return self.snapshot.remember(("coverage", self.cluster), lambda: self.ask_now("coverage").frame.to_dicts())
+        return self.ask_now("coverage").frame.to_dicts()
 
     @cached_property
     def project_hues(self) -> dict[str, str]:
-        def recent_projects() -> dict[str, str]:
-            used = self.ask_now("usage", period="30d", by="project", measures="core_seconds,estimated_core_seconds")
-            ranked = used.frame.drop_nulls("project").sort(-pl.sum_horizontal(pl.exclude("project")), "project")
-            return assign_hues(ranked["project"])
-
-        return self.snapshot.remember(("project hues", self.cluster), recent_projects)
+        used = self.ask_now("usage", period="30d", by="project", measures="core_seconds,estimated_core_seconds")
+        ranked = used.frame.drop_nulls("project").sort(-pl.sum_horizontal(pl.exclude("project")), "project")
+        return assign_hues(ranked["project"])
 
     def ask(self, view: str, **parameters: Value) -> Question:
         """A view over the page's cluster and period."""

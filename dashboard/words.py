@@ -35,6 +35,8 @@ def duration(seconds: float | None) -> str:
     if seconds is None:
         return UNKNOWN
     whole = round(seconds)
+    if whole >= 2 * DAY and whole % DAY < HOUR:
+        return f"{whole // DAY:,} days"
     for size, unit, smaller, part in ((DAY, "d", HOUR, "h"), (HOUR, "h", 60, "min"), (60, "min", 1, "s")):
         if whole >= (2 * DAY if size == DAY else size):
             rest = whole % size // smaller
@@ -110,4 +112,6 @@ class Clock:
             return f"Until {self.brief(period.end)}"
         if all(self.calendar.local(edge).strftime("%H%M%S") == "000000" for edge in (period.start, period.end)):
             return f"{self.date(period.start)} – {self.date(period.end - 1)}"
+        if max(abs(period.start - self.now), abs(period.end - self.now)) >= 3 * DAY:
+            return " – ".join(f"{self.date(edge)}, {self.time(edge)}" for edge in (period.start, period.end))
         return f"{self.brief(period.start)} – {self.brief(period.end)}"

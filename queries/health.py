@@ -13,7 +13,7 @@ from serfboard.queries.usage import usage
 from serfboard.queries.utilization import utilization
 from serfboard.store import Snapshot
 
-FAILING_STARTS, FAILING_RATE = 3, 0.05
+FAILING_STARTS, FAILING_RATE = 3, 0.02
 """A host is failing when at least so many attempts, and such a part of all, never started on it."""
 FAR_FROM_SHARE = 1.5
 
@@ -32,7 +32,6 @@ def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Each host's state now, and its use and failures over the period. Those with most trouble come first."""
     whole = Selection(period=selection.period, timezone=selection.timezone, cluster=selection.cluster, by=_HOST)
     counts = usage(snapshot, replace(whole, measures=("runs", "not_started")))
-    lost = usage(snapshot, replace(whole, measures=("runs",), where=(("outcome", "node_failure"),)))
     recorded = pl.col("cluster").is_in(coverage(snapshot, Selection()).filter(pl.col("runs") > 0)["cluster"].implode())
     failed, attempts = pl.col("failed_starts"), pl.col("failed_starts") + pl.col("runs")
     frame = (
@@ -40,13 +39,12 @@ def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         .select(*_HOST, "state", "since", "cores")
         .join(utilization(snapshot, whole), on=_HOST, how="full", coalesce=True)
         .join(counts.rename({"not_started": "failed_starts"}), on=_HOST, how="left")
-        .join(lost.rename({"runs": "lost_runs"}), on=_HOST, how="left")
         .filter(pl.col("host") != "(unplaced)")
-        .with_columns(pl.when(recorded).then(pl.col("runs", "failed_starts", "lost_runs").fill_null(0)))
+        .with_columns(pl.when(recorded).then(pl.col("runs", "failed_starts").fill_null(0)))
         .with_columns(pl.col("state").fill_null("unknown"), failure_rate=pl.when(attempts > 0).then(failed / attempts))
         .with_columns(failing=((failed >= FAILING_STARTS) & (pl.col("failure_rate") >= FAILING_RATE)).fill_null(False))
     )
-    trouble = [pl.col("state").is_in(["down", "disabled"]), "failing", "failed_starts", "lost_runs"]
+    trouble = [pl.col("state").is_in(["down", "disabled"]), "failing", "failed_starts"]
     trouble += ["down_core_seconds", "stranded_core_seconds"]
     ranked = frame.sort("cluster", natural("host")).sort(trouble, descending=True, nulls_last=True, maintain_order=True)
     return filtered(ranked, selection)
@@ -69,7 +67,9 @@ def attention(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         groups.filter((ratio >= FAR_FROM_SHARE) | (ratio <= 1 / FAR_FROM_SHARE))
         .sort(ratio.log().abs(), descending=True)
         .with_columns(kind=pl.col("verdict") + "_share", subject="path", amount="ratio", detail="target"),
-        health.filter("over_capacity").with_columns(kind=pl.lit("oversubscribed"), amount="utilization", since=None),
+        health.filter("over_capacity", ~pl.col("estimated")).with_columns(
+            kind=pl.lit("oversubscribed"), amount="utilization", since=None
+        ),
         coverage(snapshot, now).filter(pl.col("rejects") > 0).with_columns(kind=pl.lit("rejects"), amount="rejects"),
     ]
     return filtered(pl.concat([pl.DataFrame(schema=_FINDING), *found], how="diagonal_relaxed")[*_FINDING], selection)

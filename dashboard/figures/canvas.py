@@ -58,20 +58,29 @@ class Canvas:
         return {"data": traces, "layout": base | layout}
 
     def axis(self, **more: Any) -> Part:
-        return {"gridcolor": self.palette["grid"], "zeroline": False, "fixedrange": True, "ticklabelstandoff": 6} | more
+        return {
+            "gridcolor": self.palette["grid"],
+            "zeroline": False,
+            "ticks": "",
+            "fixedrange": True,
+            "ticklabelstandoff": 6,
+        } | more
 
     def time_axis(self, **more: Any) -> Part:
-        ticks = time_ticks(self.window, self.clock, max(2, self.width // 84))
-        return self.axis(
-            type="linear",
-            range=[self.window.start, self.window.end],
-            tickvals=list(ticks),
-            ticktext=list(ticks.values()),
-            tickangle=0,
-            ticklabeloverflow="hide past div",
-            fixedrange=False,
-            showgrid=False,
-        ) | more  # fmt: skip
+        ticks = time_ticks(self.window, self.clock, max(2, self.width // 72))
+        return (
+            self.axis(
+                type="linear",
+                range=[self.window.start, self.window.end],
+                tickvals=list(ticks),
+                ticktext=list(ticks.values()),
+                tickangle=0,
+                ticklabeloverflow="hide past div",
+                fixedrange=False,
+                showgrid=False,
+            )
+            | more
+        )
 
     def note(self, text: str, x: float, y: float, color: str = "text-2", **more: Any) -> Part:
         return {"text": text, "x": x, "y": y, "showarrow": False, "font": {"color": self.palette[color]}} | more

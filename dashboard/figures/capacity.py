@@ -93,13 +93,13 @@ def ceiling(cores: pl.DataFrame) -> float:
     return float(cores.select(pl.max_horizontal("capacity", "busy").max()).item() or 1)
 
 
-def capacity_chart(cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, meta: Part) -> Figure:
+def capacity_chart(cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, meta: Part, *, means: bool) -> Figure:
     top, height = ceiling(cores), 236
     shapes, notes = canvas.incomplete(incomplete)
     totals = cores.select((pl.col(*PARTS) * (pl.col("end") - pl.col("start"))).sum()).row(0, named=True)
     whole, below, labels = sum(totals.values()) or 1, 0.0, []
     for part, total in totals.items():
-        if total:
+        if total and means:
             labels.append((f"<b>{percent(total / whole)}</b> {part}", (below + total / 2) / whole))
         below += total
     # From the top down, each label gives way to the one above it.
@@ -114,7 +114,7 @@ def capacity_chart(cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, 
     return canvas.figure(
         stacked_parts(cores, canvas),
         height,
-        (8, 104, 24, 48),
+        (8, 104 if means else 8, 24, 48),
         xaxis=canvas.time_axis(),
         yaxis=canvas.axis(range=[0, top], tickvals=quarters, tickformat=","),
         shapes=shapes,

@@ -4,27 +4,23 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from serfboard.dashboard.bands import SET_ASIDE, Layout
+from serfboard.dashboard.bands import Layout
 from serfboard.dashboard.figures.bars import (
     UNMATCHED,
     down_marker,
-    fill,
     job_traces,
     raster,
     rectangles,
-    reservation_title,
     segments,
 )
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, literal
 from serfboard.dashboard.figures.capacity import ceiling, planned_steps, stacked_parts
-from serfboard.dashboard.palette import ink_on
+from serfboard.dashboard.figures.labels import LETTER, LINE, bar_labels, host_label, label_margin
 from serfboard.dashboard.visit import Row
-from serfboard.dashboard.words import count, job_name, shortened
 
 MOST_SHAPES = 2500
 """Beyond this many rectangles a browser takes over a second to draw and to zoom."""
-LEFT = 76
-_TOP, _STRIP, _GAP, _LINE, _LETTER = 46, 56, 14, 14, 6.6
+_TOP, _STRIP, _GAP = 46, 56, 14
 
 
 @dataclass(frozen=True)
@@ -50,7 +46,7 @@ def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
     parts = segments(layout.boxes, schedule.moment, canvas)
     shapely, crowd = _divide(parts)
     outages = _outages(schedule, canvas)
-    crowded = pixels / layout.bands.height < _LINE
+    crowded = pixels / layout.bands.height < LINE
 
     traces = [
         *stacked_parts(schedule.allocated, canvas, yaxis="y2"),
@@ -61,16 +57,12 @@ def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
         *_marks(shapely, canvas, scale),
     ]
     veil, warning = canvas.incomplete(schedule.incomplete)
-    top = max(
-        [ceiling(schedule.allocated), *(y for trace in traces if trace.get("name") == "planned" for y in trace["y"])]
-    )
-    strip_title = canvas.note("Allocated", 0, top / 2, xref="paper", yref="y2", xanchor="right", xshift=-6)
-    strip_top = canvas.note(count(round(top), "core"), 1, top, "text-3", xref="paper", yref="y2", xanchor="right")
-    strip_top["yanchor"] = "top"
+    top = ceiling(schedule.allocated) if schedule.allocated.height else int(layout.bands["cores"].sum()) or 1
+    peak = max([top, *(y for trace in traces if trace.get("name") == "planned" for y in trace["y"])])
     full = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "yref": "y2", "y0": top, "y1": top}
     shapes = [*veil, full | {"line": {"color": colors["text-3"], "width": 1, "dash": "dot"}}]
     shapes += [_outline(row, canvas) for row in layout.boxes.filter("selected").head(200).iter_rows(named=True)]
-    notes = [strip_title, *(warning or [strip_top]), *_labels(shapely, outages, canvas, scale)]
+    notes = [*warning, *_strip_notes(schedule, canvas, top), *bar_labels(shapely, outages, canvas, scale)]
     if window.start <= schedule.moment <= window.end:
         upright = {"type": "line", "x0": schedule.moment, "x1": schedule.moment, "yref": "paper", "y0": 0}
         shapes.append(upright | {"name": "now", "y1": 1 + 24 / whole, "line": {"color": colors["text"], "width": 1.5}})
@@ -84,16 +76,27 @@ def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
     return canvas.figure(
         traces,
         whole + _TOP + 4,
-        (_TOP, 2, 4, LEFT),
+        (_TOP, 2, 4, label_margin(layout.bands["host"])),
         xaxis=canvas.time_axis(side="top", anchor="y2", showgrid=True),
         yaxis=canvas.axis(range=[layout.height, 0], domain=[0, pixels / whole], fixedrange=not crowded, showgrid=False)
         | _host_ticks(layout, outages, canvas, scale)
         | {"minor": borders | {"ticks": ""}},
-        yaxis2=canvas.axis(range=[0, top * 1.02], domain=[1 - _STRIP / whole, 1], visible=False),
+        yaxis2=canvas.axis(range=[0, peak * 1.02], domain=[1 - _STRIP / whole, 1], visible=False),
         shapes=shapes,
         annotations=notes,
         meta=meta | ({"tops": layout.bands["top"].to_list()} if crowded else {}),
     )
+
+
+def _strip_notes(schedule: Schedule, canvas: Canvas, top: float) -> list[Part]:
+    place = {"xref": "paper", "yref": "y2", "xanchor": "right"}
+    notes = [canvas.note("Allocated", 0, top / 2, xshift=-6, **place)]
+    if schedule.planned and canvas.window.start <= schedule.moment < canvas.window.end:
+        busy = schedule.bars.filter(~pl.col("state").is_in(["FINISHED", "RESERVING"]))["cores"].sum()
+        cores = schedule.layout.bands["cores"].sum()
+        text = f"<b>{busy:,.0f}</b> {f'of {cores:,} ' if cores else ''}cores"
+        notes.append(canvas.note(text + (" now" if schedule.live else " then"), 1, top, yanchor="top", **place))
+    return notes
 
 
 def _divide(parts: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -148,65 +151,13 @@ def _outline(row: Row, canvas: Canvas) -> Part:
     return {"type": "rect", "name": "selected", "line": {"color": canvas.palette["text"], "width": 2.2}} | corners
 
 
-def _labels(parts: pl.DataFrame, outages: pl.DataFrame, canvas: Canvas, scale: float) -> list[Part]:
-    window, colors = canvas.window, canvas.palette
-    per_second = canvas.width / (window.end - window.start)
-    visible = [pl.col("x0").clip(window.start), pl.col("x1").clip(upper_bound=window.end)]
-    room = ((pl.col("x1") - pl.col("x0")) * per_second).alias("room")
-    roomy = (
-        parts.with_columns(visible)
-        .with_columns(room)
-        .filter(pl.col("height") * scale >= _LINE, pl.col("room") >= 44, pl.col("hue") != UNMATCHED)
-        .sort(-pl.col("room"), "top")
-        .unique(["job_id", "task_id", "start", "top"], keep="first", maintain_order=True)
-    )
-    notes = []
-    for row in roomy.head(120).iter_rows(named=True):
-        letters, middle = int((row["room"] - 10) / _LETTER), row["top"] + row["height"] / 2
-        lines = _label_lines(row, canvas, letters, two=row["height"] * scale >= 2.6 * _LINE)
-        if not lines:
-            continue
-        if row["look"] in ("FINISHED", "RUNNING", "REMAINING"):
-            ink = {"color": ink_on(fill(row["look"], row["hue"], colors))}
-            place = {"xanchor": "left", "xshift": 4, "align": "left", "font": ink, "borderpad": 0}
-            notes.append(canvas.note("<br>".join(map(literal, lines)), row["x0"], middle) | place)
-        else:
-            first, _, rest = lines[0].partition(" ") if row["look"] != SET_ASIDE else (lines[0], "", "")
-            text = "<br>".join([f"<b>{literal(first)}</b> {literal(rest)}".strip(), *map(literal, lines[1:])])
-            plate = {"bgcolor": colors["surface"], "borderpad": 2 if row["height"] * scale > 26 else 0}
-            notes.append(canvas.note(text, (row["x0"] + row["x1"]) / 2, middle, "text") | plate)
-    for row in outages.with_columns(room).filter(pl.col("height") * scale >= _LINE).head(40).iter_rows(named=True):
-        if row["room"] > (len(row["text"]) - 7) * _LETTER:
-            place = {"bgcolor": colors["surface"], "borderpad": 0}
-            notes.append(
-                canvas.note(row["text"], (row["x0"] + row["x1"]) / 2, row["top"] + row["height"] / 2, "bad") | place
-            )
-    return notes
-
-
-def _label_lines(row: Row, canvas: Canvas, letters: int, *, two: bool) -> list[str]:
-    """For each line, the fullest wording that fits."""
-    cores, clock = count(round(row["total"]), "core"), canvas.clock
-    if row["look"] == SET_ASIDE:
-        wordings = [
-            [shortened(reservation_title(row), letters)],
-            [f"{clock.time(row['start'])}–{clock.time(row['until'])}"] if row["end"] else [],
-        ]
-    else:
-        job = job_name(row["job_id"], row["task_id"])
-        promise = [f"{cores} · {clock.brief(row['start'])}"] if row["look"] == "RESERVING" else []
-        wordings = [[f"{job} {row['user'] or ''}".strip(), job], [*promise, cores]]
-    lines = [next((text for text in choices if len(text) <= letters), "") for choices in wordings[: 1 + two]]
-    return list(filter(None, lines)) if lines[0] else []
-
-
 def _now_notes(schedule: Schedule, canvas: Canvas) -> list[Part]:
     window, colors, moment = canvas.window, canvas.palette, schedule.moment
     text = f"Now {canvas.clock.time(moment)}" if schedule.live else f"As of {canvas.clock.brief(moment)}"
     left = (moment - window.start) / (window.end - window.start) * canvas.width
-    half = len(text) * _LETTER / 2 + 5
+    half = len(text) * LETTER / 2 + 5
     shift = min(0, canvas.width - left - half - 4)
-    place = {"yref": "paper", "yanchor": "bottom", "yshift": 24, "borderpad": 2}
+    place: Part = {"yref": "paper", "yanchor": "bottom", "yshift": 24, "borderpad": 2}
     notes = [canvas.note(f"<b>{text}</b>", moment, 1, "surface", bgcolor=colors["text"], xshift=shift, **place)]
     if left > half + 50:
         notes.append(canvas.note("← What ran", moment, 1, xanchor="right", xshift=shift - half - 8, **place))
@@ -218,17 +169,12 @@ def _now_notes(schedule: Schedule, canvas: Canvas) -> list[Part]:
 def _host_ticks(layout: Layout, outages: pl.DataFrame, canvas: Canvas, scale: float) -> Part:
     down = set(outages.filter(pl.col("end").is_null())["host"])
     ticks: dict[float, str] = {}
-    last = -float(_LINE)
+    gap = LINE - 3 if layout.height * scale >= LINE * layout.bands.height else LINE + 6
+    last = -float(gap)
     for host, top, height in layout.bands.select("host", "top", "height").iter_rows():
-        if (middle := top + height / 2) * scale - last >= _LINE - 3:
+        if (middle := top + height / 2) * scale - last >= gap:
             name, last = host_label(host), middle * scale
             ticks[middle] = (
                 f'<span style="color:{canvas.palette["bad"]}"><b>{name}</b></span>' if host in down else name
             )
     return {"tickvals": list(ticks), "ticktext": list(ticks.values())}
-
-
-def host_label(host: str) -> str:
-    """Without its domain. Of a long name the end is kept, since that is where hosts differ."""
-    name = host if host.replace(".", "").isdigit() else host.partition(".")[0]
-    return literal(name if len(name) <= 10 else f"…{name[-9:]}")

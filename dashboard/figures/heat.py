@@ -6,9 +6,10 @@ import polars as pl
 
 from serfboard.dashboard.figures.bars import down_marker, rectangles
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, literal
-from serfboard.dashboard.figures.gantt import LEFT, host_label
+from serfboard.dashboard.figures.labels import host_label, label_margin
 from serfboard.dashboard.words import count, duration, percent
 from serfboard.hostlists import fold_hosts
+from serfboard.periods import Period
 
 MOST_ROWS = 120
 """With more hosts than this, neighbors share a row."""
@@ -40,17 +41,16 @@ def heat_map(
 
     first = min(use["time"], default=window.start)
     times = range(first, window.end, step)
-    cells = use.join(places, on="host").group_by("row", "time").agg(pl.col("^(busy|capacity)_core_seconds$").sum())
+    cells = _cells(use.join(places, on="host"), step, window)
     shares: list[list[float | None]] = [[None] * len(times) for _ in groups]
     hovers = [[""] * len(times) for _ in groups]
     stamps = [clock.full(max(time, window.start)) for time in times]
-    for row, time, busy, capacity in cells.select("row", "time", "busy_core_seconds", "capacity_core_seconds").rows():
-        if capacity:
-            column = (time - first) // step
-            shares[row][column] = round(busy / capacity, 3)
-            hovers[row][column] = (
-                f"<b>{literal(names[row][:60])}</b> {stamps[column]}<br>{percent(busy / capacity)} allocated"
-            )
+    for row, time, busy, capacity, guessed in cells.iter_rows():
+        column, whole = (time - first) // step, "of its busiest step" if guessed else "allocated"
+        shares[row][column] = round(busy / capacity, 3)
+        hovers[row][column] = (
+            f"<b>{literal(names[row][:60])}</b> {stamps[column]}<br>{percent(busy / capacity)} {whole}"
+        )
     heat = {
         "type": "heatmap",
         "z": shares,
@@ -112,7 +112,7 @@ def heat_map(
     return canvas.figure(
         [heat, rectangles(down, down_marker(colors), name="DOWN", hovertext=spells), diamonds],
         pitch * len(groups) + 30,
-        (26, 6, 4, LEFT),
+        (26, 6, 4, label_margin(hosts)),
         xaxis=canvas.time_axis(side="top", ticks="outside", ticklen=3, tickcolor=colors["text-3"], ticklabelstandoff=2),
         yaxis=canvas.axis(
             range=[len(groups), 0], tickvals=[row + 0.5 for row in labeled], ticktext=ticks, showgrid=False
@@ -121,4 +121,19 @@ def heat_map(
         annotations=notes,
         hoverdistance=4,
         meta=meta | {"step": step, "hosts": names},
+    )
+
+
+def _cells(use: pl.DataFrame, step: int, window: Period) -> pl.DataFrame:
+    """A host of unknown size, or one that outgrew its estimate, is measured against its busiest step."""
+    busy, capacity = pl.col("busy_core_seconds"), pl.col("capacity_core_seconds")
+    seconds = (pl.col("time") + step).clip(upper_bound=window.end) - pl.col("time").clip(window.start)
+    guessed = (capacity.count() == 0).over("host") | (pl.col("estimated") & pl.col("over_capacity")).any().over("host")
+    return (
+        use.with_columns(guessed=guessed, peak=(busy / seconds).max().over("host") * seconds)
+        .group_by("row", "time")
+        .agg(
+            busy.sum(), pl.when("guessed").then("peak").otherwise(capacity).sum().alias("full"), pl.col("guessed").any()
+        )
+        .filter(pl.col("full") > 0)
     )

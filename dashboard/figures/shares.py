@@ -17,15 +17,19 @@ def share_chart(history: pl.DataFrame, hue: str, top: float, canvas: Canvas) -> 
     ]
     target = line | {"name": "target", "y": history["target"].to_list()}
     target["line"] = {"color": colors["text-2"], "width": 1.3, "dash": "3px,3px", "shape": "hv"}
-    actual = line | {"name": "actual", "y": history["actual"].to_list(), "line": {"color": colors[hue], "width": 2}}
+    actual: Part = line | {
+        "name": "actual",
+        "y": history["actual"].to_list(),
+        "line": {"color": colors[hue], "width": 2},
+    }
     actual |= {"hoverinfo": "text", "hovertext": hovers}
     if history["target"].count():
         actual |= {"fill": "tonexty", "fillcolor": colors.tint(hue, 0.16)}
     latest = line | {"mode": "markers", "x": actual["x"][-1:], "y": actual["y"][-1:], "cliponaxis": False}
     return canvas.figure(
         [target, actual, latest | {"marker": {"color": colors[hue], "size": 7}}],
-        124,
-        (8, 12, 22, 38),
+        130,
+        (14, 12, 22, 38),
         hovermode="x",
         xaxis=canvas.time_axis(fixedrange=True, showticklabels=True),
         yaxis=canvas.axis(

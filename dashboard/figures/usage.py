@@ -61,12 +61,19 @@ def usage_chart(
     distance = next(d for d in distances if d * 5 >= top)
     ticks = [distance * n for n in range(int(top / distance) + 1)]
     shapes, notes = canvas.incomplete(incomplete)
+    axis = canvas.time_axis()
+    if stacked:
+        # A date names the whole of its bar, not the bar's left edge.
+        middles = {
+            step.start: (step.start + step.end) // 2 for step in steps.values() if step.unit in ("day", "month", "year")
+        }
+        axis["tickvals"] = [middles.get(tick, tick) for tick in axis["tickvals"]]
     return canvas.figure(
         traces,
         250,
         (10, 8, 24, 14 + 7 * max(len(scale.write(tick)) for tick in ticks)),
         barmode="stack",
-        xaxis=canvas.time_axis(),
+        xaxis=axis,
         yaxis=canvas.axis(range=[0, top * 1.06], tickvals=ticks, ticktext=[literal(scale.write(t)) for t in ticks]),
         shapes=shapes,
         annotations=notes,

@@ -28,7 +28,7 @@ class Tree:
 
     nodes: list[Row]
     hues: dict[str, str]
-    """Of the groups at the first level that branches, by path."""
+    """Of the largest projects, or else of the largest top-level groups, by path."""
 
     def below(self, path: str) -> list[Row]:
         return [node for node in self.nodes if _parent(node["path"]) == path and node["depth"]]
@@ -62,7 +62,10 @@ def _name(node: Row) -> str:
 def _tree(visit: Visit, nodes: list[Row]) -> Tree:
     """Projects keep the hues that they have on other pages, at whatever depth they stand."""
     groups = [node for node in nodes if node["depth"] and node["project"] and not node["user"]]
-    groups = groups or [node for node in nodes if node["depth"] == 1]
+    nested = tuple(f"{node['path']}/" for node in groups)
+    groups = [node for node in groups if not node["path"].startswith(nested)] or [
+        node for node in nodes if node["depth"] == 1
+    ]
     usual = {
         node["path"]: visit.project_hues[node["project"]] for node in groups if node["project"] in visit.project_hues
     }
@@ -152,7 +155,9 @@ def _sums(tree: Tree, question: Question, column: str) -> dict[str, float]:
 
 
 def _round_up(fraction: float) -> float:
-    return next((top for top in (0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8) if top >= fraction), max(1, math.ceil(fraction)))
+    return next(
+        (top for top in (0.02, 0.04, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8) if top >= fraction), max(1, math.ceil(fraction))
+    )
 
 
 def _reason(node: Row, waiting: float | None) -> str:
@@ -166,7 +171,8 @@ def _reason(node: Row, waiting: float | None) -> str:
     queue = (
         "" if waiting is None or node["verdict"] == "over" else "; has work waiting" if waiting else "; nothing waiting"
     )
-    return f"{node['ratio']:.1f}× {whose} share{queue}"
+    times = "Under 0.1×" if node["ratio"] < 0.05 else f"{node['ratio']:.1f}×"
+    return f"{times} {whose} share{queue}" if node["ratio"] else f"No recent use{queue}"
 
 
 def _history_card(visit: Visit, tree: Tree) -> Node:
@@ -198,7 +204,9 @@ def _history_card(visit: Visit, tree: Tree) -> Node:
     tools = [link("All groups", visit.address.without("node")) if chosen else None]
     tools += [key("solid", "Actual, decayed"), key("dashed", "Target"), _origin(set(history["origin"]))]
     about = (
-        "Click a name above for its own" if len(shown) == len(nodes) else f"The largest {len(shown)} of {len(nodes)}"
+        "Click a name above for its history"
+        if len(shown) == len(nodes)
+        else f"The largest {len(shown)} of {len(nodes)}"
     )
     body = charts if history["actual"].count() else blank("No usage is known for this period")
     return card("history", "Share over time", body, about=about, tools=tools, data=question)

@@ -18,7 +18,7 @@ _SORTS = {
     "utilization": "Allocated while up",
     "runs": "Runs ended",
     "failed_starts": "Failed starts",
-    "lost_runs": "Runs lost",
+    "failure_rate": "Failure rate",
     "down_core_seconds": "Down, core-h",
     "stranded_core_seconds": "Stranded, core-h",
 }
@@ -35,10 +35,11 @@ def render(visit: Visit) -> Content:
         question = question.changed(where=[f"host={host}" for host in hosts])
     body = [
         incomplete_notice(visit),
+        *advice(visit, "sizes"),
         _headline(health, question),
         heat_card(visit, hosts),
         _ranking(visit, health, question),
-        *advice(visit, "sizes", "states", "records"),
+        *advice(visit, "states", "records"),
     ]
     return Content(body, controls=[filter_menu(visit.address, "host", {h: h for h in known}, "A host, or n[01-16]")])
 
@@ -52,6 +53,7 @@ def _headline(health: pl.DataFrame, question: Question) -> Node:
     busy, down, failed = total("busy_core_seconds"), total("down_core_seconds"), total("failed_starts")
     available = (total("capacity_core_seconds") or 0) - (down or 0)
     worst = health.sort("failed_starts", descending=True, nulls_last=True).row(0, named=True)
+    part = "all" if worst["failed_starts"] == failed else f"{worst['failed_starts']} of them"
     unavailable = f" · {listing(out, 2)} {'is' if len(out) == 1 else 'are'} out" if out else ""
     down_hosts = count(health.filter(pl.col("down_core_seconds") > 0).height, "host")
     return box(
@@ -66,7 +68,7 @@ def _headline(health: pl.DataFrame, question: Question) -> Node:
         figure(
             "Failed starts",
             number(failed),
-            f"{worst['failed_starts']:,} on {worst['host']}" if failed else "unknown" if failed is None else None,
+            f"{part} on {worst['host']}" if failed else "unknown" if failed is None else None,
         ),
         download(question),
         id="headline",
@@ -106,7 +108,11 @@ def _ranking(visit: Visit, health: pl.DataFrame, question: Question) -> Node:
         ),
         amount("runs"),
         amount("failed_starts", "text-warn"),
-        amount("lost_runs", "text-bad"),
+        Column(
+            heading("failure_rate"),
+            lambda row: span("" if row["failure_rate"] else "muted", percent(row["failure_rate"])),
+            "number",
+        ),
         amount("down_core_seconds"),
         amount("stranded_core_seconds"),
         Column("Note", lambda row: _note(visit, row), "prose"),
@@ -129,9 +135,9 @@ def _note(visit: Visit, row: Row) -> str:
     if row["state"] in ("down", "disabled"):
         return f"{row['state'].capitalize()} since {visit.clock.brief(row['since'])}"
     if row["failing"]:
-        return f"{percent(row['failure_rate'])} of attempts never started"
+        return "Jobs sent to it often fail before they start"
     if row["over_capacity"]:
-        return "More was allocated than it has"
+        return "It is larger than estimated" if row["estimated"] else "More was allocated than it has"
     if (row["stranded_core_seconds"] or 0) > 0.05 * (row["capacity_core_seconds"] or 0):
         return "Its memory runs out before its cores"
     return ""

@@ -32,7 +32,7 @@ def render(visit: Visit) -> Content:
     covered = visit.window.start < visit.window.end
     lower = [attention_card(visit, 5), _reservations(visit), _top_users(visit)]
     body = [_now(visit), _over_time(visit) if covered else no_data(visit), box("columns", *lower)]
-    return Content([*advice(visit, "plans", "records"), *body])
+    return Content([*advice(visit, "plans", "records"), *body, *advice(visit, "sizes")])
 
 
 def _now(visit: Visit) -> Node:
@@ -69,8 +69,8 @@ def _now(visit: Visit) -> Node:
 
 def _sentence(visit: Visit, cores: dict[str, int | None], capacity: int, waiting: int | None) -> list[Node]:
     if cores["busy"] is None:
-        share = visit.ask("utilization").row["utilization"]
-        past = f" In this period, at least {percent(share)} of the cores were allocated." if share else ""
+        busy, seconds = visit.ask("utilization").row["busy_core_seconds"], visit.window.end - visit.window.start
+        past = f" In this period, at least {number(busy / seconds)} cores were allocated on average." if busy else ""
         return [html.Strong("What runs now is unknown."), past]
     unused = {name: cores[name] or 0 for name in _CAUSES}
     queue = f" while {count(waiting, 'job')} {'waits' if waiting == 1 else 'wait'}" if waiting else ""
@@ -96,10 +96,15 @@ def _over_time(visit: Visit) -> Node:
     question = visit.ask("utilization", by="time", step=f"{step}s")
     cores = mean_cores(question.frame, step, visit.window)
     canvas = Canvas(visit.palette, visit.clock, visit.window, visit.chart_width - 150)
-    drawing = capacity_chart(cores, incomplete_since(visit), canvas, zoom_links(visit))
+    # An estimate of capacity that was exceeded is wrong, and so would be any percentage of it.
+    sound = (
+        cores["capacity"].count() > 0
+        and not question.frame.select((pl.col("estimated") & pl.col("over_capacity")).any()).item()
+    )
+    drawing = capacity_chart(cores, incomplete_since(visit), canvas, zoom_links(visit), means=sound)
     legend = [key(part, title) for part, title in PARTS.items() if cores[part].count()]
-    about = "Cores, with the period's mean at right"
-    if unknown := [part for part in ("held", "stranded", "down") if cores[part].null_count()]:
+    about = "Cores, with the period's mean at right" if sound else "Cores; the cluster's true size is unknown"
+    if sound and (unknown := [part for part in ("held", "stranded", "down") if cores[part].null_count()]):
         about += f". Idle includes {listing(unknown)} where unknown"
     chart = graph("capacity-chart", drawing)
     return card("capacity", "Where the capacity went", chart, about=about, tools=legend, data=question)

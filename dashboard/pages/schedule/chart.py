@@ -11,7 +11,8 @@ from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, Layout, lay_out
 from serfboard.dashboard.figures.bars import STATES, UNMATCHED, job_query
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.capacity import mean_cores
-from serfboard.dashboard.figures.gantt import LEFT, Schedule, gantt
+from serfboard.dashboard.figures.gantt import Schedule, gantt
+from serfboard.dashboard.figures.labels import label_margin
 from serfboard.dashboard.filters import filter_menu
 from serfboard.dashboard.guidance import advice, incomplete_since
 from serfboard.dashboard.host_heat import chosen_hosts, heat_card
@@ -40,7 +41,8 @@ _DRAWER_WIDTH = 312
 def render(visit: Visit) -> Content:
     stretch = stretch_of(visit)
     window, period = stretch.window, stretch.packed
-    label = replace(visit.clock, seconds=window.end - window.start < HOUR).period(window)
+    clock = replace(visit.clock, seconds=window.end - window.start < HOUR)
+    label = "" if visit.address.get("period") else clock.period(window)
     moment = {"at": stretch.as_of.at, "cycle": stretch.as_of.cycle}
     sizes = visit.ask_now("hosts", **moment).frame.select("host", "cores")
     known = [*sizes["host"], UNPLACED]
@@ -86,8 +88,12 @@ def render(visit: Visit) -> Content:
         not stretch.plan.is_empty(),
         incomplete_since(visit),
     )
-    clock = replace(visit.clock, seconds=window.end - window.start < HOUR)
-    canvas = Canvas(visit.palette, clock, window, max(300, visit.chart_width - LEFT - (_DRAWER_WIDTH if side else 0)))
+    canvas = Canvas(
+        visit.palette,
+        clock,
+        window,
+        max(300, visit.chart_width - label_margin(bands["host"]) - (_DRAWER_WIDTH if side else 0)),
+    )
     whole, unselected = visit.address.without("period", "from", "to"), visit.address.without(*JOB_PARAMETERS)
     links = {"click": unselected, "spot": unselected, "zoom": whole, "home": whole.without("rows")}
     meta = {name: str(address) for name, address in links.items()} | {"first_row": first_row}
@@ -107,8 +113,8 @@ def render(visit: Visit) -> Content:
     colors = menu_items((key.capitalize(), visit.address.changed(color=key), key == color) for key in COLORS)
     controls = [*_filter_menus(visit.address, bars), host_menu, chooser("Color", color.capitalize(), *colors)]
     notes = remarks(visit, schedule, stretch, rastered=any(trace["type"] == "heatmap" for trace in drawing["data"]))
-    lead = "" if side else _lead(bars, matches, filtered=bool(filters))
-    return Content([*advice(visit, "plans", "records"), chart, notes], lead, controls, side, label)
+    lead = _matching(boxes) if filters else _lead(bars) if period.start <= stretch.moment < period.end else ""
+    return Content([*advice(visit, "plans", "records"), chart, notes], "" if side else lead, controls, side, label)
 
 
 def _rows(address: Address, hosts: list[str]) -> tuple[list[str], int]:
@@ -186,11 +192,12 @@ def _zoom_tools(here: Address, stretch: Stretch) -> list[Node]:
     return [box("muted", "Drag to zoom, Shift-drag to pan"), box("buttons", *buttons)]
 
 
-def _lead(bars: pl.DataFrame, matches: pl.Expr, *, filtered: bool) -> str:
-    jobs = bars.filter(matches).unique(["job_id", "task_id", "start"])
-    if filtered:
-        return f"{count(jobs.height, 'job')} {'matches' if jobs.height == 1 else 'match'}."
-    running, reserving = (
-        jobs.filter(pl.col("state").is_in(s)).height for s in (["RUNNING", "STARTING"], ["RESERVING"])
-    )
-    return f"{running:,} running, {reserving:,} with a reservation." if running or reserving else ""
+def _matching(boxes: pl.DataFrame) -> str:
+    jobs = boxes.drop_nulls("job_id").filter(pl.col("hue") != UNMATCHED).n_unique(["job_id", "task_id", "start"])
+    return f"{count(jobs, 'job')} in sight {'matches' if jobs == 1 else 'match'}."
+
+
+def _lead(bars: pl.DataFrame) -> str:
+    states = bars.unique(["job_id", "task_id", "start"])["state"]
+    running, reserving = int(states.is_in(["RUNNING", "STARTING"]).sum()), (states == "RESERVING").sum()
+    return f"{count(running, 'job')} running, {reserving:,} with a reservation." if running or reserving else ""

@@ -55,6 +55,7 @@ def drawer(visit: Visit, rows: list[Row], stretch: Stretch) -> Node:
     clock = replace(visit.clock, seconds=brief or stretch.window.end - stretch.window.start < 3600)
     where = [f"job_id={job_id}", *([f"task_id={job['task_id']}"] if job["task_id"] else [])]
     question = visit.ask_now("runs", where=where)
+    planned = visit.ask_now("timeline", where=where, at=here.get("at"), cycle=here.get("cycle"))
     attempts = largest_runs(visit.snapshot, question.selection, 200)
     records = attempts.filter(pl.col("started") == job["start"]).to_dicts() if job["start"] else []
     record = records[0] if records and job["state"] != "RESERVING" else dict.fromkeys(attempts.columns)
@@ -65,7 +66,7 @@ def drawer(visit: Visit, rows: list[Row], stretch: Stretch) -> Node:
         box("", _request(visit, rows, record, clock)),
         box("", html.H3("What it used"), _result(record)) if job["state"] == "FINISHED" and record["ended"] else None,
         _history(visit, job, stretch.moment),
-        box("", box("drawer-row", _zoom(visit, job, stretch), download(question) if attempts.height else None)),
+        box("", box("drawer-row", _zoom(visit, job, stretch), download(question if attempts.height else planned))),
     ]
     return html.Aside(sections, className="drawer")
 

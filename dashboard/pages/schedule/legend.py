@@ -65,12 +65,14 @@ def remarks(visit: Visit, schedule: Schedule, stretch: Stretch, *, rastered: boo
         remark(
             f"{count(endless.height, 'job')} with no time limit.", "The bar runs off the chart for ", *links(endless)
         )
-    if (over := layout.bands.filter(pl.col("height") > pl.col("cores"))).height:
+    if lacks(visit, "sizes"):
+        remark("Some hosts' sizes are not known.", "Their bands are as tall as the most that ran on them.")
+    elif (over := layout.bands.filter(pl.col("height") > pl.col("cores"))).height:
         remark(
             "Oversubscribed.", f"More was placed on {listing(over['host'].to_list())} than fits, so the band is taller."
         )
     if UNPLACED in layout.bands["host"] or bars["estimated_place"].any():
-        text = f"Where a record names only a job's first host, that is filled and the rest is {UNPLACED}."
+        text = f"A job is split evenly over the hosts that its record names; what does not fit is {UNPLACED}."
         remark("Some places are estimates.", text)
     reserved = set_aside(visit.snapshot, replace(stretch.as_of, period=stretch.window))
     if (hostless := reserved.filter(pl.col("host").is_null())).height:

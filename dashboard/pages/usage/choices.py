@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.figures.usage import Scale
-from serfboard.dashboard.guidance import lacks
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, box, chooser, icon, link, menu_items
 from serfboard.dashboard.words import NONE, duration, number, percent, shortened, size
@@ -41,7 +40,7 @@ def choices_of(visit: Visit) -> Choices:
         raise UsageError("this page groups by one or two keys; for more, use serfboard export usage")
     bounded = period is not None and period.start > 0 and period.end < FOREVER
     comparable = bounded and not any(key in UNITS for key, _ in asked.where)
-    recorded = not lacks(visit, "records") or any(row["runs"] for row in visit.coverage)
+    recorded = any(row["runs"] for row in visit.coverage)
     return Choices(
         here.choice("measure", MEASURES, "core_hours" if recorded else "estimated_core_seconds"),
         asked.by or ("project" if visit.project_hues else "user" if recorded else "queue",),

@@ -31,7 +31,7 @@ def render(visit: Visit) -> Content:
     leaders = _leaders(visit, choices, key) if key else []
     hues = assign_hues(filter(None, leaders), visit.project_hues if key == "project" else None)
     listing = jobs_card(visit, choices) if choices.jobs else groups_card(visit, choices, key, hues)
-    cards = [_headline(visit, choices), _over_time(visit, choices, key, hues, len(leaders) > len(hues)), listing]
+    cards = [_headline(visit, choices), _over_time(visit, choices, key, hues, set(leaders) - set(hues)), listing]
     return Content([*advice(visit, "records"), incomplete_notice(visit), *cards], controls=controls(visit, choices))
 
 
@@ -72,7 +72,7 @@ def _steps(visit: Visit) -> tuple[dict[str, str], dict[str | int, Period]]:
     return {"by": unit}, {period.name: period for period in calendar.split(window, unit)}
 
 
-def _over_time(visit: Visit, choices: Choices, key: str | None, hues: dict[str, str], more: bool) -> Node:
+def _over_time(visit: Visit, choices: Choices, key: str | None, hues: dict[str, str], more: set[str]) -> Node:
     measure, (cut, steps) = choices.measure, _steps(visit)
     unit, stacked = cut["by"], MEASURES[measure].additive
     whole = visit.ask("usage", where=choices.where, measures=measure, **cut)
@@ -93,7 +93,13 @@ def _over_time(visit: Visit, choices: Choices, key: str | None, hues: dict[str, 
         series = [Series(NONE if key and more else "All", "cap-busy", values(whole.frame))]
     elif more and stacked:
         parts = zip(values(whole.frame), *(one.values for one in series), strict=True)
-        series.append(Series("Other", OTHER, [max(0, (total or 0) - sum(filter(None, own))) for total, *own in parts]))
+        series.append(
+            Series(
+                "Other" if any(more) else NONE,
+                OTHER,
+                [max(0, (total or 0) - sum(filter(None, own))) for total, *own in parts],
+            )
+        )
 
     clock, periods = visit.clock, list(steps.values())
     labels = {(clock.period(p) if p.unit not in (None, "hour") else clock.full(p.start)): p for p in periods}
@@ -110,7 +116,9 @@ def _over_time(visit: Visit, choices: Choices, key: str | None, hues: dict[str, 
         meta=zoom_links(visit),
     )
     about = f"Per {duration(periods[0].end - periods[0].start) if unit == 'time' else unit}"
-    about += f", by {key_title(key).lower()}" + ("; the five largest" if more and not stacked else "") if key else ""
+    about += (
+        f", by {key_title(key).lower()}" + ("; the five largest" if any(more) and not stacked else "") if key else ""
+    )
     legend = [hue_key(one.hue, shortened(one.name, 24)) for one in series] if hues else []
     chart = graph("usage-chart", drawing)
     return card("over-time", MEASURES[measure].title, chart, about=about, tools=legend, data=question)
