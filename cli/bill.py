@@ -11,7 +11,7 @@ import typer
 
 from serfboard.cli.options import ConfigOption, FormatOption, OutputOption, StoreOption, open_store
 from serfboard.cli.output import counted, emit, emit_bytes, say
-from serfboard.errors import SerfboardError, UsageError
+from serfboard.errors import SerfboardError, UsageError, unknown_name
 
 if TYPE_CHECKING:
     from serfboard.reports.billing.statement import Signature, Statement
@@ -30,8 +30,8 @@ StatementFormat = Annotated[
     ),
 ]
 StatementOutput = Annotated[
-    Path | None,
-    typer.Option("-o", "--output", metavar="PATH", help="Write this file, or into this folder a file per payer."),
+    str | None,
+    typer.Option("-o", "--output", metavar="PATH", help="Write this file, or into FOLDER/ a file per payer."),
 ]
 Payer = Annotated[str | None, typer.Option(metavar="NAME", help="Only this payer.")]
 Author = Annotated[str | None, typer.Option(metavar="NAME", help="For the books. Default: your login.")]
@@ -214,7 +214,10 @@ def list_jobs(
     from serfboard.reports.billing.jobs import charged_runs
 
     opened, month = _open(store, config, period)
-    emit([charged_runs(opened.snapshot(), month, payer)], format, output)
+    runs = charged_runs(opened.snapshot(), month)
+    if payer is not None and payer not in runs["payer"]:
+        raise UsageError(f"{month}: {unknown_name('payer', payer, runs['payer'].unique().sort())}")
+    emit([runs if payer is None else runs.filter(payer=payer)], format, output)
 
 
 def _open(store: Path | None, config: Path | None, period: str) -> tuple["Store", str]:
@@ -237,18 +240,19 @@ def _signature(author: str | None, reason: str = "") -> "Signature":
 
 
 def _write(
-    snapshot: "Snapshot", statement: "Statement", payer: str | None, format: str | None, output: Path | None
+    snapshot: "Snapshot", statement: "Statement", payer: str | None, format: str | None, path: str | None
 ) -> None:
     from serfboard.reports.billing.documents import SUFFIXES, statement_file, statement_file_name
+    from serfboard.reports.folders import write_to_folder
 
-    output = None if str(output) == "-" else output
-    if output and output.is_dir():
+    output = Path(path) if path and path != "-" else None
+    if output and (str(path).endswith("/") or output.is_dir()):
         format = format or "pdf"
         if format == "table":
             raise UsageError("a table is for the terminal; for a file per payer, give --format pdf or csv")
         for name in [payer] if payer else statement.payers:
             content = statement_file(snapshot, statement, format, name)
-            emit_bytes(content, output / statement_file_name(statement, format, name))
+            write_to_folder(output, {statement_file_name(statement, format, name): content})
         return
     if format is None and output:
         format = next((name for name, suffix in SUFFIXES.items() if suffix == output.suffix.lower()), "csv")

@@ -35,8 +35,9 @@ def run(
     serfboard report run monthly -o /tmp/look
     serfboard report run monthly --period 2026-03 --send
     """
+    from serfboard.reports.folders import write_to_folder
     from serfboard.reports.scheduled.compose import compose
-    from serfboard.reports.scheduled.delivery import deliver, files_of, write_to_folder
+    from serfboard.reports.scheduled.delivery import deliver, files_of
     from serfboard.reports.scheduled.occasions import Occasion, period_at
     from serfboard.reports.scheduled.parts import parts_of, report_named
     from serfboard.reports.scheduled.runner import describe

@@ -40,7 +40,9 @@ def render(visit: Visit) -> Content:
     if not (snapshot.settings.billing.rate or read_ledger(snapshot).statements):
         how = spelled("Add a rate to `serfboard.toml` and restart. Each month then gets a statement.")
         example = html.Pre(html.Code(_EXAMPLE), style={"textAlign": "left", "margin": 0})
-        return Content([box("card", blank("No rates are set", how), box("blank", example, style={"paddingTop": 0}))])
+        return Content(
+            [box("card", blank("No rates are set", span("", *how)), box("blank", example, style={"paddingTop": 0}))]
+        )
     months = _months(visit)
     # The month to work on is the last whole one.
     current = snapshot.settings.calendar.containing(int(time.time()), "month").name
@@ -100,7 +102,9 @@ def _headline(visit: Visit, statement: Statement, payer: str | None) -> Node:
     currency = statement.terms.currency
 
     def part(label: str, lines: list[Line], note: str) -> Node:
-        return figure(label, exact(totals(lines).get(currency, Decimal(0))), currency, note)
+        return figure(
+            label, exact(totals(lines).get(currency, round(Decimal(0), statement.terms.places))), currency, note
+        )
 
     def of_kind(kind: str) -> list[Line]:
         return [line for line in statement.lines if line.kind == kind]
@@ -112,7 +116,7 @@ def _headline(visit: Visit, statement: Statement, payer: str | None) -> Node:
     (unit, total), *others = sorted(statement.totals.items(), key=lambda item: item[0] != currency)
     note = ", ".join([number, *(f"and {money(amount, other)}" for other, amount in others)])
     parts = [
-        figure([month_title(statement.month), " ", state], exact(total), unit, note),
+        figure(span("", month_title(statement.month), " ", state), exact(total), unit, note),
         part("Usage", of_kind("usage"), f"{hours:,.0f} core-hours"),
         part("Adjustments", of_kind("adjustment"), f"For {', '.join(earlier)}" if earlier else "No late records"),
         part("Credits", of_kind("credit"), count(len(of_kind("credit")), "credit")),

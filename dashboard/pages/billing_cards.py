@@ -47,7 +47,7 @@ def bridge_card(visit: Visit, month: str) -> Node:
 def budget_card(visit: Visit) -> Node:
     if not visit.snapshot.settings.billing.budget:
         how = spelled("Add `[[billing.budget]]` with a `payer` and an `amount` to see when the money runs out.")
-        return card("budgets", "Budgets", blank("No budgets are set", how))
+        return card("budgets", "Budgets", blank("No budgets are set", span("", *how)))
     try:
         frame = budgets(visit.snapshot)
     except SerfboardError as error:

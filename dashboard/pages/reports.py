@@ -38,11 +38,15 @@ _TONES = {"sent": "ok", "failed": "bad", "interrupted": "bad", "waiting": "warn"
 def render(visit: Visit) -> Content:
     now = int(time.time())
     upcoming = coming(visit.snapshot, now)
-    rows = [{"edition": edition, "state": state_of(visit.snapshot, edition, now)} for edition in past(visit.snapshot)]
+    rows: list[Row] = [
+        {"edition": edition, "state": state_of(visit.snapshot, edition, now)} for edition in past(visit.snapshot)
+    ]
     if not upcoming and not rows:
         how = spelled("Add a report to `serfboard.toml` and restart. It then goes to a folder, or by mail with `to`.")
         example = html.Pre(html.Code(_EXAMPLE), style={"textAlign": "left", "margin": 0})
-        return Content([box("card", blank("No reports are set", how), box("blank", example, style={"paddingTop": 0}))])
+        return Content(
+            [box("card", blank("No reports are set", span("", *how)), box("blank", example, style={"paddingTop": 0}))]
+        )
     names = {report.name for report in visit.snapshot.settings.report}
     failed = [r["edition"] for r in rows if r["state"] in ("failed", "interrupted") and r["edition"].report in names]
     following = min(
@@ -122,7 +126,8 @@ def _preview(visit: Visit, report: ReportSettings, now: int) -> Node:
     # A frame keeps the report's own look, and with no permissions it can run nothing.
     style = {"width": "100%", "height": "60vh", "border": 0, "borderRadius": "6px", "background": "#ffffff"}
     frame = html.Iframe(srcDoc=report_file(content, "html").decode(), sandbox="", title=content.subject, style=style)
-    about = ["From today's data. To send it: ", html.Code(f"serfboard report run {quote(report.name)} --send")]
+    command = html.Code(f"serfboard report run {quote(report.name)} --send")
+    about = span("", "From today's data. To send it: ", command)
     return card("preview", "Preview", frame, about=about, tools=tools)
 
 

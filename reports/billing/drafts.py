@@ -108,6 +108,6 @@ def _unbilled(pricing: Pricing, month: str, is_open: bool) -> Iterator[Line]:
 
 def _credit_note(credit: Credit, allowed: Decimal) -> str:
     if credit.withdrawn:
-        return f"credit {credit.number} withdrawn by {credit.withdrawn.author}: {credit.withdrawn.reason}"
+        return f"no. {credit.number}, withdrawn by {credit.withdrawn.author}: {credit.withdrawn.reason}"
     limited = f" (of {credit.amount}, limited to the charge)" if allowed < credit.amount else ""
-    return f"credit {credit.number} by {credit.granted.author}: {credit.granted.reason}{limited}"
+    return f"no. {credit.number}, by {credit.granted.author}: {credit.granted.reason}{limited}"

@@ -1,13 +1,15 @@
 """What looks wrong with a month, to be read before it is closed."""
 
+import unicodedata
 from collections.abc import Iterator
 
 import polars as pl
 
-from serfboard.periods import HOUR
+from serfboard.periods import DAY, HOUR
 from serfboard.queries.charges import usage_between
 from serfboard.queries.selection import Selection
 from serfboard.reports.billing.ledger import read_ledger
+from serfboard.reports.billing.payers import tidy
 from serfboard.reports.billing.pricing import Pricing
 from serfboard.reports.billing.statement import Statement, totals
 from serfboard.reports.billing.terms import UNMAPPED, first_billed_month, month_after
@@ -19,7 +21,7 @@ from serfboard.store import Snapshot
 
 def findings(snapshot: Snapshot, statement: Statement) -> list[Caveat]:
     found = caveats(snapshot, statement.terms.period, Selection(timezone=statement.terms.calendar.zone))
-    for check in (_in_the_lines, _in_the_settings, _in_earlier_months):
+    for check in (_in_the_lines, _in_the_settings, _in_the_mapping, _in_earlier_months):
         found += check(snapshot, statement)
     return found
 
@@ -57,9 +59,28 @@ def _in_the_settings(snapshot: Snapshot, statement: Statement) -> Iterator[Cavea
     if absent := sorted(name for name in named if name and name not in snapshot.clusters):
         yield Caveat("rate", f"The settings name the cluster {some(absent)}, which is not in the store.")
     if queues := {rate.queue for rate in terms.rates if rate.queue}:
-        ever = set(usage_between(snapshot, [terms.start - 366 * 24 * HOUR, terms.end], ["queue"])["queue"])
+        ever = set(usage_between(snapshot, [terms.start - 366 * DAY, terms.end], ["queue"])["queue"])
         if absent := sorted(queues - ever):
             yield Caveat("rate", f"A rate names the queue {some(absent)}, in which nothing has run for a year.")
+
+
+def _in_the_mapping(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
+    """A row that only nearly names someone matches nothing, and a wider row then takes the usage without a word."""
+
+    def loosely(name: str) -> str:
+        return unicodedata.normalize("NFKC", name).casefold().lstrip("0'").rstrip(".")
+
+    terms = statement.terms
+    if not terms.payers:
+        return
+    used = usage_between(snapshot, [terms.start, terms.end], terms.payer_keys)
+    for key in terms.payer_keys:
+        logged = {tidy(name) for name in used[key].drop_nulls().unique()}
+        named = {rule.match[key] for rule in terms.payers if key in rule.match}
+        near = {loosely(name): name for name in sorted(logged)}
+        for name in sorted(named - logged):
+            if meant := near.get(loosely(name)):
+                yield Caveat("mapping", f'The mapping names the {key} "{name}", but the logs spell it "{meant}".')
 
 
 def _in_earlier_months(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:

@@ -34,8 +34,8 @@ class PayerRule:
 
 
 def tidy(name: str) -> str:
-    """Names are compared without outer spaces, and however their accents are composed."""
-    return unicodedata.normalize("NFC", name).strip()
+    """Names are compared whatever kind of space they hold, and however their accents are composed."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def read_payers(path: Path, calendar: Calendar, date_order: str | None = None) -> list[PayerRule]:

@@ -2,15 +2,13 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from operator import methodcaller
-from pathlib import Path
 
 from serfboard.errors import SerfboardError
 from serfboard.periods import Period
-from serfboard.reports.exports import write_file
+from serfboard.reports.folders import write_to_folder
 from serfboard.reports.scheduled.compose import compose
 from serfboard.reports.scheduled.content import Content
 from serfboard.reports.scheduled.files import mail_body, report_file, report_file_name
@@ -56,15 +54,6 @@ def deliver(
 
 def files_of(content: Content, report: ReportSettings, period: Period, part: str | None) -> dict[str, bytes]:
     return {report_file_name(report, period, part, format): report_file(content, format) for format in report.formats}
-
-
-def write_to_folder(folder: Path, files: Mapping[str, bytes]) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise SerfboardError(f"{folder}: cannot be made ({error.strerror}); check the path and permissions") from None
-    for name, content in files.items():
-        write_file(folder / name, methodcaller("write", content))
 
 
 class _Delivery:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache
@@ -30,7 +31,8 @@ def media_type(name: str) -> str:
 
 def report_file_name(report: ReportSettings, period: Period, part: str | None, format: str) -> str:
     own = "" if part is None else f"-{file_name(part)}"
-    return f"{file_name(report.name)}-{period.name}{own}{SUFFIXES[format]}"
+    stem = report.name if re.fullmatch(r"\w[\w-]{0,59}", report.name, re.ASCII) else file_name(report.name)
+    return f"{stem}-{period.name}{own}{SUFFIXES[format]}"
 
 
 def report_file(content: Content, format: str) -> bytes:

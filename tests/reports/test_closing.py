@@ -71,6 +71,16 @@ def test_a_closing_lists_what_looks_wrong(tmp_path):
     assert "the cluster typo" in found
 
 
+def test_a_name_that_a_spreadsheet_changed_is_pointed_out(tmp_path):
+    write(tmp_path / "payers.csv", "project,payer\n417,Lab\nTides,Oceans\nretired,Old")
+    runs = [run(1, "2025-03-02", 1), run(2, "2025-03-02", 1, project="00417")]
+    found = close(store_with(tmp_path, billing(more='payer = "payers.csv"'), *runs), "2025-03").findings
+    assert [text for text in found if "mapping" in text] == [
+        'The mapping names the project "417", but the logs spell it "00417".',
+        'The mapping names the project "Tides", but the logs spell it "tides".',
+    ]
+
+
 def test_changed_settings_alter_nothing_and_a_late_record_takes_the_old_terms(march, tmp_path):
     changed = billing(
         rate(9), rate(9, resource="gpu_hour"), more='payer = "user"\noutcomes = ["failed"]', currency="USD"
@@ -163,7 +173,7 @@ def test_credits_together_cannot_exceed_the_charge(march):
             grant_credit(march, "2025-03", payer, Decimal(amount), ADA)
     assert lines_of(march, "2025-03", "amount") == ["2.00"]
     assert lines_of(march, "2025-04", "kind usage_period amount note") == [
-        "credit 2025-03 -1.50 credit 1 by ada: a good reason"
+        "credit 2025-03 -1.50 no. 1, by ada: a good reason"
     ]
     close(march, "2025-04")
     assert lines_of(march, "2025-05") == []

@@ -28,7 +28,7 @@ SAVED_AS = {
     "latin-1": PLAIN.replace(",", ";").encode("latin-1"),
     "old mac": PLAIN.replace("\n", "\r"),
     "title and blank rows": "sep=;\nPayers, 2025;;;\n;;;\n" + PLAIN.replace(",", ";").replace("\n", "\n;;;\n\n"),
-    "other order": 'Valid To,Notes, PAYER ,"Project",Valid_From\n2025-12-31,"a,\nb",Océans,marées,2025-03-14\n,,Lab,00417',
+    "other order": 'To,Notes, PAYER ,"Project",Valid_From\n2025-12-31,"a,\nb",Océans,marées,2025-03-14\n,,Lab,00417',
     "decomposed accents": PLAIN.replace("é", "e\u0301"),
     "german dates": PLAIN.replace("2025-03-14", "14.03.2025").replace("2025-12-31", "31.12.2025 00:00"),
     "american dates": PLAIN.replace("2025-03-14", "3/14/2025").replace("2025-12-31", '"Dec 31, 2025"'),

@@ -43,7 +43,7 @@ def test_gpus_and_memory_are_billed_only_once_they_have_a_rate(tmp_path):
 def test_usage_with_no_rate_is_an_error_that_names_it(tmp_path):
     settings = billing(rate(1, queue="all.q"), rate(2, "2025-03-16", queue="big.q"))
     store = store_with(tmp_path, settings, run(1, "2025-03-10", 1, queue="big.q"), cluster="alpha")
-    with pytest.raises(NoRateError, match='core_hour on cluster "alpha", queue "big.q", 2025-03-01 to 2025-03-15'):
+    with pytest.raises(NoRateError, match=r'core_hour on cluster "alpha", queue "big\.q", 2025-03-01 to 2025-03-15'):
         draft(store.snapshot(), "2025-03")
 
 

@@ -1,0 +1,70 @@
+import csv
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from serfboard.reports.scheduled.journal import read_journal
+from tests.reports.post import Post
+from tests.support import new_store, record, write
+
+CONFIG = ("--config", "serfboard.toml")
+SETTINGS = """
+[[source]]
+path = "accounting"
+[[report]]
+name = "monthly"
+cron = "* * * * *"
+formats = ["csv"]
+to = ["finance@example.org"]
+"""
+
+
+@pytest.fixture
+def site(tmp_path):
+    """A report that is due at once, on six core-hours of last month that are not loaded yet."""
+    post = Post()
+    store = new_store(tmp_path, SETTINGS + post.settings)
+    month = store.settings.calendar.period("last-month")
+    write(tmp_path / "accounting", record(1, month.start + 3600, month.start + 3 * 3600, slots=3))
+    yield store, post, month.name
+    post.stop()
+
+
+def core_hours(content):
+    return [float(row["core_hours"]) for row in csv.DictReader(content.decode().splitlines())]
+
+
+def test_due_loads_the_sources_and_fails_until_the_mail_is_out(serfboard, site, tmp_path):
+    _, post, month = site
+    assert "Connection refused" in serfboard("report", "due", *CONFIG, status=1).stderr
+    post.start()
+    serfboard("report", "run", "monthly", "-o", "look", *CONFIG)
+    assert core_hours((tmp_path / f"look/monthly-{month}.csv").read_bytes()) == [6]
+    assert post.received == []
+    assert "sent 1 mail (provisional)" in serfboard("report", "due", *CONFIG).stderr
+    assert "--send sends it again" in serfboard("report", "run", "monthly", *CONFIG).stderr
+    serfboard("report", "run", "monthly", "--send", *CONFIG)
+    assert post.recipients == ["finance@example.org"] * 2
+    listed = csv.DictReader(serfboard("report", "list", *CONFIG).stdout.splitlines())
+    assert [row["state"] for row in listed] == ["next", "sent", "sent"]
+
+
+def test_serve_and_cron_together_send_one_mail(serfboard, site, tmp_path):
+    store, post, _ = site
+    post.start()
+    command = [Path(sys.executable).with_name("serfboard"), "serve", "--port", "0", "--no-browser", *CONFIG]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
+        try:
+            deadline = time.monotonic() + 60
+            while not read_journal(store.snapshot()).editions and time.monotonic() < deadline:
+                time.sleep(0.1)
+            assert serfboard("report", "due", *CONFIG).stderr == ""
+            while not post.received and time.monotonic() < deadline:
+                time.sleep(0.1)
+        finally:
+            server.terminate()
+    ((_, message),) = post.received
+    assert core_hours(next(message.iter_attachments()).get_payload(decode=True)) == [6]

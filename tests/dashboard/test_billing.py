@@ -1,0 +1,72 @@
+import csv
+from decimal import Decimal
+
+import pytest
+
+from serfboard.reports.billing.closing import grant_credit
+from serfboard.reports.billing.documents import statement_file
+from serfboard.reports.billing.listings import closed_statement
+from tests.reports.books import ADA, billing, close, load_runs, pdf_text, rate, run, store_with
+from tests.reports.pages import Opened
+from tests.support import new_store
+
+LATE = run(3, "2025-03-20", 5, slots=2, name="straggler")
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    settings = billing(rate(1)) + '[[billing.budget]]\npayer = "tides"\namount = 40\nperiod = "2025"\n'
+    runs = [run(1, "2025-03-10", 10, slots=4), run(2, "2025-03-10", 3, project="a&b/c")]
+    store = store_with(tmp_path_factory.mktemp("billing"), settings, *runs)
+    close(store, "2025-03")
+    load_runs(store, run(4, "2025-02-01", 1), LATE.replace("\n", ":qsub --token hunter2\n"))
+    grant_credit(store, "2025-03", "tides", Decimal(2), ADA)
+    return store
+
+
+def test_the_page_opens_on_the_last_month_with_data(store):
+    text = Opened(store, "/billing").text
+    for part in ("March 2025 Closed 43.00 EUR", "Closed by ada", "bill void 2025-03", "Spent", "a good reason"):
+        assert part in text
+    # qacct adds 10 + 3 + 5 hours; the statement has 40 + 3, since the last run came late.
+    assert "start in the month 64,800 18.0" in text
+    assert "on the statement 154,800 43.0" in text
+
+
+def test_an_adjustment_leads_to_its_job_and_on_to_the_source_line(store):
+    april = Opened(store, "/billing").follow("April 2025")
+    assert "serfboard bill close 2025-04" in april.text
+    jobs = april.follow("Adjustment: core-hours")
+    assert "3 Late straggler" in jobs.text
+    source = jobs.follow("accounting.1:2").text
+    assert LATE.strip() in source
+    assert "hunter2" not in source
+
+
+def test_every_download_works_and_a_closed_statement_is_the_kept_file(store):
+    page, snapshot = Opened(store, "/billing"), store.snapshot()
+    statement = closed_statement(snapshot, "2025-03")
+    pdfs = [page.fetch(url).data for url in page.links("PDF")[:3]]
+    assert pdfs == [statement_file(snapshot, statement, "pdf", payer) for payer in (None, "a&b/c", "tides")]
+    assert "3.00 EUR" in pdf_text(pdfs[1])
+    urls = page.links("Exact CSV, for scripts") + page.follow("tides").links("Exact CSV, for scripts")[1:]
+    tables = [list(csv.DictReader(page.fetch(url).text.splitlines())) for url in urls]
+    assert [len(rows) for rows in tables] == [2, 10, 1, 1, 1, 2]
+    assert tables[2][0]["used"] == "49.00"  # 1 in February, and 40 + 10 − 2 in March
+    assert page.fetch("/api/v1/billing/statement.pdf?month=2025-03&payer=nobody").status_code == 400
+    assert page.fetch("/api/v1/billing/budgets.pdf").status_code == 400
+
+
+def test_the_page_says_what_is_missing(tmp_path):
+    assert "[[billing.rate]]" in Opened(new_store(tmp_path), "/billing").text
+    assert "No budgets are set" in Opened(new_store(tmp_path, billing()), "/billing").text
+    store = store_with(tmp_path, billing(rate(1, queue="big.q")), run(1, "2025-03-10", 1))
+    assert "March 2025 cannot be billed. 2025-03 has usage with no rate" in Opened(store, "/billing").text
+
+
+def test_a_replaced_log_is_not_quoted(tmp_path):
+    store = store_with(tmp_path, billing(), run(1, "2025-03-10", 1))
+    (tmp_path / "accounting.0").write_text(run(9, "2025-03-11", 1, name="stranger"))
+    text = Opened(store, "/billing").follow("Core-hours").follow("accounting.0:1").text
+    assert "moved or replaced" in text
+    assert "stranger" not in text
