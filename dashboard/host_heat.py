@@ -1,8 +1,10 @@
 """The heat map of hosts, with the queries behind it. Nodes always shows it, and Schedule when jobs are too many."""
 
+import math
+
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.figures.canvas import Canvas, Part
-from serfboard.dashboard.figures.heat import columns_for, heat_map
+from serfboard.dashboard.figures.heat import MOST_ROWS, columns_for, heat_map
 from serfboard.dashboard.guidance import incomplete_since
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, card, graph, key, span
@@ -44,5 +46,6 @@ def heat_card(visit: Visit, hosts: list[str]) -> Node:
         meta=zoom_links(visit) | {"cell": str(visit.to("schedule"))},
     )
     legend = [span("key", "0%", span("swatch heat"), "100%"), key("down", "Down"), key("failed", "Failed start")]
-    about = f"Share of cores allocated, in steps of {duration(step)}. Click to see the jobs."
+    shared = f" and {math.ceil(len(hosts) / MOST_ROWS)} hosts to a row" if len(hosts) > MOST_ROWS else ""
+    about = f"Share of cores allocated, in steps of {duration(step)}{shared}. Click to see the jobs."
     return card("heat", "Allocation by host", graph("heat-map", drawing), about=about, tools=legend, data=use)

@@ -68,7 +68,9 @@ def freshness(visit: Visit) -> tuple[str, str]:
     if visit.span is None:
         return "No data yet", "plain"
     age = max(0, int(time.time()) - visit.now)
-    rough = age - age % next(unit for unit in (DAY, HOUR, 60, 1) if age >= 2 * unit or unit == 1)
+    rough = age - age % next(
+        unit for unit in (DAY, HOUR, 60, 1) if age >= (2 * DAY if unit == DAY else unit) or unit == 1
+    )
     return (f"Updated {duration(rough)} ago", "ok") if age < HOUR else (f"Data ends {duration(rough)} ago", "warn")
 
 

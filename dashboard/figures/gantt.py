@@ -93,9 +93,10 @@ def _strip_notes(schedule: Schedule, canvas: Canvas, top: float) -> list[Part]:
     notes = [canvas.note("Allocated", 0, top / 2, xshift=-6, **place)]
     if schedule.planned and canvas.window.start <= schedule.moment < canvas.window.end:
         busy = schedule.bars.filter(~pl.col("state").is_in(["FINISHED", "RESERVING"]))["cores"].sum()
+        plate = {"bgcolor": canvas.palette["surface"]}
         cores = schedule.layout.bands["cores"].sum()
         text = f"<b>{busy:,.0f}</b> {f'of {cores:,} ' if cores else ''}cores"
-        notes.append(canvas.note(text + (" now" if schedule.live else " then"), 1, top, yanchor="top", **place))
+        notes.append(canvas.note(text + (" now" if schedule.live else " then"), 1, top, yanchor="top", **place | plate))
     return notes
 
 

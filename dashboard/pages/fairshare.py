@@ -108,7 +108,7 @@ def _tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
         label = link(shortened(_name(node), 40), here.changed(node=path), "name", title="Show its history")
         look = ("right", "Unfold") if path in folded else ("down", "Fold")
         toggle = icon_link(*look, here.changed(fold=sorted(flipped ^ {path}), page=None), "indent")
-        mark = dot(tree.hues[path]) if path in tree.hues else None
+        mark = dot(tree.hue(path)) if path in tree.hues or node["depth"] == 1 else None
         indent = {"paddingLeft": f"{(node['depth'] - 1) * 18}px"}
         return span("node", toggle if path in parents else span("indent"), mark, label, style=indent)
 
@@ -129,12 +129,19 @@ def _tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
         Column("", lambda node: _reason(node, waiting.get(node["path"])), "reason"),
     ]
 
+    targets = any(node["target"] is not None for node in rows)
+    columns = [column for column in columns if targets or column.title not in ("Target", "Verdict", "")]
+
     def classes(node: Row) -> str:
         chosen = " chosen-row" if node["path"] == here.get("node") else ""
         return ("group" if node["path"] in parents or node["depth"] == 1 else "leaf") + chosen
 
     body = table(columns, rows[paging.offset : paging.offset + paging.size], classes)
-    tools = [key("busy", "Actual, decayed"), key("target", "Target"), _origin({tree.nodes[0]["origin"]})]
+    tools = [
+        key("busy", "Actual, decayed"),
+        key("target", "Target") if targets else None,
+        _origin({tree.nodes[0]["origin"]}),
+    ]
     pager = paging.pager(len(rows) - paging.offset, len(rows))
     return card("tree", "Share tree", body, pager, about="Percent of the whole cluster", tools=tools, data=question)
 
@@ -202,7 +209,11 @@ def _history_card(visit: Visit, tree: Tree) -> Node:
 
     charts = box("multiples", *map(chart, range(len(shown)), shown), style={"--across": across})
     tools = [link("All groups", visit.address.without("node")) if chosen else None]
-    tools += [key("solid", "Actual, decayed"), key("dashed", "Target"), _origin(set(history["origin"]))]
+    tools += [
+        key("solid", "Actual, decayed"),
+        key("dashed", "Target") if history["target"].count() else None,
+        _origin(set(history["origin"])),
+    ]
     about = (
         "Click a name above for its history"
         if len(shown) == len(nodes)

@@ -66,6 +66,18 @@ def test_the_schedule_draws_the_plan_and_a_click_opens_the_job(tab, cell_store):
     expect(page.locator(".drawer")).to_have_count(0)
 
 
+def test_shift_dragging_pans_and_a_double_click_returns(tab):
+    page = tab.open("schedule")
+    start, end = tab.chart("gantt")["layout"]["xaxis"]["range"]
+    page.keyboard.down("Shift")
+    tab.drag("gantt", (end - 30, 20), (end - 130, 20))
+    page.keyboard.up("Shift")
+    assert [int(tab.parameters[edge]) for edge in ("from", "to")] == pytest.approx([start + 100, end + 100], abs=3)
+    with page.expect_navigation():
+        page.mouse.dblclick(*tab.point("gantt", end, 20))
+    assert tab.parameters == {}
+
+
 def test_filters_keep_a_users_jobs_and_a_list_of_hosts(tab, cell_store):
     page = tab.open("schedule")
     tab.choose("User", "corin")

@@ -52,7 +52,7 @@ def _headline(visit: Visit, choices: Choices) -> Node:
         before = row.get(f"previous_{name}")
         note = None if before is None else f"{scale_of(name).write(before)} in the period before"
         if name == "core_hours" and row["estimated_core_seconds"]:
-            more = f"{core_hours(row['estimated_core_seconds'])} more estimated"
+            more = f"{core_hours(row['estimated_core_seconds'])} {'more ' * recorded}estimated"
             note = f"{note} · {more}" if note and recorded else more
         if not recorded:
             return figure(MEASURES[name].title, UNKNOWN, "unknown", note if name == "core_hours" else None)
