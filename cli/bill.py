@@ -76,6 +76,7 @@ def close(
             say(_summary(statement))
             if not typer.confirm(f"Close {month} all the same?", err=True):
                 raise SerfboardError(f"{month} stays open")
+        say(f"Writing the files of {counted(len(statement.payers), 'payer')} ...")
 
     opened, month = _open(store, config, period)
     say(_summary(close_month(opened, month, _signature(author), review)))

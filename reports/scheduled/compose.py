@@ -35,6 +35,8 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
     data = data_span(snapshot, selection.cluster)
     slack = (earlier.period.end - earlier.period.start) // 20
     against = period_title(calendar, earlier.period).replace("Week", "week") if period.unit else "the period before"
+    if period.unit in ("hour", "day"):
+        against = f"the previous {period.unit}"
     comparable = bool(data and data.start <= earlier.period.start + slack and data.end >= earlier.period.end - slack)
     if not comparable:
         previous = dict.fromkeys(previous)
