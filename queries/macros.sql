@@ -40,3 +40,6 @@ CREATE MACRO size_class(cores) AS CASE
     WHEN cores <= 2 THEN cores::VARCHAR
     ELSE (2 ** (ceil(log2(cores)) - 1) + 1)::BIGINT || '-' || (2 ** ceil(log2(cores)))::BIGINT
 END;
+
+-- What a claim to `cores` gets of `supply`, where it and the claims before it add up to `running_total`.
+CREATE MACRO dealt(supply, cores, running_total) AS greatest(0, least(cores, supply - (running_total - cores)));

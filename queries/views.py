@@ -7,11 +7,15 @@ import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
 from serfboard.queries import (
+    accuracy,
     fairshare,
     health,
+    holes,
     hosts,
     plans,
+    promises,
     qacct,
+    reservations,
     runs,
     sources,
     timeline,
@@ -26,6 +30,7 @@ TIME_COLUMNS = {
     *("time", "earliest", "latest", "start", "end", "submitted", "eligible", "started", "ended", "since"),
     *("granted", "released", "as_of", "loaded", "first", "last"),
     *("first_record", "last_record", "first_cycle", "last_cycle", "last_listing"),
+    *("promised_start", "first_promise", "last_promise", "likely_from", "likely_until"),
 }
 """View functions give these as epoch seconds; `View.batches` makes them timestamps."""
 
@@ -69,6 +74,12 @@ VIEWS = {
         View("plan", "job, queue and host, in a cycle", plans.plan),
         View("entries", "entry, in a cycle", plans.entries),
         View("advance_reservations", "advance reservation and host", plans.advance_reservations),
+        View("promises", "first promise or change of promise", promises.promises),
+        View("moves", "slip or gain of a promise", promises.moves),
+        View("reservations", "job or advance reservation", reservations.reservations),
+        View("promise_accuracy", "group", accuracy.accuracy, grouped=True),
+        View("holes", "hole, at a moment", holes.holes),
+        View("openings", "queue, host and size that could start, at a moment", holes.openings),
         View("timeline", "run or planned job, and host", timeline.timeline),
         View("upcoming", "reservation still to come", timeline.upcoming),
         View("host_health", "host", health.host_health),

@@ -28,14 +28,19 @@ _MOMENTS = """
     ), logs AS (
         SELECT cluster, min(time) AS first, max(time) AS last FROM stored.events
         WHERE event IN ('pending', 'sent', 'deleted', 'canceled') GROUP BY ALL
+    ), limits AS (
+        -- The earliest known value also holds before it was seen.
+        SELECT cluster, arg_min(try_cast(value AS DOUBLE), (time > moment, abs(time - moment))) AS starve
+        FROM stored.configuration JOIN moments USING (cluster)
+        WHERE kind = 'scheduler' AND name = 'max_starve_seconds' GROUP BY ALL
     )
-    SELECT cluster, CASE
+    SELECT cluster, coalesce(starve, $starve)::BIGINT AS starve, CASE
             WHEN moment BETWEEN first AND last + $reach AND coalesce(listed < least(moment - $stale, last), true)
                 THEN 'events'
             WHEN listed IS NOT NULL THEN 'listing'
         END AS origin,
         CASE origin WHEN 'events' THEN moment WHEN 'listing' THEN listed END AS as_of
-    FROM moments LEFT JOIN listings USING (cluster) LEFT JOIN logs USING (cluster)
+    FROM moments LEFT JOIN listings USING (cluster) LEFT JOIN logs USING (cluster) LEFT JOIN limits USING (cluster)
 """
 
 
@@ -43,21 +48,25 @@ def waiting(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Held jobs and those in error wait too. `cores` leaves out the `unsized_jobs`, whose request no source tells."""
     check_keys(selection.keys, KEYS)
     end = selection.period.end if selection.period else FOREVER
-    limits = {"stale": STALE_SECONDS, "reach": DAY}
+    limits = {"stale": STALE_SECONDS, "reach": DAY, "starve": snapshot.settings.starving_after}
     moments = query(snapshot, _MOMENTS, cluster=selection.cluster, at=selection.at, hi=end, **limits)
     if clusters := selection.values("cluster"):
         moments = moments.filter(pl.col("cluster").is_in(clusters))
     keys = "".join(f', {KEYS[key]} AS "{key}"' for key in sorted(selection.keys - {"cluster"}))
-    sql = f"SELECT cluster, tasks, cores, wait_seconds{keys} FROM ({sql_file('waiting')})"
+    sql = f"SELECT cluster, tasks, cores, wait_seconds, state AS status{keys} FROM ({sql_file('waiting')})"
     jobs = filtered(query(snapshot, sql, {"moments": moments}), selection)
     # A cluster where nothing waits, or where that is unknown, has a row unless the keys are those of jobs.
     rows = moments.join(jobs, on="cluster", how="left" if set(selection.by) <= {"cluster"} else "inner")
     tasks, cores, origin = pl.col("tasks").cast(pl.Int64), pl.col("cores"), pl.col("origin")
     known = origin.count() > 0
+    # A job on hold or in error does not wait for the scheduler.
+    starves = (pl.col("wait_seconds") > pl.col("starve")) & (pl.col("status").fill_null("waiting") == "waiting")
     figures = {
         "jobs": pl.when(known).then(tasks.sum()),
         "cores": pl.when(known & ((cores.count() > 0) | (tasks.sum() == 0))).then((tasks * cores).sum()),
         "longest_wait_seconds": pl.col("wait_seconds").max().clip(0),
+        "starving": pl.when(known).then(tasks.filter(starves).sum()),
+        "starving_after_seconds": pl.col("starve").min(),
         "unsized_jobs": pl.when(known).then(tasks.filter(cores.is_null()).sum()),
         "origin": origin.min(),
         "as_of": pl.col("as_of").min(),

@@ -55,6 +55,7 @@ class Settings(Section):
     store: SettingsPath = Field(default_factory=lambda: xdg_folder("XDG_DATA_HOME", ".local/share"))
     timezone: Zone = Field(default_factory=machine_zone)
     fiscal_year_start: int = Field(1, ge=1, le=12)
+    starving_after: Seconds = DAY
     source: tuple[SourceSettings, ...] = ()
     capacity: tuple[CapacitySettings, ...] = ()
     fairshare: FairShareSettings = FairShareSettings()

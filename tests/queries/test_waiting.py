@@ -2,6 +2,7 @@ import re
 from collections import Counter
 from xml.etree import ElementTree
 
+import polars as pl
 import pytest
 
 from serfboard.errors import UsageError
@@ -116,3 +117,20 @@ def test_what_no_source_tells_is_unknown(cell_a, listings, tmp_path):
 def test_a_waiting_job_has_no_host(cell_store):
     with pytest.raises(UsageError, match='unknown key "host"'):
         view(cell_store, "waiting", by="host")
+
+
+def test_a_job_starves_after_a_day_or_as_the_settings_or_the_scheduler_say(tmp_path):
+    hours = (0, 10, 20, 30)
+    log = write(tmp_path / "reporting", *(event(hour * 3600, "pending", hour + 1, hour * 3600, -1) for hour in hours))
+    assert one(loaded_store(tmp_path / "usual", log), "waiting")["starving"] == 1
+    store = loaded_store(tmp_path / "set", log, settings='starving_after = "15h"')
+    assert one(store, "waiting")["starving"] == 2
+    stated = {"kind": "scheduler", "object": "", "name": "max_starve_seconds", "value": "3600"}
+    with store.transaction() as transaction:
+        transaction.append("configuration", pl.DataFrame([{"cluster": "default", "time": T, "source": 1, **stated}]))
+    assert one(store, "waiting")["starving"] == 3
+
+
+def test_a_job_on_hold_does_not_starve(listings, tmp_path):
+    store = loaded_store(tmp_path, listings / "qstat.xml", settings='starving_after = "1s"')
+    assert {row["state"]: row["starving"] for row in view(store, "waiting", by="state")} == {"held": 0, "waiting": 3}

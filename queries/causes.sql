@@ -1,0 +1,98 @@
+-- Why each of the `wanted` changes happened, as far as two neighboring plans show it. A promise moves later because
+-- something now stands in its old place, and earlier because something has gone from its new place.
+WITH moved AS (
+    SELECT p.*, moved > 0 AS later, s.kind = 'pass' AS in_order,
+        -- The plan that had no room for the job in that place.
+        if(later, p.cycle, p.cycle - 1) AS crowded
+    FROM derived.promises p SEMI JOIN wanted USING (change)
+    JOIN derived.cycles c USING (cluster, cycle)
+    JOIN stored.cycles s USING (source, ordinal)
+    WHERE compared
+), edges AS (
+    -- Each booking in the cycle that makes it, and in the first that lacks it.
+    SELECT b.*, arrives, if(arrives, first, last + 1) AS cycle
+    FROM derived.bookings b, (VALUES (true), (false)) sides(arrives)
+    WHERE EXISTS (FROM moved m WHERE m.cluster = b.cluster AND m.cycle = if(arrives, first, last + 1))
+), places AS (
+    SELECT m.change, m.cluster, m.job_id, m.task, m.cycle, m.crowded, m.later, m.in_order, m.position, m.time,
+        m.time_before, m.old_start, greatest(m.start, m.old_start) AS far_start, e.place, e.host, sum(e.cores) AS cores,
+        -- A promise that fell between two cycles could be kept no sooner than in the second.
+        if(m.later, least(greatest(m.old_start, m.time), m.start - 1), m.start) AS lo, lo + max(e."end" - e.start) AS hi
+    FROM moved m JOIN edges e USING (cluster, job_id, task, cycle)
+    WHERE e.reserving AND e.arrives <> m.later
+    GROUP BY m.change, m.cluster, m.job_id, m.task, m.cycle, m.crowded, m.later, m.in_order, m.position, m.time,
+        m.time_before, m.old_start, m.start, e.place, e.host
+), suspects AS (
+    SELECT p.*, e.job_id AS other, e."end" AS other_end, greatest(p.lo, e.start) AS clash, CASE
+            WHEN p.later AND NOT e.reserving AND d.first < p.cycle THEN 'overrun'
+            -- A job of lower priority that fills the vacated place is a consequence, not a cause.
+            WHEN p.later AND if(p.in_order, e.position < p.position, e.start < p.far_start) THEN 'displaced'
+            WHEN NOT p.later AND e.reserving THEN 'made_room'
+            WHEN NOT p.later AND d.last < p.cycle THEN 'ended_early'
+        END AS cause
+    FROM places p
+    JOIN edges e ON e.cluster = p.cluster AND e.cycle = p.cycle AND e.place = p.place AND e.arrives = p.later
+    LEFT JOIN derived.dispatches d
+        ON d.cluster = e.cluster AND d.job_id = e.job_id AND coalesce(d.task_id, '1') = e.task AND d.start = e.start
+    WHERE (e.job_id, e.task) <> (p.job_id, p.task) AND e.start < p.hi AND e."end" > p.lo
+    UNION ALL BY NAME
+    -- Some schedulers leave the end of an overdue job as it was.
+    SELECT p.*, b.job_id AS other, p.far_start AS other_end, p.lo AS clash, 'overrun' AS cause
+    FROM places p JOIN (
+        SELECT b.* FROM derived.bookings b JOIN derived.cycles c ON c.cluster = b.cluster AND c.cycle = b.last
+        WHERE NOT reserving AND b."end" <= c.time
+    ) b USING (cluster, host)
+    WHERE p.later AND p.cycle BETWEEN b.first AND b.last AND b."end" <= p.time AND p.old_start <= p.time + 300
+), tenants AS (
+    -- All that the crowded plan has on those hosts. Joining by blocks of cycles spares comparing every pair.
+    SELECT p.change, p.host, b.reserving, b.start, b."end", b.cores
+    FROM places p JOIN (
+        SELECT *, unnest(range(first // 16, last // 16 + 1)) AS block FROM derived.bookings SEMI JOIN places USING (cluster, host)
+    ) b ON b.cluster = p.cluster AND b.host = p.host AND b.block = p.crowded // 16
+    WHERE p.crowded BETWEEN b.first AND b.last AND (b.job_id, b.task) <> (p.job_id, p.task)
+        AND NOT (p.later AND p.in_order AND b.first = p.cycle AND b.position > p.position AND b.start >= p.time_before)
+), loads AS (
+    SELECT change, host, clash, sum(cores) AS taken
+    FROM (SELECT DISTINCT change, host, clash FROM suspects WHERE cause IS NOT NULL) JOIN tenants USING (change, host)
+    WHERE within(clash, start, "end") GROUP BY ALL
+), outages AS (
+    FROM derived.host_states WHERE state <> 'up'
+), evidence AS (
+    -- Sharing a host proves nothing. Either both did not fit, or the job had to wait for just this one's end.
+    SELECT s.change, cause, other AS job_id, s.host,
+        CASE cause WHEN 'made_room' THEN 3 ELSE 2 END AS rank, other_end AS weight
+    FROM suspects s
+    LEFT JOIN loads l USING (change, host, clash)
+    LEFT JOIN derived.capacity c ON c.cluster = s.cluster AND c.host = s.host AND within(s.time, c.start, c."end")
+    WHERE cause IS NOT NULL AND (other_end = far_start OR l.taken + s.cores > c.cores)
+    UNION ALL BY NAME
+    SELECT change, if(later, 'displaced', 'made_room') AS cause, p.host, if(later, 2, 3) AS rank, a."end" AS weight,
+        coalesce(a.name, a.reservation_id, 'unnamed') AS advance
+    FROM places p JOIN derived.advance_reservations a USING (cluster, host)
+    WHERE a.start < hi AND coalesce(a."end", forever()) > lo AND if(later, granted, released) BETWEEN time_before AND time
+    UNION ALL BY NAME
+    -- A host's state is dated by another log, or by the next listing.
+    SELECT change, if(later, 'host_left', 'host_joined') AS cause, p.host, 1 AS rank
+    FROM places p JOIN outages o USING (cluster, host)
+    WHERE if(later, o.start, o."end") BETWEEN time_before - 15 AND time + 15
+    UNION ALL BY NAME
+    -- Jobs that end early never delay a promise, unless their host went with them.
+    SELECT change, 'host_left' AS cause, p.host, 4 AS rank
+    FROM places p ANTI JOIN tenants USING (change, host)
+    WHERE later AND EXISTS (
+        FROM edges e WHERE e.cluster = p.cluster AND e.cycle = p.cycle AND e.host = p.host AND NOT e.arrives AND NOT e.reserving
+    ) AND NOT EXISTS (FROM edges e WHERE e.cluster = p.cluster AND e.cycle = p.cycle AND e.host = p.host AND e.arrives)
+    UNION ALL BY NAME
+    SELECT change, 'host_joined' AS cause, p.host, 4 AS rank
+    FROM places p
+    JOIN (SELECT cluster, host, min(first) AS cycle FROM derived.bookings GROUP BY ALL) USING (cluster, host, cycle)
+    WHERE NOT later AND NOT EXISTS (
+        FROM derived.host_states s WHERE s.cluster = p.cluster AND s.host = p.host AND s.start < p.time_before
+    )
+)
+SELECT change, cause,
+    list(DISTINCT job_id ORDER BY job_id) FILTER (job_id IS NOT NULL) AS cause_jobs,
+    list(DISTINCT host ORDER BY host) FILTER (host IS NOT NULL) AS cause_hosts,
+    min(advance) AS cause_reservation
+FROM evidence GROUP BY change, cause
+QUALIFY row_number() OVER (PARTITION BY change ORDER BY min(rank), max(weight) DESC, cause) = 1

@@ -1,0 +1,55 @@
+"""The room that a plan leaves: its holes, and what could start at once."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from serfboard.queries.engine import query, sql_file
+from serfboard.queries.hosts import hosts
+from serfboard.queries.keys import filtered, natural
+from serfboard.queries.plans import chosen_cycles
+from serfboard.queries.selection import Selection
+from serfboard.queries.timeline import current_plan, moment_of, set_aside
+from serfboard.store import Snapshot
+
+
+def look_ahead(snapshot: Snapshot, selection: Selection, name: str) -> pl.DataFrame:
+    """Runs an SQL file that goes on from `outlook.sql`, on the plan of the selected moment."""
+    now = Selection(cluster=selection.cluster, at=selection.at, cycle=selection.cycle)
+    frames = {
+        "plan": current_plan(snapshot, now),
+        "hosts": hosts(snapshot, now),
+        "advance": set_aside(snapshot, now),
+        "chosen": chosen_cycles(snapshot, now),
+    }
+    return query(snapshot, sql_file("outlook") + sql_file(name), frames, moment=moment_of(snapshot, now))
+
+
+def holes(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Cores that stay free for good are no hole; `openings` has those too."""
+    found = look_ahead(snapshot, selection, "holes").drop_nulls("end")
+    if queues := selection.values("queue"):
+        found = found.filter(pl.col("queue").is_in(queues))
+    frame = (
+        found.group_by("host", "cores", "start", "end", "cluster")
+        .agg(queues=pl.col("queue").drop_nulls().sort().str.join(" "))
+        .with_columns(seconds=pl.col("end") - pl.col("start"))
+        .sort("cluster", natural("host"), "start", "cores")
+    )
+    return filtered(frame, replace(selection, where=tuple(pair for pair in selection.where if pair[0] != "queue")))
+
+
+def openings(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """The most cores that a job could get at once, by how long it wants them. With no `end` it may keep them."""
+    frame = (
+        look_ahead(snapshot, selection, "holes")
+        .filter(pl.col("start") == moment_of(snapshot, selection), pl.col("queue_cores") > 0)
+        .filter(pl.col("free_memory_bytes").ne_missing(0))
+        .with_columns(cores="queue_cores", seconds=pl.col("end") - pl.col("start"))
+        # A queue's slots can cut several rectangles to one height, of which the longest counts.
+        .sort("end", nulls_last=True)
+        .unique(["cluster", "host", "queue", "cores"], keep="last")
+        .select("queue", "host", "cores", "seconds", "end", "free_memory_bytes", "cluster")
+        .sort("cluster", "queue", natural("host"), "cores")
+    )
+    return filtered(frame, selection)

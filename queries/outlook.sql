@@ -1,0 +1,41 @@
+-- Named steps that others go on from: `free` is what `plan` leaves of each available host from $moment on.
+WITH available AS (
+    FROM hosts WHERE state NOT IN ('down', 'disabled') AND cores IS NOT NULL AND busy_cores IS NOT NULL
+), inside AS (
+    SELECT DISTINCT cluster, job_id, coalesce(task_id, '1') AS task, reservation_id FROM derived.runs
+    WHERE reservation_id IS NOT NULL AND started <= $moment AND until >= $moment
+), jobs AS (
+    -- A job that is past its end still runs, and is given another minute.
+    SELECT p.cluster, host, p.job_id, coalesce(task_id, '1') AS task, state = 'RESERVING' AS reserving, cores,
+        start AS planned_start, if(reserving, greatest(start, $moment), $moment) AS lo,
+        CASE WHEN "end" IS NULL THEN forever() WHEN "end" <= $moment AND NOT reserving THEN $moment + 60 ELSE "end" END AS hi,
+        i.reservation_id
+    FROM plan p LEFT JOIN inside i ON i.cluster = p.cluster AND i.job_id = p.job_id AND i.task = coalesce(p.task_id, '1')
+    WHERE start IS NOT NULL AND cores IS NOT NULL
+), windows AS (
+    SELECT cluster, host, reservation_id, start, "end", greatest(start, $moment) AS lo, coalesce("end", forever()) AS hi,
+        sum(cores) AS cores
+    FROM advance WHERE coalesce("end", forever()) > $moment GROUP BY ALL
+), steps AS (
+    SELECT cluster, host, lo, lead(lo, 1, forever()) OVER (PARTITION BY cluster, host ORDER BY lo) AS hi
+    FROM (
+        SELECT cluster, host, $moment AS lo FROM available
+        UNION SELECT cluster, host, unnest([lo, hi]) FROM jobs
+        UNION SELECT cluster, host, unnest([lo, hi]) FROM windows
+    ) SEMI JOIN available USING (cluster, host)
+    WHERE lo >= $moment AND lo < forever()
+), occupied AS (
+    SELECT s.cluster, s.host, s.lo, j.reservation_id, sum(j.cores) AS cores
+    FROM steps s JOIN jobs j USING (cluster, host) WHERE within(s.lo, j.lo, j.hi) GROUP BY ALL
+), unused AS (
+    SELECT s.cluster, s.host, s.lo, w.reservation_id, w.start, w."end", greatest(w.cores - coalesce(o.cores, 0), 0) AS cores
+    FROM steps s JOIN windows w USING (cluster, host)
+    LEFT JOIN occupied o ON o.cluster = s.cluster AND o.host = s.host AND o.lo = s.lo AND o.reservation_id = w.reservation_id
+    WHERE within(s.lo, w.lo, w.hi)
+), free AS (
+    SELECT cluster, host, lo, hi, greatest(a.cores - coalesce(o.cores, 0), 0) AS unoccupied,
+        greatest(unoccupied - coalesce(u.cores, 0), 0)::INTEGER AS cores
+    FROM steps JOIN available a USING (cluster, host)
+    LEFT JOIN (SELECT cluster, host, lo, sum(cores) AS cores FROM occupied GROUP BY ALL) o USING (cluster, host, lo)
+    LEFT JOIN (SELECT cluster, host, lo, sum(cores) AS cores FROM unused GROUP BY ALL) u USING (cluster, host, lo)
+)

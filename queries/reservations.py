@@ -1,0 +1,31 @@
+"""Job and advance reservations, and what each costs in cores kept idle."""
+
+import polars as pl
+
+from serfboard.periods import FOREVER, Period
+from serfboard.queries.accuracy import likely_starts
+from serfboard.queries.engine import query, sql_file
+from serfboard.queries.holes import look_ahead
+from serfboard.queries.keys import filtered
+from serfboard.queries.plans import chosen_cycles
+from serfboard.queries.selection import Selection
+from serfboard.queries.timeline import PLAN_LIFE, moment_of
+from serfboard.store import Snapshot
+
+
+def reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """The costliest first. A job's `state` is promised, undated, started or dropped (deleted, or outranked); an
+    advance reservation's is promised, active, ended or dropped."""
+    period, moment = selection.period or Period(0, FOREVER), moment_of(snapshot, selection)
+    frame = query(
+        snapshot,
+        sql_file("reservations"),
+        {"chosen": chosen_cycles(snapshot, selection), "ahead": look_ahead(snapshot, selection, "drain_ahead")},
+        cluster=selection.cluster,
+        lo=period.start,
+        hi=period.end,
+        moment=moment,
+        plan_life=PLAN_LIFE,
+    )
+    likely = likely_starts(snapshot, selection, frame.filter(kind="job", state="promised"), moment)
+    return filtered(frame.join(likely, on="reservation", how="left", maintain_order="left"), selection)

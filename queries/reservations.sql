@@ -1,0 +1,67 @@
+-- Job and advance reservations as known at $moment that touch [$lo, $hi), with the cores that they held in it.
+WITH waits AS (
+    SELECT o.cluster, reservation, o.job_id, task, min(o.time) AS since, arg_max(cores, first) AS cores,
+        arg_max(queue, first) AS queue, arg_min(start, first) AS first_promise, arg_max(start, first) AS last_promise,
+        arg_max(o."end", first) AS "end", max(started) FILTER (started_in <= c.cycle) AS started,
+        bool_or(last >= c.cycle AND coalesce(c.time >= $moment - $plan_life, true)) AS in_plan,
+        bool_or(last >= c.cycle AND start IS NOT NULL) AS dated, least(max(until), $moment) AS until
+    FROM derived.offers o JOIN chosen c USING (cluster) WHERE first <= c.cycle
+    GROUP BY o.cluster, reservation, o.job_id, task
+), slips AS (
+    SELECT reservation, count(*) FILTER (begins AND moved > 0) AS slips
+    FROM derived.promises p JOIN chosen c USING (cluster) WHERE p.cycle <= c.cycle GROUP BY ALL
+), costs AS (
+    SELECT cluster, reservation, reservation_id, if(reservation IS NULL, start, NULL) AS start, "end",
+        fsum(held_cores * overlap(lo, hi, $lo, least($hi, $moment))) AS held
+    FROM derived.drains GROUP BY ALL
+), measured AS (
+    -- Without plans, or without the hosts' sizes, held cores are unknown.
+    SELECT DISTINCT cluster FROM derived.capacity SEMI JOIN chosen USING (cluster) WHERE cores IS NOT NULL
+), jobs AS (
+    SELECT 'job' AS kind, w.* EXCLUDE (task, in_plan, dated, until), r.task_id, r.name, r."user", r.project, r.submitted,
+        CASE WHEN started IS NOT NULL THEN 'started' WHEN NOT in_plan THEN 'dropped' WHEN dated THEN 'promised'
+            ELSE 'undated' END AS state,
+        coalesce(slips, 0) AS slips, coalesce(started, last_promise) - first_promise AS slipped_seconds,
+        coalesce(started, if(in_plan, $moment, until)) - since AS age_seconds,
+        c.held, a.held_cores, a.planned_held_core_seconds
+    FROM waits w JOIN derived.reservers r USING (reservation) LEFT JOIN slips USING (reservation)
+    LEFT JOIN costs c USING (reservation)
+    LEFT JOIN ahead a ON in_plan AND a.cluster = w.cluster AND a.job_id = w.job_id AND a.task = w.task
+    WHERE coalesce(since < $hi AND coalesce(started, if(in_plan, $moment, until)) >= $lo, true)
+), windows AS (
+    SELECT cluster, reservation_id, start, "end", max(name) AS name, max("user") AS "user", min(queue) AS queue,
+        sum(cores)::INTEGER AS cores, min(granted) AS since,
+        least(coalesce("end", forever()), max(released) FILTER (released <= $moment)) AS until,
+        sum(cores * overlap(start, least("end", released, $moment), $lo, $hi))::DOUBLE AS reserved_core_seconds
+    FROM derived.advance_reservations
+    WHERE coalesce(cluster = $cluster, true) AND coalesce(granted <= $moment, true)
+    GROUP BY cluster, reservation_id, start, "end"
+), use AS (
+    SELECT w.cluster, w.reservation_id,
+        sum(r.cores * overlap(r.started, r.until, greatest(w.start, $lo), least(w.until, $moment, $hi))) AS used
+    FROM windows w JOIN derived.runs r USING (cluster, reservation_id) WHERE r.started IS NOT NULL GROUP BY ALL
+), advance AS (
+    SELECT 'advance' AS kind, w.* EXCLUDE (start, until), w.start AS first_promise, w.start AS last_promise,
+        if(w.start <= $moment AND w.start < until, w.start, NULL) AS started,
+        CASE WHEN until <= w.start THEN 'dropped' WHEN until <= $moment THEN 'ended' WHEN w.start <= $moment THEN 'active'
+            ELSE 'promised' END AS state,
+        0 AS slips, least(until, $moment) - since AS age_seconds, c.held, a.held_cores, a.planned_held_core_seconds,
+        -- Only records tell which jobs ran in it, and they name it by its id.
+        if(w.reservation_id IS NOT NULL AND w.cluster IN (SELECT cluster FROM stored.runs), coalesce(used, 0), NULL)::DOUBLE
+            AS used_core_seconds
+    FROM windows w LEFT JOIN use USING (cluster, reservation_id)
+    LEFT JOIN costs c ON c.cluster = w.cluster AND c.start = w.start AND c."end" IS NOT DISTINCT FROM w."end"
+        AND c.reservation_id IS NOT DISTINCT FROM w.reservation_id
+    LEFT JOIN ahead a ON a.job_id IS NULL AND a.cluster = w.cluster AND a.start = w.start AND w.until > $moment
+        AND a.reservation_id IS NOT DISTINCT FROM w.reservation_id
+    WHERE least(since, w.start) < $hi AND until >= $lo
+)
+SELECT kind, job_id, task_id, "user", cores, first_promise, last_promise, started, slips,
+    if(m.cluster IS NULL, NULL, round(coalesce(held, 0), 6)) AS held_core_seconds,
+    if(m.cluster IS NULL, NULL, coalesce(planned_held_core_seconds, 0)) AS planned_held_core_seconds,
+    if(m.cluster IS NULL, NULL, coalesce(held_cores, 0)) AS held_cores,
+    state, slipped_seconds, age_seconds, since, "end", reserved_core_seconds, used_core_seconds,
+    used_core_seconds / nullif(reserved_core_seconds, 0) AS used,
+    reservation_id, name, project, queue, size_class(cores) AS size, submitted, e.cluster, reservation
+FROM (FROM jobs UNION ALL BY NAME FROM advance) e LEFT JOIN measured m ON m.cluster = e.cluster
+ORDER BY held_core_seconds DESC NULLS LAST, planned_held_core_seconds DESC, e.cluster, since, reservation, reservation_id
