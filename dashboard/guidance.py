@@ -7,7 +7,11 @@ from dash import html
 
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, link, notice
+from serfboard.ingest.advice import Advice, Evidence
+from serfboard.ingest.formats import advise
 from serfboard.periods import Period
+from serfboard.queries.upkeep import scheduler_evidence
+from serfboard.store import Snapshot
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,21 @@ def lacks(visit: Visit, name: str) -> bool:
 def advice(visit: Visit, *names: str) -> list[Node]:
     """A notice for each of these inputs that is missing."""
     return [notice(INPUTS[name].lack, *spelled(INPUTS[name].cure)) for name in names if lacks(visit, name)]
+
+
+def plan_advice(visit: Visit) -> list[Node]:
+    """Why the schedule has no future in it: by the scheduler's own settings, where they are known."""
+    found = [
+        notice(f"{row['cluster']}: " * (len(visit.coverage) > 1) + one.fault, *spelled(one.cure))
+        for row in visit.coverage
+        for one in _advice_for(visit.snapshot, row["cluster"])
+        if one.about_plans or not row["plans"]
+    ]
+    return found or advice(visit, "plans")
+
+
+def _advice_for(snapshot: Snapshot, cluster: str) -> list[Advice]:
+    return snapshot.remember(("advice", cluster), lambda: advise(Evidence(**scheduler_evidence(snapshot, cluster))))
 
 
 def incomplete_since(visit: Visit) -> int | None:

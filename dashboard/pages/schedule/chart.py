@@ -14,7 +14,7 @@ from serfboard.dashboard.figures.capacity import mean_cores
 from serfboard.dashboard.figures.gantt import Schedule, gantt
 from serfboard.dashboard.figures.labels import label_margin
 from serfboard.dashboard.filters import filter_menu
-from serfboard.dashboard.guidance import advice, incomplete_since
+from serfboard.dashboard.guidance import advice, incomplete_since, plan_advice
 from serfboard.dashboard.host_heat import chosen_hosts, heat_card
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.schedule.drawer import JOB_PARAMETERS, chosen_run, drawer
@@ -61,7 +61,7 @@ def render(visit: Visit) -> Content:
     bands = pl.concat([sizes.filter(pl.col("host").is_in(hosts)), bars.select("host").unique()], how="diagonal")
     bands = bands.unique("host", keep="first").sort(pl.col("host") == UNPLACED, natural("host"))
     if bands.is_empty():
-        return Content([*advice(visit, "plans"), box("card", blank("Nothing is known to have run here"))], period=label)
+        return Content([*plan_advice(visit), box("card", blank("Nothing is known to have run here"))], period=label)
     reserved = set_aside(visit.snapshot, question.selection).with_columns(state=pl.lit(SET_ASIDE))
     layout = lay_out(pl.concat([bars, reserved], how="diagonal_relaxed"), bands, window)
     visit = replace(visit, address=_resolve_spot(visit, layout, window))
@@ -114,7 +114,9 @@ def render(visit: Visit) -> Content:
     controls = [*_filter_menus(visit.address, bars), host_menu, chooser("Color", color.capitalize(), *colors)]
     notes = remarks(visit, schedule, stretch, rastered=any(trace["type"] == "heatmap" for trace in drawing["data"]))
     lead = _matching(boxes) if filters else _lead(bars) if period.start <= stretch.moment < period.end else ""
-    return Content([*advice(visit, "plans", "records"), chart, notes], "" if side else lead, controls, side, label)
+    return Content(
+        [*plan_advice(visit), *advice(visit, "records"), chart, notes], "" if side else lead, controls, side, label
+    )
 
 
 def _rows(address: Address, hosts: list[str]) -> tuple[list[str], int]:
