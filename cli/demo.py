@@ -4,6 +4,7 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 import typer
 
@@ -35,6 +36,7 @@ def demo(
     from serfboard.cli.demo_books import keep_books, write_settings
     from serfboard.demo.cell import write_cell
     from serfboard.ingest.load import Target
+    from serfboard.ingest.options import Options
 
     with tempfile.TemporaryDirectory(prefix="serfboard-demo-") as temporary:
         folder = store or Path(temporary)
@@ -48,7 +50,7 @@ def demo(
             write_cell(cell, now=now, seed=seed)
             write_settings(folder, now)
         opened = open_store(folder, config or folder / "serfboard.toml")
-        load_and_report(opened, [Target(cell)])
+        load_and_report(opened, [Target(cell, Options(timezone=ZoneInfo("UTC")))])
         if not known and not config:
             say("Closing two months and making a report ...")
             keep_books(opened, now)

@@ -1,20 +1,22 @@
 """`ingest`, and the loading that `serve` and `demo` begin with."""
 
-import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from serfboard.cli.following import apply_retention, following
 from serfboard.cli.options import ConfigOption, LoadClusterOption, LoadZoneOption, StoreOption, open_store
 from serfboard.cli.output import counted, say
 from serfboard.errors import UsageError
 
 if TYPE_CHECKING:
+    from serfboard.ingest.collect import Collection
     from serfboard.ingest.load import Progress, Summary, Target
     from serfboard.store import Store
     from serfboard.store.manifest import Counts
@@ -36,6 +38,10 @@ def ingest(
     as_of: Annotated[str | None, typer.Option(metavar="TIME", help="When listings that do not say were taken.")] = None,
     follow: Annotated[bool, typer.Option("--follow", help="Keep loading what is added.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 3 if the files have rejected lines.")] = False,
+    to: Annotated[str | None, typer.Option(metavar="URL", help="Send to this dashboard instead of a store.")] = None,
+    token_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For --to. Default: token_file under [ingest] in the settings.")
+    ] = None,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -45,21 +51,83 @@ def ingest(
     serfboard ingest $SGE_ROOT/default
     serfboard ingest --cluster alpha accounting.0.gz accounting
     qhost -xml -q | serfboard ingest -
+    serfboard ingest --follow --to http://127.0.0.1:8050 --token-file ingest.token $SGE_ROOT/default
     """
-    from serfboard.ingest.follow import Follower
+    from serfboard.ingest.collect import configured_collections
+    from serfboard.ingest.load import configured_targets
 
     opened = open_store(store, config)
     targets = named_targets(opened, paths or [], cluster, timezone, format, as_of)
+    collections = [] if paths else configured_collections(opened.settings)
     if not paths:
-        targets = [_told(target, cluster, format) for target in _configured(opened)]
-    summary = load_and_report(opened, targets)
+        targets = [_told(target, cluster, format) for target in configured_targets(opened.settings)]
+    if not (targets or collections):
+        raise UsageError(
+            "nothing to load; name a path, as in `serfboard ingest $SGE_ROOT/default`, or add a [[source]]"
+        )
+    if to:
+        summary = _forward(opened, to, token_file, targets, collections, follow=follow)
+    elif follow:
+        summary = _follow(opened, targets, collections)
+    else:
+        summary = load_and_report(opened, targets, collections)
     if summary.errors:
         raise typer.Exit(1)
-    if follow:
-        say("Following; stop with Ctrl-C.")
-        Follower(opened, targets).run(threading.Event(), lambda news: say(_totals(news)))
     if strict and summary.counts.rejected:
         raise typer.Exit(REJECTED_UNDER_STRICT)
+
+
+def _follow(store: "Store", targets: Sequence["Target"], collections: Sequence["Collection"]) -> "Summary":
+    from serfboard.ingest.load import Summary
+    from serfboard.ingest.streaming import load_as_it_comes
+
+    if any(target.is_stream for target in targets):
+        if len(targets) > 1:
+            raise UsageError("--follow takes either one pipe, or files and folders")
+        summary = Summary([load_as_it_comes(store, targets[0])])
+        say(_totals(summary))
+        return summary
+    summary = load_and_report(store, targets)
+    if summary.errors and not summary.files:
+        return summary
+    with following(store.create(), targets, collections) as follower:
+        say("Following; stop with Ctrl-C.")
+        follower.stopping.wait()
+    return summary
+
+
+def _forward(
+    store: "Store",
+    url: str,
+    token_file: Path | None,
+    targets: Sequence["Target"],
+    collections: Sequence["Collection"],
+    *,
+    follow: bool,
+) -> "Summary":
+    from serfboard.ingest.follow import Follower, lasting_targets
+    from serfboard.ingest.forward import forward, forward_listing
+    from serfboard.ingest.load import Summary
+    from serfboard.ingest.remote import Remote, read_token
+    from serfboard.ingest.watch import Watch
+
+    if not (token_file := token_file or store.settings.ingest.token_file):
+        raise UsageError("--to needs the dashboard's ingest token; give --token-file FILE")
+    remote, calendar = Remote(url, read_token(token_file)), store.settings.calendar
+    polls = [(partial(one.run, partial(forward_listing, remote)), one.every) for one in collections]
+    if not follow:
+        summary = sum((poll() for poll, _ in polls), forward(remote, calendar, targets))
+        for line in (*([_totals(summary)] if summary.files else []), *(f"serfboard: {e}" for e in summary.errors)):
+            say(line)
+        return summary
+    with closing(Follower()) as follower:
+        follower.add(partial(forward, remote, calendar, lasting_targets(targets), Watch()))
+        for poll, seconds in polls:
+            follower.add(poll, seconds)
+        follower.start()
+        say(f"Following, and sending to {remote.url}; stop with Ctrl-C.")
+        follower.stopping.wait()
+    return Summary()
 
 
 def named_targets(
@@ -72,7 +140,7 @@ def named_targets(
 ) -> list["Target"]:
     """A path within a configured source keeps that source's settings, unless the command says otherwise."""
     from serfboard.ingest.load import Target, configured_targets
-    from serfboard.ingest.loader import Options
+    from serfboard.ingest.options import Options
     from serfboard.periods import Calendar, parse_zone
 
     zone = parse_zone(timezone) if timezone else None
@@ -86,22 +154,17 @@ def named_targets(
     return targets
 
 
-def load_and_report(store: "Store", targets: Sequence["Target"]) -> "Summary":
+def load_and_report(store: "Store", targets: Sequence["Target"], collections: Sequence["Collection"] = ()) -> "Summary":
     from serfboard.ingest.load import load
 
     with _progress_bar() as progress:
         summary = load(store, targets, progress)
+    summary = sum((collection.into_store(store) for collection in collections), summary)
     for line in _report(store, summary):
         say(line)
+    if summary.files:
+        apply_retention(store)
     return summary
-
-
-def _configured(store: "Store") -> list["Target"]:
-    from serfboard.ingest.load import configured_targets
-
-    if targets := configured_targets(store.settings):
-        return targets
-    raise UsageError("nothing to load; name a path, as in `serfboard ingest $SGE_ROOT/default`, or add a [[source]]")
 
 
 def _told(target: "Target", cluster: str | None, format: str | None) -> "Target":

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from serfboard.cli import bill, demo, export, ingest, report, serve, undo
+from serfboard.cli import bill, demo, doctor, export, ingest, report, serve, undo, upkeep
 from serfboard.cli.output import say
 from serfboard.errors import SerfboardError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, serve.serve, ingest.ingest, export.export, export.sql, undo.forget):
+_COMMANDS = (demo.demo, serve.serve, ingest.ingest, export.export, export.sql, undo.forget)
+for command in (*_COMMANDS, upkeep.init, doctor.doctor, upkeep.backup):
     app.command()(command)
 app.add_typer(undo.cluster, name="cluster")
 app.add_typer(bill.bill, name="bill")

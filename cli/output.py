@@ -12,9 +12,13 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def say(message: str) -> None:
+def printable(message: str) -> str:
     """Messages quote log lines, which must not steer the terminal."""
-    print("".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in message), file=sys.stderr, flush=True)
+    return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in message)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def counted(number: int, noun: str) -> str:

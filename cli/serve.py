@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from serfboard.cli.following import following
 from serfboard.cli.ingest import load_and_report, named_targets
 from serfboard.cli.options import ConfigOption, LoadClusterOption, LoadZoneOption, StoreOption, open_store
 from serfboard.cli.output import say
@@ -38,6 +39,7 @@ def serve(
     cluster: LoadClusterOption = None,
     timezone: LoadZoneOption = None,
     no_browser: NoBrowserOption = False,
+    no_collect: Annotated[bool, typer.Option("--no-collect", help="Run none of the scheduler's commands.")] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -51,37 +53,44 @@ def serve(
 
     opened = open_store(store, config)
     targets = [*named_targets(opened, paths or [], cluster, timezone), *configured_targets(opened.settings)]
-    run_dashboard(opened, targets, host, port, browser=not no_browser)
+    run_dashboard(opened, targets, host, port, browser=not no_browser, collect=not no_collect)
 
 
 def run_dashboard(
-    store: "Store", targets: Sequence["Target"], host: str, port: int, *, browser: bool, invented: bool = False
+    store: "Store",
+    targets: Sequence["Target"],
+    host: str,
+    port: int,
+    *,
+    browser: bool,
+    collect: bool = False,
+    invented: bool = False,
 ) -> None:
     from serfboard.dashboard.server import make_server
-    from serfboard.ingest.follow import Follower
+    from serfboard.ingest.collect import configured_collections, found_collections
+    from serfboard.ingest.follow import lasting_targets
     from serfboard.reports.scheduled.runner import keep_running
+    from serfboard.store.problems import posted_problems
 
-    follower = Follower(store, targets)
+    def problems() -> list[str]:
+        """Those of this process, and of any other that follows into the same store."""
+        return list(dict.fromkeys(follower.problems + posted_problems(store.folder)))
+
+    collections = configured_collections(store.settings) if collect else []
     # The port is taken first, so that nobody waits through a long load to learn that it is in use.
-    server = make_server(store, host=host, port=port, invented=invented, problems=lambda: follower.problems)
-    stop = threading.Event()
-    with closing(server):
+    with closing(make_server(store, host=host, port=port, invented=invented, problems=problems)) as server:
         if targets and (summary := load_and_report(store, targets)).errors and not summary.files:
             raise typer.Exit(1)
-        store.create()
-        if targets:
-            threading.Thread(target=follower.run, args=(stop,), name="follower", daemon=True).start()
-        # The demo may be given a site's own settings, and must not mail invented figures to its recipients.
-        if store.settings.report and not invented:
-            arguments = (store, stop, partial(catch_up, store, targets))
-            threading.Thread(target=keep_running, args=arguments, name="reports", daemon=True).start()
-        say(f"Serving on {server.url} (stop with Ctrl-C)")
-        if browser:
-            _open_browser(server.url)
-        try:
+        collections += found_collections(store.create(), targets, collections) if collect else []
+        with following(store.create(), targets, collections) as follower:
+            # The demo may be given a site's own settings, and must not mail invented figures to its recipients.
+            if store.settings.report and not invented:
+                arguments = (store, follower.stopping, partial(catch_up, store, lasting_targets(targets)))
+                threading.Thread(target=keep_running, args=arguments, name="reports", daemon=True).start()
+            say(f"Serving on {server.url} (stop with Ctrl-C)")
+            if browser:
+                _open_browser(server.url)
             server.run()
-        finally:
-            stop.set()
 
 
 def _open_browser(url: str) -> None:

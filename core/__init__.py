@@ -1,1 +1,19 @@
-"""Schedule visualization and accounting for batch clusters."""
+"""Schedule visualization and accounting for batch clusters.
+
+The public names are resolved on first use, so that importing the package loads no heavy library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from serfboard.errors import SerfboardError as SerfboardError
+    from serfboard.ingest.recorder import Recorder as Recorder
+
+_PUBLIC = {"Recorder": "serfboard.ingest.recorder", "SerfboardError": "serfboard.errors"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'serfboard' has no attribute {name!r}")
+    return getattr(import_module(_PUBLIC[name]), name)

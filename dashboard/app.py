@@ -9,6 +9,8 @@ from flask_compress import Compress
 
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.api import api
+from serfboard.dashboard.intake import intake_routes
+from serfboard.dashboard.metrics import metrics
 from serfboard.dashboard.pages.billing_files import billing_routes
 from serfboard.dashboard.pages.reports_files import report_routes
 from serfboard.dashboard.palette import ASSETS
@@ -27,7 +29,7 @@ _INDEX = """<!DOCTYPE html>
 
 def create_app(site: Site) -> Flask:
     server = Flask(__name__, static_folder=None)
-    for routes in (api, billing_routes, report_routes):
+    for routes in (api, intake_routes, billing_routes, report_routes):
         server.register_blueprint(routes(site.store), url_prefix=site.prefix.rstrip("/"))
     Compress(server)
     app = Dash(
@@ -58,6 +60,10 @@ def create_app(site: Site) -> Flask:
         address = Address("").changed(cluster=cluster if cluster in snapshot.clusters else None)
         text, tone = freshness(Visit(site, snapshot, address, Screen()))
         return jsonify(stamp=data_stamp(site, snapshot), text=text, tone=tone)
+
+    @server.get(f"{site.prefix}metrics")
+    def prometheus() -> Response:
+        return Response(metrics(site), content_type="text/plain; version=0.0.4; charset=utf-8")
 
     # Plotly and Dash set styles from script, and draw heat maps as inline images.
     policy = (

@@ -21,12 +21,17 @@ from serfboard.store import Store
 
 
 class DashboardServer:
-    def __init__(self, app: Flask, listener: socket.socket, prefix: str) -> None:
+    def __init__(self, app: Flask, listener: socket.socket, prefix: str, largest_body: int) -> None:
         host, port = listener.getsockname()[:2]
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}{prefix}"
         self._channels: dict[int, Any] = {}
         self._server: Any = create_server(
-            app, map=self._channels, sockets=[listener], threads=6, ident="serfboard", max_request_body_size=2**20
+            app,
+            map=self._channels,
+            sockets=[listener],
+            threads=6,
+            ident="serfboard",
+            max_request_body_size=largest_body,
         )
         self._closing = threading.Event()
         self._running = threading.Lock()
@@ -67,7 +72,11 @@ def make_server(
     app.before_request_funcs.setdefault(None, []).insert(0, _refuse_other_hosts)
     # A page's first load asks for more files than there are threads, which waitress would warn of each time.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    return DashboardServer(app, _listen(host, port), prefix)
+    # Only the ingest route takes large bodies. A little over its limit gets its message, and far over is cut off.
+    intake = store.settings.ingest
+    return DashboardServer(
+        app, _listen(host, port), prefix, 2**20 + (2 * intake.max_request if intake.token_file else 0)
+    )
 
 
 def _is_loopback(host: str) -> bool:

@@ -54,6 +54,10 @@ def read_steps(
         yield Step(source, settled, provisional, last)
 
 
+def read_whole(format: Format, data: bytes, context: Context, first_line: int = 1) -> tuple[Batch, Counts]:
+    return _read(format, data, Chunk(b"", context, first_line))
+
+
 def _next_piece(stream: Stream, format: Format) -> tuple[bytes, bytes, bool]:
     """The next settled bytes; at the end of the stream, also the unsettled ones; and whether that is so."""
     size = CHUNK_BYTES

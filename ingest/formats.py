@@ -1,13 +1,20 @@
-"""The registry of formats."""
+"""The registry of formats, collectors and advice."""
 
 from serfboard.errors import UsageError, unknown_name
-from serfboard.ingest import gridengine
+from serfboard.ingest import events, gridengine
+from serfboard.ingest.advice import Advice, Evidence
+from serfboard.ingest.commands import Collector
 from serfboard.ingest.reader import Format
 from serfboard.text import clean_lines
 
 HEAD_BYTES = 1 << 16
 
-FORMATS: dict[str, Format] = {format.name: format for format in (*gridengine.FORMATS,)}
+FORMATS: dict[str, Format] = {format.name: format for format in (events.FORMAT, *gridengine.FORMATS)}
+COLLECTORS: dict[str, Collector] = {collector.name: collector for collector in (gridengine.COLLECTOR,)}
+
+
+def advise(evidence: Evidence) -> list[Advice]:
+    return [advice for adviser in (gridengine.advise,) for advice in adviser(evidence)]
 
 
 def format_named(name: str) -> Format:

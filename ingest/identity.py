@@ -20,19 +20,19 @@ def stat_of(path: Path) -> list[int]:
     return [status.st_ino, status.st_size, status.st_mtime_ns]
 
 
-def continued_source(sources: Iterable[Source], path: Path, head: bytes) -> Source | None:
-    """The longest source that this file repeats or continues."""
+def continued_source(sources: Iterable[Source], path: Path, head: bytes, grew: bool = False) -> Source | None:
+    """The longest source that this file repeats or continues. `grew` says that it was only added to."""
     alike = [source for source in sources if source.head == digest(head[: min(source.seen.offset, SAMPLE)])]
     alike.sort(key=lambda source: source.seen.offset, reverse=True)
-    return next((source for source in alike if _begins_with(path, source)), None)
+    return next((source for source in alike if _begins_with(path, source, grew)), None)
 
 
-def _begins_with(path: Path, source: Source) -> bool:
+def _begins_with(path: Path, source: Source, grew: bool) -> bool:
     inode, size, _ = stat_of(path)
     edge_start = max(0, source.seen.offset - SAMPLE)
     with open_stream(path) as stream:
         # A log that grew in place is not read again from its start; a file from anywhere else is.
-        grew = bool(source.stat) and source.stat[0] == inode and size > source.stat[1]
+        grew = grew or (bool(source.stat) and source.stat[0] == inode and size > source.stat[1])
         if grew:
             stream.skip_to(edge_start)
         checksum = 0 if grew else stream.checksum(edge_start)

@@ -3,8 +3,9 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -12,7 +13,10 @@ from typing import IO
 from serfboard.errors import SourceError
 from serfboard.ingest.discovery import discover
 from serfboard.ingest.formats import format_named
-from serfboard.ingest.loader import FileLoad, Loaded, Options, UnknownFormatError
+from serfboard.ingest.loader import FileLoad, UnknownFormatError
+from serfboard.ingest.options import Options
+from serfboard.ingest.watch import Watch
+from serfboard.ingest.writing import Loaded
 from serfboard.settings import Settings
 from serfboard.store import Store
 from serfboard.store.manifest import Counts
@@ -28,6 +32,13 @@ class Target:
     path: Path
     options: Options = field(default_factory=Options)
 
+    @property
+    def is_stream(self) -> bool:
+        try:
+            return str(self.path) == "-" or self.path.is_fifo()
+        except OSError:
+            return False
+
 
 @dataclass
 class Summary:
@@ -40,65 +51,78 @@ class Summary:
     def counts(self) -> Counts:
         return sum((file.counts for file in self.files), Counts())
 
+    def __add__(self, other: "Summary") -> "Summary":
+        return Summary(self.files + other.files, self.skipped + other.skipped, self.errors + other.errors)
+
 
 def configured_targets(settings: Settings) -> list[Target]:
-    return [
-        Target(s.path, Options(s.cluster, s.format, s.timezone, None, s.gpu_resource, s.memory_resource))
-        for s in settings.source
-    ]
+    return [Target(source.path, Options.configured(source)) for source in settings.source if source.path]
 
 
 def load(
     store: Store,
     targets: Iterable[Target | Path | str],
     progress: Progress = lambda path, done, size: None,
-    wanted: Callable[[Path], bool] = lambda path: True,
+    watch: Watch | None = None,
 ) -> Summary:
     """Loads what is new in the targets, into a store that is made if need be."""
     chosen = [target if isinstance(target, Target) else Target(Path(target)) for target in targets]
     for target in chosen:
         if target.options.format:
             format_named(target.options.format)
+
+    def load_file(file: Path, name: str, options: Options, nearby: str | None) -> Loaded:
+        return FileLoad(store.create(), file, name, options, nearby, partial(progress, file)).run()
+
     summary = Summary()
     for target in chosen:
-        try:
-            if str(target.path) == "-":
-                summary.files.append(load_stream(store.create(), sys.stdin.buffer, target.options))
-            elif target.path.is_fifo():
-                with target.path.open("rb") as pipe:
-                    summary.files.append(load_stream(store.create(), pipe, target.options))
-            else:
-                _load_path(store, target, summary, progress, wanted)
-        except SourceError as error:
-            summary.errors.append(error)
-        except OSError as error:
-            summary.errors.append(SourceError(f"{target.path}: cannot be read ({error.strerror}); check the path"))
-    if summary.files or not summary.errors:
+        each_file(target, summary, load_file, watch)
+    if summary.files or not (summary.errors or watch):
         store.create().publish()
     return summary
 
 
-def load_stream(store: Store, stream: IO[bytes], options: Options, name: str = "-") -> Loaded:
-    with tempfile.NamedTemporaryFile() as copy:
-        shutil.copyfileobj(stream, copy)
-        copy.flush()
-        return FileLoad(store, Path(copy.name), name, options).run()
-
-
-def _load_path(
-    store: Store, target: Target, summary: Summary, progress: Progress, wanted: Callable[[Path], bool]
+def each_file(
+    target: Target, summary: Summary, take: Callable[[Path, str, Options, str | None], Loaded], watch: Watch | None
 ) -> None:
-    found = discover(target.path)
-    store.create()
+    """Gives `take` each file with its name, its options and the cluster that its folder names."""
+    try:
+        if target.is_stream:
+            with _copy_of(sys.stdin.buffer if str(target.path) == "-" else target.path.open("rb")) as copy:
+                summary.files.append(take(copy, "-", target.options, None))
+            return
+        found = discover(target.path)
+    except SourceError as error:
+        summary.errors.append(error)
+        return
     summary.skipped += found.skipped
-    for file in filter(wanted, found.files):
-        name = str(file).encode(errors="replace").decode()
+    for file in filter(watch.has_changed, found.files) if watch else found.files:
+        options = replace(target.options, appeared=watch.appeared(file) if watch else None)
         try:
             summary.files.append(
-                FileLoad(store, file, name, target.options, found.cluster_of(file), partial(progress, file)).run()
+                take(file, str(file).encode(errors="replace").decode(), options, found.cluster_of(file))
             )
         except SourceError as error:
-            if isinstance(error, UnknownFormatError) and target.path.is_dir():
-                summary.skipped.append(file)
-            else:
+            if not (isinstance(error, UnknownFormatError) and target.path.is_dir()):
                 summary.errors.append(error)
+                continue
+            summary.skipped.append(file)
+        if watch:
+            watch.finish(file)
+
+
+def load_stream(store: Store, stream: IO[bytes], options: Options, name: str) -> Loaded:
+    with _copy_of(stream) as copy:
+        return FileLoad(store, copy, name, options).run()
+
+
+@contextmanager
+def _copy_of(stream: IO[bytes]) -> Iterator[Path]:
+    """A source is known by its content, so it must be possible to read it twice."""
+    with stream, tempfile.NamedTemporaryFile() as copy:
+        try:
+            shutil.copyfileobj(stream, copy)
+            copy.flush()
+        except OSError as error:
+            raise SourceError(f"{copy.name}: cannot hold the input ({error.strerror}); set TMPDIR") from None
+        yield Path(copy.name)

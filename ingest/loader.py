@@ -4,10 +4,9 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from shlex import quote
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -15,53 +14,31 @@ from serfboard.errors import SourceError
 from serfboard.ingest.chunks import Step, read_steps
 from serfboard.ingest.formats import FORMATS, HEAD_BYTES, format_named, recognize
 from serfboard.ingest.identity import SAMPLE, continued_source, digest, stat_of
-from serfboard.ingest.reader import Context, Format
+from serfboard.ingest.options import DEFAULT_CLUSTER, Options
+from serfboard.ingest.pieces import context_of
+from serfboard.ingest.reader import Format
 from serfboard.ingest.streams import open_stream
+from serfboard.ingest.writing import Loaded, write_step
 from serfboard.periods import iso
 from serfboard.store import Store
-from serfboard.store.manifest import Counts, Manifest, Source
-from serfboard.store.records import cluster_holding, merge_records
-from serfboard.store.tables import RECORD_TABLES
-from serfboard.store.transaction import PROVISIONAL, Transaction, scan_parts
+from serfboard.store.manifest import Manifest, Source
+from serfboard.store.records import cluster_holding
+from serfboard.store.transaction import Transaction, scan_parts
 from serfboard.store.undo import withdraw_rejects
 from serfboard.text import clean_lines
-
-DEFAULT_CLUSTER = "default"
 
 
 class UnknownFormatError(SourceError):
     """An error for a file named alone; in a folder, a reason to skip it."""
 
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name}: this is no format that serfboard knows. If it is one, name it with --format: {', '.join(FORMATS)}"
+        )
+
 
 class _OvertakenError(Exception):
     """Another process loaded the same source meanwhile."""
-
-
-@dataclass(frozen=True)
-class Options:
-    """What the user said about a source. None leaves it to the files, to an earlier load, or to the defaults."""
-
-    cluster: str | None = None
-    format: str | None = None
-    timezone: ZoneInfo | None = None
-    as_of: int | None = None
-    gpu_resource: str | None = None
-    memory_resource: str | None = None
-
-
-@dataclass
-class Loaded:
-    """What became of one file."""
-
-    path: str
-    format: str | None = None
-    cluster: str | None = None
-    counts: Counts = field(default_factory=Counts)
-    """Of the whole file, earlier loads included."""
-    changed: bool = False
-    new_runs: int = 0
-    known_runs: int = 0
-    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -99,10 +76,7 @@ class FileLoad:
             return
         format = format_named(self.options.format) if self.options.format else recognize(head)
         if format is None:
-            raise UnknownFormatError(
-                f"{self.name}: this is no format that serfboard knows. If it is one, name it with --format: "
-                + ", ".join(FORMATS)
-            )
+            raise UnknownFormatError(self.name)
         fresh = self._fresh_source(format, here)
         known = continued_source(self._candidates(manifest, fresh, here), self.path, head)
         if known:
@@ -123,13 +97,8 @@ class FileLoad:
         earlier = here[-1] if here and self.name != "-" else None
         cluster = self.options.cluster or (earlier and earlier.cluster) or self.cluster_nearby or DEFAULT_CLUSTER
         zone = (self.options.timezone or self.store.settings.timezone).key if format.zoned else None
-        as_of = None if format.settled else self._stated_moment() or int(self.path.stat().st_mtime)
+        as_of = None if format.settled else stated_moment(self.name, self.options) or int(self.path.stat().st_mtime)
         return Source(0, self.name, format.name, cluster, zone, as_of)
-
-    def _stated_moment(self) -> int | None:
-        """From `--as-of`, or epoch seconds in the name of the file or of its folder."""
-        stamps = re.findall(r"(?<!\d)[12]\d{9}(?!\d)", "/".join(Path(self.name).parts[-2:]))
-        return self.options.as_of or (int(stamps[-1]) if stamps else None)
 
     def _candidates(self, manifest: Manifest, fresh: Source, here: list[Source]) -> list[Source]:
         alike = [source for source in manifest.sources.values() if source.format == fresh.format]
@@ -144,7 +113,7 @@ class FileLoad:
             if source.seen.offset == size
             and (
                 (source.as_of == fresh.as_of and (source.cluster == fresh.cluster or source in here))
-                or (source in here[-1:] and self._stated_moment() is None)
+                or (source in here[-1:] and stated_moment(self.name, self.options) is None)
             )
         ]
 
@@ -176,9 +145,7 @@ class FileLoad:
         stat: list[int],
         loaded: Loaded,
     ) -> None:
-        zone = ZoneInfo(source.timezone or "UTC")
-        moment = source.as_of or int(time.time())
-        context = Context(zone, moment, self.options.gpu_resource, self.options.memory_resource)
+        context = context_of(source, self.options)
         parts = [part for part in manifest.parts_of("carry") if source.id in part.sources]
         carry = scan_parts(self.store.folder, "carry", parts).collect() if parts else None
         with open_stream(self.path) as stream:
@@ -199,13 +166,14 @@ class FileLoad:
                         stat=stat if step.last else [],
                         loaded=int(time.time()),
                     )
-                    _write(transaction, known, step, loaded)
-                loaded.changed, loaded.counts = True, known.counts
+                    write_step(transaction, known, step, loaded, self.options.appeared)
                 self.progress(stream.position_on_disk, stat[1])
         if format.zoned and not self.options.timezone:
-            loaded.notes.append(f"times with no zone were read as {zone.key}; if that is wrong, give --timezone")
-        if format.undated and self._stated_moment() is None:
-            loaded.notes.append(f"taken as of the file's date, {iso(moment)}; if that is wrong, give --as-of")
+            loaded.notes.append(
+                f"times with no zone were read as {context.zone.key}; if that is wrong, give --timezone"
+            )
+        if format.undated and stated_moment(self.name, self.options) is None:
+            loaded.notes.append(f"taken as of the file's date, {iso(context.as_of)}; if that is wrong, give --as-of")
 
     def _has_moved(self, known: Source) -> bool:
         """Whether this file took over from the one that the source names, rather than being a copy of it."""
@@ -213,6 +181,12 @@ class FileLoad:
             return known.path != self.name != "-" and stat_of(Path(known.path))[:1] != known.stat[:1]
         except OSError:
             return True
+
+
+def stated_moment(name: str, options: Options) -> int | None:
+    """When a listing was taken: from `--as-of`, or epoch seconds in the name of the file or of its folder."""
+    stamps = re.findall(r"(?<!\d)[12]\d{9}(?!\d)", "/".join(Path(name).parts[-2:]))
+    return options.as_of or (int(stamps[-1]) if stamps else None)
 
 
 def _relabeled(name: str, old: str, new: str, forget: str) -> SourceError:
@@ -230,23 +204,6 @@ def _is_distinctive(source: Source) -> bool:
 def _text_size(path: Path) -> int:
     with open_stream(path) as stream:
         return sum(map(len, iter(lambda: stream.read(1 << 20), b"")))
-
-
-def _write(transaction: Transaction, source: Source, step: Step, loaded: Loaded) -> None:
-    transaction.drop_provisional(source.id)
-    for batch, shelf in ((step.settled, ""), (step.provisional, PROVISIONAL)):
-        loaded.notes += [note for note in batch.notes if note not in loaded.notes]
-        for table in batch.tables:
-            rows = batch.frame(table).with_columns(cluster=pl.lit(source.cluster), source=pl.lit(source.id))
-            if table not in RECORD_TABLES:
-                transaction.append(table, rows, shelf)
-                continue
-            # A record read again finds itself by its key, so it need not be provisional.
-            merged = merge_records(transaction, table, rows)
-            if table == "runs":
-                loaded.new_runs += merged.new
-                loaded.known_runs += merged.known
-    transaction.put_source(source)
 
 
 def _one_ahead(steps: Iterator[Step]) -> Iterator[Step]:

@@ -23,6 +23,7 @@ class EntrySyntax:
 
 
 def read_cycles(batch: Batch, chunk: Chunk, lines: pl.DataFrame, syntax: EntrySyntax) -> None:
+    """Where separators state their time, `lines` has it as `time`."""
     carry = TABLES["carry"].empty() if chunk.carry is None else chunk.carry
     # The row with no text holds the ordinal of the last settled cycle.
     base = carry.filter(pl.col("text").is_null())["number"].sum()
@@ -121,8 +122,10 @@ def _cycles(lines: pl.DataFrame, rows: pl.DataFrame, entries: pl.DataFrame) -> p
     )
     return (
         lines.group_by("ordinal")
-        .agg(pl.col("line").min())
+        .agg(pl.col("line").min(), stated=pl.col("time").first() if "time" in lines.columns else None)
         .join(summary, on="ordinal", how="left")
+        .with_columns(time=pl.coalesce("stated", "time"))
+        .drop("stated")
         .with_columns(pl.col("entries", "digest").fill_null(0), kind=pl.lit("pass"))
         .filter((pl.col("ordinal") > 0) | (pl.col("entries") > 0))
         .sort("ordinal")

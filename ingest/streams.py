@@ -25,18 +25,25 @@ _BLOCK = 1 << 20
 
 
 class Stream:
-    def __init__(self, name: str, file: IO[bytes], unpacked: IO[bytes]) -> None:
+    def __init__(self, name: str, file: IO[bytes], unpacked: IO[bytes], origin: int = 0) -> None:
+        """With an `origin`, the file lacks that many bytes of the stream's beginning."""
+        self._origin = origin
         self.name = name
         self._file = file
         self._unpacked = unpacked
         self._buffer = self._take(2)
-        self._utf16 = codecs.getincrementaldecoder("utf-16")("replace") if self._buffer in UTF16_MARKS else None
+        is_utf16 = self._buffer in UTF16_MARKS and not origin
+        self._utf16 = codecs.getincrementaldecoder("utf-16")("replace") if is_utf16 else None
         if self._utf16:
             self._buffer = self._utf16.decode(self._buffer).encode()
 
     @property
     def position_on_disk(self) -> int:
         return self._file.tell()
+
+    @property
+    def is_plain(self) -> bool:
+        return self._unpacked is self._file and not self._utf16
 
     def read(self, size: int) -> bytes:
         """Fewer bytes than `size` only at the end."""
@@ -59,8 +66,8 @@ class Stream:
 
     def skip_to(self, offset: int) -> None:
         """From the start of the stream."""
-        if self._unpacked is self._file and not self._utf16:
-            self._file.seek(offset)
+        if self.is_plain:
+            self._file.seek(offset - self._origin)
             self._buffer = b""
         else:
             self.checksum(offset)

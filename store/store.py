@@ -1,6 +1,7 @@
 """A store's folder: many readers and one writer at a time, in any number of processes."""
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,13 +28,17 @@ class Store:
         """The store in a folder, with default settings."""
         return cls(Settings(store=Path(folder)))
 
+    @property
+    def exists(self) -> bool:
+        return os.path.exists(self.folder / MANIFEST)  # noqa: PTH110  (Path.exists raises without permission)
+
     def create(self) -> "Store":
         """Makes an empty store, unless there is one."""
-        if not (self.folder / MANIFEST).exists():
+        if not self.exists:
             with self._writing():
                 self.folder.mkdir(mode=0o750, parents=True, exist_ok=True)
                 with self._locked():
-                    if not (self.folder / MANIFEST).exists():
+                    if not self.exists:
                         self._initialize()
         return self
 

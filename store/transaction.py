@@ -34,6 +34,10 @@ class Transaction:
         chosen = self.manifest.parts_of(table) if parts is None else parts
         return scan_parts(self.folder, table, chosen)
 
+    def rows_from(self, table: str, source: int) -> pl.DataFrame:
+        parts = [part for part in self.manifest.parts_of(table) if source in part.sources]
+        return self.scan(table, parts).filter(source=source).collect()
+
     def append(self, table: str, frame: pl.DataFrame, shelf: str = "") -> None:
         if frame.is_empty():
             return

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from serfboard.ingest.load import Target, load
-from serfboard.ingest.loader import Options
+from serfboard.ingest.options import Options
 from serfboard.queries.selection import parse_selection
 from serfboard.queries.views import view_named
 from serfboard.settings import load_settings

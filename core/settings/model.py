@@ -2,10 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 from tzlocal import get_localzone_name
 
 from serfboard.periods import DAY, Calendar
@@ -27,12 +27,30 @@ def machine_zone() -> ZoneInfo:
 
 
 class SourceSettings(Section):
-    path: SettingsPath
+    path: SettingsPath | None = None
+    collect: str | None = None
+    every: Seconds = 60
     cluster: str | None = None
     format: str | None = None
     timezone: Zone | None = None
     gpu_resource: str | None = None
     memory_resource: str | None = None
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.path or self.collect):
+            raise ValueError('give a path, or a scheduler to ask, as in collect = "gridengine"')
+        return self
+
+
+class IngestSettings(Section):
+    token_file: SettingsPath | None = None
+    """Without it, the ingest route is off."""
+    max_request: Bytes = 64 << 20
+
+
+class RetentionSettings(Section):
+    plans: Seconds | None = None
 
 
 class CapacitySettings(Section):
@@ -54,9 +72,11 @@ class FairShareSettings(Section):
 class Settings(Section):
     store: SettingsPath = Field(default_factory=lambda: xdg_folder("XDG_DATA_HOME", ".local/share"))
     timezone: Zone = Field(default_factory=machine_zone)
-    fiscal_year_start: int = Field(1, ge=1, le=12)
+    fiscal_year_start: int = Field(default=1, ge=1, le=12)
     starving_after: Seconds = DAY
     source: tuple[SourceSettings, ...] = ()
+    ingest: IngestSettings = IngestSettings()
+    retention: RetentionSettings = RetentionSettings()
     capacity: tuple[CapacitySettings, ...] = ()
     fairshare: FairShareSettings = FairShareSettings()
     billing: BillingSettings = BillingSettings()

@@ -11,6 +11,8 @@ from serfboard.ingest.gridengine import (
     schedule,
     share_mon,
 )
+from serfboard.ingest.gridengine.advice import advise as advise
+from serfboard.ingest.gridengine.collector import COLLECTOR as COLLECTOR
 
 # The first that recognizes a file reads it. A reporting file also holds accounting records, so it comes first.
 FORMATS = (

@@ -15,6 +15,12 @@ from serfboard.queries.engine import query
 from serfboard.store import Snapshot
 
 DEFAULT_PACE = 15.0
+EXACT_WITHIN = 5
+"""Seconds between its bounds, up to which a time from the clock counts as exact."""
+_STORED = """
+    SELECT c.*, k.time AS clock, k.not_before AS clock_from, k.not_after AS clock_until
+    FROM stored.cycles c LEFT JOIN stored.cycle_clocks k USING (source, ordinal) ORDER BY source, ordinal
+"""
 _SCHEMA: dict[str, pl.DataType] = {
     "cluster": pl.String(),
     "cycle": pl.Int32(),
@@ -29,7 +35,7 @@ _SCHEMA: dict[str, pl.DataType] = {
 
 
 def build(snapshot: Snapshot) -> pl.DataFrame:
-    stored = query(snapshot, "FROM stored.cycles ORDER BY source, ordinal")
+    stored = query(snapshot, _STORED)
     intervals = query(
         snapshot,
         "SELECT cluster, arg_max(try_cast(value AS DOUBLE), time) FROM stored.configuration "
@@ -78,6 +84,7 @@ def _of_passes(cycles: pl.DataFrame, interval: float | None) -> pl.DataFrame:
             stretches[-1] = pl.concat([_completed(stretches[-1], rest), chain])
         else:
             stretches.append(chain)
+    # A last separator with no entries is not yet a cycle.
     timed = [_with_times(stretch if stretch["entries"][-1] else stretch.head(-1), pace) for stretch in stretches]
     return pl.concat(timed) if timed else pl.DataFrame()
 
@@ -100,8 +107,17 @@ def _chains(cycles: pl.DataFrame) -> list[pl.DataFrame]:
                     shifts[other] = shifts[member] + shift
                     members.append(other)
         rows = pl.concat(segments[member].with_columns(at=pl.col("ordinal") + shifts[member]) for member in members)
-        chains.append(rows.sort("at", "entries", "ordinal").unique("at", keep="last", maintain_order=True).drop("at"))
+        rows = rows.with_columns(pl.col("^clock.*$").max().over("at")).sort("at", "entries", "ordinal")
+        chains.append(_by_the_clock(rows.unique("at", keep="last", maintain_order=True).drop("at")))
     return chains
+
+
+def _by_the_clock(cycles: pl.DataFrame) -> pl.DataFrame:
+    """A cycle that does not show its time takes it from the follower that saw it appear."""
+    watched = pl.col("time").is_null() & pl.col("clock").is_not_null()
+    return cycles.with_columns(
+        pl.when(watched).then(pl.col("clock_from", "clock_until")), time=pl.coalesce("time", "clock")
+    )
 
 
 def _overlaps(cycles: pl.DataFrame, segments: dict[int, pl.DataFrame]) -> list[tuple[int, int, int]]:
@@ -172,11 +188,12 @@ def _with_times(cycles: pl.DataFrame, pace: float) -> pl.DataFrame:
     else:
         guess = pl.coalesce(pl.col("not_before").max(), pl.col("not_after").min()).cast(pl.Int64)
     known = pl.col("time")
+    since, until = pl.coalesce("clock_from", known), pl.coalesce("clock_until", known)
     return (
         cycles.with_columns(
-            exact=known.is_not_null(),
-            earliest=pl.coalesce(known, pl.max_horizontal(known.forward_fill(), pl.col("not_before").cum_max())),
-            latest=pl.coalesce(known.backward_fill(), "not_after"),
+            exact=known.is_not_null() & (until - since <= EXACT_WITHIN),
+            earliest=pl.coalesce(since, pl.max_horizontal(since.forward_fill(), pl.col("not_before").cum_max())),
+            latest=pl.coalesce(until.backward_fill(), "not_after"),
             guess=guess,
         )
         # A reservation that is overdue says nothing about the time.

@@ -8,7 +8,12 @@ WITH single_host_pes AS (
     SELECT r.* EXCLUDE (hosts, host_cores, step_hosts),
         coalesce(p.hosts, r.hosts, r.step_hosts) AS hosts,
         coalesce(p.cores, r.host_cores) AS weights,
-        coalesce(r.cores <= 1 OR r.nodes = 1 OR pes.single, false) AS single
+        -- Where a parallel environment's rule is not loaded, these customary names mean one host.
+        coalesce(
+            r.cores <= 1 OR r.nodes = 1
+            OR coalesce(pes.single, regexp_matches(r.pe, '^(smp|omp|openmp|shm|sharedmem|thread(s|ed)?)($|[._-])', 'i')),
+            false
+        ) AS single
     FROM derived.runs r LEFT JOIN derived.planned_hosts p USING (run) LEFT JOIN single_host_pes pes USING (cluster, pe)
 ), spread AS (
     SELECT * EXCLUDE (hosts, weights, single), 1.0::DOUBLE AS share, single AS fits, NOT single AS master_only

@@ -1,0 +1,124 @@
+"""The checks behind `doctor`."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from serfboard.cli.output import counted
+from serfboard.errors import SerfboardError
+from serfboard.ingest.advice import Evidence
+from serfboard.ingest.collect import configured_collections, found_collections
+from serfboard.ingest.formats import advise
+from serfboard.ingest.load import Target
+from serfboard.ingest.sampling import load_samples
+from serfboard.periods import DAY, FOREVER, Period, iso
+from serfboard.queries.gaps import silences
+from serfboard.queries.hosts import capacity_warnings
+from serfboard.queries.selection import Selection
+from serfboard.queries.sources import coverage
+from serfboard.queries.upkeep import never_ended, plan_gaps, scheduler_evidence
+from serfboard.store import Snapshot, Store
+from serfboard.store.problems import posted_problems
+from serfboard.store.upkeep import damage
+
+_LITTLE_SPACE = 1 << 30
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "warning", "error"]
+    text: str
+    cure: str = ""
+
+
+def examine(store: Store, targets: Sequence[Target], *, collect: bool) -> Iterator[Finding]:
+    of_store = list(_of_store(store, has_sources=bool(targets)))
+    yield from of_store
+    sound = store.exists and not any(finding.level == "error" for finding in of_store)
+    evidence = _evidence(store.snapshot()) if sound else {}
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Store(store.settings.model_copy(update={"store": Path(folder)})).create()
+        yield from _of_sources(store if sound else scratch, scratch, targets, collect=collect)
+        # What the sources say today goes before what they said when they were loaded.
+        for cluster, fresh in _evidence(scratch.snapshot()).items():
+            known = evidence.get(cluster, fresh)
+            evidence[cluster] = replace(
+                fresh if fresh.entries >= known.entries else known,
+                settings={**known.settings, **fresh.settings},
+                formats=known.formats | fresh.formats,
+            )
+    for cluster, known in evidence.items():
+        yield from (Finding("warning", f"{cluster}: {advice.fault}", advice.cure) for advice in advise(known))
+    if sound:
+        yield from (Finding("error", problem) for problem in posted_problems(store.folder))
+        yield from _of_data(store.snapshot())
+
+
+def _evidence(snapshot: Snapshot) -> dict[str, Evidence]:
+    return {cluster: Evidence(**scheduler_evidence(snapshot, cluster)) for cluster in snapshot.clusters}
+
+
+def _of_store(store: Store, *, has_sources: bool) -> Iterator[Finding]:
+    if not store.exists:
+        cure = "`serfboard serve PATH` or `serfboard ingest PATH` makes it; or name another with --store."
+        yield Finding("warning" if has_sources else "error", f"There is no store at {store.folder}.", cure)
+        return
+    try:
+        faults = list(damage(store))
+    except SerfboardError as error:
+        yield Finding("error", str(error))
+        return
+    yield from (Finding("error", fault, "Restore the store from a backup.") for fault in faults)
+    if not faults:
+        yield Finding("ok", f"The store {store.folder} is whole: {counted(len(store.manifest().parts), 'part')} read.")
+    if not os.access(store.folder, os.W_OK):
+        yield Finding("warning", "This user cannot write to the store.", "Load as its owner; reading works as it is.")
+    if (free := shutil.disk_usage(store.folder).free) < _LITTLE_SPACE:
+        cure = "Make room, or set `plans` under [retention]."
+        yield Finding("warning", f"The store's disk has only {free / 1e6:,.0f} MB free.", cure)
+
+
+def _of_sources(store: Store, scratch: Store, targets: Sequence[Target], *, collect: bool) -> Iterator[Finding]:
+    for target in targets:
+        summary = load_samples(scratch, store.manifest(), target)
+        yield from (Finding("error", str(error)) for error in summary.errors)
+        formats = Counter(file.format for file in summary.files if file.format)
+        if formats:
+            yield Finding("ok", f"{target.path}: {', '.join(f'{count} {name}' for name, count in formats.items())}")
+        elif not summary.errors:
+            yield Finding("error", f"{target.path}: has no file of a known format.", "Check the path and permissions.")
+        if unreadable := [path for path in summary.skipped if not os.access(path, os.R_OK)]:
+            yield Finding("warning", f"{unreadable[0]} cannot be read.", "Check its permissions, or where it links to.")
+    configured = configured_collections(store.settings)
+    for collection in [*configured, *found_collections(store, targets, configured)] if collect else ():
+        errors = collection.into_store(scratch).errors
+        yield from (Finding("error" if collection in configured else "warning", str(error)) for error in errors)
+        if not errors:
+            yield Finding("ok", f"{collection.options.cluster}: the commands of {collection.collector.name} answer.")
+
+
+def _of_data(snapshot: Snapshot) -> Iterator[Finding]:
+    yield from (Finding("warning", warning) for warning in capacity_warnings(snapshot))
+    quiet, unended, unplanned = silences(snapshot, Period(0, FOREVER)), never_ended(snapshot), plan_gaps(snapshot)
+    rotated = "If a rotated log is missing, load it: the order does not matter."
+    for row in coverage(snapshot, Selection()).iter_rows(named=True):
+        cluster = row["cluster"]
+        if row["last"] and row["last"] < time.time() - DAY:
+            cure = "If the cluster is still in use, run `serfboard serve PATH` or `serfboard ingest --follow PATH`."
+            yield Finding("warning", f"{cluster}: the data is stale; it ends at {iso(row['last'])}.", cure)
+        if row["rejects"]:
+            text = f"{cluster}: {counted(row['rejects'], 'line')} rejected."
+            yield Finding("warning", text, "See `serfboard export rejects`; mend the file and load it again.")
+        for gaps, lack in ((quiet, "no run ended"), (unplanned, "no plan was logged")):
+            for _, start, end in gaps.filter(cluster=cluster).head(5).iter_rows():
+                yield Finding("warning", f"{cluster}: a gap: {lack} from {iso(start)} to {iso(end)}.", rotated)
+        if (jobs := unended.filter(cluster=cluster)).height:
+            some = ", ".join(jobs["job_id"].unique(maintain_order=True).head(5))
+            text = f"{cluster}: {counted(jobs.height, 'job')} never ended in the records, such as {some}."
+            yield Finding("warning", text, f"Their usage is estimated, and not billed. {rotated}")

@@ -1,0 +1,40 @@
+"""`doctor`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from serfboard.cli.ingest import named_targets
+from serfboard.cli.options import ConfigOption, StoreOption, open_store
+from serfboard.cli.output import counted, printable
+
+
+def doctor(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH]...", help="Logs to look at, beside the configured ones.", readable=False),
+    ] = None,
+    no_collect: Annotated[bool, typer.Option("--no-collect", help="Run none of the scheduler's commands.")] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Check the store, the sources and the scheduler's settings, and say how to mend each finding.
+
+    Changes nothing. Exits with 1 if there is an error; warnings alone give 0.
+
+    \b
+    serfboard doctor $SGE_ROOT/default
+    """
+    from serfboard.cli.checkup import examine
+    from serfboard.ingest.load import configured_targets
+
+    opened = open_store(store, config)
+    targets = [*named_targets(opened, paths or [], None, None), *configured_targets(opened.settings)]
+    levels = []
+    for finding in examine(opened, targets, collect=not no_collect):
+        levels.append(finding.level)
+        print(printable(f"{finding.level:8} {finding.text}" + (f"\n{'':8} {finding.cure}" if finding.cure else "")))
+    print(f"{counted(levels.count('error'), 'error')}, {counted(levels.count('warning'), 'warning')}.")
+    if "error" in levels:
+        raise typer.Exit(1)

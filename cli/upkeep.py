@@ -1,0 +1,55 @@
+"""`init` and `backup`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from serfboard.cli.options import ConfigOption, StoreOption, open_store
+from serfboard.cli.output import say
+from serfboard.errors import SerfboardError
+
+
+def init(
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if there is one.")] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Write a commented serfboard.toml, filled in from $SGE_ROOT and the like.
+
+    \b
+    serfboard init
+    serfboard init --config /etc/serfboard.toml --store /var/lib/serfboard
+    """
+    import os
+
+    from serfboard.ingest.formats import COLLECTORS
+    from serfboard.reports.exports import write_file
+    from serfboard.settings import Settings, settings_file
+    from serfboard.settings.template import settings_text
+
+    path = settings_file(config)
+    if path.exists() and not force:
+        raise SerfboardError(f"{path}: exists already; edit it, or replace it with --force")
+    defaults = Settings()
+    folder = Path(store or os.environ.get("SERFBOARD_STORE") or defaults.store).absolute()
+    sources = [source for collector in COLLECTORS.values() for source in collector.sources_here()]
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SerfboardError(f"{path.parent}: cannot be made ({error.strerror}); name another with --config") from None
+    write_file(path, lambda out: out.write(settings_text(folder, defaults.timezone.key, sources).encode()))
+    found = "Check it with `serfboard doctor`" if sources else "No scheduler was found here: fill in its [[source]]"
+    say(f"Wrote {path}. {found}, then run `serfboard serve`.")
+
+
+def backup(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.")],
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Copy the store as of one commit, while it is in use. The copy is a store: to restore, put it in place."""
+    from serfboard.store.upkeep import back_up
+
+    opened = open_store(store, config)
+    say(f"Copied {opened.folder} to {folder}: {back_up(opened, folder) / 1e6:,.1f} MB.")

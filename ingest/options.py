@@ -1,0 +1,26 @@
+"""What is known about a source apart from its text."""
+
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from serfboard.settings import SourceSettings
+
+DEFAULT_CLUSTER = "default"
+
+
+@dataclass(frozen=True)
+class Options:
+    """None leaves a choice to the files, to an earlier load, or to the defaults."""
+
+    cluster: str | None = None
+    format: str | None = None
+    timezone: ZoneInfo | None = None
+    as_of: int | None = None
+    gpu_resource: str | None = None
+    memory_resource: str | None = None
+    appeared: tuple[int, int] | None = None
+    """From a follower: what is new in the log was written between these two moments."""
+
+    @classmethod
+    def configured(cls, source: SourceSettings) -> "Options":
+        return cls(source.cluster, source.format, source.timezone, None, source.gpu_resource, source.memory_resource)

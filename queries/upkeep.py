@@ -1,0 +1,60 @@
+"""What retention and the guidance on a scheduler's settings need to know."""
+
+from typing import Any
+
+import polars as pl
+
+from serfboard.queries.engine import query
+from serfboard.store import Snapshot
+
+
+def expired_cycles(snapshot: Snapshot, keep_seconds: int) -> dict[int, int]:
+    """Per source, the ordinal below which its cycles are older than this, counted back from its cluster's latest."""
+    sql = """
+        SELECT source, max(ordinal) + 1
+        FROM (FROM derived.cycles QUALIFY time < max(time) OVER (PARTITION BY cluster) - $keep)
+        GROUP BY source
+    """
+    return dict(query(snapshot, sql, keep=keep_seconds).iter_rows())
+
+
+def scheduler_evidence(snapshot: Snapshot, cluster: str) -> dict[str, Any]:
+    """The scheduler's latest settings, and what its logs show of them."""
+    settings = query(
+        snapshot,
+        "SELECT name, arg_max(value, time) FROM stored.configuration "
+        "WHERE cluster = $cluster AND kind IN ('scheduler', 'cluster') AND object = '' GROUP BY name",
+        cluster=cluster,
+    )
+    sql = """
+        SELECT (SELECT count(*) FROM stored.cycles WHERE cluster = $cluster AND kind = 'pass') AS passes,
+            count(*) AS entries,
+            count(*) FILTER (state = 'RESERVING' AND job_id IS NOT NULL) AS reserving,
+            count(*) FILTER (start IS NOT NULL AND "end" IS NULL) AS endless
+        FROM stored.entries SEMI JOIN (FROM stored.cycles WHERE kind = 'pass') USING (source)
+        WHERE cluster = $cluster
+    """
+    formats = {source.format for source in snapshot.manifest.sources.values() if source.cluster == cluster}
+    logs = query(snapshot, sql, cluster=cluster).row(0, named=True)
+    return {"settings": dict(settings.iter_rows()), "formats": formats, **logs}
+
+
+def never_ended(snapshot: Snapshot) -> pl.DataFrame:
+    """Runs that left the plan, or outlived their limit, with no record, although later records were loaded."""
+    sql = """
+        SELECT cluster, job_id, task_id, started, until FROM derived.runs
+        JOIN (SELECT cluster, min(ended) AS first, max(ended) AS last FROM stored.runs GROUP BY cluster) USING (cluster)
+        WHERE started IS NOT NULL AND ended IS NULL AND until > first AND until < last - 3600
+            AND (outcome = 'unknown' OR started + time_limit_seconds < last - 86400)
+        ORDER BY cluster, started, job_id
+    """
+    return query(snapshot, sql)
+
+
+def plan_gaps(snapshot: Snapshot) -> pl.DataFrame:
+    """Stretches between two logs of plans that no cycle covers."""
+    sql = """
+        SELECT cluster, until AS start, lead(time) OVER (PARTITION BY cluster ORDER BY cycle) AS "end"
+        FROM derived.cycles QUALIFY "end" > start ORDER BY "end" - start DESC
+    """
+    return query(snapshot, sql)

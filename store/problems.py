@@ -1,0 +1,33 @@
+"""What goes wrong in a process that follows sources, left where the dashboard and `doctor` can see it."""
+
+import os
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from serfboard.files import replacing
+
+FOLDER = "problems"
+BELIEVED_FOR = 120
+"""Seconds. A process that lives says it again before then."""
+
+
+def post_problems(store: Path, problems: list[str]) -> None:
+    path = store / FOLDER / f"{socket.gethostname()}-{os.getpid()}"
+    with suppress(OSError):  # a full disk may be the very problem, which is also logged
+        if not problems:
+            path.unlink(missing_ok=True)
+            return
+        path.parent.mkdir(exist_ok=True)
+        with replacing(path) as temporary:
+            temporary.write_text("\n".join(" ".join(problem.split()) for problem in problems), encoding="utf-8")
+
+
+def posted_problems(store: Path) -> list[str]:
+    problems = []
+    for path in sorted((store / FOLDER).glob("[!.]*")):
+        with suppress(OSError):
+            if path.stat().st_mtime > time.time() - BELIEVED_FOR:
+                problems += path.read_text(encoding="utf-8").splitlines()
+    return problems
