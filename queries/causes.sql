@@ -71,10 +71,11 @@ WITH moved AS (
     FROM places p JOIN derived.advance_reservations a USING (cluster, host)
     WHERE a.start < hi AND coalesce(a."end", forever()) > lo AND if(later, granted, released) BETWEEN time_before AND time
     UNION ALL BY NAME
-    -- A host's state is dated by another log, or by the next listing.
+    -- A host's state is dated by another log, and a cycle's time can be an estimate, so the two may differ a little.
     SELECT change, if(later, 'host_left', 'host_joined') AS cause, p.host, 1 AS rank
     FROM places p JOIN outages o USING (cluster, host)
-    WHERE if(later, o.start, o."end") BETWEEN time_before - 15 AND time + 15
+    WHERE if(later, o.start, o."end") BETWEEN time_before - least(15, time - time_before)
+        AND time + least(15, time - time_before)
     UNION ALL BY NAME
     -- Jobs that end early never delay a promise, unless their host went with them.
     SELECT change, 'host_left' AS cause, p.host, 4 AS rank

@@ -4,18 +4,25 @@ from dataclasses import replace
 
 import polars as pl
 
+from serfboard.periods import HOUR
 from serfboard.queries.fairshare import fairshare
 from serfboard.queries.hosts import hosts
 from serfboard.queries.keys import filtered, natural
+from serfboard.queries.reservations import reservations
 from serfboard.queries.selection import Selection
 from serfboard.queries.sources import coverage
 from serfboard.queries.usage import usage
 from serfboard.queries.utilization import utilization
+from serfboard.queries.waiting import waiting
 from serfboard.store import Snapshot
 
 FAILING_STARTS, FAILING_RATE = 3, 0.02
 """A host is failing when at least so many attempts, and such a part of all, never started on it."""
 FAR_FROM_SHARE = 1.5
+SLIPPING_TIMES, SLIPPING_SECONDS = 3, HOUR
+"""A promise is slipping when it is later than it first was, and has slipped so often or so far."""
+BLOCKING_SECONDS = 6 * HOUR
+STALE_SECONDS = HOUR
 
 _HOST = ("cluster", "host")
 _FINDING = {
@@ -25,6 +32,7 @@ _FINDING = {
     "amount": pl.Float64,
     "detail": pl.Float64,
     "since": pl.Int64,
+    "task_id": pl.String,
 }
 
 
@@ -55,21 +63,37 @@ def attention(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
     down, disabled: the host's cores. failing: failed starts, and their rate. oversubscribed: utilization.
     over_share, under_share: actual ÷ target, and the target. rejects: lines.
+    slipping: seconds behind the first promise, and slips. blocking: cores held now, and the drain cost in core-seconds.
+    starving: jobs, and the threshold. stale_plans: the seconds by which the plans end before the other logs.
     """
     health = host_health(snapshot, replace(selection, where=())).with_columns(subject="host")
     ratio, now = pl.col("ratio"), Selection(cluster=selection.cluster)
     groups = fairshare(snapshot, now).filter(pl.col("depth") == 1, pl.col("verdict").is_not_null())
+    promised = reservations(snapshot, now).filter(kind="job", state="promised").with_columns(subject="job_id")
+    behind, covered = pl.col("slipped_seconds"), coverage(snapshot, now)
     found = [
+        covered.filter(pl.col("plans") > 0, pl.col("last") - pl.col("last_cycle") > STALE_SECONDS).with_columns(
+            kind=pl.lit("stale_plans"), amount=pl.col("last") - pl.col("last_cycle"), since="last_cycle"
+        ),
         health.filter(pl.col("state").is_in(["down", "disabled"])).with_columns(kind="state", amount="cores"),
         health.filter("failing").with_columns(
             kind=pl.lit("failing"), amount="failed_starts", detail="failure_rate", since=None
         ),
+        promised.filter(behind > 0, (pl.col("slips") >= SLIPPING_TIMES) | (behind >= SLIPPING_SECONDS))
+        .sort(behind, descending=True, maintain_order=True)
+        .with_columns(kind=pl.lit("slipping"), amount=behind, detail="slips"),
+        promised.filter(pl.col("held_cores") > 0, pl.col("age_seconds") >= BLOCKING_SECONDS).with_columns(
+            kind=pl.lit("blocking"), amount="held_cores", detail="held_core_seconds"
+        ),
+        waiting(snapshot, replace(now, by=("cluster",)))
+        .filter(pl.col("starving") > 0)
+        .with_columns(kind=pl.lit("starving"), amount="starving", detail="starving_after_seconds"),
         groups.filter((ratio >= FAR_FROM_SHARE) | (ratio <= 1 / FAR_FROM_SHARE))
         .sort(ratio.log().abs(), descending=True)
         .with_columns(kind=pl.col("verdict") + "_share", subject="path", amount="ratio", detail="target"),
         health.filter("over_capacity", ~pl.col("estimated")).with_columns(
             kind=pl.lit("oversubscribed"), amount="utilization", since=None
         ),
-        coverage(snapshot, now).filter(pl.col("rejects") > 0).with_columns(kind=pl.lit("rejects"), amount="rejects"),
+        covered.filter(pl.col("rejects") > 0).with_columns(kind=pl.lit("rejects"), amount="rejects"),
     ]
     return filtered(pl.concat([pl.DataFrame(schema=_FINDING), *found], how="diagonal_relaxed")[*_FINDING], selection)

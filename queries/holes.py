@@ -16,6 +16,12 @@ from serfboard.store import Snapshot
 def look_ahead(snapshot: Snapshot, selection: Selection, name: str) -> pl.DataFrame:
     """Runs an SQL file that goes on from `outlook.sql`, on the plan of the selected moment."""
     now = Selection(cluster=selection.cluster, at=selection.at, cycle=selection.cycle)
+    if now.at is None and now.cycle is None:
+        return snapshot.remember((name, now.cluster), lambda: _look_ahead(snapshot, now, name))
+    return _look_ahead(snapshot, now, name)
+
+
+def _look_ahead(snapshot: Snapshot, now: Selection, name: str) -> pl.DataFrame:
     frames = {
         "plan": current_plan(snapshot, now),
         "hosts": hosts(snapshot, now),

@@ -16,6 +16,14 @@ from serfboard.store import Snapshot
 def reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The costliest first. A job's `state` is promised, undated, started or dropped (deleted, or outranked); an
     advance reservation's is promised, active, ended or dropped."""
+    # Most pages ask several questions of the latest state, which differ only in their conditions.
+    if (selection.period, selection.at, selection.cycle) == (None, None, None):
+        latest = snapshot.remember(("reservations", selection.cluster), lambda: _reservations(snapshot, selection))
+        return filtered(latest, selection)
+    return filtered(_reservations(snapshot, selection), selection)
+
+
+def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     period, moment = selection.period or Period(0, FOREVER), moment_of(snapshot, selection)
     frame = query(
         snapshot,
@@ -28,4 +36,4 @@ def reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         plan_life=PLAN_LIFE,
     )
     likely = likely_starts(snapshot, selection, frame.filter(kind="job", state="promised"), moment)
-    return filtered(frame.join(likely, on="reservation", how="left", maintain_order="left"), selection)
+    return frame.join(likely, on="reservation", how="left", maintain_order="left")

@@ -16,7 +16,8 @@ WITH waits AS (
     FROM derived.drains GROUP BY ALL
 ), measured AS (
     -- Without plans, or without the hosts' sizes, held cores are unknown.
-    SELECT DISTINCT cluster FROM derived.capacity SEMI JOIN chosen USING (cluster) WHERE cores IS NOT NULL
+    SELECT cluster, min(time) AS planned_since FROM derived.cycles
+    WHERE entries > 0 AND cluster IN (SELECT cluster FROM derived.capacity WHERE cores IS NOT NULL) GROUP BY cluster
 ), jobs AS (
     SELECT 'job' AS kind, w.* EXCLUDE (task, in_plan, dated, until), r.task_id, r.name, r."user", r.project, r.submitted,
         CASE WHEN started IS NOT NULL THEN 'started' WHEN NOT in_plan THEN 'dropped' WHEN dated THEN 'promised'
@@ -64,4 +65,5 @@ SELECT kind, job_id, task_id, "user", cores, first_promise, last_promise, starte
     used_core_seconds / nullif(reserved_core_seconds, 0) AS used,
     reservation_id, name, project, queue, size_class(cores) AS size, submitted, e.cluster, reservation
 FROM (FROM jobs UNION ALL BY NAME FROM advance) e LEFT JOIN measured m ON m.cluster = e.cluster
+    AND coalesce(e."end" > planned_since OR kind = 'job', true)
 ORDER BY held_core_seconds DESC NULLS LAST, planned_held_core_seconds DESC, e.cluster, since, reservation, reservation_id

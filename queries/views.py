@@ -8,6 +8,7 @@ import polars as pl
 from serfboard.errors import UsageError, unknown_name
 from serfboard.queries import (
     accuracy,
+    backlog,
     fairshare,
     health,
     holes,
@@ -70,6 +71,7 @@ VIEWS = {
         View("fairshare", "tree node, at a moment", fairshare.fairshare),
         View("share_history", "tree node and time", fairshare.share_history),
         View("waiting", "group, at a moment", waiting.waiting, grouped=True),
+        View("backlog", "stretch of time", backlog.backlog, grouped=True),
         View("cycles", "cycle", plans.cycles),
         View("plan", "job, queue and host, in a cycle", plans.plan),
         View("entries", "entry, in a cycle", plans.entries),

@@ -121,3 +121,44 @@ def capacity_chart(cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, 
         annotations=notes,
         meta=meta,
     )
+
+
+def with_backlog(chart: Figure, backlog: pl.DataFrame, cores: pl.DataFrame, step: int, canvas: Canvas) -> Figure:
+    """Adds a strip of the cores that jobs waited for, from `backlog` by time, under the capacity chart."""
+    if not backlog["queued_core_seconds"].sum():
+        return chart
+    steps = cores.join(
+        backlog.select("queued_core_seconds", end=(pl.col("time") + step).clip(upper_bound=canvas.window.end)),
+        on="end",
+        how="left",
+        maintain_order="left",
+    )
+    queued = (steps["queued_core_seconds"].fill_null(0) / (steps["end"] - steps["start"])).round().to_list()
+    most, layout, colors = max([*queued, 1]), chart["layout"], canvas.palette
+    strip = {
+        "type": "scatter",
+        "name": "queued",
+        "yaxis": "y2",
+        "mode": "lines",
+        "x": [*steps["start"], *steps["end"].tail(1)],
+        "y": queued + queued[-1:],
+        "line": {"shape": "hv", "width": 1, "color": colors["text-2"]},
+        "fill": "tozeroy",
+        "fillcolor": colors["cap-idle"],
+        "hovertemplate": "%{y:,} cores queued<extra></extra>",
+    }
+    # The chart's own notes are placed on the whole paper, of which it now has the upper part.
+    notes = [note | {"yref": "y domain"} for note in layout["annotations"]]
+    place: Part = {"xref": "paper", "yref": "y2 domain", "xanchor": "left", "xshift": 10}
+    return {
+        "data": [*chart["data"], strip],
+        "layout": layout
+        | {
+            "height": layout["height"] + 40,
+            "margin": layout["margin"] | {"r": 104},
+            "xaxis": layout["xaxis"] | {"anchor": "y2"},
+            "yaxis": layout["yaxis"] | {"domain": [0.23, 1]},
+            "yaxis2": canvas.axis(domain=[0, 0.15], range=[0, most * 1.05], tickvals=[0, most], tickformat=","),
+            "annotations": [*notes, canvas.note("<b>Queued</b> cores", 1, 0.5, **place)],
+        },
+    }

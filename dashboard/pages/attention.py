@@ -1,5 +1,6 @@
 """The Overview's list of what needs attention. Each item leads to the page that shows it."""
 
+import time
 from dataclasses import dataclass
 
 from dash import html
@@ -7,7 +8,8 @@ from dash import html
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, icon, link, span, tag
-from serfboard.dashboard.words import count, duration, percent
+from serfboard.dashboard.words import core_hours, count, duration, job_name, percent
+from serfboard.queries.health import STALE_SECONDS
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,12 @@ class Item:
 def attention_card(visit: Visit, most: int) -> Node:
     question = visit.ask("attention")
     items = [Item("Source", "bad", "A source cannot be read", text, visit.to("data")) for text in visit.site.problems()]
+    # The age of the data depends on the wall clock, which no view knows.
+    if (age := time.time() - visit.now) > STALE_SECONDS and not visit.site.invented:
+        detail = f"The data ends {visit.clock.full(visit.now)}."
+        items.append(Item("Stale", "warn", f"Nothing new for {duration(age - age % 60)}", detail, visit.to("data")))
     items += [_item(visit, row) for row in question.frame.iter_rows(named=True)]
+    most = len(items) if visit.address.choice("attention", ("some", "all"), "some") == "all" else most
     # One of each kind comes first, so that a rack of dead hosts does not hide everything else.
     firsts = list({item.label: index for index, item in reversed(list(enumerate(items)))}.values())
     shown = sorted(list(dict.fromkeys([*sorted(firsts), *range(len(items))]))[:most])
@@ -39,8 +46,9 @@ def attention_card(visit: Visit, most: int) -> Node:
         for item in map(items.__getitem__, shown)
     ]
     about = count(len(items), "item") if len(items) <= most else f"{most} of {len(items):,} items"
-    nothing = blank("Nothing found", "The loaded data shows no host down or failing, and no group far from its share.")
-    return card("attention", "Needs attention", *(rows or [nothing]), about=items and about, data=question)
+    more = [link("Show all", visit.address.changed(attention="all"))] if len(items) > most else []
+    nothing = blank("Nothing found", "The loaded data shows no trouble with hosts, promises, waits or shares.")
+    return card("attention", "Needs attention", *(rows or [nothing]), about=items and about, tools=more, data=question)
 
 
 def _item(visit: Visit, row: Row) -> Item:
@@ -56,6 +64,20 @@ def _item(visit: Visit, row: Row) -> Item:
     if kind == "oversubscribed":
         detail = f"It was {percent(amount)} allocated in this period."
         return Item("Overfull", "warn", f"{subject} ran more than it has cores for", detail, host)
+    if kind in ("slipping", "blocking"):
+        job, to = job_name(subject, row["task_id"]), visit.to("schedule", job=subject, task=row["task_id"])
+        if kind == "slipping":
+            detail = f"It has slipped {'once' if row['detail'] == 1 else count(row['detail'], 'time')}."
+            return Item("Slipping", "warn", f"Job {job} is {duration(amount)} behind its promise", detail, to)
+        title = f"Job {job} has been reserving for {duration(visit.now - row['since'])}"
+        detail = f"It holds {count(amount, 'core')}, and has cost {core_hours(row['detail'])} core-hours."
+        return Item("Blocking", "warn", title, detail, to)
+    if kind == "starving":
+        title = f"{count(amount, 'job')} {'has' if amount == 1 else 'have'} waited for over {duration(row['detail'])}"
+        return Item("Starving", "warn", title, "Jobs on hold are left out.", visit.to("reservations", show="starving"))
+    if kind == "stale_plans":
+        detail = f"The last is of {visit.clock.full(row['since'])}. Is the scheduler still logging them?"
+        return Item("Stale", "warn", f"Plans end {duration(amount)} before the other logs", detail, visit.to("data"))
     if kind == "rejects":
         title = f"{count(amount, 'line')} could not be read"
         return Item("Data", "warn", title, "The figures leave them out.", visit.to("data"))

@@ -3,18 +3,21 @@
 import polars as pl
 from dash import html
 
+from serfboard.dashboard.address import Address
 from serfboard.dashboard.figures.bars import reservation_title
 from serfboard.dashboard.figures.canvas import Canvas
-from serfboard.dashboard.figures.capacity import PARTS, capacity_chart, mean_cores
+from serfboard.dashboard.figures.capacity import PARTS, capacity_chart, mean_cores, with_backlog
 from serfboard.dashboard.guidance import INPUTS, advice, incomplete_since, lacks, no_data
 from serfboard.dashboard.host_heat import zoom_links
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.pages.attention import attention_card
 from serfboard.dashboard.palette import OTHER
+from serfboard.dashboard.promises import moved
 from serfboard.dashboard.tables import Column, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, dot, download, figure, graph, key, link, meter, span
 from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, job_name, listing, number, percent
+from serfboard.hostlists import fold_hosts
 from serfboard.queries.buckets import step_for
 from serfboard.queries.selection import Selection
 from serfboard.queries.timeline import PLAN_LIFE, current_plan
@@ -47,8 +50,10 @@ def _now(visit: Visit) -> Node:
     def part(name: str) -> Node:
         if cores[name] is None:
             return figure(key(name, PARTS[name]), UNKNOWN, "unknown", id=f"now-{name}")
-        unit = f"cores · {percent((cores[name] or 0) / whole)}"
-        return figure(key(name, PARTS[name]), number(cores[name]), unit, _detail(visit, hosts, name), id=f"now-{name}")
+        unit = f"{'core' if cores[name] == 1 else 'cores'} · {percent((cores[name] or 0) / whole)}"
+        detail = _detail(visit, hosts, name)
+        note = detail and link(detail, _explanation(visit, hosts, name))
+        return figure(key(name, PARTS[name]), number(cores[name]), unit, note, id=f"now-{name}")
 
     wanted = "unknown" if waiting["jobs"] is None else "jobs"
     wanted += f" · {count(waiting['cores'], 'core')}" if waiting["cores"] and not waiting["unsized_jobs"] else ""
@@ -80,7 +85,9 @@ def _sentence(visit: Visit, cores: dict[str, int | None], capacity: int, waiting
     amount = "Most" if unused[cause] > total / 2 else f"{unused[cause]:,}"
     amount = ("It" if total == 1 else "All") if unused[cause] == total else amount
     head = f"{total:,} of {capacity:,} cores {'is' if total == 1 else 'are'} unused{queue}."
-    return [html.Strong(head), f" {amount} {'is' if unused[cause] == 1 else 'are'} {_CAUSES[cause]}."]
+    starts = visit.ask_now("reservations").frame.filter(pl.col("held_cores") > 0, state="promised")["last_promise"]
+    soon = f"; the next is due {visit.clock.brief(min(starts))}" if cause == "held" and len(starts) else ""
+    return [html.Strong(head), f" {amount} {'is' if unused[cause] == 1 else 'are'} {_CAUSES[cause]}{soon}."]
 
 
 def _detail(visit: Visit, hosts: pl.DataFrame, part: str) -> str | None:
@@ -88,7 +95,19 @@ def _detail(visit: Visit, hosts: pl.DataFrame, part: str) -> str | None:
     if part == "busy":
         plan = current_plan(visit.snapshot, Selection(cluster=visit.cluster)).filter(pl.col("state") != "RESERVING")
         return f"{count(plan.n_unique(['job_id', 'task_id']), 'job')} allocated"
+    if part == "held" and names:
+        holders = visit.ask_now("reservations").frame.filter(pl.col("held_cores") > 0)["kind"].to_list()
+        nouns = {"job": "job", "advance": "advance reservation"}
+        return "For " + " and ".join(count(holders.count(kind), nouns[kind]) for kind in nouns if kind in holders)
     return None if not names else f"On {listing(names) if len(names) < 3 else count(len(names), 'host')}"
+
+
+def _explanation(visit: Visit, hosts: pl.DataFrame, part: str) -> Address:
+    """The page that shows why these cores are as they are."""
+    if part in ("held", "idle"):
+        return visit.to("reservations", room="host" if part == "idle" else None)
+    names = fold_hosts(set(hosts.filter(pl.col(f"{part}_cores") > 0)["host"]))
+    return visit.to("nodes" if part == "down" else "schedule", host=None if part == "busy" else names)
 
 
 def _over_time(visit: Visit) -> Node:
@@ -102,6 +121,7 @@ def _over_time(visit: Visit) -> Node:
         and not question.frame.select((pl.col("estimated") & pl.col("over_capacity")).any()).item()
     )
     drawing = capacity_chart(cores, incomplete_since(visit), canvas, zoom_links(visit), means=sound)
+    drawing = with_backlog(drawing, visit.ask("backlog", by="time", step=f"{step}s").frame, cores, step, canvas)
     legend = [key(part, title) for part, title in PARTS.items() if cores[part].count()]
     about = "Cores, with the period's mean at right" if sound else "Cores; the cluster's true size is unknown"
     if sound and (unknown := [part for part in ("held", "stranded", "down") if cores[part].null_count()]):
@@ -118,18 +138,22 @@ def _reservations(visit: Visit) -> Node:
         hue = visit.project_hues.get(row["project"], OTHER)
         return span("key", dot(hue), link(job_name(row["job_id"], row["task_id"]), to))
 
-    question = visit.ask_now("upcoming")
+    question = visit.ask_now("reservations", where=["state=promised", "state=undated", "state=active"])
+    rows = question.frame.sort(pl.col("state") == "undated", "last_promise", maintain_order=True)
     columns = [
-        Column("Starts", lambda row: visit.clock.brief(row["start"]) if row["start"] else "Unknown"),
+        Column(
+            "Starts", lambda row: "Unknown" if row["state"] == "undated" else visit.clock.brief(row["last_promise"])
+        ),
         Column("For", what, "short"),
-        Column("User", lambda row: row["user"] or UNKNOWN, "short"),
         Column("Cores", lambda row: number(row["cores"]), "number"),
+        Column("Held", lambda row: number(row["held_cores"]), "number"),
+        Column("Moved", lambda row: moved(row["slipped_seconds"]), "number"),
     ]
     if total := question.frame.height:
-        body = table(columns, question.frame.head(_ROWS).to_dicts())
+        body = table(columns, rows.head(_ROWS).to_dicts())
     else:
         body = blank("Unknown", INPUTS["plans"].lack) if lacks(visit, "plans") else blank("Nothing is reserved")
-    about = f"{_ROWS} of {total:,}" if total > _ROWS else None
+    about = link(f"{_ROWS} of {total:,}", visit.to("reservations")) if total > _ROWS else None
     return card("reservations", "Next reservations", body, about=about, data=question)
 
 
@@ -164,4 +188,4 @@ def _top_users(visit: Visit) -> Node:
     return card("users", "Top users", table(columns, users.head(_ROWS).to_dicts()), about=about, data=question)
 
 
-PAGE = Page("", "Overview", "overview", render, usual_period="3d", one_cluster=True)
+PAGE = Page("", "Overview", "overview", render, ("attention",), usual_period="3d", one_cluster=True)

@@ -42,8 +42,8 @@ def test_drain_costs_add_up_to_the_held_cores(request, store):
     for period in ({}, {"start": str(times[len(times) // 3]), "end": str(times[-9])}):
         rows, held = view(store, "reservations", **period), one(store, "utilization", **period)["held_core_seconds"]
         assert held > 0
-        assert sum(row["held_core_seconds"] for row in rows) == pytest.approx(held)
-    now = sum(row["held_cores"] for row in view(store, "reservations"))
+        assert sum(row["held_core_seconds"] or 0 for row in rows) == pytest.approx(held)
+    now = sum(row["held_cores"] or 0 for row in view(store, "reservations"))
     assert now == sum(host["held_cores"] for host in view(store, "hosts"))
 
 
@@ -85,6 +85,14 @@ def test_accuracy_and_the_likely_range_come_from_earlier_starts(tmp_path):
     waiting = one(store, "reservations", where=["job_id=99"])
     assert (waiting["likely_from"], waiting["likely_until"]) == (T + 120_000 - 900, T + 120_000 - 100)
     assert one(store, "reservations", where=["job_id=5"], at=str(T + 40_000))["likely_from"] is None
+
+
+def test_the_backlog_is_cores_times_the_time_waited(tmp_path):
+    lines = record(1, T + 100, T + 200, slots=4, submitted=T), record(2, T + 90, T + 200, submitted=T + 50)
+    store = loaded_store(tmp_path, write(tmp_path / "accounting", *lines))
+    steps = [row["queued_core_seconds"] for row in view(store, "backlog", by="time", step="60s")]
+    assert steps[:2] == [4 * 60 + 10, 4 * 40 + 30]
+    assert one(store, "backlog")["queued_core_seconds"] == 4 * 100 + 40
 
 
 BOOKINGS = st.lists(st.tuples(st.integers(0, 9), st.integers(1, 4), st.integers(1, 5)), min_size=1, max_size=5)

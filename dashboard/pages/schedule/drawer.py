@@ -10,6 +10,7 @@ from serfboard.dashboard.bands import UNPLACED
 from serfboard.dashboard.figures.bars import STATES
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.palette import OTHER
+from serfboard.dashboard.promises import promise_section
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, box, download, facts, figure, hue_key, icon_link, link, span, tag
 from serfboard.dashboard.words import Clock, core_hours, count, duration, job_name, percent, size
@@ -61,9 +62,13 @@ def drawer(visit: Visit, rows: list[Row], stretch: Stretch) -> Node:
     record = records[0] if records and job["state"] != "RESERVING" else dict.fromkeys(attempts.columns)
     title = html.H2(f"Job {job_name(job_id, job['task_id'])}")
     head = box("drawer-row", title, state_tag(job["outcome"] or job["state"]), close)
+    waits = job["state"] == "RESERVING"
+    promise = promise_section(visit, job_id, job["task_id"], stretch.moment, run=None if waits else job["start"])
+    headline = None if waits and promise.headline else _headline(job, stretch.moment, clock)
     sections = [
-        box("", head, job["name"] and span("muted", job["name"]), _headline(job, stretch.moment, clock)),
+        box("", head, job["name"] and span("muted", job["name"]), headline, promise.headline),
         box("", _request(visit, rows, record, clock)),
+        *promise.parts,
         box("", html.H3("What it used"), _result(record)) if job["state"] == "FINISHED" and record["ended"] else None,
         _history(visit, job, stretch.moment),
         box("", box("drawer-row", _zoom(visit, job, stretch), download(question if attempts.height else planned))),

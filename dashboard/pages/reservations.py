@@ -1,0 +1,107 @@
+"""Which promises slip, and why? What does draining cost? What could start now? How good are promises?"""
+
+import polars as pl
+from dash import html
+
+from serfboard.dashboard.guidance import advice, lacks
+from serfboard.dashboard.page import Content, Page
+from serfboard.dashboard.pages.reservations_accuracy import accuracy_card
+from serfboard.dashboard.pages.reservations_lists import STATE_TAGS, advance_card, jobs_card
+from serfboard.dashboard.pages.reservations_room import room_card
+from serfboard.dashboard.promises import promise_section
+from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.widgets import Node, box, download, facts, figure, icon_link, key, link, span, tag
+from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, job_name, number, percent
+from serfboard.queries.accuracy import ON_TIME_SECONDS
+
+_JOB = ("job", "task", "at")
+
+
+def render(visit: Visit) -> Content:
+    missing = advice(visit, "plans") or advice(visit, "reservations", "sizes")
+    lower = box("columns halves", room_card(visit), accuracy_card(visit))
+    body = [*missing, _headline(visit), jobs_card(visit), lower, advance_card(visit)]
+    return Content(body, lead=_lead(visit), drawer=_drawer(visit))
+
+
+def _lead(visit: Visit) -> str:
+    promised = visit.ask_now("reservations").frame.filter(kind="job", state="promised")
+    if promised.is_empty():
+        return "" if lacks(visit, "plans") else "No waiting job has a promised start."
+    behind = promised.filter(pl.col("slipped_seconds") > 0).height
+    waiting = f"{count(promised.height, 'job')} {'has' if promised.height == 1 else 'have'} a promised start"
+    return f"{waiting}; {behind or 'none'} {'are' if behind > 1 else 'is'} later than first promised."
+
+
+def _headline(visit: Visit) -> Node:
+    question, now = visit.ask("reservations"), visit.ask_now("reservations").frame
+    use, kept = visit.ask("utilization").row, visit.ask("promise_accuracy").row
+    held, capacity = use["held_core_seconds"], use["capacity_core_seconds"]
+    known = not lacks(visit, "plans") and (now.is_empty() or now["held_cores"].count() > 0)
+    holders = now.filter(pl.col("held_cores") > 0).height
+    first = visit.coverage[0]["first_cycle"] or 0
+    # Capacity covers the whole period, and held cores only the part that has plans.
+    share = f"{percent(held / capacity, 1)} of capacity" if held and capacity and first <= visit.window.start else None
+    return box(
+        "card figures",
+        figure(
+            key("held", "Held now"),
+            number(int(now["held_cores"].sum())) if known else UNKNOWN,
+            "core" if now["held_cores"].sum() == 1 else "cores",
+            f"For {count(holders, 'reservation')}" if holders else None,
+            id="held-now",
+        ),
+        figure(
+            "Drain cost in this period",
+            core_hours(held),
+            "core-hours",
+            share or (f"Since plans begin, {visit.clock.brief(first)}" if first > visit.window.start else None),
+            id="held-period",
+        ),
+        figure(
+            "Still to come",
+            core_hours(float(now["planned_held_core_seconds"].sum())) if known else UNKNOWN,
+            "core-hours",
+            "Unless other jobs fill in" if known else None,
+        ),
+        figure(
+            "Started by their first promise",
+            percent(1 - kept["late"] if kept["jobs"] else None),
+            f"of {count(kept['jobs'], 'job')}" if kept["jobs"] else None,
+            f"Or at most {duration(ON_TIME_SECONDS)} after it",
+        ),
+        box("card-tools", download(question)),
+        id="headline",
+    )
+
+
+def _drawer(visit: Visit) -> Node:
+    here = visit.address
+    if not (job_id := here.get("job")):
+        return None
+    task, at = here.get("task"), here.only("at").selection(visit.snapshot).at
+    moment = visit.now if at is None else min(at, visit.now)
+    found = visit.ask_now("reservations", at=moment if moment < visit.now else None).frame.filter(
+        pl.col("job_id") == job_id, pl.col("task_id").fill_null("1") == (task or "1")
+    )
+    title, close = html.H2(f"Job {job_name(job_id, task)}"), icon_link("close", "Close", here.without(*_JOB), "end")
+    if found.is_empty():
+        nothing = box("", box("drawer-row", title, close), "No plan has reserved cores for this job.")
+        return html.Aside(nothing, className="drawer")
+    job, promise = found.sort("since").row(-1, named=True), promise_section(visit, job_id, task, moment)
+    head = box("drawer-row", title, tag(*STATE_TAGS[job["state"]]), close)
+    about = {
+        "User": job["user"],
+        "Project": job["project"],
+        "Request": ", ".join(filter(None, [job["cores"] and count(job["cores"], "core"), job["queue"]])),
+        "Submitted": job["submitted"] and visit.clock.full(job["submitted"]),
+        "Started": job["started"] and visit.clock.full(job["started"]),
+    }
+    last_seen = job["since"] + max(job["age_seconds"] - 1, 0) if job["state"] == "dropped" and job["since"] else at
+    schedule = link("Show in the schedule", visit.to("schedule", job=job_id, task=task, at=last_seen), "button")
+    top = box("", head, job["name"] and span("muted", job["name"]), promise.headline)
+    return html.Aside([top, box("", facts(about), box("drawer-row", schedule)), *promise.parts], className="drawer")
+
+
+_PARAMETERS = ("show", "sort", "page", "room", "room_page", "by", "advance_page", *_JOB)
+PAGE = Page("reservations", "Reservations", "reservations", render, _PARAMETERS, usual_period="7d", one_cluster=True)

@@ -1,0 +1,167 @@
+"""The Reservations page's lists: of jobs that have or had a reservation or need one, and of advance reservations."""
+
+import polars as pl
+
+from serfboard.dashboard.address import Address
+from serfboard.dashboard.figures.bars import reservation_title
+from serfboard.dashboard.guidance import INPUTS, lacks
+from serfboard.dashboard.palette import OTHER
+from serfboard.dashboard.promises import likely_range, moved
+from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import Node, blank, box, card, dot, link, meter, segments, span, tag
+from serfboard.dashboard.words import UNKNOWN, core_hours, duration, job_name, number, percent
+
+STATE_TAGS = {
+    "promised": ("Reserving", "accent"),
+    "undated": ("No date", "warn"),
+    "started": ("Started", "ok"),
+    "dropped": ("Left the plan", "plain"),
+}
+_ADVANCE_TAGS = {
+    "promised": ("To come", "accent"),
+    "active": ("Active", "ok"),
+    "ended": ("Ended", "plain"),
+    "dropped": ("Deleted", "plain"),
+}
+_LISTS = {"current": "Current", "past": "Past", "starving": "Starving"}
+_SORTS = {
+    "cost": "held_core_seconds",
+    "slips": "slips",
+    "moved": "slipped_seconds",
+    "age": "age_seconds",
+    "start": "last_promise",
+}
+_ROWS = 12
+
+
+def jobs_card(visit: Visit) -> Node:
+    here = visit.address
+    show, sort = here.choice("show", _LISTS, "current"), here.choice("sort", _SORTS, "cost")
+    lists = segments((title, here.changed(show=name, page=None), name == show) for name, title in _LISTS.items())
+    if show == "starving":
+        return _starving_card(visit, lists)
+    if show == "current":
+        question = visit.ask_now("reservations", where=["kind=job", "state=promised", "state=undated"])
+    else:
+        question = visit.ask("reservations", where=["kind=job", "state=started", "state=dropped"])
+    rows = question.frame.sort(_SORTS[sort], descending=sort != "start", nulls_last=True, maintain_order=True)
+    paging, most, clock = Paging(here, _ROWS), max(rows["held_core_seconds"].drop_nulls(), default=0), visit.clock
+
+    def ranking(title: str, name: str) -> Node:
+        arrow = "" if name != sort else " ↑" if name == "start" else " ↓"
+        return link(title + arrow, here.changed(sort=name, page=None))
+
+    def name(row: Row) -> Node:
+        hue = visit.project_hues.get(row["project"], OTHER)
+        return span("key", dot(hue), link(job_name(row["job_id"], row["task_id"]), _details(visit, row)))
+
+    def cost(row: Row) -> Node:
+        held = row["held_core_seconds"]
+        return box("cost", meter(held / most if held else 0, "cap-held"), core_hours(held))
+
+    def promise(row: Row) -> Node:
+        return tag(*STATE_TAGS["undated"]) if row["state"] == "undated" else clock.brief(row["last_promise"])
+
+    def outcome(row: Row) -> Node:
+        return clock.brief(row["started"]) if row["started"] else tag(*STATE_TAGS["dropped"])
+
+    columns = [
+        Column("Job", name),
+        Column("User", lambda row: row["user"] or UNKNOWN, "short"),
+        Column("Cores", lambda row: number(row["cores"]), "number"),
+        Column(ranking("Promised" if show == "current" else "Last promise", "start"), promise),
+        Column("Likely start", lambda row: span("muted", likely_range(row, clock) or UNKNOWN))
+        if show == "current"
+        else Column("Started", outcome),
+        Column(ranking("Since first promise", "moved"), lambda row: moved(row["slipped_seconds"]), "number"),
+        Column(ranking("Slips", "slips"), lambda row: number(row["slips"]), "number"),
+        Column(ranking("Age", "age"), lambda row: duration(row["age_seconds"]), "number"),
+        Column(ranking("Drain cost", "cost"), cost, "number"),
+    ]
+    if show == "current":
+        columns += [
+            Column("To come", lambda row: core_hours(row["planned_held_core_seconds"]), "number"),
+            Column("Cores held", lambda row: number(row["held_cores"]), "number"),
+        ]
+    chosen = (here.get("job"), here.get("task"))
+    listed = table(
+        columns,
+        rows.slice(paging.offset, _ROWS).to_dicts(),
+        lambda row: "chosen-row" if (row["job_id"], row["task_id"]) == chosen else "",
+    )
+    if rows.is_empty():
+        none = "No waiting job holds a reservation" if show == "current" else "None ended in this period"
+        listed = blank("Unknown", INPUTS["plans"].lack) if lacks(visit, "plans") else blank(none)
+    pager, about = paging.pager(rows.height - paging.offset, rows.height), "Costs in core-hours left idle"
+    return card("jobs", "Reservations for jobs", listed, pager, about=about, tools=[lists], data=question)
+
+
+def _details(visit: Visit, row: Row) -> Address:
+    """A past reservation is named by the moment it ended, since its job id may have had another since."""
+    over = row["state"] in ("started", "dropped") and row["since"] is not None
+    at = row["since"] + row["age_seconds"] if over else None
+    return visit.address.changed(job=row["job_id"], task=row["task_id"], at=at)
+
+
+def _starving_card(visit: Visit, lists: Node) -> Node:
+    question, whole = visit.ask_now("waiting", by="job_id,user,name"), visit.ask_now("waiting").row
+    rows = question.frame.filter(pl.col("starving") > 0).sort(-pl.col("longest_wait_seconds"), maintain_order=True)
+    promised = visit.ask_now("reservations").frame.filter(kind="job", state="promised")
+    promises = {row["job_id"]: row for row in promised.sort("last_promise", descending=True).to_dicts()}
+
+    def promise(row: Row) -> Node:
+        if job := promises.get(row["job_id"]):
+            return link(visit.clock.brief(job["last_promise"]), _details(visit, job))
+        return UNKNOWN if lacks(visit, "plans") else tag("None", "warn")
+
+    columns = [
+        Column("Job", lambda row: row["job_id"]),
+        Column("Name", lambda row: row["name"] or UNKNOWN, "short"),
+        Column("User", lambda row: row["user"] or UNKNOWN, "short"),
+        Column("Promised start", promise),
+        Column("Tasks", lambda row: number(row["starving"]), "number"),
+        Column("Cores", lambda row: number(row["cores"]), "number"),
+        Column("Waiting for", lambda row: duration(row["longest_wait_seconds"]), "number"),
+    ]
+    paging = Paging(visit.address, _ROWS)
+    listed = table(columns, rows.slice(paging.offset, _ROWS).to_dicts())
+    if rows.is_empty():
+        listed = blank("Unknown", INPUTS["listings"].lack) if whole["jobs"] is None else blank("No job is starving")
+    about = f"Waiting for over {duration(whole['starving_after_seconds'])}, and not on hold"
+    pager = paging.pager(rows.height - paging.offset, rows.height)
+    return card("jobs", "Starving jobs", listed, pager, about=about, tools=[lists], data=question)
+
+
+def advance_card(visit: Visit) -> Node:
+    question, clock = visit.ask("reservations", where="kind=advance"), visit.clock
+    rows, paging = question.frame.sort("first_promise", descending=True), Paging(visit.address, 8, "advance_page")
+
+    def name(row: Row) -> Node:
+        start, end = row["first_promise"], row["end"] or max(visit.now, row["first_promise"]) + 3600
+        margin = (end - start) // 2
+        return link(reservation_title(row), visit.to("schedule").between(max(0, start - margin), end + margin))
+
+    def used(row: Row) -> Node:
+        return (
+            UNKNOWN
+            if row["used"] is None
+            else box("metered", meter(row["used"], classes="track"), percent(row["used"]))
+        )
+
+    columns = [
+        Column("Name", name, "short"),
+        Column("State", lambda row: tag(*_ADVANCE_TAGS[row["state"]])),
+        Column("Owner", lambda row: row["user"] or UNKNOWN, "short"),
+        Column("From", lambda row: clock.brief(row["first_promise"])),
+        Column("Until", lambda row: clock.brief(row["end"])),
+        Column("Cores", lambda row: number(row["cores"]), "number"),
+        Column("Used by its jobs", used),
+        Column("Left idle", lambda row: core_hours(row["held_core_seconds"]), "number"),
+        Column("To come", lambda row: core_hours(row["planned_held_core_seconds"]), "number"),
+    ]
+    listed = table(columns, rows.slice(paging.offset, paging.size).to_dicts())
+    body = [listed, paging.pager(rows.height - paging.offset, rows.height)]
+    about = "Costs in core-hours, for the time that has plans"
+    none = [blank("None is known in this period")]
+    return card("advance", "Advance reservations", *(body if rows.height else none), about=about, data=question)
