@@ -1,0 +1,84 @@
+"""Stamps that state no zone. They are read in the source's.
+
+When clocks go back, an hour of stamps has two readings. Elapsed time settles which is meant, and failing that, the
+earlier holds. A stamp in the hour that spring skips is read by the clock of before the change.
+"""
+
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_CALENDAR_CYCLE = 28
+"""Years after which dates fall on the same weekdays again."""
+
+
+def readings(local: pl.Expr, zone: ZoneInfo) -> tuple[pl.Expr, pl.Expr]:
+    """The earlier and the later reading of naive datetimes, in epoch seconds. They are equal on all other days."""
+
+    def read(stamps: pl.Expr, ambiguous: str) -> pl.Expr:
+        return stamps.dt.replace_time_zone(zone.key, ambiguous=pl.lit(ambiguous), non_existent="null").dt.epoch("s")
+
+    skipped = read(local - timedelta(days=1), "earliest") + 86400
+    return read(local, "earliest").fill_null(skipped), read(local, "latest").fill_null(skipped)
+
+
+def epoch_of(local: pl.Expr, zone: ZoneInfo, near: pl.Expr | None = None) -> pl.Expr:
+    """The reading that is nearer to `near`, such as a start plus the elapsed time."""
+    early, late = readings(local, zone)
+    return early if near is None else pl.when((late - near).abs() < (early - near).abs()).then(late).otherwise(early)
+
+
+def with_span(rows: pl.DataFrame, start: str, end: str, elapsed: pl.Expr, zone: ZoneInfo) -> pl.DataFrame:
+    """Turns two columns of naive datetimes into epoch seconds, by the readings that lie `elapsed` seconds apart."""
+    names = ("_start_early", "_start_late", "_end_early", "_end_late")
+    rows = rows.with_columns(
+        **dict(zip(names, (*readings(pl.col(start), zone), *readings(pl.col(end), zone)), strict=True))
+    )
+    start_early, start_late, end_early, end_late = map(pl.col, names)
+
+    def miss(began: pl.Expr) -> pl.Expr:
+        return pl.min_horizontal((end_early - began - elapsed).abs(), (end_late - began - elapsed).abs())
+
+    began = pl.when(miss(start_late) < miss(start_early)).then(start_late).otherwise(start_early)
+    due = pl.col(start) + elapsed
+    later = ((end_late - due).abs() < (end_early - due).abs()).fill_null(False) | (end_early < pl.col(start))
+    ended = pl.when(later).then(end_late).otherwise(end_early)
+    return rows.with_columns(began.alias(start)).with_columns(ended.alias(end)).drop(names)
+
+
+def local_seconds(local: datetime, zone: ZoneInfo, near: int | None = None) -> int:
+    """As `epoch_of`, for one stamp."""
+    early, late = (int(local.replace(tzinfo=zone, fold=fold).timestamp()) for fold in (0, 1))
+    return late if near is not None and late > early and abs(late - near) < abs(early - near) else early
+
+
+def ctime_seconds(text: str, zone: ZoneInfo, near: int | None = None) -> int:
+    """Of `Tue Feb 14 02:10:01 2023`, whatever this machine's locale. Raises ValueError.
+
+    Without a year it takes the one nearest to `near` in which that date falls on that weekday.
+    """
+    try:
+        weekday, month, day, clock, *rest = text.split()
+        hour, minute, second = map(int, clock.split(":"))
+        parts = (MONTHS.index(month) + 1, int(day), hour, minute, second)
+        if rest or near is None:
+            return local_seconds(datetime(int(rest[-1]), *parts), zone, near)  # noqa: DTZ001
+        found = [local_seconds(local, zone, near) for local in _on_weekday(parts, WEEKDAYS.index(weekday), near, zone)]
+        return min(found, key=lambda seconds: abs(seconds - near))
+    except (ValueError, IndexError, OverflowError):
+        raise ValueError(f'"{text[:40]}" is not a time') from None
+
+
+def _on_weekday(parts: tuple[int, int, int, int, int], weekday: int, near: int, zone: ZoneInfo) -> list[datetime]:
+    latest, found = datetime.fromtimestamp(near, zone).year + 1, []
+    for year in range(latest, latest - _CALENDAR_CYCLE - 1, -1):
+        try:
+            local = datetime(year, *parts)  # noqa: DTZ001
+        except ValueError:  # 29 February
+            continue
+        if local.weekday() == weekday:
+            found.append(local)
+    return found
