@@ -1,6 +1,7 @@
 """The `serfboard` command. Each subcommand imports what is heavy when it runs, so that `--help` is quick."""
 
 import logging
+import os
 import signal
 import sys
 from typing import Annotated
@@ -42,6 +43,9 @@ def _serfboard(
 
 
 def main() -> None:
+    # Polars gives freed memory back after half a second, only to ask for it again with the next chunk.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,narenas:1")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin at start, and we never use them
     logging.basicConfig(format="serfboard: %(message)s")
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0 if _is_service() else 128 + number))
     try:

@@ -13,7 +13,7 @@ from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
 from serfboard.text import clean_lines
 
-CHUNK_BYTES = 16 << 20
+CHUNK_BYTES = 28 << 20
 LARGEST_PIECE = 256 << 20
 """Of what must be read in one go: a line, a cycle or a listing."""
 
@@ -62,7 +62,7 @@ def _next_piece(stream: Stream, format: Format) -> tuple[bytes, bytes, bool]:
     """The next settled bytes; at the end of the stream, also the unsettled ones; and whether that is so."""
     size = CHUNK_BYTES
     while True:
-        data = stream.read(size)
+        data = stream.read_to_line_end(size)
         if len(data) < size:
             cut = format.settled(data) if format.settled else len(data)
             return data[:cut], data[cut:], True

@@ -1,19 +1,20 @@
 """Lines of separated fields, read so that row N is line N."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 
-from serfboard.ingest.reader import Batch, Chunk
+from serfboard.ingest.reader import Batch, Chunk, newlines_by_block
 
 
 def read_fields(data: bytes, separator: str, fields: Mapping[int, tuple[str, pl.DataType]]) -> pl.DataFrame:
     """The fields at these positions, counted from 1. One that is absent, empty or not of its type is null."""
     wanted = dict(fields.values())
     schema = dict(fields.get(at, (f"unused_{at}", pl.String())) for at in range(1, max(fields) + 1))
-    # Polars takes the width from the first line, and guesses at compression from the first bytes.
-    ruler = (separator * len(schema)).encode() + b"\n"
+    # Polars guesses at compression from the first bytes, and passes over blank lines at the start.
+    ruler = b"" if re.match(rb"[0-9a-wyzA-Z]", data) else (separator * len(schema)).encode() + b"\n"
     rows = pl.scan_csv(
         ruler + data,
         separator=separator,
@@ -23,15 +24,16 @@ def read_fields(data: bytes, separator: str, fields: Mapping[int, tuple[str, pl.
         ignore_errors=True,
         truncate_ragged_lines=True,
         extra_columns="ignore",
+        missing_columns="insert",
     )
-    return rows.select(list(wanted)).collect().slice(1)
+    return rows.select(list(wanted)).collect().slice(1 if ruler else 0)
 
 
 def lines_at(chunk: Chunk, numbers: pl.Series) -> pl.DataFrame:
     """`text` and `line` of some of a chunk's lines."""
     if len(numbers) > 2000:
         return chunk.lines()[numbers - chunk.first_line]
-    ends = np.flatnonzero(np.frombuffer(chunk.data, np.uint8) == ord("\n"))
+    ends = np.concatenate([at + np.flatnonzero(newlines) for at, newlines in newlines_by_block(chunk.data)])
     texts = [chunk.data[ends[at - 1] + 1 if at else 0 : ends[at]].decode() for at in numbers - chunk.first_line]
     return pl.DataFrame({"text": pl.Series(texts, dtype=pl.String), "line": numbers})
 

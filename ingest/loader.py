@@ -177,9 +177,12 @@ class FileLoad:
 
     def _has_moved(self, known: Source) -> bool:
         """Whether this file took over from the one that the source names, rather than being a copy of it."""
+        if known.path == self.name or self.name == "-" or not Path(known.path).is_absolute():
+            return False
         try:
-            return known.path != self.name != "-" and stat_of(Path(known.path))[:1] != known.stat[:1]
-        except OSError:
+            with open_stream(Path(known.path)) as stream:
+                return continued_source([known], Path(known.path), stream.read(SAMPLE)) is None
+        except (OSError, SourceError):
             return True
 
 

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import os
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -53,8 +54,22 @@ class Stream:
         self._buffer = data[size:]
         return data[:size]
 
+    def read_to_line_end(self, size: int) -> bytes:
+        """As `read`, but on to a line's end where that is cheap, since cutting off half a line costs a copy."""
+        if self.is_plain:
+            self.unread(b"")
+            start = self._file.tell()
+            self._file.seek(start + size)
+            size += len(self._file.readline(_BLOCK))
+            self._file.seek(start)
+        return self.read(size)
+
     def unread(self, data: bytes) -> None:
-        self._buffer = data + self._buffer
+        if self.is_plain:  # so that the next read needs no second copy
+            self._file.seek(-len(data) - len(self._buffer), os.SEEK_CUR)
+            self._buffer = b""
+        else:
+            self._buffer = data + self._buffer
 
     def checksum(self, size: int) -> int:
         """Passes over the next bytes, and gives their CRC-32."""

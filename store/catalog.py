@@ -1,7 +1,10 @@
 """The live parts as DuckDB views: for our queries, for `serfboard sql`, and in `serfboard.duckdb` for any client."""
 
 import re
+import threading
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import polars as pl
@@ -21,6 +24,8 @@ _SQL_TYPES: dict[pl.DataType, str] = {
     pl.List(pl.String): "VARCHAR[]",
     pl.List(pl.Int32): "INTEGER[]",
 }
+_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
+_publishing = threading.Lock()
 _VISIBLE = [table for table in TABLES.values() if table.name not in PRIVATE_TABLES]
 _INTERNAL = ("key_time", "key_text", "rank", "fullness", "digest")
 
@@ -35,8 +40,8 @@ class ArrowStream:
         return self._frame.__arrow_c_stream__(requested_schema)
 
 
-def connect(database: str = ":memory:") -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(database, config={"autoinstall_known_extensions": False})
+def connect() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config=_CONFIG)
     connection.execute("SET GLOBAL parquet_metadata_cache = true; SET enable_progress_bar = false")
     return connection
 
@@ -67,12 +72,22 @@ def create_public_views(connection: duckdb.DuckDBPyConnection) -> None:
 
 
 def publish_catalog(folder: Path, manifest: Manifest) -> None:
-    with replacing(folder / CATALOG) as temporary, connect() as connection:
+    with _publishing, replacing(folder / CATALOG) as temporary, _publisher().cursor() as cursor:
         # The alias is the name under which clients will open the file.
-        connection.execute(f"ATTACH {literal(str(temporary))} AS serfboard (BLOCK_SIZE 16384); USE serfboard; BEGIN")
-        create_stored_views(connection, folder, manifest)
-        create_public_views(connection)
-        connection.execute("COMMIT; USE memory; DETACH serfboard")
+        cursor.execute(f"ATTACH {literal(str(temporary))} AS serfboard (BLOCK_SIZE 16384); USE serfboard; BEGIN")
+        try:
+            create_stored_views(cursor, folder, manifest)
+            create_public_views(cursor)
+            cursor.execute("COMMIT; USE memory; DETACH serfboard")
+        except BaseException:
+            _publisher.cache_clear()  # it still has the file attached
+            raise
+
+
+@cache
+def _publisher() -> duckdb.DuckDBPyConnection:
+    """Kept, because starting DuckDB takes a third of a small commit's time. It must not remember the parts."""
+    return duckdb.connect(config=_CONFIG | {"enable_external_file_cache": False})
 
 
 def literal(text: str) -> str:

@@ -20,6 +20,8 @@ MERGE_AT = 8
 LARGE_PART_ROWS = MERGE_AT**5
 KEEP_RETIRED_SECONDS = 3600
 
+clock = time.time
+
 
 class Transaction:
     """Made by `Store.transaction`, which holds the writer lock meanwhile."""
@@ -54,7 +56,7 @@ class Transaction:
 
     def drop(self, part: Part) -> None:
         self.manifest.parts.remove(part)
-        self.manifest.retired[part.file] = int(time.time())
+        self.manifest.retired[part.file] = int(clock())
         self.changed = True
 
     def replace(self, part: Part, content: pl.LazyFrame) -> None:
@@ -72,7 +74,7 @@ class Transaction:
 
     def commit(self) -> None:
         self._compact()
-        expired = [file for file, at in self.manifest.retired.items() if at < time.time() - KEEP_RETIRED_SECONDS]
+        expired = [file for file, at in self.manifest.retired.items() if at < clock() - KEEP_RETIRED_SECONDS]
         for file in expired:
             (self.folder / PARTS / file).unlink(missing_ok=True)
             del self.manifest.retired[file]

@@ -1,9 +1,12 @@
 import os
 import tarfile
+import threading
+from contextlib import contextmanager
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from serfboard.dashboard.server import make_server
 from serfboard.demo.cell import write_cell
 from tests.support import ROOT, loaded_store
 
@@ -79,3 +82,21 @@ def simulated(tmp_path_factory):
 def simulated_store(simulated, tmp_path_factory):
     """Tests must not write to it."""
     return loaded_store(tmp_path_factory.mktemp("simulated-store"), simulated[0])
+
+
+@pytest.fixture(scope="session")
+def serving():
+    """`with serving(store) as url:` runs the real server on loopback, by default on a free port."""
+
+    @contextmanager
+    def serve(store, port=0, **options):
+        server = make_server(store, host="127.0.0.1", port=port, **options)
+        thread = threading.Thread(target=server.run, daemon=True)
+        thread.start()
+        try:
+            yield server.url
+        finally:
+            server.close()
+            thread.join()
+
+    return serve

@@ -1,6 +1,12 @@
 """What many tests need: stores, views as plain rows, and made-up log lines."""
 
 import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -86,3 +92,30 @@ def write(path, *lines):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(lines), encoding="utf-8")
     return path
+
+
+def eventually(check, seconds=30):
+    """The first true result of `check`, for what another thread or process brings about."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"not so after {seconds} s"
+        time.sleep(0.1)
+    return result
+
+
+@contextmanager
+def running(*arguments, **options):
+    """The `serfboard` command in the background. It must end cleanly on SIGTERM."""
+    command = [Path(sys.executable).with_name("serfboard"), *arguments]
+    with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stderr=log, **options) as process:
+        process.said = lambda: Path(log.name).read_text()
+        try:
+            yield process
+        finally:
+            process.terminate()
+            status = process.wait(30)
+        assert (status, "Traceback" in process.said()) == (0, False), process.said()
+
+
+def served_at(process):
+    return eventually(lambda: re.search(r"Serving on (\S+)", process.said()), 90)[1]

@@ -96,14 +96,12 @@ def _requests(fields: pl.DataFrame, context: Context) -> pl.DataFrame:
         gpus=requested(pl.col("hard"), *gpu_resources(context)),
         memory=requested(pl.col("hard"), *memory_resources(context)),
     )
-    return (
-        texts.lazy()
-        .with_columns(
-            duration(pl.col("time_limit_seconds")).alias("time_limit_seconds"),
-            *(amount(pl.col(name)).alias(name) for name in ("gpus", "memory")),
-        )
-        .collect()
-    )
+    # There are fewer values still.
+    parsers = {"time_limit_seconds": duration, "gpus": amount, "memory": amount}
+    for name, parse in parsers.items():
+        values = texts.select(text=pl.col(name).unique().drop_nulls()).with_columns(value=parse(pl.col("text")))
+        texts = texts.with_columns(pl.col(name).replace_strict(values["text"], values["value"], default=None))
+    return texts
 
 
 def _outcome() -> pl.Expr:

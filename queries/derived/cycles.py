@@ -132,8 +132,8 @@ def _overlaps(cycles: pl.DataFrame, segments: dict[int, pl.DataFrame]) -> list[t
         openings[rows["digest"][0]].append(source)
     for one, other in (pair for alike in openings.values() for pair in combinations(alike, 2)):
         shared = max(1, min(segments[one].height, segments[other].height) - 1)
-        digests = segments[one]["digest"].head(shared)
-        if (digests != 0).any() and digests.equals(segments[other]["digest"].head(shared)):
+        opening, others = (segments[source].select("digest", "time").head(shared) for source in (one, other))
+        if (opening["digest"] != 0).any() and opening.equals(others):
             found.append((one, other, 0))
     return found
 

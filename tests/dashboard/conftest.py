@@ -1,30 +1,10 @@
 import shutil
-import threading
 from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from serfboard.dashboard.server import make_server
 from tests.dashboard.browsing import Tab
-
-
-@pytest.fixture(scope="session")
-def serving():
-    """`with serving(store) as url:` runs the real server on a free port of loopback."""
-
-    @contextmanager
-    def serve(store, **options):
-        server = make_server(store, host="127.0.0.1", port=0, **options)
-        thread = threading.Thread(target=server.run, daemon=True)
-        thread.start()
-        try:
-            yield server.url
-        finally:
-            server.close()
-            thread.join()
-
-    return serve
 
 
 @pytest.fixture(scope="module")

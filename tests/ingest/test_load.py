@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 
 from serfboard.errors import SourceError
 from serfboard.ingest import chunks
-from serfboard.ingest.follow import Follower
-from serfboard.ingest.load import Target
 from tests.support import ingest, loaded_store, new_store, one, record, view, write
 
 T = 1741593600
@@ -82,17 +80,6 @@ def test_counts_account_for_every_line(tmp_path, monkeypatch):
     store = new_store(tmp_path)
     assert vars(ingest(store, log).counts) == {"used": 2, "ignored": 2, "rejected": 1, "unfinished": 1}
     assert [(row["source"], row["line"], row["text"]) for row in view(store, "rejects")] == [(str(log), 4, "rubbish")]
-
-
-def test_a_rotated_log_keeps_its_place_and_takes_its_new_name(tmp_path):
-    log = write(tmp_path / "logs/accounting", LINES[0])
-    follower = Follower(store := new_store(tmp_path), [Target(log.parent)])
-    follower.poll()
-    write(log, *LINES[:2]).rename(log.with_name("accounting.0"))
-    write(log, LINES[2])
-    follower.poll()
-    assert [os.path.basename(row["source"]) for row in view(store, "runs")] == ["accounting.0"] * 2 + ["accounting"]  # noqa: PTH119
-    assert follower.poll().files == []
 
 
 def test_a_line_that_was_mended_in_an_editor_is_read(tmp_path):

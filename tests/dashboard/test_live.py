@@ -1,0 +1,81 @@
+"""A real Grid Engine, followed by the real command, seen in a real browser."""
+
+import csv
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+
+from tests.dashboard.browsing import Tab
+from tests.support import ROOT, eventually, running, served_at, write
+
+GE_CELL = ROOT / "tests/tools/ge-cell"
+
+
+@pytest.fixture
+def cell(tmp_path):
+    if os.geteuid() or not (Path("/usr/lib/gridengine/sge_execd").exists() and shutil.which("ip")):
+        pytest.skip("needs root, iproute2, and Debian's gridengine-master, gridengine-exec and gridengine-client")
+    folder = tmp_path / "ge"
+    subprocess.run([GE_CELL, "up", folder, "3"], check=True, timeout=120)
+    yield folder
+    subprocess.run([GE_CELL, "down", folder], check=True, timeout=60)
+
+
+def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_restart(cell, browser, tmp_path):
+    def inside(*command):
+        return subprocess.check_output([GE_CELL, "exec", cell, *command], text=True, cwd="/", timeout=90)
+
+    def submit(user, *options):
+        return inside("as-user", user, "qsub", "-terse", "-b", "y", "-o", "/dev/null", "-j", "y", *options).strip()
+
+    def exported(name):
+        with urlopen(f"{url}api/v1/{name}") as response:
+            return list(csv.DictReader(response.read().decode().splitlines()))
+
+    def drawn_as(job):
+        """The states of the job's bars on the page, which is never reloaded."""
+        if not tab.page.locator("#gantt .js-plotly-plot").count():
+            return set()
+        traces = tab.chart("gantt")["data"]
+        return {t.get("name") for t in traces if any(f"job={job}&" in f"{q}&" for q in t.get("customdata") or [])}
+
+    # The cell has a network of its own, so its commands are reached through wrappers.
+    for name in ("qstat", "qconf", "qhost", "qrstat", "sge_share_mon"):
+        write(tmp_path / "bin" / name, f'#!/bin/sh\ncd /; exec {GE_CELL} exec {cell} {name} "$@"\n').chmod(0o755)
+    environment = {**os.environ, "PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
+    common = cell / "cell/common"
+    blocker = submit("bodhi", "-q", "all.q", "-pe", "smp", "8", "-l", "h_rt=600", "sleep", "590")
+    arguments = ("serve", common.parent, "--store", tmp_path / "store", "--port", "0", "--no-browser")
+    with running(*arguments, env=environment) as server, browser.new_context() as context:
+        tab = Tab(context.new_page(), url := served_at(server))
+        eventually(lambda: [row["cores"] for row in exported("hosts.csv")] == ["4", "8", "8"])
+        tab.open("schedule")
+        eventually(lambda: "RUNNING" in drawn_as(blocker))
+        wide = submit("amara", "-q", "all.q", "-pe", "mpi", "16", "-R", "y", "-l", "h_rt=120", "sleep", "20")
+        eventually(lambda: "RESERVING" in drawn_as(wide))
+
+        for name in ("schedule", "accounting", "reporting"):
+            if (common / name).exists():
+                (common / name).rename(common / f"{name}.0")
+        inside("master-restart")
+        inside("qdel", blocker)
+        eventually(lambda: drawn_as(wide) & {"STARTING", "RUNNING"}, 90)
+        eventually(lambda: drawn_as(wide) == {"FINISHED"}, 90)
+        tab.check()
+
+        eventually(lambda: len(exported("runs.csv?where=outcome=completed")) == 1)
+        assert {row["user"] for row in exported("fairshare.csv") if row["target"]} >= {"amara", "bodhi"}
+        ours = {
+            row["user"]: (int(row["wallclock"]), f"{float(row['cpu']):.3f}") for row in exported("qacct.csv?by=user")
+        }
+        theirs = [line.split() for line in inside("qacct", "-o").splitlines()[2:]]
+        assert ours == {fields[0]: (int(fields[1]), fields[4]) for fields in theirs}
+        slots = {"amara": 16, "bodhi": 8}
+        assert int(exported("usage.csv")[0]["core_seconds"]) == sum(slots[f[0]] * int(f[1]) for f in theirs)
+        separators = sum(path.read_text().count("::::::::") for path in common.glob("schedule*"))
+        assert separators - 3 <= len(exported("cycles.csv")) <= separators + 1
+        assert exported("rejects.csv") == []

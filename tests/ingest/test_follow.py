@@ -1,0 +1,113 @@
+import gzip
+import os
+import shutil
+import time
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from serfboard.ingest.load import load
+from serfboard.ingest.watch import Watch
+from tests.support import loaded_store, new_store, one, record, view, write
+
+T = 1741593600
+LINES = [record(job, T, T + 10**job) for job in range(4)]
+SEPARATOR = "::::::::\n"
+
+
+def poller(store, folder):
+    watch = Watch()
+
+    def poll():
+        summary = load(store, [folder], watch=watch)
+        assert summary.errors == []
+        return summary
+
+    return poll
+
+
+def append(path, data):
+    with path.open("ab") as file:
+        file.write(data)
+    os.utime(path, (time.time() - 1,) * 2)  # so that the follower need not wait for the writer to finish
+
+
+def test_a_log_is_followed_through_rename_compression_truncation_and_absence(tmp_path):
+    log, store = write(tmp_path / "logs/accounting", LINES[0]), new_store(tmp_path)
+    poll = poller(store, log.parent)
+    poll()
+    append(log, LINES[1].encode())
+    rotated = log.rename(log.with_name("accounting.0"))
+    poll()
+    log.with_name("accounting.0.gz").write_bytes(gzip.compress(rotated.read_bytes()))
+    rotated.unlink()
+    write(log, LINES[2])
+    poll()
+    shutil.copy(log, log.with_name("accounting.1"))
+    write(log, LINES[3])
+    poll()
+    assert [row["source"].rpartition("/")[2] for row in view(store, "runs")] == [
+        *["accounting.0.gz"] * 2,
+        "accounting.1",
+        "accounting",
+    ]
+    assert (one(store, "usage")["core_seconds"], len(store.manifest().sources)) == (1111, 3)
+    assert poll().files == []
+
+
+def test_a_cycle_that_appears_takes_its_time_from_the_clock_and_a_backlog_does_not(tmp_path):
+    began = int(time.time())
+    line = f"1:1:{{}}:{began - 9000}:99999:Q:all.q@n01:slots:1.000000\n"
+    log = write(tmp_path / "logs/schedule", SEPARATOR, line.format("STARTING"), SEPARATOR, line.format("RUNNING"))
+    poll = poller(store := new_store(tmp_path), log.parent)
+    poll()
+    append(log, (SEPARATOR + line.format("RUNNING")).encode())
+    poll()
+    live = view(store, "cycles")[-1]
+    assert began <= live["earliest"] <= live["time"] <= live["latest"] <= time.time()
+    assert [cycle["exact"] for cycle in view(store, "cycles")[:2]] == [True, False]
+    append(log, (SEPARATOR + line.format("RUNNING")).encode() * 500)
+    poll()
+    cycles = view(store, "cycles")
+    assert cycles[2] == live
+    assert not any(cycle["exact"] for cycle in cycles[3:])
+
+
+def test_old_cycles_added_to_a_watched_file_are_a_backlog(tmp_path):
+    def cycle(job, state, at):
+        return f"{SEPARATOR}{job}:1:{state}:{at}:600:Q:all.q@n01:slots:1.000000\n"
+
+    log = write(tmp_path / "logs/schedule", cycle(1, "STARTING", T))
+    poll = poller(store := new_store(tmp_path), log.parent)
+    poll()
+    append(log, (cycle(1, "RUNNING", T) + cycle(2, "STARTING", T + 30)).encode())
+    poll()
+    assert [row["time"] for row in view(store, "cycles")] == [T, T + 15, T + 30]
+
+
+@settings(max_examples=4)
+@given(data=st.data())
+def test_cutting_reordering_rotating_and_repeating_the_logs_never_changes_the_views(tmp_path_factory, cell_a, data):
+    folder, names = tmp_path_factory.mktemp("shuffled"), ("accounting", "reporting", "schedule")
+    whole = loaded_store(folder / "whole", *(cell_a / name for name in names))
+    pieces = []
+    for name in names:
+        lines = (cell_a / name).read_bytes().splitlines(keepends=True)
+        cuts = [data.draw(st.integers(len(lines) * tenth // 10, len(lines) * (tenth + 3) // 10)) for tenth in (1, 6)]
+        pieces += [b"".join(lines[start:end]) for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+    (logs := folder / "logs").mkdir()
+    poll = poller(store := new_store(folder), logs)
+    for number, piece in enumerate(data.draw(st.permutations([*pieces, data.draw(st.sampled_from(pieces))]))):
+        half = data.draw(st.integers(len(piece) // 4, len(piece)))
+        append(logs / f"{number}", piece[:half])
+        poll()
+        if data.draw(st.booleans()):
+            (logs / f"{number}").unlink()
+            append(logs / f"{number}.gz", gzip.compress(piece))
+        else:
+            append((logs / f"{number}").rename(logs / f"{number}.old"), piece[half:])
+    poll()
+    asked = [("usage", "user,host"), ("qacct", "queue"), ("utilization", "host"), ("fairshare", None), ("plan", None)]
+    for name, by in [*asked, ("outages", None), ("rejects", None)]:
+        assert view(store, name, by=by) == view(whole, name, by=by), name
+    assert [cycle["time"] for cycle in view(store, "cycles")] == [cycle["time"] for cycle in view(whole, "cycles")]
