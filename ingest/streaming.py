@@ -32,7 +32,9 @@ def load_as_it_comes(store: Store, target: Target) -> Loaded:
             can_wait = format.settled is None if format else len(waiting) < HEAD_BYTES
             if not waiting or (is_open and can_wait):
                 continue
-            options = replace(target.options, format=format.name if format else None, appeared=(since, int(time.time())))
+            options = replace(
+                target.options, format=format.name if format else None, appeared=(since, int(time.time()))
+            )
             loaded = receive(store, waiting, options, name, offset)
             loaded.new_runs += total.new_runs
             loaded.known_runs += total.known_runs
