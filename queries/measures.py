@@ -34,6 +34,8 @@ def _statistics(title: str, name: str, value: str, when: str) -> dict[str, Measu
 
 
 _ENDED, _STARTED = "within(ended, lo, hi)", "within(started, lo, hi)"
+# A launch that fails can be tried thousands of times, and each would count the same wait again.
+_WAITED = f"{_STARTED} AND (last_of_job OR NOT estimated)"
 RUNNING = "started < hi AND (until > lo OR started >= lo)"
 _CORES, _GPUS = _spread("cores * elapsed"), _spread("gpus * elapsed")
 _CPU, _MEMORY = _spread("cpu_seconds"), _spread("memory_bytes / 2 ** 30 * elapsed")
@@ -69,12 +71,12 @@ MEASURES = {
         f"sum(cores * part(cores * elapsed * share, started, until, lo, hi)) FILTER (NOT estimated)"
         f" / 1e6 / nullif({_CORES}, 0)",
     ),
-    **_statistics("wait", "wait_seconds", "started - submitted", f"{_STARTED} AND started >= submitted"),
+    **_statistics("wait", "wait_seconds", "started - submitted", f"{_WAITED} AND started >= submitted"),
     **_statistics(
-        "wait since eligible", "eligible_wait_seconds", "started - eligible", f"{_STARTED} AND started >= eligible"
+        "wait since eligible", "eligible_wait_seconds", "started - eligible", f"{_WAITED} AND started >= eligible"
     ),
     "wait_hours": Measure(
-        "Hours waited", f"coalesce(sum(greatest(started - submitted, 0) * share) FILTER ({_STARTED}), 0) / 3600", True
+        "Hours waited", f"coalesce(sum(greatest(started - submitted, 0) * share) FILTER ({_WAITED}), 0) / 3600", True
     ),
     **_statistics("run time", "wall_seconds", "elapsed", _ENDED),
     **_statistics("peak memory", "memory_bytes", "max_memory_bytes", _ENDED),

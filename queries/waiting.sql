@@ -27,7 +27,12 @@ WITH listed AS (
     HAVING count(c.time) = 0 OR (min(c.time) > o.as_of AND arg_min(c.event, (c.time, c.event <> 'sent')) <> 'sent')
 ), logged AS (
     -- Only a dispatch shows that an array has this task. It states the submission, which a requeue resets.
-    SELECT cluster, job_id, task_id, submitted FROM log WHERE event = 'sent' AND within(as_of, submitted, time)
+    SELECT cluster, job_id, task_id, submitted FROM log l WHERE event = 'sent' AND within(as_of, submitted, time)
+        -- Where it does not, the job may have been in an earlier run.
+        AND NOT EXISTS (
+            FROM derived.runs r WHERE r.cluster = l.cluster AND r.job_id = l.job_id AND r.task_id IS NOT DISTINCT FROM l.task_id
+                AND r.submitted = l.submitted AND within(l.as_of, r.started, r.until) AND r.until <= l.time
+        )
     UNION ALL
     FROM unsent u WHERE NOT EXISTS (
         -- The log has a gap, but a record shows that the job ran.

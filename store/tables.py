@@ -108,7 +108,7 @@ _RECORD: dict[str, pl.DataType] = {
     "key_time": INT,
     "key_text": TEXT,
     "rank": SMALL,
-    "seen": INT,
+    "seen": INT,  # null in an unfinished run from a log that goes on to tell what became of it
     "fullness": SMALL,
 }
 
@@ -139,6 +139,7 @@ _ALL = (
         not_after=INT,
         entries=SMALL,
         digest=INT,  # equal for cycles with equal text
+        rank=SMALL,  # a snapshot gives way to one of higher rank, as a resource manager's does to its scheduler's
     ),
     # A cycle that a follower saw appear between two polls.
     _logged("cycle_clocks", ordinal=SMALL, time=INT, not_before=INT, not_after=INT),
@@ -174,15 +175,29 @@ _ALL = (
         rank=SMALL,  # at one time the highest wins, as a queue's value for one host does over its default
     ),
     _logged("host_groups", time=INT, name=TEXT, member=TEXT),
-    # Measured values: load, and how much of a consumable is in use.
-    _logged("host_loads", time=INT, host=TEXT, queue=TEXT, name=TEXT, value=REAL, capacity=REAL),
+    # Measured values: load, and how much of a consumable is in use. With `text`: status, properties and note.
+    _logged("host_loads", time=INT, host=TEXT, queue=TEXT, name=TEXT, value=REAL, capacity=REAL, text=TEXT),
     # A node of the share tree. `usage` and `actual` are null where only the configuration was read.
-    _logged("shares", time=INT, path=TEXT, user=TEXT, project=TEXT, shares=REAL, target=REAL, usage=REAL, actual=REAL),
-    # Each row tells something of one advance reservation; `host` and `cores` come one row per host.
+    _logged(
+        "shares",
+        time=INT,
+        path=TEXT,
+        user=TEXT,
+        project=TEXT,
+        shares=REAL,
+        target=REAL,
+        usage=REAL,
+        actual=REAL,
+        bound=TEXT,  # floor or ceiling, where the target is only that
+    ),
+    # Each row tells something of one advance reservation; `host` and `cores` come one row per host. With no `cores` it
+    # takes the whole host, and the host `@all` is every one. A row in the state `listed` has no id, and says that its
+    # listing is complete: what earlier ones of that format had, and it lacks, is gone.
     _logged(
         "advance_reservations",
         time=INT,
         reservation_id=TEXT,
+        occurrence=INT,  # its start, where several share the id. A row with none speaks of them all
         submitted=INT,
         name=TEXT,
         user=TEXT,

@@ -10,6 +10,7 @@ CREATE VIEW derived.runs AS
 WITH recorded AS (
     SELECT r.* REPLACE (
             whole_start(r.rank, r.started, r.ended, r.wall_seconds, d.started) AS started,
+            coalesce(r.ended, o.ended) AS ended, coalesce(r.outcome, o.outcome) AS outcome,
             r.cpu_seconds + coalesce(d.cpu_seconds, 0) AS cpu_seconds,
             r.memory_gb_seconds + coalesce(d.memory_gb_seconds, 0) AS memory_gb_seconds,
             r.io_gb + coalesce(d.io_gb, 0) AS io_gb,
@@ -19,13 +20,15 @@ WITH recorded AS (
         ),
         run_number(r.source, r.line) AS run,
         CASE WHEN r.started IS NOT NULL THEN coalesce(
-            r.ended, least(greatest(r.seen, r.started), r.started + r.time_limit_seconds)
+            r.ended, o.until, least(greatest(r.seen, r.started), r.started + r.time_limit_seconds)
         ) END AS until,
         r.started IS NOT NULL AND (r.ended IS NULL OR r.wall_seconds IS NULL) AS estimated,
         if(len(d.hosts) > 1, d.hosts, NULL) AS step_hosts
     FROM stored.runs r
     LEFT JOIN derived.run_details d ON d.run = run_number(r.source, r.line)
+    LEFT JOIN derived.open_runs o ON o.run = run_number(r.source, r.line)
     LEFT JOIN derived_request_rules rules USING (cluster)
+    ANTI JOIN derived.superseded_runs s ON s.run = run_number(r.source, r.line)
 ), every AS (
     FROM recorded UNION ALL BY NAME SELECT *, true AS estimated, started AS key_time FROM derived.unrecorded_runs
 )

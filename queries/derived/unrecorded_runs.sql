@@ -6,7 +6,7 @@ WITH unrecorded AS (
         FROM stored.runs r
         WHERE r.cluster = d.cluster AND r.job_id = d.job_id AND coalesce(r.task_id, '1') = coalesce(d.task_id, '1')
             -- A run starts a little after its dispatch, by a clock that may differ from the scheduler's.
-            AND (d.start BETWEEN r.started - 300 AND greatest(coalesce(r.ended, r.seen) - 1, r.started)
+            AND (d.start BETWEEN r.started - 300 AND greatest(coalesce(r.ended, r.seen, r.started + 60) - 1, r.started)
                 OR (r.started IS NULL AND NOT d.going AND d.start >= r.submitted))
     )
 ), placed AS (

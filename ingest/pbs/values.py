@@ -1,0 +1,82 @@
+"""How PBS writes ids, sizes, durations and exit codes. Each function turns a column of text into one of values."""
+
+import polars as pl
+
+SCHEDULER = "pbs"
+LAST_TIME = 2**32
+MOST_CORES = 10**8
+_POWERS = {prefix: 1024.0**power for power, prefix in enumerate(("", "k", "m", "g", "t", "p"))}
+_ID = r"^(?<job_id>\d+)(?:(?<is_array>[\[-])(?<task_id>\d*)\]?)?(?:\.(?<server>\S+))?$"
+
+# The two dialects give different meanings to the codes below -7.
+_TORQUE_EXITS = {-10: "out_of_memory", -11: "timeout", -12: "timeout"}
+_PRO_EXITS = {
+    **dict.fromkeys((-11, -12, -15, -16, -18), "requeued"),
+    **dict.fromkeys((-14, -20), "node_failure"),
+    **dict.fromkeys((-26, -27), "out_of_memory"),
+    **dict.fromkeys((-28, -29), "timeout"),
+    -17: "canceled",
+}
+_DAEMON_RESTARTED = [-4, -5, -6]
+_STOPPED = [base + signal for base in (256, 10000) for signal in (2, 9, 15)]
+CHECKPOINTED = [-12, -15]
+
+
+def id_parts(text: pl.Expr) -> pl.Expr:
+    """A struct of `job_id`, `is_array`, `task_id` and `server`, all null for what is no job's id."""
+    return text.str.extract_groups(_ID)
+
+
+def whole(text: pl.Expr) -> pl.Expr:
+    return text.cast(pl.Int64, strict=False)
+
+
+def moment(text: pl.Expr) -> pl.Expr:
+    """A time of 0 means that it has not come."""
+    return pl.when(whole(text).is_between(1, LAST_TIME)).then(whole(text))
+
+
+def duration(text: pl.Expr) -> pl.Expr:
+    """Of `[[H:]M:]S`, in seconds."""
+    parts = text.str.split(":")
+    seconds, minutes, hours = (parts.list.get(-at, null_on_oob=True) for at in (1, 2, 3))
+    total = (
+        hours.fill_null("0").cast(pl.Float64, strict=False) * 3600
+        + minutes.fill_null("0").cast(pl.Float64, strict=False) * 60
+        + seconds.cast(pl.Float64, strict=False)
+    )
+    return pl.when(text.str.contains(r"^(\d{1,9}:){0,2}\d{1,13}(\.\d+)?$")).then(total)
+
+
+def size(text: pl.Expr, word_bytes: pl.Expr | int = 8) -> pl.Expr:
+    """In bytes. A word has 8 in PBS Pro and 4 in Torque."""
+    lower = text.str.to_lowercase()
+    unit = lower.str.strip_chars_start("0123456789.")
+    scale = unit.str.strip_chars_end("bw").replace_strict(_POWERS, default=None, return_dtype=pl.Float64)
+    number = lower.str.strip_chars_end("kmgtpbw").cast(pl.Float64, strict=False)
+    return (number * scale * pl.when(unit.str.ends_with("w")).then(word_bytes).otherwise(1)).cast(
+        pl.Int64, strict=False
+    )
+
+
+def outcome(code: pl.Expr, is_pro: pl.Expr, out_of_time: pl.Expr) -> pl.Expr:
+    by_dialect = (
+        pl.when(is_pro)
+        .then(code.replace_strict(_PRO_EXITS, default=None))
+        .otherwise(code.replace_strict(_TORQUE_EXITS, default=None))
+    )
+    # 271 is both a deletion and, before PBS 22 or under Maui, the end of the time limit.
+    common = (
+        pl.when(code.is_null())
+        .then(pl.lit("unknown"))
+        .when(code == 0)
+        .then(pl.lit("completed"))
+        .when(code.is_in(_DAEMON_RESTARTED))
+        .then(pl.lit("node_failure"))
+        .when(code.is_in(_STOPPED) & out_of_time)
+        .then(pl.lit("timeout"))
+        .when(code.is_in(_STOPPED))
+        .then(pl.lit("canceled"))
+        .otherwise(pl.lit("failed"))
+    )
+    return pl.coalesce(by_dialect, common)
