@@ -55,7 +55,7 @@ def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_resta
         eventually(lambda: [row["cores"] for row in exported("hosts.csv")] == ["4", "8", "8"])
         tab.open("schedule")
         eventually(lambda: "RUNNING" in drawn_as(blocker))
-        wide = submit("amara", "-q", "all.q", "-pe", "mpi", "16", "-R", "y", "-l", "h_rt=120", "sleep", "20")
+        wide = submit("amara", "-q", "all.q", "-pe", "mpi", "14", "-R", "y", "-l", "h_rt=120", "sleep", "20")
         eventually(lambda: "RESERVING" in drawn_as(wide))
 
         for name in ("schedule", "accounting", "reporting"):
@@ -74,7 +74,7 @@ def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_resta
         }
         theirs = [line.split() for line in inside("qacct", "-o").splitlines()[2:]]
         assert ours == {fields[0]: (int(fields[1]), fields[4]) for fields in theirs}
-        slots = {"amara": 16, "bodhi": 8}
+        slots = {"amara": 14, "bodhi": 8}
         assert int(exported("usage.csv")[0]["core_seconds"]) == sum(slots[f[0]] * int(f[1]) for f in theirs)
         separators = sum(path.read_text().count("::::::::") for path in common.glob("schedule*"))
         assert separators - 3 <= len(exported("cycles.csv")) <= separators + 1
