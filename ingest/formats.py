@@ -1,7 +1,7 @@
 """The registry of formats, collectors and advice."""
 
 from serfboard.errors import UsageError, unknown_name
-from serfboard.ingest import events, gridengine, pbs
+from serfboard.ingest import events, gridengine, pbs, slurm
 from serfboard.ingest.advice import Advice, Evidence
 from serfboard.ingest.commands import Collector
 from serfboard.ingest.reader import Format
@@ -9,7 +9,9 @@ from serfboard.text import clean_lines
 
 HEAD_BYTES = 1 << 16
 
-FORMATS: dict[str, Format] = {format.name: format for format in (events.FORMAT, *gridengine.FORMATS, *pbs.FORMATS)}
+FORMATS: dict[str, Format] = {
+    format.name: format for format in (events.FORMAT, *gridengine.FORMATS, *pbs.FORMATS, *slurm.FORMATS)
+}
 COLLECTORS: dict[str, Collector] = {collector.name: collector for collector in (gridengine.COLLECTOR,)}
 
 

@@ -14,6 +14,7 @@ from serfboard.errors import SourceError
 from serfboard.ingest.discovery import discover
 from serfboard.ingest.formats import format_named
 from serfboard.ingest.loader import FileLoad, UnknownFormatError
+from serfboard.ingest.neighbors import Neighbors
 from serfboard.ingest.options import Options
 from serfboard.ingest.watch import Watch
 from serfboard.ingest.writing import Loaded
@@ -71,7 +72,11 @@ def load(
         if target.options.format:
             format_named(target.options.format)
 
+    neighbors = Neighbors([target.path for target in chosen if not (target.is_stream or target.options.cluster)])
+
     def load_file(file: Path, name: str, options: Options, nearby: str | None) -> Loaded:
+        if not (nearby or options.cluster or name == "-"):
+            nearby = neighbors.cluster_of(file)
         return FileLoad(store.create(), file, name, options, nearby, partial(progress, file)).run()
 
     summary = Summary()

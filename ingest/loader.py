@@ -14,6 +14,7 @@ from serfboard.errors import SourceError
 from serfboard.ingest.chunks import Step, read_steps
 from serfboard.ingest.formats import FORMATS, HEAD_BYTES, format_named, recognize
 from serfboard.ingest.identity import SAMPLE, continued_source, digest, stat_of
+from serfboard.ingest.neighbors import stated_cluster
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.pieces import context_of
 from serfboard.ingest.reader import Format
@@ -77,7 +78,7 @@ class FileLoad:
         format = format_named(self.options.format) if self.options.format else recognize(head)
         if format is None:
             raise UnknownFormatError(self.name)
-        fresh = self._fresh_source(format, here)
+        fresh = self._fresh_source(manifest, format, head, here)
         known = continued_source(self._candidates(manifest, fresh, here), self.path, head)
         if known:
             self._refuse_relabeling(known)
@@ -93,12 +94,14 @@ class FileLoad:
         same_start = earlier.head == digest(head[: min(earlier.seen.offset, SAMPLE)])
         return self.name != "-" and (same_start or loaded.known_runs > loaded.new_runs)
 
-    def _fresh_source(self, format: Format, here: list[Source]) -> Source:
-        earlier = here[-1] if here and self.name != "-" else None
-        cluster = self.options.cluster or (earlier and earlier.cluster) or self.cluster_nearby or DEFAULT_CLUSTER
+    def _fresh_source(self, manifest: Manifest, format: Format, head: bytes, here: list[Source]) -> Source:
+        own = stated_cluster(format, head)
+        stated = own or self.cluster_nearby
+        earlier = here[-1] if here and self.name != "-" and own in (None, here[-1].stated_cluster) else None
+        cluster = self.options.cluster or (earlier and earlier.cluster) or _known_as(manifest, format, stated)
         zone = (self.options.timezone or self.store.settings.timezone).key if format.zoned else None
         as_of = None if format.settled else stated_moment(self.name, self.options) or int(self.path.stat().st_mtime)
-        return Source(0, self.name, format.name, cluster, zone, as_of)
+        return Source(0, self.name, format.name, cluster, zone, as_of, stated_cluster=stated)
 
     def _candidates(self, manifest: Manifest, fresh: Source, here: list[Source]) -> list[Source]:
         alike = [source for source in manifest.sources.values() if source.format == fresh.format]
@@ -190,6 +193,17 @@ def stated_moment(name: str, options: Options) -> int | None:
     """When a listing was taken: from `--as-of`, or epoch seconds in the name of the file or of its folder."""
     stamps = re.findall(r"(?<!\d)[12]\d{9}(?!\d)", "/".join(Path(name).parts[-2:]))
     return options.as_of or (int(stamps[-1]) if stamps else None)
+
+
+def _known_as(manifest: Manifest, format: Format, stated: str | None) -> str:
+    """A cluster that was renamed keeps its new name, although its records go on stating the old one."""
+    scheduler = format.name.partition("-")[0]
+    names = {
+        source.cluster
+        for source in manifest.sources.values()
+        if stated and source.stated_cluster == stated and source.format.startswith(scheduler)
+    }
+    return names.pop() if len(names) == 1 else stated or DEFAULT_CLUSTER
 
 
 def _relabeled(name: str, old: str, new: str, forget: str) -> SourceError:

@@ -106,3 +106,5 @@ class Format:
     """Whether it has stamps with no zone."""
     undated: bool = False
     """Whether it is a status listing that does not say when it was taken."""
+    cluster_in: Callable[[str], str | None] | None = None
+    """Given the first lines of a file, the name of the cluster that they state."""

@@ -75,6 +75,8 @@ class Source:
     settled_counts: Counts = Counts()
     counts: Counts = Counts()
     loaded: int = 0
+    stated_cluster: str | None = None
+    """What the text, or the files beside it, called the cluster. The user may have chosen another name."""
 
 
 @dataclass

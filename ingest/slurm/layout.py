@@ -1,0 +1,167 @@
+"""Splits the lines of a `sacct` dump into fields. Nothing in them is quoted, and names can hold anything."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from serfboard.ingest.delimited import reject_unless
+from serfboard.ingest.reader import Batch
+from serfboard.ingest.slurm.records import FIELDS
+
+_SECRET = {"SubmitLine", "Comment", "AdminComment", "SystemComment", "Extra"}
+_FREE = {"JobName", "WorkDir", "Constraints", "Container", "StdIn", "StdOut", "StdErr", *_SECRET}
+# Where a line has too many delimiters, these show which text holds them.
+_SHAPES = {
+    **dict.fromkeys(("JobID", "JobIDRaw"), r"\d[\w.+\[\],:%-]*"),
+    **dict.fromkeys(("Submit", "Eligible", "Start", "End"), r"\d{4}[\dT :+Z-]+|Unknown|None|"),
+    **dict.fromkeys(("NCPUS", "AllocCPUS", "NNodes", "ElapsedRaw", "CPUTimeRAW"), r"[\d.]*[KM]?"),
+    **dict.fromkeys(("Elapsed", "Suspended", "TotalCPU", "CPUTime", "UserCPU", "SystemCPU"), r"[\d:.-]*|INVALID"),
+    "ExitCode": r"\d+:\d+|",
+    "State": r"[A-Z_]+(?: by \d+)?",
+}
+_MAY_BE_CUT = ("AllocTRES", "ReqTRES", "NodeList")
+_MUST_BE_WHOLE = ("JobID", "User", "Account", "Group", "Partition", "Cluster")
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: tuple[str, ...]
+    delimiter: str
+    widths: tuple[int, ...] = ()
+    """Of a dump in columns, made without -P."""
+
+    def lacks(self) -> list[str]:
+        """What usage cannot be reckoned without."""
+        has = set(self.names)
+        timed = len(has & {"Start", "End"}) + bool(has & {"Elapsed", "ElapsedRaw"}) >= 2
+        sized = has & {"AllocCPUS", "NCPUS", "AllocTRES", "CPUTimeRAW", "CPUTime", "ReqCPUS"}
+        return [name for name in ("Start", "End") if not timed and name not in has] + ([] if sized else ["NCPUS"])
+
+
+def header_layout(text: str, below: str = "") -> Layout | None:
+    if "JobID" not in text:
+        return None
+    if re.fullmatch(r"(-+ )+-* *", below):
+        return Layout(tuple(text.split()), " ", tuple(map(len, below.split())))
+    if not (first := re.match(r"[A-Za-z]+([^A-Za-z]{1,4})[A-Z]", text)) or first[1].strip(" ") != first[1]:
+        return None
+    names = tuple(text.rstrip(" ").split(first[1]))
+    sound = all(re.fullmatch(r"[A-Za-z]*", name) for name in names) and len(FIELDS.intersection(names)) >= 2
+    return Layout(names, first[1]) if sound and {"JobID", "JobIDRaw"} & set(names) else None
+
+
+def fields_of(batch: Batch, lines: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """`line`, `text` and the fields that are read, one row per record."""
+    wanted = {name: layout.names.index(name) for name in FIELDS.intersection(layout.names)}
+    if layout.widths:
+        return _in_columns(batch, lines, layout, wanted)
+    text, last = pl.col("text"), len(layout.names) - 1
+    records = _rejoined(batch, lines.with_columns(marks=text.str.count_matches(layout.delimiter, literal=True)), layout)
+    plain, odd = records.filter(pl.col("marks") == last), records.filter(pl.col("marks") > last)
+    fields = plain.with_columns(parts=text.str.split_exact(layout.delimiter, max(wanted.values()))).select(
+        "line", text=_keepable(layout), **{name: pl.col("parts").struct[at] for name, at in wanted.items()}
+    )
+    if odd.is_empty():
+        return fields
+    odd = odd.with_columns(text.str.extract_groups(_pattern(layout, wanted)).alias("parts"), text=_keepable(layout))
+    odd = odd.unnest("parts").select(fields.columns)
+    reason = f"has more than the header's {last + 1} fields, and no name or comment that could hold the rest"
+    return pl.concat([fields, reject_unless(batch, odd, pl.col(min(wanted)).is_not_null(), reason)]).sort("line")
+
+
+def _keepable(layout: Layout) -> pl.Expr:
+    if _SECRET.isdisjoint(layout.names):
+        return pl.col("text")
+    return pl.lit("(not kept: this dump has command lines or comments)")
+
+
+def _pattern(layout: Layout, wanted: dict[str, int]) -> str:
+    mark = "".join(f"\\x{{{ord(character):x}}}" for character in layout.delimiter)
+    shapes = [r"[\s\S]*?" if name in _FREE else _SHAPES.get(name, rf"[^{mark}\n]*") for name in layout.names]
+    groups = [
+        f"(?P<{name}>{shape})" if wanted.get(name) == at else f"(?:{shape})"
+        for at, (name, shape) in enumerate(zip(layout.names, shapes, strict=True))
+    ]
+    return f"^{mark.join(groups)}$"
+
+
+def _rejoined(batch: Batch, lines: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Joins the lines of records that hold line breaks. Only lines with too few delimiters are looked at."""
+    last = len(layout.names) - 1
+    short = lines.with_row_index().filter(pl.col("marks") < last).select("index", "text", "marks").rows()
+    if not short:
+        return lines
+    free = [at for at, name in enumerate(layout.names) if name in _FREE]
+    texts: dict[int, str] = {}
+    owners: dict[int, int] = {}
+    faulty: dict[int, str] = {}
+    at = 0
+    while at < len(short):
+        index, text, marks = short[at]
+        taken = _pieces(short, at, last) if free and free[0] <= marks else 0
+        # With no delimiter of its own, a line cannot be told from the rest of a name.
+        is_record = marks > 2 or re.match(rf"\d[\w.+]*{re.escape(layout.delimiter)}|sacct: ", text)
+        if taken:
+            texts[index] = "\n".join(piece[1] for piece in short[at : at + taken])
+            owners |= dict.fromkeys(range(index, index + taken), index)
+        elif not text.strip():
+            batch.ignored += 1
+        elif last in free and index and index - 1 not in faulty and not is_record:
+            before = index - 1 if not at or short[at - 1][0] < index - 1 else owners.get(index - 1)
+            owners[index] = owner = _last_record(short, at, owners) if before is None else before
+            if owner < 0 or owner in faulty:
+                faulty[index] = "is no record, and follows none"
+            else:
+                texts[owner] = f"{texts.get(owner) or lines['text'][owner]}\n{text}"
+        else:
+            faulty[index] = f"has {marks + 1} of the header's {last + 1} fields; it was cut short"
+        at += taken or 1
+    reasons = pl.Series("reason", list(faulty.values()), pl.String)
+    batch.add("rejects", lines[list(faulty)].select("line", reasons, text=_keepable(layout)) if faulty else [])
+    if texts:
+        places = sorted(texts)
+        lines = lines.with_columns(
+            lines["text"].scatter(places, [texts[place] for place in places]),
+            lines["marks"].scatter(places, [texts[place].count(layout.delimiter) for place in places]),
+        )
+    return lines.filter(pl.col("marks") >= last)
+
+
+def _last_record(short: list[tuple[int, str, int]], at: int, owners: dict[int, int]) -> int:
+    """The index of the record above the blank lines that stand before this one."""
+    index = short[at][0] - 1
+    while at and short[at - 1][0] == index and not short[at - 1][1].strip():
+        at, index = at - 1, index - 1
+    return owners.get(index, index)
+
+
+def _pieces(short: list[tuple[int, str, int]], at: int, needed: int) -> int:
+    """How many neighboring lines from here on make a whole record, or 0."""
+    total = 0
+    for taken, (index, _, marks) in enumerate(short[at : at + 500]):
+        if index != short[at][0] + taken:
+            break
+        if (total := total + marks) >= needed:
+            return taken + 1
+    return 0
+
+
+def _in_columns(batch: Batch, lines: pl.DataFrame, layout: Layout, wanted: dict[str, int]) -> pl.DataFrame:
+    """sacct ends a value that is wider than its column with a plus."""
+    text = pl.col("text")
+    rows = lines.filter(text.str.contains("[^ -]"))
+    batch.ignored += lines.height - rows.height
+    cells = {name: text.str.slice(sum(layout.widths[:at]) + at, layout.widths[at]) for name, at in wanted.items()}
+    rows = rows.select("line", text=_keepable(layout), **{name: cell.str.strip_chars() for name, cell in cells.items()})
+    cut = {name: pl.col(name).str.ends_with("+") for name in wanted}
+    if "JobID" in cut:  # a step's id is often cut, and what is left still tells whose it is
+        cut["JobID"] &= ~pl.col("JobID").str.contains(".", literal=True)
+    for name in _MUST_BE_WHOLE:
+        if name in cut:
+            rows = reject_unless(batch, rows, ~cut[name], f"{name} is cut to fit its column; run sacct with -P")
+    for name in _MAY_BE_CUT:
+        if name in cut and rows.select(cut[name].any()).item():
+            batch.notes.append(f"{name} is cut to fit its column, and is left out there; run sacct with -P")
+            rows = rows.with_columns(pl.when(~cut[name]).then(name))
+    return rows

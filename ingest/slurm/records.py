@@ -1,0 +1,206 @@
+"""Turns job records, from any form of `sacct` or from the jobcomp log, into runs and steps."""
+
+from contextlib import suppress
+
+import polars as pl
+
+from serfboard.ingest.delimited import reject_unless
+from serfboard.ingest.reader import Batch, Context
+from serfboard.ingest.slurm import values
+from serfboard.ingest.slurm.times import STAMPS, with_times
+from serfboard.ingest.slurm.values import NO_NODES, NO_TIME, count, duration, per_distinct, size, tres
+from serfboard.store.tables import INT, REAL, SMALL, TEXT
+
+FROM_JOBCOMP, FROM_SACCT = 1, 2
+
+_SHOWN = {"JobIDRaw": "raw_id", "QOS": "qos", "WCKey": "wckey", "Reason": "reason", "Priority": "priority"}
+_SHOWN |= {"Constraints": "constraints", "AllocTRES": "allocated", "Reservation": "reservation"}
+_SPANS = {"Elapsed": "elapsed", "Suspended": "suspended", "Timelimit": "limit", "CPUTime": "charged"}
+_SPANS |= {"TotalCPU": "cpu_seconds", "UserCPU": "user_seconds", "SystemCPU": "system_seconds"}
+FIELDS = frozenset(
+    {"JobID", "JobName", "Cluster", "User", "UID", "Group", "Account", "Partition", "State", "ExitCode", "NodeList"}
+    | {"ElapsedRaw", "TimelimitRaw", "CPUTimeRAW", "NCPUS", "AllocCPUS", "ReqCPUS", "NNodes", "AllocNodes", "ReqMem"}
+    | {"ReqTRES", "AllocGRES", "MaxRSS", "ReservationId", *STAMPS, *_SHOWN, *_SPANS}
+)
+"""Those that are read, as `sacct` heads them."""
+
+JOB_ID = r"(\d+(?:\+\d+)?)(?:_(?:(\d+)|\[([\d,:%.-]+)\]?))?(?:\.([\w+]+))?"
+_GOING = ["RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING", "STOPPED", "SIGNALING", "STAGE_OUT"]
+_OUTCOMES = {"COMPLETED": "completed", "FAILED": "failed", "CANCELLED": "canceled", "REVOKED": "canceled"}
+_OUTCOMES |= {"TIMEOUT": "timeout", "DEADLINE": "timeout", "OUT_OF_MEMORY": "out_of_memory"}
+_OUTCOMES |= {"OUT_OF_ME": "out_of_memory", "NODE_FAIL": "node_failure", "BOOT_FAIL": "node_failure"}
+# After each of these the job can go on in another record.
+_OUTCOMES |= dict.fromkeys(("REQUEUED", "PREEMPTED", "RESIZING"), "requeued")
+_TELLING = ("JobName", "Group", "Account", "Partition", "eligible", "limit", "cpu_seconds", "max_memory_bytes")
+_TELLING_TOO = ("hosts", "AllocTRES", "ReqTRES", "QOS", "ExitCode", "State", "reservation_id", "suspended")
+
+
+def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int, cluster: str | None) -> None:
+    """`fields` has `line`, `text` (fit to be kept as a reject) and any of FIELDS, as text. `cluster` is the file's."""
+    if fields.is_empty():
+        return
+    names_nodes = "NodeList" in fields.columns
+    fields = fields.with_columns(
+        pl.when(pl.col(name) != "").then(name).alias(name) if name in fields.columns else pl.lit(None, TEXT).alias(name)
+        for name in FIELDS
+    )
+    rows = _with_hosts(_with_amounts(_with_identity(fields)))
+    rows = with_times(rows, pl.col("elapsed") + pl.col("suspended").fill_null(0), context.zone)
+    rows = _with_course(_sound(batch, rows, cluster), names_nodes)
+    is_step, waits = pl.col("step").is_not_null(), pl.col("state") == "PENDING"
+    if rank == FROM_SACCT and _looks_truncated(rows.filter(~is_step, "ran")):
+        batch.notes.append("several jobs start at the dump's first moment; if sacct had -T, dump again without it")
+    described = {"name": "JobName", "user": pl.coalesce("User", "UID"), "group": "Group", "queue": "Partition"}
+    described |= {"account": "Account", "project": "Account", "category": "ReqTRES", "time_limit_seconds": "limit"}
+    job = ("line", "job_id", "task_id", "submitted", "eligible", "cores")
+    # A dump leaves out the jobs that are not yet eligible, so it is no listing of the queue.
+    waiting = rows.filter(waits, ~is_step).select(*job, **described, seen="submitted", state=pl.lit("submitted"))
+    batch.add("jobs", waiting)
+    rows = rows.filter(~waits)
+    if rows["step"].count():
+        peak = pl.col("max_memory_bytes").max().over((~is_step).cum_sum(), "job_id")
+        rows = rows.with_columns(max_memory_bytes=pl.when(is_step).then("max_memory_bytes").otherwise(peak))
+    records = rows.select(*job, **described, **_columns(), rank=pl.lit(rank))
+    batch.add("runs", records.filter(~is_step))
+    # A job's own row already holds the CPU time of its steps.
+    batch.add("steps", records.filter(is_step).drop("cpu_seconds", "attributes", "hosts"))
+
+
+def _with_identity(rows: pl.DataFrame) -> pl.DataFrame:
+    parts = pl.col("parts").struct
+    rows = rows.with_columns(parts=pl.coalesce("JobID", "JobIDRaw").str.extract_groups(f"^{JOB_ID}$"))
+    rows = rows.with_columns(job_id=parts[0], task_id=pl.coalesce(parts[1], parts[2]), step=parts[3]).drop("parts")
+    rows = per_distinct(rows, "State", state=lambda text: text.str.to_uppercase().str.extract("^([A-Z_]+)"))
+    return per_distinct(rows.with_columns(pl.col("state").fill_null("")), "ExitCode", exit_code=_exit_code)
+
+
+def _exit_code(text: pl.Expr) -> pl.Expr:
+    """As a shell would give it: 128 and the signal, for a job that one killed."""
+    status, signal = (text.str.extract(r"^(\d+):(\d+)$", at).cast(SMALL, strict=False) for at in (1, 2))
+    return pl.when((status == 0) & signal.is_between(1, 127)).then(128 + signal).otherwise(status)
+
+
+def _with_amounts(rows: pl.DataFrame) -> pl.DataFrame:
+    for theirs, ours in _SPANS.items():
+        rows = per_distinct(rows, theirs, **{ours: duration})
+    rows = per_distinct(
+        rows.with_columns(cpus=pl.coalesce("AllocCPUS", "NCPUS"), hosts=pl.coalesce("NNodes", "AllocNodes")),
+        "AllocTRES",
+        tres_cores=lambda text: count(tres(text, "cpu")),
+        tres_nodes=lambda text: count(tres(text, "node")),
+        memory=lambda text: size(tres(text, "mem")),
+        billing=lambda text: count(tres(text, "billing")),
+        gpus=values.gpus,
+    )
+    rows = per_distinct(per_distinct(rows, "cpus", cores=count), "hosts", nodes=count).drop("hosts")
+    rows = per_distinct(rows, "AllocGRES", gres=values.gres_gpus)
+    rows = per_distinct(rows, "MaxRSS", max_memory_bytes=lambda text: size(text, 1).cast(INT, strict=False))
+    rows = rows.with_columns(
+        elapsed=pl.coalesce(pl.col("ElapsedRaw").cast(INT, strict=False), "elapsed").cast(INT),
+        limit=pl.coalesce(pl.col("TimelimitRaw").cast(SMALL, strict=False).cast(INT) * 60, "limit").cast(INT),
+        suspended=pl.col("suspended").cast(INT),
+        charged=pl.coalesce(pl.col("CPUTimeRAW").cast(REAL, strict=False), "charged"),
+        nodes=pl.coalesce("tres_nodes", "nodes"),
+        gpus=pl.max_horizontal("gpus", "gres"),
+    )
+    implied = pl.when(pl.col("charged") == 0).then(0).otherwise(pl.col("charged") / pl.col("elapsed"))
+    asked = pl.col("ReqCPUS").cast(SMALL, strict=False)
+    rows = rows.with_columns(cores=pl.coalesce("tres_cores", "cores", implied.round().cast(SMALL, strict=False), asked))
+    unstated = pl.when(pl.col("memory").is_null()).then("ReqMem")
+    rows = rows.with_columns(ReqMem=unstated)
+    memory = pl.coalesce("memory", values.requested_memory(pl.col("ReqMem"), pl.col("cores"), pl.col("nodes")))
+    return rows.with_columns(memory_bytes=pl.when(memory > 0).then(memory).cast(INT, strict=False))
+
+
+def _with_hosts(rows: pl.DataFrame) -> pl.DataFrame:
+    """`hosts` is null where there are none, or the list cannot be read."""
+    lists = {}
+    for text in rows["NodeList"].drop_nulls().unique():
+        with suppress(ValueError):
+            lists[text] = ",".join(values.hosts_in(text)) or None
+    known = pl.DataFrame({"NodeList": list(lists), "hosts": list(lists.values())}, {"NodeList": TEXT, "hosts": TEXT})
+    return rows.join(known.with_columns(pl.col("hosts").str.split(",")), "NodeList", "left", maintain_order="left")
+
+
+def _sound(batch: Batch, rows: pl.DataFrame, cluster: str | None) -> pl.DataFrame:
+    def bad(name: str, kind: str) -> pl.Expr:
+        return pl.format(f'{name} is "{{}}", not {kind}', pl.col(name).fill_null("").str.head(40))
+
+    def unread(name: str, value: str) -> pl.Expr:
+        return pl.col(name).is_not_null() & pl.col(value).is_null()
+
+    mixed = "is of cluster {}, and the file began with {}; dump each cluster to its own file, with sacct -M NAME"
+    faults = [
+        (pl.col("job_id").is_null(), bad("JobID", "a job id")),
+        (pl.col("Cluster") != pl.lit(cluster, TEXT), pl.format(mixed, pl.col("Cluster").str.head(40), pl.lit(cluster))),
+        *(
+            (unread(theirs, ours) & ~pl.col(theirs).is_in(NO_TIME), bad(theirs, "a time; set SLURM_TIME_FORMAT=%s"))
+            for theirs, ours in STAMPS.items()
+        ),
+        (unread("ElapsedRaw", "elapsed") | (pl.col("elapsed") < 0), bad("ElapsedRaw", "a number of seconds")),
+        (unread("Elapsed", "elapsed") & (pl.col("Elapsed") != "INVALID"), bad("Elapsed", "a duration")),
+        (pl.col("cores").is_null(), pl.format('the CPU count is "{}", not a number', pl.col("cpus").fill_null(""))),
+        (unread("NodeList", "hosts") & ~pl.col("NodeList").is_in(NO_NODES), bad("NodeList", "a host list")),
+        (pl.col("key_time").is_null() & (pl.col("state") != "PENDING"), pl.lit("has no time at all")),
+    ]
+    reason = pl.coalesce(pl.when(fault).then(why) for fault, why in faults)
+    return reject_unless(batch, rows, ~pl.any_horizontal(fault.fill_null(False) for fault, _ in faults), reason)
+
+
+def _with_course(rows: pl.DataFrame, names_nodes: bool) -> pl.DataFrame:
+    """Whether, from when and for how long each ran."""
+    submitted, started, ended, state, wall = map(pl.col, ("submitted", "started", "ended", "state", "wall"))
+    paused = pl.col("suspended").fill_null(0)
+    placed = pl.col("hosts").is_not_null() if names_nodes else state != "CANCELLED"
+    if not rows["Start"].count():
+        rows = rows.with_columns(started=ended - pl.col("elapsed") - paused)
+    return (
+        rows.with_columns(
+            wall=pl.coalesce("elapsed", (ended - started - paused).clip(0)),
+            going=state.is_in(_GOING) | ((state == "") & ended.is_null()),
+            # After a resize the record keeps the first start and counts from it. Its Submit is the resize.
+            overlap=pl.when(pl.col("step").is_null()).then((submitted - started).clip(0)).fill_null(0),
+        )
+        .with_columns(
+            # Some forms give a job that never started a start equal to its end.
+            ran=started.is_not_null() & (placed | (wall > 0) | pl.col("going")).fill_null(False),
+            seen=pl.when("going").then(started + wall.fill_null(0) + paused).otherwise(ended),
+            ended=pl.when(~pl.col("going")).then(pl.coalesce(ended, started + wall + paused)),
+            reservation_id=pl.coalesce(pl.when(pl.col("ReservationId") != "0").then("ReservationId"), "Reservation"),
+        )
+        .with_columns(started=started + pl.col("overlap"), wall=(wall - pl.col("overlap")).clip(0))
+    )
+
+
+def _looks_truncated(runs: pl.DataFrame) -> bool:
+    started = pl.col("started")
+    cut = runs.filter(started == started.min(), started % 900 == 0, pl.col("eligible") < started)
+    return cut.height > 1
+
+
+def _columns() -> dict[str, pl.Expr | str]:
+    ran, going, started, ended = map(pl.col, ("ran", "going", "started", "ended"))
+    outcome = pl.col("state").replace_strict(_OUTCOMES, default="unknown", return_dtype=TEXT)
+    shown = {ours: pl.when(pl.col(theirs) != "None").then(theirs) for theirs, ours in _SHOWN.items()}
+    shown |= {"billing": pl.col("billing"), "suspended_seconds": pl.when(pl.col("suspended") > 0).then("suspended")}  # type: ignore[dict-item]
+    attributes = pl.struct(**shown).struct.json_encode().str.replace_all(r',?"\w+":null', "").str.replace(r"^\{,", "{")
+    told = pl.sum_horizontal(pl.col(name).is_not_null() for name in (*_TELLING, *_TELLING_TOO))
+    # With -X there are no steps to add up, and sacct prints a time of 0.
+    measured = pl.col("cpu_seconds") > 0
+    return {
+        **{name: name for name in ("step", "key_time", "seen", "nodes", "gpus", "memory_bytes", "max_memory_bytes")},
+        **{name: pl.when(measured).then(name) for name in ("cpu_seconds", "user_seconds", "system_seconds")},
+        "started": pl.when(ran).then(started),
+        "ended": pl.when(ran & ~going).then(pl.max_horizontal(started, ended)),
+        "outcome": pl.when(~ran).then(pl.lit("not_started")).when(~going).then(outcome),
+        "exit_code": pl.when(~going).then("exit_code"),
+        "status": "State",
+        "wall_seconds": pl.when(~ran).then(0).when(~going).then("wall"),
+        "host": pl.when(ran).then(pl.col("hosts").list.first()),
+        "hosts": pl.when(ran).then("hosts"),
+        "reservation_id": "reservation_id",
+        "attributes": attributes,
+        "scheduler": pl.lit(values.SCHEDULER),
+        # -T cuts a record to the dump's window, so the longer record is the fuller one whatever its fields.
+        "fullness": pl.col("wall").fill_null(0).clip(0, 2**26 - 1) * 32 + told + measured.fill_null(False) * 8,
+    }
