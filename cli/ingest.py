@@ -1,5 +1,7 @@
 """`ingest`, and the loading that `serve` and `demo` begin with."""
 
+import sys
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 REJECTED_UNDER_STRICT = 3
 _REJECTS_SHOWN = 5
+_PROGRESS_SECONDS = 5
 
 
 def ingest(
@@ -176,14 +179,29 @@ def _told(target: "Target", cluster: str | None, format: str | None) -> "Target"
 
 @contextmanager
 def _progress_bar() -> Iterator["Progress"]:
+    if not sys.stderr.isatty():
+        yield _progress_lines()
+        return
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
-    console = Console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("")
         yield lambda path, done, size: bar.update(task, description=path.name, completed=done, total=size)
+
+
+def _progress_lines() -> "Progress":
+    """For a log file: a line now and then, if the load takes long."""
+    last = time.monotonic()
+
+    def tell(path: Path, done: int, size: int) -> None:
+        nonlocal last
+        if time.monotonic() > last + _PROGRESS_SECONDS:
+            last = time.monotonic()
+            say(f"{path}: {done / 1e6:,.0f} of {size / 1e6:,.0f} MB")
+
+    return tell
 
 
 def _report(store: "Store", summary: "Summary") -> Iterator[str]:

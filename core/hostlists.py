@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
-
 from serfboard.errors import UsageError
 
 MOST_HOSTS = 200_000
 
 
 def expand_hosts(text: str) -> list[str]:
+    from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException  # 50 ms that few commands need
+
     try:
         # Without a resolver, `@name` and `*` cannot make the library run a site's group commands.
         hosts = NodeSet(text, resolver=RESOLVER_NOGROUP)
@@ -21,6 +21,8 @@ def expand_hosts(text: str) -> list[str]:
 
 
 def fold_hosts(hosts: Iterable[str]) -> str:
+    from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
+
     names = list(hosts)
     try:
         return str(NodeSet.fromlist(names, resolver=RESOLVER_NOGROUP))

@@ -80,6 +80,7 @@ def read_accounting(chunk: Chunk) -> Batch:
 
 def parse_lines(batch: Batch, lines: pl.DataFrame, record: str = "text") -> pl.DataFrame:
     """The slower way, which allows for colons in the category and rejects what is still wrong."""
+    lines = lines.with_columns(pl.col(record).str.strip_chars())
     right, left = (pl.col(record).str.extract_groups(pattern) for pattern in (_FROM_THE_RIGHT, _FROM_THE_LEFT))
     in_seconds = ~pl.col(record).str.contains(r"^(?:[^:]*:){8}(?:\d+:){0,2}\d{12}")
     split = lines.select(

@@ -22,7 +22,7 @@ def entries_from(fields: pl.DataFrame, context: Context) -> pl.DataFrame:
     """The nine values of `serf_record_entry`, as text, made into an entry. `reason` says what is wrong with one."""
     # Floats, because an endless job of Open Cluster Scheduler ends at 2^64 - 1 microseconds.
     start, length, amount = (pl.col(name).cast(pl.Float64, strict=False) for name in ("start", "length", "amount"))
-    job, task = (pl.col(name).cast(pl.UInt64, strict=False) for name in ("job", "task"))
+    job, task = (pl.col(name).str.strip_suffix(".0").cast(pl.UInt64, strict=False) for name in ("job", "task"))
     unit = pl.when(start >= 1e14).then(1e6).when(start >= 1e11).then(1e3).otherwise(1.0)
     known = start >= _EARLIEST_START
     # The header calls the fifth value an end time, and the scheduler passes a duration. A value not below the start
@@ -58,7 +58,7 @@ def entries_from(fields: pl.DataFrame, context: Context) -> pl.DataFrame:
 
 
 def _parse(texts: pl.Series, context: Context) -> pl.DataFrame:
-    data = (texts + "\n").str.join().item().encode()
+    data = (texts.str.strip_chars() + "\n").str.join().item().encode()
     return entries_from(read_fields(data, ":", {at: (name, TEXT) for at, name in enumerate(_NAMES, 1)}), context)
 
 
@@ -69,7 +69,7 @@ def read_schedule(chunk: Chunk) -> Batch:
     if chunk.cut and not re.search(rf"\.\d{{6}}$|^{SEPARATOR}$", lines["text"][-1]):
         batch.reject(lines["line"][-1], lines["text"][-1], "is half written")
         lines = lines.head(-1)
-    read_cycles(batch, chunk, lines, EntrySyntax(pl.col("text") == SEPARATOR, _parse))
+    read_cycles(batch, chunk, lines, EntrySyntax(pl.col("text").str.strip_chars_end() == SEPARATOR, _parse))
     return batch
 
 

@@ -34,6 +34,8 @@ def total(store):
         pytest.param(TEXT.encode("latin-1"), id="latin-1"),
         pytest.param(TEXT.replace("\n", "\n\n# Version: 8.1.9\n").encode(), id="joined"),
         pytest.param(TEXT.replace("\n", "\n" + "\0" * 500).encode(), id="nul bytes"),
+        pytest.param(TEXT.replace("\n", "  \n").encode(), id="trailing spaces"),
+        pytest.param(TEXT.replace("\n", "\r").encode(), id="carriage returns"),
         pytest.param(TEXT.rstrip().encode(), id="no final newline"),
     ],
 )
