@@ -27,3 +27,14 @@ class Advice:
 
 
 Advices = Iterator[Advice]
+
+GENERAL_CURES = {
+    "records": "Load the scheduler's accounting log with `serfboard ingest PATH`.",
+    "plans": "Load the scheduler's log of plans, or have serfboard take listings: set `collect` in a `[[source]]`.",
+    "reservations": "Turn on backfill or job reservations in the scheduler.",
+    "sizes": "Load the scheduler's list of hosts, or add `[[capacity]]` to `serfboard.toml`.",
+    "states": "Have serfboard watch the hosts: set `collect` in a `[[source]]` of `serfboard.toml`.",
+    "shares": "Load the scheduler's share tree, or set `shares` under `[fairshare]` in `serfboard.toml`.",
+    "listings": "Have serfboard list the jobs: set `collect` in a `[[source]]` of `serfboard.toml`.",
+}
+"""How to get each input, where no scheduler says it better. Backticks mark what is to be typed."""

@@ -83,6 +83,10 @@ def _advance(cursor: Cursor, data: bytes) -> Cursor:
 
 
 def _read(format: Format, raw: bytes, place: Chunk) -> tuple[Batch, Counts]:
+    if format.binary:
+        batch = format.read(replace(place, data=raw))
+        rejected = batch.frame("rejects").height
+        return batch, Counts(int(not rejected), 0, rejected, 0)
     data = clean_lines(raw)
     unterminated = bool(data) and not data.endswith(b"\n")
     chunk = replace(place, data=data + b"\n" if unterminated else data, cut=unterminated and place.provisional)

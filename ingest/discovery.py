@@ -68,6 +68,10 @@ def _children(folder: Path) -> Iterator[Path]:
         yield folder / "common"
     elif (folder / "bootstrap").exists() and folder.name == "common":
         yield from (child for child in folder.iterdir() if _CELL_FILES.fullmatch(child.name))
+    elif (folder / "server_priv").is_dir():  # PBS's home, whose other folders hold job scripts and environments
+        yield from (child for child in (folder / "server_priv", folder / "sched_priv") if child.exists())
+    elif folder.name == "server_priv":
+        yield from (child for child in folder.iterdir() if child.name == "accounting")
     elif not ((folder / MANIFEST).exists() and (folder / PARTS).is_dir()):  # our own store
         yield from (child for child in folder.iterdir() if child.name != "cluster_name" and child.name[0] != ".")
 

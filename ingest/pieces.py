@@ -50,7 +50,9 @@ def open_source(store: Store, transaction: Transaction, name: str, format: Forma
 
 def context_of(source: Source, options: Options) -> Context:
     moment = options.as_of or source.as_of or int(time.time())
-    return Context(ZoneInfo(source.timezone or "UTC"), moment, options.gpu_resource, options.memory_resource)
+    return Context(
+        ZoneInfo(source.timezone or "UTC"), moment, options.gpu_resource, options.memory_resource, source.path
+    )
 
 
 def append_piece(transaction: Transaction, source: Source, format: Format, data: bytes, options: Options) -> Loaded:

@@ -25,6 +25,8 @@ class Context:
     """The moment of a listing that states none."""
     gpu_resource: str | None = None
     memory_resource: str | None = None
+    name: str = ""
+    """Of the file, for the few formats in which it tells something."""
 
 
 @dataclass(frozen=True)
@@ -106,5 +108,7 @@ class Format:
     """Whether it has stamps with no zone."""
     undated: bool = False
     """Whether it is a status listing that does not say when it was taken."""
+    binary: bool = False
+    """Its chunk holds the bytes as they are, and counts as one line. `recognize` gets them decoded as Latin-1."""
     cluster_in: Callable[[str], str | None] | None = None
     """Given the first lines of a file, the name of the cluster that they state."""

@@ -12,6 +12,7 @@ import polars as pl
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, HOUR, Calendar, Period
 from serfboard.queries.keys import TIME_KEYS, natural
+from serfboard.queries.prime import prime_stretches
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
@@ -58,7 +59,9 @@ def step_for(period: Period, points: int) -> int:
 def buckets(snapshot: Snapshot, selection: Selection) -> Buckets:
     window, calendar = selection.window(snapshot), selection.calendar(snapshot)
     keys = [key for key in TIME_KEYS if key in selection.keys]
-    named = {key: _stretches(key, window, calendar, selection.step) for key in keys}
+    named = {key: _stretches(key, window, calendar, selection.step) for key in keys if key != "prime"}
+    if "prime" in keys:
+        named["prime"] = dict(prime_stretches(snapshot, selection, window))
     edges = sorted({window.start, window.end, *(max(at, window.start) for starts in named.values() for at in starts)})
     stretches = pl.DataFrame(list(pairwise(edges)), schema={"lo": pl.Int64, "hi": pl.Int64}, orient="row")
     width = max(1, int(stretches.select((pl.col("hi") - pl.col("lo")).quantile(0.75, "higher")).item() or 1))
@@ -86,8 +89,6 @@ def buckets(snapshot: Snapshot, selection: Selection) -> Buckets:
 
 def _stretches(key: str, window: Period, calendar: Calendar, step: int | None) -> dict[int, str | int | None]:
     """The key's value from each moment at which it changes."""
-    if key == "prime":  # unknown without a calendar of prime time
-        return {0: None}
     step = step or step_for(window, 200)
     shortest = {"time": step, "hour": HOUR}.get(key, DAY)
     if (window.end - window.start) // shortest > MOST_BUCKETS:

@@ -1,7 +1,7 @@
 """Each node's target beside its decayed usage: as the scheduler reported it, or else estimated from the runs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from serfboard.queries.engine import query
 from serfboard.queries.keys import filtered
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.share_policies import (
+    EVERY_KIND,
     RULES,
     Policy,
     configuration_at,
@@ -21,8 +22,9 @@ from serfboard.queries.share_policies import (
     scheduler_policy,
     settings_policy,
 )
-from serfboard.queries.share_trees import OUTSIDE, Names, Node, flat_layout, in_tree_order, names_of
-from serfboard.queries.share_usage import Moments, decayed_usage, usage_by_node
+from serfboard.queries.share_steps import counted_from_one, estimated_usage, filed_usage, node_totals, with_factors
+from serfboard.queries.share_trees import OUTSIDE, Layout, Names, Node, Payer, flat_layout, in_tree_order, names_of
+from serfboard.queries.share_usage import Moments
 from serfboard.store import Snapshot
 from serfboard.store.tables import FLAG, INT, REAL, TEXT
 
@@ -30,34 +32,39 @@ ON_TARGET = 0.15
 """How far a node's actual share may be from its target, as a part of the target."""
 REPORT_REACH = DAY
 MOST_POINTS = 10_000
+_FILED = "(scheduler IN ('pbs', 'maui') AND usage IS NOT NULL AND actual IS NULL)"
 
-_NODE = {"path": TEXT, "user": TEXT, "project": TEXT, "shares": REAL, "target": REAL}
+_NODE = {"path": TEXT, "user": TEXT, "project": TEXT, "shares": REAL, "target": REAL, "bound": TEXT}
 _FIGURES = {"usage": REAL, "actual": REAL, "origin": TEXT, "cluster": TEXT, "as_of": INT, "depth": INT}
 _SCHEMA = _NODE | _FIGURES | {"half_life_seconds": INT, "time": INT, "judged": FLAG}
+_FACTORS = {"tree_usage": REAL, "factor": REAL}
 
 
 def fairshare(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The tree at the selected moment, or else at the end of the period."""
-    frames = [pl.DataFrame(schema=_SCHEMA)]
+    frames = [pl.DataFrame(schema=_SCHEMA | _FACTORS)]
     for shares in _clusters(snapshot, selection):
         moment = shares.latest(selection.period) if selection.at is None else selection.at
-        frames.append(shares.at(Moments(moment, moment), lead=REPORT_REACH))
-    actual, target = pl.col("actual"), pl.col("target")
+        tree = shares.at(Moments(moment, moment), lead=REPORT_REACH)
+        frames.append(with_factors(tree) if shares.scheduler == "pbs" else tree)
+    actual, target, bound = pl.col("actual"), pl.col("target"), pl.col("bound")
     verdict = (
-        pl.when(actual > target * (1 + ON_TARGET))
+        pl.when(actual > target * (1 + ON_TARGET), bound.ne_missing("floor"))
         .then(pl.lit("over"))
-        .when(actual < target * (1 - ON_TARGET))
+        .when(actual < target * (1 - ON_TARGET), bound.ne_missing("ceiling"))
         .then(pl.lit("under"))
         .when(actual.is_not_null() & target.is_not_null())
         .then(pl.lit("on_target"))
     )
     in_use = pl.col("usage").first().over("cluster") > 0
-    frame = pl.concat(frames).select(
-        *_NODE,
+    frame = pl.concat(frames, how="diagonal").select(
+        *(name for name in _NODE if name != "bound"),
         *_FIGURES,
         ratio=pl.when(target > 0).then(actual / target),
         verdict=pl.when(pl.col("judged") & in_use & (pl.col("depth") > 0)).then(verdict),
         half_life_seconds="half_life_seconds",
+        bound=bound,
+        **{name: name for name in _FACTORS},
     )
     return filtered(frame, selection)
 
@@ -92,6 +99,8 @@ class _Shares:
     trees: np.ndarray
     """When its configured tree was listed."""
     has_records: bool
+    filed: np.ndarray
+    """Those of the reports that give only usage, and so need a tree from elsewhere."""
 
     def latest(self, period: Period | None) -> int:
         span = data_span(self.snapshot, self.cluster)
@@ -105,22 +114,35 @@ class _Shares:
         configuration = configuration_at(self.snapshot, self.cluster, moments.last)
         policy = scheduler_policy(rule, configuration, settings) if rule else settings_policy(settings)
         covered = np.zeros(len(times), bool)
+
+        def laid_out(tree: tuple[Node, ...], payers: Collection[Payer]) -> Layout:
+            return rule.layout(tree, roster_of(configuration), payers) if rule else flat_layout(settings.shares, payers)
+
         frames = [pl.DataFrame(schema=_SCHEMA)]
         if len(self.reports):
             nearest = _nearest(self.reports, times)
             covered = (abs(nearest - times) <= REPORT_REACH) & (times >= self.reports[0] - lead)
             covered |= not self.has_records
-            frames.append(self._reported(times[covered], nearest[covered], policy))
+            filed = covered & np.isin(nearest, self.filed)
+            frames.append(self._reported(times[covered & ~filed], nearest[covered & ~filed], policy))
+            usage = filed_usage(self.snapshot, self.cluster, policy, nearest) if filed.any() else {}
+            for tree, points in self._trees_at(times, np.flatnonzero(filed)).items() if filed.any() else ():
+                layout = laid_out(tree, usage)
+                totals = node_totals(layout, usage, points, policy)
+                totals = counted_from_one(layout, totals) if self.scheduler == "pbs" else totals
+                made = _estimated(layout.nodes, totals, times[points], policy)
+                as_of = np.repeat(nearest[points], len(layout.nodes))
+                frames.append(made.with_columns(origin=pl.lit("scheduler"), as_of=as_of))
         if not covered.all():
-            usage = decayed_usage(self.snapshot, self.cluster, policy.charges, moments)
+            usage = estimated_usage(self.snapshot, self.cluster, policy, moments)
             for tree, points in self._trees_at(times, np.flatnonzero(~covered)).items():
-                layout = (
-                    rule.layout(tree, roster_of(configuration), usage) if rule else flat_layout(settings.shares, usage)
-                )
-                totals = usage_by_node(layout, usage, points)
+                layout = laid_out(tree, usage)
+                totals = node_totals(layout, usage, points, policy)
                 known = totals if usage or self.has_records else totals * np.nan
                 frames.append(_estimated(layout.nodes, known, times[points], policy))
         labels = {"cluster": pl.lit(self.cluster), "judged": pl.lit(policy.enforced)}
+        if policy.entity not in ("user", EVERY_KIND):  # the leaves are groups, accounts or the like
+            labels |= {"user": pl.lit(None), "project": pl.col("user") if policy.entity == "project" else pl.lit(None)}
         whole = [frame.with_columns(**labels).select(pl.col(n).cast(t) for n, t in _SCHEMA.items()) for frame in frames]
         return pl.concat(whole).sort("time", maintain_order=True)
 
@@ -151,8 +173,8 @@ class _Shares:
         """Each distinct tree, and at which of the points it holds."""
         if len(self.trees):
             chosen = self.trees[(np.searchsorted(self.trees, times[points], "right") - 1).clip(0)]
-        elif len(self.reports):
-            chosen = _nearest(self.reports, times[points])
+        elif len(whole := np.setdiff1d(self.reports, self.filed)):
+            chosen = _nearest(whole, times[points])
         else:
             return {(): points}
         holds = defaultdict(list)
@@ -161,10 +183,10 @@ class _Shares:
         return {tree: np.concatenate(parts) for tree, parts in holds.items()}
 
     def _rows(self, times: np.ndarray, *, reported: bool) -> pl.DataFrame:
-        sql = """
-            SELECT time AS as_of, path, "user", project, shares, target, usage, actual
-            FROM stored.shares SEMI JOIN chosen USING (time)
-            WHERE cluster = $cluster AND (usage IS NOT NULL) = $reported
+        sql = f"""
+            SELECT time AS as_of, path, "user", project, shares, target, bound, usage, actual
+            FROM stored.shares SEMI JOIN chosen USING (time) JOIN derived.share_sources USING (cluster, source)
+            WHERE cluster = $cluster AND (usage IS NOT NULL) = $reported AND NOT {_FILED}
             QUALIFY row_number() OVER (PARTITION BY time, path ORDER BY usage DESC, shares, target, line) = 1
             ORDER BY time, line, path
         """
@@ -173,9 +195,10 @@ class _Shares:
 
 
 def _clusters(snapshot: Snapshot, selection: Selection) -> Iterator[_Shares]:
-    sql = """
-        SELECT DISTINCT t.cluster, time, usage IS NOT NULL AS reported, split_part(format, '-', 1) AS scheduler
-        FROM stored.shares t JOIN stored.sources s ON s.id = t.source WHERE t.path = '/' ORDER BY time, scheduler
+    sql = f"""
+        SELECT cluster, time, usage IS NOT NULL AS reported, scheduler, bool_and({_FILED}) AS filed
+        FROM stored.shares JOIN derived.share_sources USING (cluster, source) WHERE path = '/'
+        GROUP BY ALL ORDER BY time, scheduler
     """
     roots = snapshot.remember("share roots", lambda: query(snapshot, sql))
     recorded = "SELECT DISTINCT cluster FROM stored.runs WHERE started IS NOT NULL"
@@ -184,7 +207,15 @@ def _clusters(snapshot: Snapshot, selection: Selection) -> Iterator[_Shares]:
         own = roots.filter(cluster=cluster)
         reports, trees = (np.unique(own.filter(reported=kind)["time"].to_numpy()) for kind in (True, False))
         scheduler = own["scheduler"][-1] if own.height else None
-        yield _Shares(snapshot, cluster, scheduler, reports, trees, cluster in with_records)
+        yield _Shares(
+            snapshot,
+            cluster,
+            scheduler,
+            reports,
+            trees,
+            cluster in with_records,
+            own.filter("filed")["time"].to_numpy(),
+        )
 
 
 def _nearest(known: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -208,7 +239,7 @@ def _trees(rows: pl.DataFrame) -> dict[int, list[Node]]:
 
 def _estimated(nodes: list[Node], totals: np.ndarray, times: np.ndarray, policy: Policy) -> pl.DataFrame:
     described = pl.DataFrame(
-        [(node.path, node.user, node.project, node.shares, node.target, len(node.names)) for node in nodes],
+        [(node.path, node.user, node.project, node.shares, node.target, node.bound, len(node.names)) for node in nodes],
         schema=_NODE | {"depth": INT},
         orient="row",
     )

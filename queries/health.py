@@ -44,7 +44,7 @@ def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     failed, attempts = pl.col("failed_starts"), pl.col("failed_starts") + pl.col("runs")
     frame = (
         hosts(snapshot, Selection(cluster=selection.cluster))
-        .select(*_HOST, "state", "since", "cores")
+        .select(*_HOST, "state", "since", "cores", "note")
         .join(utilization(snapshot, whole), on=_HOST, how="full", coalesce=True)
         .join(counts.rename({"not_started": "failed_starts"}), on=_HOST, how="left")
         .filter(pl.col("host") != "(unplaced)")

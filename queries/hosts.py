@@ -30,6 +30,7 @@ def hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         "since",
         "origin",
         *(pl.col(part).cast(pl.Int64).alias(f"{part}_cores") for part in PARTS),
+        *("load", "status", "properties", "note"),
     )
     return filtered(frame.sort("cluster", natural("host")), selection)
 

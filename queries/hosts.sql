@@ -20,6 +20,17 @@ WITH planned AS (
     -- A listing dated after the last event still tells the latest state, where nothing else does.
     FROM derived.host_states JOIN derived.spans USING (cluster) WHERE start <= $at OR $at >= last
     UNION ALL BY NAME FROM derived.host_states ANTI JOIN derived.spans USING (cluster)
+), reported AS (
+    -- What the host itself last said. A listing dated after the last event still tells the latest.
+    SELECT cluster, short AS host,
+        arg_max_null(text, time) FILTER (l.name = 'status') AS status,
+        arg_max_null(text, time) FILTER (l.name = 'properties') AS properties,
+        arg_max_null(text, time) FILTER (l.name = 'note') AS note,
+        arg_max_null(value, time) FILTER (l.name = 'load_avg') AS load
+    FROM stored.host_loads l
+    JOIN (SELECT cluster, name AS host, host AS short FROM derived.host_names) n USING (cluster, host)
+    LEFT JOIN derived.spans USING (cluster)
+    WHERE time <= $at OR coalesce($at >= last, true) GROUP BY cluster, short
 ), known AS (
     SELECT c.cluster, c.host, c.cores, c.gpus, c.memory_bytes, c.origin,
         coalesce(s.state, 'unknown') AS state, s.start AS since, s.state <> 'up' AS unavailable,
@@ -39,5 +50,6 @@ SELECT cluster, host, cores, gpus, memory_bytes, state, since, origin, busy::DOU
     if(unavailable IS NULL, NULL, down_cores(free, unavailable))::DOUBLE AS down,
     if(known.busy IS NULL, NULL, held_cores(free, unavailable, claimed))::DOUBLE AS held,
     if(known.busy IS NULL OR no_memory IS NULL, NULL, stranded_cores(free, unavailable IS true, claimed, no_memory))::DOUBLE
-        AS stranded
-FROM known
+        AS stranded,
+    status, properties, note, load
+FROM known LEFT JOIN reported USING (cluster, host)

@@ -6,9 +6,25 @@ from dataclasses import dataclass
 
 from serfboard.periods import DAY
 from serfboard.queries.engine import query
-from serfboard.queries.share_trees import Layout, Node, Payer, Roster, project_layout
+from serfboard.queries.share_layouts import group_layout, kinds_layout
+from serfboard.queries.share_trees import Layout, Node, Payer, Roster, account_layout, project_layout
 from serfboard.settings.model import FairShareSettings
 from serfboard.store import Snapshot
+
+EVERY_KIND = "every kind"
+"""The entity where a job is charged to its user, and again to its group, its account and so on."""
+_MOST_STEPS = 2000
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Usage is multiplied by `factor` once in so many `seconds`, and counts for `depth` of these windows."""
+
+    seconds: int
+    factor: float
+    depth: int = 0
+    phase: int = 0
+    """A moment at which a window begins."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +37,9 @@ class Rule:
     half_life_seconds: int
     measure: str
     """With the half-life, what the scheduler uses unless it is configured otherwise."""
+    steps: Steps | None = None
+    """In place of a steady decay. With no depth, usage never drops out."""
+    entity: str = "user"
 
 
 @dataclass(frozen=True)
@@ -39,6 +58,9 @@ class Policy:
     stated: bool = True
     """Whether the half-life is known, rather than assumed."""
     enforced: bool = True
+    steps: Steps | None = None
+    entity: str = "user"
+    """Who is charged, where usage decays in steps."""
 
 
 def _halving(half_life: float) -> float:
@@ -51,7 +73,17 @@ def _by_the_minute(half_life: float) -> float:
     return -math.log1p(-step) / 60 if step < 1 else _halving(half_life)
 
 
-RULES = {"gridengine": Rule(_by_the_minute, project_layout, 7 * DAY, "cpu")}
+def _by_the_second(half_life: float) -> float:
+    """Slurm takes a linear step each second, with the logarithm of 2 rounded to 0.693."""
+    return -math.log1p(-0.693 / half_life) if half_life >= 1 else 0.0
+
+
+RULES = {
+    "slurm": Rule(_by_the_second, account_layout, 7 * DAY, "billing"),
+    "gridengine": Rule(_by_the_minute, project_layout, 7 * DAY, "cpu"),
+    "pbs": Rule(_halving, group_layout, DAY, "cpu", Steps(DAY, 0.5)),
+    "maui": Rule(_halving, kinds_layout, 0, "core", Steps(DAY // 2, 1.0, 8), EVERY_KIND),
+}
 """By the first word of the name of the format that gave the tree."""
 
 Configuration = Mapping[tuple[str, str, str], str]
@@ -60,7 +92,8 @@ Configuration = Mapping[tuple[str, str, str], str]
 def configuration_at(snapshot: Snapshot, cluster: str, moment: int) -> Configuration:
     """The latest values by the moment. The earliest also hold before they were seen."""
     sql = """
-        SELECT kind, object, name, arg_min(value, (time > $at, abs(time - $at), value)) FROM stored.configuration
+        SELECT kind, object, name, arg_min(value, (time > $at, abs(time - $at), value))
+        FROM stored.configuration SEMI JOIN derived.share_sources USING (source)
         WHERE cluster = $cluster AND kind IN ('fairshare', 'user', 'project', 'userset') GROUP BY ALL
     """
     return {(row[0], row[1], row[2]): row[3] for row in query(snapshot, sql, cluster=cluster, at=moment).iter_rows()}
@@ -89,7 +122,23 @@ def scheduler_policy(rule: Rule, configuration: Configuration, settings: FairSha
         for measure, weight in sorted(weights.items())
     )
     stated = ("", "half_life_seconds") in values or "half_life" in chosen
-    return Policy(charges, half_life or None, rule.decay(half_life), stated, values.get(("", "enforced")) != "false")
+    enforced = values.get(("", "enforced")) != "false"
+    if rule.steps is None:
+        return Policy(charges, half_life or None, rule.decay(half_life), stated, enforced)
+    steps = _steps(rule.steps, {name: value for (of, name), value in values.items() if not of})
+    # Windows that drop out have no half-life. Between steps nothing decays, so a report stands as it is.
+    fades = 0 < steps.factor < 1 and not rule.steps.depth
+    halved = round(steps.seconds * math.log(0.5) / math.log(steps.factor)) if fades else None
+    return Policy(
+        charges, halved, 0.0, ("", "step_seconds") in values, enforced, steps, values.get(("", "entity"), rule.entity)
+    )
+
+
+def _steps(usual: Steps, values: Mapping[str, str]) -> Steps:
+    factor = float(values.get("step_factor", usual.factor))
+    forgotten = math.ceil(math.log(1e-12) / math.log(factor)) + 1 if 0 < factor < 1 else _MOST_STEPS
+    depth = int(values.get("steps", usual.depth)) or min(forgotten, _MOST_STEPS)
+    return Steps(int(values.get("step_seconds", usual.seconds)), factor, depth, int(values.get("last_step", 0)))
 
 
 def roster_of(configuration: Configuration) -> Roster:
@@ -103,4 +152,5 @@ def roster_of(configuration: Configuration) -> Roster:
         }
 
     users, projects = (frozenset(of for kind, of, _ in configuration if kind == one) for one in ("user", "project"))
-    return Roster(users, projects, members("acl"), members("xacl"))
+    unknown = configuration.get(("fairshare", "", "unknown_shares"))
+    return Roster(users, projects, members("acl"), members("xacl"), None if unknown is None else float(unknown))

@@ -28,6 +28,8 @@ class Node:
     project: str | None = None
     shares: float | None = None
     target: float | None = None
+    bound: str | None = None
+    """`floor` or `ceiling`, where the target is only that."""
 
     @property
     def path(self) -> str:
@@ -43,6 +45,8 @@ class Roster:
     admitted: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By project, where it has an access list."""
     barred: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    unknown_shares: float | None = None
+    """Of the group for those whom the tree does not list."""
 
     def admits(self, user: str, project: str | None) -> bool:
         name = project or ""
@@ -104,6 +108,18 @@ def project_layout(tree: Collection[Node], roster: Roster, payers: Collection[Pa
             node = Node((*project.names, OTHERS), project=project.project) if project else Node((OUTSIDE,))
             takers[payer], added[node.names] = node.names, node
     return Layout(in_tree_order([*nodes, *added.values()]), takers)
+
+
+def account_layout(tree: Collection[Node], roster: Roster, payers: Collection[Payer]) -> Layout:
+    """Slurm's: a job counts for its user under its account. A user can stand under several."""
+    users = {Payer(node.user, node.project): node.names for node in tree if node.user}
+    accounts = {node.project: node.names for node in tree if node.project and not node.user}
+    takers, added = dict(users), {}
+    for payer in set(payers) - set(users):
+        account = accounts.get(payer.project or "")
+        node = Node((*account, OTHERS), project=payer.project) if account else Node((OUTSIDE,))
+        takers[payer], added[node.names] = node.names, node
+    return Layout(in_tree_order([*tree, *(added[names] for names in sorted(added))]), takers)
 
 
 def _is_default(node: Node) -> bool:

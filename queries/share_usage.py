@@ -19,6 +19,13 @@ _AMOUNTS = {
     "memory": "memory_gb_seconds",
     "requested_memory": "memory_bytes / 2 ** 30 * elapsed",
     "io": "io_gb",
+    # Slurm's: the weighted sum of what a run was given, times the usage factor of its quality of service.
+    "billing": """
+        coalesce(try_cast(attributes ->> 'billing' AS DOUBLE), cores) * elapsed * coalesce((
+            SELECT arg_max(try_cast(c.value AS DOUBLE), c.time) FROM stored.configuration c
+            WHERE c.cluster = $cluster AND c.kind = 'qos' AND c.object = (attributes ->> 'qos')
+        ), 1)
+    """,
 }
 
 
@@ -36,13 +43,13 @@ class Moments:
 
 
 def decayed_usage(
-    snapshot: Snapshot, cluster: str, charges: Iterable[Charge], moments: Moments
+    snapshot: Snapshot, cluster: str, charges: Iterable[Charge], moments: Moments, payer: str = '"user", project'
 ) -> dict[Payer, np.ndarray]:
-    """The usage, at each of the moments, of everyone who has run by the last."""
+    """The usage, at each of the moments, of everyone who has run by the last. `payer` is the SQL for who that is."""
     gaps = np.diff(moments.times)
     usage: dict[Payer, np.ndarray] = defaultdict(lambda: np.zeros(len(gaps) + 1))
     for charge in (charge for charge in charges if charge.measure in _AMOUNTS):
-        sql = sql_file("share_usage").format(amount=_AMOUNTS[charge.measure])
+        sql = sql_file("share_usage").format(amount=_AMOUNTS[charge.measure], payer=payer)
         fallback = float(charge.measure == "cpu")
         added = query(snapshot, sql, cluster=cluster, rate=charge.rate, fallback=fallback, **vars(moments))
         payers = added.select("user", "project").unique().sort(pl.all()).with_row_index()

@@ -1,7 +1,7 @@
 -- What each user and project adds to the decayed usage between one moment and the next. The moments are $first, then
 -- every $step seconds, and $last; the first takes all that came before it.
 WITH runs AS (
-    SELECT "user", project, name, started, until, cores * elapsed AS core_seconds, {amount} AS amount
+    SELECT {payer}, name, started, until, cores * elapsed AS core_seconds, {amount} AS amount
     FROM derived.runs WHERE cluster = $cluster AND started <= $last
 ), habits AS (
     SELECT "user", name, grouping("user", name) AS breadth, median(amount / core_seconds) AS per_core_second

@@ -11,6 +11,7 @@ from serfboard.ingest.gridengine import (
     schedule,
     share_mon,
 )
+from serfboard.ingest.gridengine.advice import CURES as CURES
 from serfboard.ingest.gridengine.advice import advise as advise
 from serfboard.ingest.gridengine.collector import COLLECTOR as COLLECTOR
 

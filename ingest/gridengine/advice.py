@@ -4,6 +4,19 @@ import re
 
 from serfboard.ingest.advice import Advice, Advices, Evidence
 
+CURES = {
+    "records": "Load the scheduler's accounting log; in Grid Engine, `$SGE_ROOT/default/common/accounting`.",
+    "plans": "In Grid Engine, set `params MONITOR=1` and a `max_reservation` above 0 with `qconf -msconf`, "
+    "then load `$SGE_ROOT/default/common/schedule`.",
+    "reservations": "In Grid Engine, set `max_reservation` above 0 with `qconf -msconf`, "
+    "and submit wide jobs with `-R y`.",
+    "sizes": "Load the output of `qhost -xml -q`, or add `[[capacity]]` to `serfboard.toml`.",
+    "states": "In Grid Engine, set `reporting=true` in `reporting_params` with `qconf -mconf`, "
+    "then load `$SGE_ROOT/default/common/reporting`.",
+    "shares": "Load the output of `qconf -sstree`, or set `shares` under `[fairshare]` in `serfboard.toml`.",
+    "listings": "Save the output of `qstat -u '*' -xml -ext -r` in a folder that serfboard follows.",
+}
+
 
 def advise(evidence: Evidence) -> Advices:
     if not any(format.startswith("gridengine-") for format in evidence.formats):

@@ -16,7 +16,7 @@ _BEFORE_USERS_TEXT = ("user", "group", "account")
 # Torque writes `-L tasks=1 -L tasks=2` with no quotes.
 _GLUE = "\x1f"
 _SHOWN = (
-    r"^(?:Resource_List\.|resources_used\.|resource_assigned\.|estimated\.start_time$|Resource_Request_2\.0$|"
+    r"^(?:Resource_List\.|resources_used\.|resource_assigned\.|Resource_Request_2\.0$|"
     r"(?:Hold_Types|Priority|Rerunable|depend|eligible_time|run_count|start_count|resvname|array_indices|"
     r"array_indices_submitted|array_state_count|job_array_request|Execution_Time|accounting_id|substate|server)$)"
 )

@@ -17,6 +17,8 @@ from serfboard.store import Snapshot
 DEFAULT_PACE = 15.0
 EXACT_WITHIN = 5
 """Seconds between its bounds, up to which a time from the clock counts as exact."""
+GIVES_WAY_WITHIN = 900
+"""Seconds from a snapshot of higher rank, within which another is no cycle."""
 _STORED = """
     SELECT c.*, k.time AS clock, k.not_before AS clock_from, k.not_after AS clock_until
     FROM stored.cycles c LEFT JOIN stored.cycle_clocks k USING (source, ordinal) ORDER BY source, ordinal
@@ -55,9 +57,13 @@ def build(snapshot: Snapshot) -> pl.DataFrame:
 
 
 def _of_snapshots(cycles: pl.DataFrame) -> pl.DataFrame:
-    time = pl.col("time")
+    time, rank = pl.col("time"), pl.col("rank").fill_null(0)
+    # A resource manager's listing has no promises. Between two of its scheduler's, it would seem to withdraw them all.
+    best = pl.when(rank == rank.max()).then(time)
+    apart = pl.min_horizontal(time - best.forward_fill(), best.backward_fill() - time)
     return (
-        cycles.sort("time", "entries", "digest")
+        cycles.sort("time", rank, "entries", "digest")
+        .filter((rank == rank.max()) | (apart > GIVES_WAY_WITHIN))
         .unique("time", keep="last", maintain_order=True)
         .with_columns(
             earliest=time,

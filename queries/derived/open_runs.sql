@@ -20,7 +20,7 @@ WITH open AS (
 ), listed AS (
     SELECT o.run, max(d.last_seen) AS last
     FROM open o JOIN derived.dispatches d
-        ON d.cluster = o.cluster AND d.job_id = o.job_id AND coalesce(d.task_id, '') = o.task AND abs(d.start - o.started) <= 60
+        ON d.cluster = o.cluster AND d.job_id = o.job_id AND (o.task = '' OR d.task_id = o.task) AND abs(d.start - o.started) <= 60
     GROUP BY o.run
 ), bounded AS (
     SELECT o.run, o.started + o.time_limit_seconds AS due, m.time AS marked,

@@ -9,7 +9,8 @@ WITH hearsay AS (
     FROM stored.runs SEMI JOIN hearsay USING (cluster, job_id) WHERE scheduler = 'pbs'
 ), pairs AS (
     SELECT h.run AS heard, o.run AS other, o.outcome IS NULL AS going,
-        o.started BETWEEN h.started - 5 AND h.ended OR h.started BETWEEN o.started AND o.ended - 1 AS overlapping,
+        o.started BETWEEN h.started - 5 AND coalesce(h.ended, h.started + 5)
+            OR h.started BETWEEN o.started AND o.ended - 1 AS overlapping,
         o.outcome <> 'requeued' AND abs(o.submitted - h.submitted) <= 86400 AS is_last
     FROM hearsay h JOIN others o
         ON o.cluster = h.cluster AND o.job_id = h.job_id AND o.task_id IS NOT DISTINCT FROM h.task_id AND o."user" = h."user"
