@@ -71,7 +71,8 @@ def configured_collections(settings: Settings) -> list[Collection]:
         collector = COLLECTORS[source.collect]
         environment = source.path and collector.environment_at(source.path)
         options = Options.configured(source)
-        cluster = options.cluster or (source.path and _name_at(Target(source.path))) or DEFAULT_CLUSTER
+        named = options.cluster or (source.path and _name_at(Target(source.path)))
+        cluster = named or collector.cluster_here() or DEFAULT_CLUSTER
         collections.append(Collection(collector, replace(options, cluster=cluster), source.every, environment or {}))
     return collections
 

@@ -85,3 +85,5 @@ class Collector:
     """For a folder that is this scheduler's own: the variables that point its commands at it."""
     sources_here: Callable[[], list[dict[str, str]]] = list
     """The `[[source]]` settings for the scheduler that this machine's environment shows, if any."""
+    cluster_here: Callable[[], str | None] = lambda: None
+    """The name that this machine's scheduler gives its cluster, and so the one that its records state."""

@@ -1,5 +1,24 @@
 """Slurm."""
 
-from serfboard.ingest.slurm import jobcomp, sacct, sacct_json
+from serfboard.ingest.slurm import configuration, jobcomp, nodes, reservations, sacct, sacct_json, shares, squeue
+from serfboard.ingest.slurm.advice import CURES as CURES
+from serfboard.ingest.slurm.advice import advise as advise
+from serfboard.ingest.slurm.collector import COLLECTOR as COLLECTOR
 
-FORMATS = (sacct.FORMAT, sacct_json.FORMAT, jobcomp.FORMAT)
+# The first that recognizes a file reads it.
+FORMATS = (
+    sacct.FORMAT,
+    sacct_json.FORMAT,
+    jobcomp.FORMAT,
+    squeue.TEXT,
+    squeue.JSON,
+    nodes.NODES,
+    nodes.SINFO,
+    nodes.EVENTS,
+    reservations.CURRENT,
+    reservations.HISTORY,
+    shares.SSHARE,
+    shares.ASSOCIATIONS,
+    configuration.CONFIGURATION,
+    configuration.QOS,
+)

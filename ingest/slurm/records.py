@@ -9,6 +9,7 @@ from serfboard.ingest.reader import Batch, Context
 from serfboard.ingest.slurm import values
 from serfboard.ingest.slurm.times import STAMPS, with_times
 from serfboard.ingest.slurm.values import NO_NODES, NO_TIME, count, duration, per_distinct, size, tres
+from serfboard.periods import DAY
 from serfboard.store.tables import INT, REAL, SMALL, TEXT
 
 FROM_JOBCOMP, FROM_SACCT = 1, 2
@@ -39,17 +40,22 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     """`fields` has `line`, `text` (fit to be kept as a reject) and any of FIELDS, as text. `cluster` is the file's."""
     if fields.is_empty():
         return
-    names_nodes = "NodeList" in fields.columns
+    given = fields.columns
     fields = fields.with_columns(
         pl.when(pl.col(name) != "").then(name).alias(name) if name in fields.columns else pl.lit(None, TEXT).alias(name)
         for name in FIELDS
     )
     rows = _with_hosts(_with_amounts(_with_identity(fields)))
     rows = with_times(rows, pl.col("elapsed") + pl.col("suspended").fill_null(0), context.zone)
-    rows = _with_course(_sound(batch, rows, cluster), names_nodes)
+    rows = _with_course(_sound(batch, rows, cluster), given)
     is_step, waits = pl.col("step").is_not_null(), pl.col("state") == "PENDING"
     if rank == FROM_SACCT and _looks_truncated(rows.filter(~is_step, "ran")):
         batch.notes.append("several jobs start at the dump's first moment; if sacct had -T, dump again without it")
+    if rows.filter("going", ~is_step, pl.col("wall") > pl.col("limit") + DAY).height:
+        batch.notes.append(
+            "a job runs for longer than its limit by over a day, so Slurm has probably lost its end; it is estimated "
+            "up to its limit, and not billed. See sacctmgr show runawayjobs"
+        )
     described = {"name": "JobName", "user": pl.coalesce("User", "UID"), "group": "Group", "queue": "Partition"}
     described |= {"account": "Account", "project": "Account", "category": "ReqTRES", "time_limit_seconds": "limit"}
     job = ("line", "job_id", "task_id", "submitted", "eligible", "cores")
@@ -147,17 +153,17 @@ def _sound(batch: Batch, rows: pl.DataFrame, cluster: str | None) -> pl.DataFram
     return reject_unless(batch, rows, ~pl.any_horizontal(fault.fill_null(False) for fault, _ in faults), reason)
 
 
-def _with_course(rows: pl.DataFrame, names_nodes: bool) -> pl.DataFrame:
+def _with_course(rows: pl.DataFrame, given: list[str]) -> pl.DataFrame:
     """Whether, from when and for how long each ran."""
     submitted, started, ended, state, wall = map(pl.col, ("submitted", "started", "ended", "state", "wall"))
     paused = pl.col("suspended").fill_null(0)
-    placed = pl.col("hosts").is_not_null() if names_nodes else state != "CANCELLED"
-    if not rows["Start"].count():
+    placed = pl.col("hosts").is_not_null() if "NodeList" in given else state != "CANCELLED"
+    if "Start" not in given:
         rows = rows.with_columns(started=ended - pl.col("elapsed") - paused)
     return (
         rows.with_columns(
             wall=pl.coalesce("elapsed", (ended - started - paused).clip(0)),
-            going=state.is_in(_GOING) | ((state == "") & ended.is_null()),
+            going=state.is_in(_GOING) | ((state == "") & ended.is_null() & ("End" in given)),
             # After a resize the record keeps the first start and counts from it. Its Submit is the resize.
             overlap=pl.when(pl.col("step").is_null()).then((submitted - started).clip(0)).fill_null(0),
         )
@@ -166,7 +172,7 @@ def _with_course(rows: pl.DataFrame, names_nodes: bool) -> pl.DataFrame:
             ran=started.is_not_null() & (placed | (wall > 0) | pl.col("going")).fill_null(False),
             seen=pl.when("going").then(started + wall.fill_null(0) + paused).otherwise(ended),
             ended=pl.when(~pl.col("going")).then(pl.coalesce(ended, started + wall + paused)),
-            reservation_id=pl.coalesce(pl.when(pl.col("ReservationId") != "0").then("ReservationId"), "Reservation"),
+            reservation_id=pl.coalesce("Reservation", pl.when(pl.col("ReservationId") != "0").then("ReservationId")),
         )
         .with_columns(started=started + pl.col("overlap"), wall=(wall - pl.col("overlap")).clip(0))
     )
@@ -181,8 +187,10 @@ def _looks_truncated(runs: pl.DataFrame) -> bool:
 def _columns() -> dict[str, pl.Expr | str]:
     ran, going, started, ended = map(pl.col, ("ran", "going", "started", "ended"))
     outcome = pl.col("state").replace_strict(_OUTCOMES, default="unknown", return_dtype=TEXT)
-    shown = {ours: pl.when(pl.col(theirs) != "None").then(theirs) for theirs, ours in _SHOWN.items()}
-    shown |= {"billing": pl.col("billing"), "suspended_seconds": pl.when(pl.col("suspended") > 0).then("suspended")}  # type: ignore[dict-item]
+    shown: dict[str, pl.Expr] = {
+        ours: pl.when(pl.col(theirs) != "None").then(theirs) for theirs, ours in _SHOWN.items()
+    }
+    shown |= {"billing": pl.col("billing"), "suspended_seconds": pl.when(pl.col("suspended") > 0).then("suspended")}
     attributes = pl.struct(**shown).struct.json_encode().str.replace_all(r',?"\w+":null', "").str.replace(r"^\{,", "{")
     told = pl.sum_horizontal(pl.col(name).is_not_null() for name in (*_TELLING, *_TELLING_TOO))
     # With -X there are no steps to add up, and sacct prints a time of 0.

@@ -60,12 +60,15 @@ def _spelled(tres: dict[str, int]) -> str:
 def _shared(record: Any) -> dict[str, str]:
     """What jobs and steps state alike."""
     signal = text_at(record, "exit_code", "signal", "signal_id") or text_at(record, "exit_code", "signal", "id")
+    code = value_at(record, "exit_code", "return_code") or 0
+    # Version 22.05 gives 0 for whatever code a job failed with.
+    lost = not code and "FAILED" in (text_at(record, "state", "current"), text_at(record, "state"))
     return {
         "Start": text_at(record, "time", "start"),
         "End": text_at(record, "time", "end"),
         "ElapsedRaw": text_at(record, "time", "elapsed"),
         "Suspended": _clock(value_at(record, "time", "suspended") or 0),
-        "ExitCode": f"0:{signal}" if signal else f"{text_at(record, 'exit_code', 'return_code') or 0}:0",
+        "ExitCode": f"0:{signal}" if signal else "" if lost else f"{code}:0",
         "AllocTRES": _spelled(_tres(record, "allocated")),
     }
 

@@ -119,3 +119,7 @@ def moment(text: str, zone: ZoneInfo, near: int | None = None) -> int | None:
 def split_evenly(cores: int, hosts: tuple[str, ...]) -> dict[str, int]:
     """In whole cores that add up. Slurm's listings give a total and the nodes, and not each node's part."""
     return {host: cores // len(hosts) + (at < cores % len(hosts)) for at, host in enumerate(hosts)}
+
+
+def tres_of(text: str) -> dict[str, str]:
+    return dict(item.partition("=")[::2] for item in text.split(",") if item)

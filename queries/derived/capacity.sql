@@ -17,7 +17,8 @@ WITH evidence AS (
         JOIN derived.cycles b ON b.cluster = e.cluster AND b.cycle = e.last
         UNION ALL SELECT cluster, host, NULL, NULL FROM derived.stated_capacity
     )
-    WHERE host <> '(unplaced)'
+    -- A trace that names no hosts can still state the size of the whole machine.
+    WHERE host <> '(unplaced)' OR cluster IN (SELECT cluster FROM derived.host_facts WHERE host = '(unplaced)')
     GROUP BY ALL
 ), sizes AS (
     FROM derived.host_facts WHERE fact <> 'state'

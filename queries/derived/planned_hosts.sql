@@ -4,6 +4,8 @@ WITH candidates AS (
     SELECT cluster, job_id, coalesce(task_id, '1') AS task, submitted, started, run
     FROM derived.runs SEMI JOIN derived.dispatches USING (cluster, job_id)
     WHERE started IS NOT NULL AND host_cores IS NULL
+        -- Slurm's listings do not tell each node's part either, and would pass an even split off as exact.
+        AND (hosts IS NULL OR scheduler IS DISTINCT FROM 'slurm')
 ), matched AS (
     SELECT r.run, d.dispatch
     FROM candidates r

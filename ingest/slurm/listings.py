@@ -1,0 +1,100 @@
+"""What the readers of Slurm's listings share: tables under a header, and records of `Key=value`."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Set
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from serfboard.ingest.reader import Batch, Chunk
+
+_BANNER_LINES = 10
+_KEY = re.compile(r"(?:^|\s)([A-Z][A-Za-z_]+)=")
+
+
+class Row(NamedTuple):
+    line: int
+    text: str
+    cells: dict[str, str]
+
+    def get(self, *names: str) -> str:
+        """The first of these that has a value."""
+        given = (self.cells.get(name, "").strip() for name in names)
+        return next((value for value in given if value not in ("", "(null)", "N/A")), "")
+
+    def number(self, *names: str) -> int | None:
+        text = self.get(*names).removesuffix("+")
+        if text and not re.fullmatch("[0-9]{1,9}", text):
+            raise ValueError(f'{names[0]} is "{text[:40]}", not a number')
+        return int(text) if text else None
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split("|")] if "|" in text else text.split()
+
+
+def headed(*needed: Set[str]) -> Callable[[str], bool]:
+    """Whether a text has a header with a name from each of these sets."""
+    return lambda head: any(
+        all(one.intersection(_names(text)) for one in needed) for text in head.split("\n", _BANNER_LINES)[:-1]
+    )
+
+
+def table_rows(batch: Batch, chunk: Chunk, is_header: Callable[[str], bool], free: Iterable[str] = ()) -> Iterator[Row]:
+    """Of a table with pipes, or in columns. The first of the `free` columns that it has takes surplus fields."""
+    names: list[str] = []
+    piped, cluster = True, None
+    for line, text in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
+        if header := is_header(f"{text}\n"):
+            names, piped = _names(text), "|" in text
+        if header or not names or not text.strip(" -"):
+            batch.ignored += 1
+            continue
+        cells = _cells(text, names, piped, free)
+        if len(cells) < len(names):
+            batch.reject(line, text if "COMMAND" not in names else "", f"has {len(cells)} of the {len(names)} fields")
+            continue
+        # Of two columns with one name the first counts, as squeue's %i does over its %A.
+        row = Row(line, text if "COMMAND" not in names else "", dict(reversed(list(zip(names, cells, strict=True)))))
+        cluster = cluster or row.get("Cluster", "CLUSTER")
+        if (own := row.get("Cluster", "CLUSTER")) and own != cluster:
+            batch.reject(line, row.text, f"is of cluster {own}, and the file began with {cluster}; list each apart")
+        else:
+            yield row
+
+
+def _cells(text: str, names: list[str], piped: bool, free: Iterable[str]) -> list[str]:
+    # In columns, a reason stands in parentheses and can hold blanks.
+    cells = text.split("|") if piped else re.findall(r"(?<!\S)\((?!null\)).*\)(?=\s*$)|\S+", text)
+    at = next((names.index(name) for name in free if name in names), len(names) - 1)
+    end = at + 1 + len(cells) - len(names)
+    return [*cells[:at], ("|" if piped else " ").join(cells[at:end]), *cells[end:]] if end > at + 1 else cells
+
+
+def cluster_column(head: str) -> str | None:
+    lines = [text.split("|") for text in head.split("\n", _BANNER_LINES) if "|" in text][:2]
+    return (dict(zip(*lines, strict=False)).get("Cluster") or None) if len(lines) == 2 else None
+
+
+def keyed_rows(batch: Batch, chunk: Chunk, opening: str) -> Iterator[Row]:
+    """Of `scontrol show`, with -o or without. Values hold blanks and equals signs, and nothing is quoted."""
+    records: list[tuple[int, list[str]]] = []
+    for line, text in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
+        if text.startswith(f"{opening}="):
+            records.append((line, [text]))
+        elif records and text.startswith(" ") and text.strip():
+            records[-1][1].append(text)
+        else:
+            batch.ignored += 1
+    for line, texts in records:
+        parts = _KEY.split(" ".join(texts))
+        # The first of each key, because a person's reason comes last and can hold anything.
+        yield Row(line, texts[0], dict(reversed(list(zip(parts[1::2], parts[2::2], strict=True)))))
+
+
+@contextmanager
+def rejecting(batch: Batch, row: Row) -> Iterator[None]:
+    """A ValueError rejects the row."""
+    try:
+        yield
+    except ValueError as error:
+        batch.reject(row.line, row.text, str(error))
