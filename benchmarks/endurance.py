@@ -20,6 +20,8 @@ from urllib.request import urlopen
 
 from benchmarks.timing import SERFBOARD
 from serfboard.ingest.load import load
+from serfboard.ingest.loader import FileLoad
+from serfboard.ingest.options import Options
 from serfboard.store import Store, transaction
 from serfboard.store.upkeep import damage
 
@@ -134,25 +136,34 @@ def writer(folder: Path) -> None:
         load(store, [folder / "logs"])
 
 
+def cpu_milliseconds(work) -> float:
+    began = time.process_time()
+    work()
+    return (time.process_time() - began) * 1000
+
+
 def commits(folder: Path, count: int) -> None:
-    """Replaced parts are kept for an hour, which at a commit each 15 s is 240 commits: here, time is scaled so."""
+    """Replaced parts are kept for an hour, which at a commit each 15 s is 240 commits: the store's clock runs so.
+
+    `serfboard.duckdb` is replaced after every 50th commit only, and timed apart, which cuts the run to a third.
+    """
     store, log = Store.at(folder / "store").create(), folder / "accounting"
     transaction.clock = lambda: START + 15 * job
-    print(
-        "| commits | median CPU ms | most CPU ms | live parts | files | manifest kB | memory MB |\n" + "|---" * 7 + "|"
-    )
-    times = []
+    print("| commits | commit ms | slowest | catalog ms | live parts | files | manifest kB | memory MB |")
+    print("|---" * 8 + "|")
+    times, catalogs = [], []
     for job in range(1, count + 1):
         append(log, accounting_line(job))
-        began = time.process_time()
-        load(store, [log])
-        times.append((time.process_time() - began) * 1000)
+        times.append(cpu_milliseconds(FileLoad(store, log, str(log), Options()).run))
+        if job % 50 == 1 or not catalogs:
+            catalogs.append(cpu_milliseconds(store.publish))
         if job % (count // 5) == 0:
             memory = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
             files, size = len(list(store.folder.rglob("*"))), (store.folder / "manifest.json").stat().st_size / 1e3
-            figures = (statistics.median(times), max(times), len(store.manifest().parts), files, size, memory)
+            timings = (statistics.median(times), max(times), statistics.median(catalogs))
+            figures = (*timings, len(store.manifest().parts), files, size, memory)
             print(f"| {job:,} | " + " | ".join(f"{figure:.0f}" for figure in figures) + " |", flush=True)
-            times.clear()
+            times, catalogs = [], []
     usage = subprocess.check_output([SERFBOARD, "export", "usage", "--store", store.folder], text=True)
     if not is_consistent(usage) or store.snapshot().rows("runs") != count:
         sys.exit(f"FAILED: {usage}")
