@@ -35,7 +35,7 @@ class Neighbors:
 
     @cached_property
     def _told(self) -> dict[Path, tuple[str | None, str | None]]:
-        told = {}
+        told: dict[Path, tuple[str | None, str | None]] = {}
         for path in self.paths:
             try:
                 told |= {file: _told_by(file) for file in discover(path).files}

@@ -112,3 +112,5 @@ class Format:
     """Its chunk holds the bytes as they are, and counts as one line. `recognize` gets them decoded as Latin-1."""
     cluster_in: Callable[[str], str | None] | None = None
     """Given the first lines of a file, the name of the cluster that they state."""
+    headed: bool = False
+    """Whether it is a log whose lines cannot be read without its start."""

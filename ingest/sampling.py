@@ -31,9 +31,13 @@ def load_samples(scratch: Store, real: Manifest, target: Target) -> Summary:
                 raise UnknownFormatError(name)
             if format.settled is None or not stream.is_plain:
                 return Loaded(name, format.name)
-            stream.skip_to(size - SAMPLE_BYTES)
-            end = stream.read(SAMPLE_BYTES).partition(b"\n")[2]
-        return load_stream(scratch, io.BytesIO(end), replace(options, format=format.name), name)
+            if format.headed:
+                piece = head + stream.read(SAMPLE_BYTES)
+                piece = piece[: format.settled(piece)]
+            else:
+                stream.skip_to(size - SAMPLE_BYTES)
+                piece = stream.read(SAMPLE_BYTES).partition(b"\n")[2]
+        return load_stream(scratch, io.BytesIO(piece), replace(options, format=format.name), name)
 
     each_file(target, summary := Summary(), sample, None)
     return summary

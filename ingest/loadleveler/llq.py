@@ -30,7 +30,8 @@ def _entries(step: Step, job: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def read_long(chunk: Chunk) -> Batch:
     batch, zone, now = Batch(), chunk.context.zone, chunk.context.as_of
-    jobs, runs, entries = [], [], []
+    jobs, runs = [], []
+    entries: list[dict[str, Any]] = []
     for step in steps_in(batch, chunk):
         try:
             if (state := kind_of(step.get("Status"))) == "ended":

@@ -7,7 +7,7 @@ import polars as pl
 
 from serfboard.ingest.delimited import reject_unless
 from serfboard.ingest.reader import Batch, Chunk, Format, after_last_line
-from serfboard.ingest.slurm.records import FROM_JOBCOMP, add_records
+from serfboard.ingest.slurm.records import ROUGH, add_records
 
 _OPENING = r"JobId=\d+ UserId=\S*\(\d+\) GroupId="
 # The name and the working directory can hold anything, so each is taken to be as long as it can be.
@@ -77,7 +77,7 @@ def read_jobcomp(chunk: Chunk) -> Batch:
     if rows.height:
         batch.notes.append("jobcomp bills suspended time and lacks a job's time before a resize; sacct has both right")
     cluster = cluster or next((name for name in rows["Cluster"] if name), None)
-    add_records(batch, rows.drop("rest", "record"), chunk.context, FROM_JOBCOMP, cluster)
+    add_records(batch, rows.drop("rest", "record"), chunk.context, ROUGH, cluster)
     batch.carry = pl.DataFrame({"text": [json.dumps([cluster, resized])]})
     return batch
 

@@ -31,11 +31,19 @@ class Layout:
     widths: tuple[int, ...] = ()
     """Of a dump in columns, made without -P."""
 
+    @property
+    def has_elapsed(self) -> bool:
+        return not {"Elapsed", "ElapsedRaw"}.isdisjoint(self.names)
+
+    @property
+    def has_allocation(self) -> bool:
+        return not {"AllocCPUS", "NCPUS", "AllocTRES", "CPUTimeRAW", "CPUTime"}.isdisjoint(self.names)
+
     def lacks(self) -> list[str]:
         """What usage cannot be reckoned without."""
         has = set(self.names)
-        timed = len(has & {"Start", "End"}) + bool(has & {"Elapsed", "ElapsedRaw"}) >= 2
-        sized = has & {"AllocCPUS", "NCPUS", "AllocTRES", "CPUTimeRAW", "CPUTime", "ReqCPUS"}
+        timed = len(has & {"Start", "End"}) + self.has_elapsed >= 2
+        sized = self.has_allocation or "ReqCPUS" in has
         return [name for name in ("Start", "End") if not timed and name not in has] + ([] if sized else ["NCPUS"])
 
 

@@ -35,7 +35,7 @@ def _names(text: str) -> list[str]:
 def headed(*needed: Set[str]) -> Callable[[str], bool]:
     """Whether a text has a header with a name from each of these sets."""
     return lambda head: any(
-        all(one.intersection(_names(text)) for one in needed) for text in head.split("\n", _BANNER_LINES)[:-1]
+        all(not one.isdisjoint(_names(text)) for one in needed) for text in head.split("\n", _BANNER_LINES)[:-1]
     )
 
 

@@ -12,7 +12,8 @@ from serfboard.ingest.slurm.values import NO_NODES, NO_TIME, count, duration, pe
 from serfboard.periods import DAY
 from serfboard.store.tables import INT, REAL, SMALL, TEXT
 
-FROM_JOBCOMP, FROM_SACCT = 1, 2
+ROUGH, EXACT = 1, 2
+"""Ranks. A rough record does not state its elapsed time, or the CPUs that it was given."""
 
 _SHOWN = {"JobIDRaw": "raw_id", "QOS": "qos", "WCKey": "wckey", "Reason": "reason", "Priority": "priority"}
 _SHOWN |= {"Constraints": "constraints", "AllocTRES": "allocated", "Reservation": "reservation"}
@@ -32,8 +33,12 @@ _OUTCOMES |= {"TIMEOUT": "timeout", "DEADLINE": "timeout", "OUT_OF_MEMORY": "out
 _OUTCOMES |= {"OUT_OF_ME": "out_of_memory", "NODE_FAIL": "node_failure", "BOOT_FAIL": "node_failure"}
 # After each of these the job can go on in another record.
 _OUTCOMES |= dict.fromkeys(("REQUEUED", "PREEMPTED", "RESIZING"), "requeued")
-_TELLING = ("JobName", "Group", "Account", "Partition", "eligible", "limit", "cpu_seconds", "max_memory_bytes")
-_TELLING_TOO = ("hosts", "AllocTRES", "ReqTRES", "QOS", "ExitCode", "State", "reservation_id", "suspended")
+_DESCRIBED = {"name": "JobName", "group": "Group", "queue": "Partition", "account": "Account", "project": "Account"}
+_DESCRIBED |= {"category": "ReqTRES", "time_limit_seconds": "limit"}
+# How much a field adds to a record's fullness. What bills depend on outweighs all the rest.
+_WORTH = dict.fromkeys(("JobName", "Group", "Partition", "eligible", "limit", "max_memory_bytes", "hosts"), 1)
+_WORTH |= dict.fromkeys(("ReqTRES", "QOS", "ExitCode", "State", "reservation_id", "suspended"), 1)
+_WORTH |= {"AllocTRES": 32, "Account": 64}
 
 
 def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int, cluster: str | None) -> None:
@@ -49,15 +54,14 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     rows = with_times(rows, pl.col("elapsed") + pl.col("suspended").fill_null(0), context.zone)
     rows = _with_course(_sound(batch, rows, cluster), given)
     is_step, waits = pl.col("step").is_not_null(), pl.col("state") == "PENDING"
-    if rank == FROM_SACCT and _looks_truncated(rows.filter(~is_step, "ran")):
+    if _looks_truncated(rows.filter(~is_step, "ran")):
         batch.notes.append("several jobs start at the dump's first moment; if sacct had -T, dump again without it")
     if rows.filter("going", ~is_step, pl.col("wall") > pl.col("limit") + DAY).height:
         batch.notes.append(
             "a job runs for longer than its limit by over a day, so Slurm has probably lost its end; it is estimated "
             "up to its limit, and not billed. See sacctmgr show runawayjobs"
         )
-    described = {"name": "JobName", "user": pl.coalesce("User", "UID"), "group": "Group", "queue": "Partition"}
-    described |= {"account": "Account", "project": "Account", "category": "ReqTRES", "time_limit_seconds": "limit"}
+    described = {ours: pl.col(theirs) for ours, theirs in _DESCRIBED.items()} | {"user": pl.coalesce("User", "UID")}
     job = ("line", "job_id", "task_id", "submitted", "eligible", "cores")
     # A dump leaves out the jobs that are not yet eligible, so it is no listing of the queue.
     waiting = rows.filter(waits, ~is_step).select(*job, **described, seen="submitted", state=pl.lit("submitted"))
@@ -191,8 +195,13 @@ def _columns() -> dict[str, pl.Expr | str]:
         ours: pl.when(pl.col(theirs) != "None").then(theirs) for theirs, ours in _SHOWN.items()
     }
     shown |= {"billing": pl.col("billing"), "suspended_seconds": pl.when(pl.col("suspended") > 0).then("suspended")}
-    attributes = pl.struct(**shown).struct.json_encode().str.replace_all(r',?"\w+":null', "").str.replace(r"^\{,", "{")
-    told = pl.sum_horizontal(pl.col(name).is_not_null() for name in (*_TELLING, *_TELLING_TOO))
+    attributes = (
+        pl.struct(value.alias(name) for name, value in shown.items())
+        .struct.json_encode()
+        .str.replace_all(r',?"\w+":null', "")
+        .str.replace(r"^\{,", "{")
+    )
+    told = pl.sum_horizontal(pl.col(name).is_not_null().cast(INT) * worth for name, worth in _WORTH.items())
     # With -X there are no steps to add up, and sacct prints a time of 0.
     measured = pl.col("cpu_seconds") > 0
     return {
@@ -210,5 +219,5 @@ def _columns() -> dict[str, pl.Expr | str]:
         "attributes": attributes,
         "scheduler": pl.lit(values.SCHEDULER),
         # -T cuts a record to the dump's window, so the longer record is the fuller one whatever its fields.
-        "fullness": pl.col("wall").fill_null(0).clip(0, 2**26 - 1) * 32 + told + measured.fill_null(False) * 8,
+        "fullness": pl.col("wall").fill_null(0).clip(0, 2**24 - 1) * 128 + told + measured.fill_null(False) * 16,
     }

@@ -9,7 +9,7 @@ import polars as pl
 
 from serfboard.ingest.reader import Batch, Chunk, Format, after_last_line
 from serfboard.ingest.slurm.layout import Layout, fields_of, header_layout
-from serfboard.ingest.slurm.records import FROM_SACCT, add_records
+from serfboard.ingest.slurm.records import EXACT, ROUGH, add_records
 
 _XDMOD_FIELDS = (
     "JobID,JobIDRaw,Cluster,Partition,QOS,Account,Group,GID,User,UID,Submit,Eligible,Start,End,Elapsed,ExitCode,State,"
@@ -83,7 +83,9 @@ def read_sacct(chunk: Chunk) -> Batch:
         elif section.height:
             fields = fields_of(batch, section, layout)
             cluster = cluster or _first_cluster(fields)
-            add_records(batch, fields, chunk.context, FROM_SACCT, cluster)
+            add_records(
+                batch, fields, chunk.context, EXACT if layout.has_elapsed and layout.has_allocation else ROUGH, cluster
+            )
     batch.carry = pl.DataFrame({"text": [json.dumps([layout and astuple(layout), cluster])]})
     return batch
 
@@ -99,7 +101,7 @@ def _cautions(layout: Layout) -> list[str]:
     notes = []
     if absent := [name for name in ("JobID", "User", "Submit") if name not in layout.names]:
         notes.append(f"this dump lacks {', '.join(absent)}, so a job that is also in a fuller dump can count twice")
-    if not {"AllocCPUS", "NCPUS", "AllocTRES", "CPUTimeRAW", "CPUTime"}.intersection(layout.names):
+    if not layout.has_allocation:
         notes.append("this dump has only the CPUs that were asked for, which can be fewer than those given; add NCPUS")
     return notes
 
@@ -112,4 +114,5 @@ FORMAT = Format(
     _before_last_job,
     zoned=True,
     cluster_in=_cluster_in,
+    headed=True,
 )

@@ -8,7 +8,7 @@ import polars as pl
 
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.slurm.documents import JOBS, Jobs, cluster_in, job_id, text_at, value_at
-from serfboard.ingest.slurm.records import FIELDS, FROM_SACCT, add_records
+from serfboard.ingest.slurm.records import EXACT, FIELDS, add_records
 from serfboard.store.tables import INT, TEXT
 
 _END_OF_JOB = re.compile(rb"\n {4}\},\r?\n")
@@ -111,9 +111,9 @@ def read_sacct_json(chunk: Chunk) -> Batch:
             rows += [{**row, "line": line, "text": f"job {row['JobID']}"} for row in _rows(job)]
         except (AttributeError, KeyError, TypeError, ValueError):
             jobs.reject(line, "this job is not laid out as any known version of sacct does it; use sacct -P")
-    cluster = cluster or next((row["Cluster"] for row in rows if row.get("Cluster")), None)
+    cluster = cluster or next((str(row["Cluster"]) for row in rows if row.get("Cluster")), None)
     fields = pl.DataFrame(rows, schema={"line": INT, "text": TEXT} | dict.fromkeys(FIELDS, TEXT))
-    add_records(batch, fields, chunk.context, FROM_SACCT, cluster)
+    add_records(batch, fields, chunk.context, EXACT, cluster)
     batch.carry = pl.DataFrame({"text": [cluster], "number": [int(jobs.inside)]}, {"text": TEXT, "number": INT})
     return batch
 
@@ -125,4 +125,5 @@ FORMAT = Format(
     read_sacct_json,
     lambda data: max((job.end() for job in _END_OF_JOB.finditer(data)), default=0),
     cluster_in=cluster_in,
+    headed=True,
 )

@@ -50,10 +50,9 @@ def _tree(batch: Batch, rows: list[Row]) -> _Association | None:
             account, user = row.get("Account"), row.get("User")
             depth = len(row.cells["Account"]) - len(row.cells["Account"].lstrip())
             above[depth] = above.get(depth, "") if user else account
-            amounts = (_amount(row, name) for name in ("NormShares", "RawUsage", "NormUsage"))
-            node = _Association(
-                row.line, account, user or None, _amount(row, "RawShares", "Share", "Fairshare"), *amounts
-            )
+            normalized, usage, actual = (_amount(row, name) for name in ("NormShares", "RawUsage", "NormUsage"))
+            shares = _amount(row, "RawShares", "Share", "Fairshare")
+            node = _Association(row.line, account, user or None, shares, normalized, usage, actual)
             if not user:
                 accounts[account] = node
                 parents[account] = row.get("ParentName", "Par Name") or above.get(depth - 1, "")

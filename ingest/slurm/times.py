@@ -52,9 +52,10 @@ def _settled(rows: pl.DataFrame, span: pl.Expr) -> pl.DataFrame:
     def later(name: str, condition: pl.Expr) -> pl.Expr:
         return pl.when(condition).then(late[name]).otherwise(name).alias(name)
 
-    # A resized job's start is before its submission, but its end never is.
-    too_early = pl.when(span.is_null()).then(started).otherwise(started + span) < submitted
-    fits_better = miss(late["started"]) < miss(started)
+    # Only after a resize is a start before the submission.
+    resized = (pl.col("state") == "RESIZING").any().over("job_id")
+    fits_better, fits_worse = miss(late["started"]) < miss(started), miss(late["started"]) > miss(started)
+    too_early = (started < submitted) & ~resized & ~fits_worse.fill_null(False)
     nearer = (late["ended"] - started - span).abs() < (ended - started - span).abs()
     return (
         rows.with_columns(later("started", fits_better | too_early))

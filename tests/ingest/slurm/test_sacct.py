@@ -40,6 +40,21 @@ def test_the_hour_that_comes_twice_is_settled_by_elapsed_time_and_order(alpha, r
     assert described(read(alpha / "final/sacct-alloc-berlin.psv", "Europe/Berlin")) == described(reference)
 
 
+def test_a_wait_into_the_repeated_hour_is_not_taken_for_a_resize():
+    stamps = "|".join(f"2026-10-25T02:{minute}:00" for minute in (30, 10, 50))
+    batch = read(f"JobID|Submit|Start|End|ElapsedRaw|NCPUS\n1|{stamps}|2400|1\n", "Europe/Berlin")
+    assert rows(batch, "runs", "started", "wall_seconds") == [(epoch("2026-10-25T01:10:00Z"), 2400)]
+
+
+def test_a_dump_with_fewer_fields_brings_back_no_suspended_time_and_takes_away_no_gpus(tmp_path):
+    common, job = "JobID|User|Submit|Start|End|NCPUS", "1|ana|1700000000|1700000000|1700000090|2"
+    write(tmp_path / "in/a", f"{common}|ElapsedRaw|AllocTRES\n{job}|50|gres/gpu=1\n")
+    write(tmp_path / "in/b", f"{common}|ElapsedRaw|TotalCPU|JobName\n{job}|50|01:00|x\n")
+    write(tmp_path / "in/c", f"{common}|AllocTRES\n{job}|gres/gpu=1\n")
+    usage = one(loaded_store(tmp_path, tmp_path / "in"), "usage")
+    assert (usage["core_seconds"], usage["gpu_seconds"]) == (100, 50)
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_all_forms_together_count_once_and_no_older_or_cut_dump_wins(alpha, tmp_path, order):
     files = ["midrun/sacct-alloc.psv", "final/sacct-alloc-truncated.psv", "final/jobcomp.log"]
