@@ -102,6 +102,9 @@ def each_file(
         return
     summary.skipped += found.skipped
     for file in filter(watch.has_changed, found.files) if watch else found.files:
+        if watch and (failure := watch.recent_failure(file)):
+            summary.errors.append(failure)
+            continue
         options = replace(target.options, appeared=watch.appeared(file) if watch else None)
         try:
             summary.files.append(
@@ -110,6 +113,8 @@ def each_file(
         except SourceError as error:
             if not (isinstance(error, UnknownFormatError) and target.path.is_dir()):
                 summary.errors.append(error)
+                if watch:
+                    watch.fail(file, error)
                 continue
             summary.skipped.append(file)
         if watch:

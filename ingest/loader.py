@@ -39,7 +39,7 @@ class UnknownFormatError(SourceError):
 
 
 class _OvertakenError(Exception):
-    """Another process loaded the same source meanwhile."""
+    """The file was rotated meanwhile, or another process loaded it."""
 
 
 @dataclass(frozen=True)
@@ -152,6 +152,9 @@ class FileLoad:
         parts = [part for part in manifest.parts_of("carry") if source.id in part.sources]
         carry = scan_parts(self.store.folder, "carry", parts).collect() if parts else None
         with open_stream(self.path) as stream:
+            inode, size, _ = stat_of(self.path)
+            if inode != stat[0] or size < stat[1]:
+                raise _OvertakenError
             for step in _one_ahead(read_steps(stream, format, source, context, carry)):
                 if known and step.source.seen == known.seen and not self._has_moved(known):
                     return

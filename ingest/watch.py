@@ -3,15 +3,18 @@
 import time
 from pathlib import Path
 
+from serfboard.errors import SourceError
 from serfboard.ingest.identity import stat_of
 
 _SETTLE_SECONDS = 0.2
+_RETRY_SECONDS = 60
 
 
 class Watch:
     def __init__(self) -> None:
         self._done: dict[Path, tuple[list[int], int]] = {}
         self._now: dict[Path, tuple[list[int], int]] = {}
+        self._failed: dict[Path, tuple[list[int], int, SourceError]] = {}
 
     def has_changed(self, path: Path) -> bool:
         try:
@@ -42,6 +45,15 @@ class Watch:
             return False
         before, now = self._done[path][0], self._now[path][0]
         return before[0] == now[0] and before[1] < now[1]
+
+    def fail(self, path: Path, error: SourceError) -> None:
+        self._failed[path] = (*self._now[path], error)
+
+    def recent_failure(self, path: Path) -> SourceError | None:
+        """An unchanged file, such as a large broken archive, is not read again at every poll."""
+        stat, now = self._now[path]
+        before, then, error = self._failed.get(path, (None, 0, None))
+        return error if before == stat and now < then + _RETRY_SECONDS else None
 
     def finish(self, path: Path) -> None:
         self._done[path] = self._now[path]

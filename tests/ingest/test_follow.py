@@ -111,3 +111,13 @@ def test_cutting_reordering_rotating_and_repeating_the_logs_never_changes_the_vi
     for name, by in [*asked, ("outages", None), ("rejects", None)]:
         assert view(store, name, by=by) == view(whole, name, by=by), name
     assert [cycle["time"] for cycle in view(store, "cycles")] == [cycle["time"] for cycle in view(whole, "cycles")]
+
+
+def test_a_broken_file_stays_a_problem_without_being_read_at_every_poll(tmp_path):
+    packed, store, watch = gzip.compress("".join(LINES).encode()), new_store(tmp_path), Watch()
+    append(log := tmp_path / "accounting.gz", packed[:-20])
+    first, second = (load(store, [log], watch=watch).errors for _ in range(2))
+    assert first[0] is second[0]
+    append(log, packed[-20:])
+    assert load(store, [log], watch=watch).errors == []
+    assert one(store, "usage")["core_seconds"] == 1111
