@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -104,6 +105,8 @@ class Store:
         try:
             yield
         except (OSError, duckdb.IOException, pl.exceptions.ComputeError) as error:
+            if not re.search("(?i)os error|errno|IO Error", str(error)):
+                raise StoreError(f"{self.folder}: a part is damaged ({error}); `serfboard doctor` names it") from error
             raise StoreError(
                 f"{self.folder}: cannot write to the store ({error}); check its permissions and free space. "
                 "What was committed before is whole"

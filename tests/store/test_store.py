@@ -113,6 +113,8 @@ def test_a_damaged_part_is_named(tmp_path):
     (store.folder / "parts" / part.file).write_bytes(b"not parquet at all")
     with pytest.raises(StoreError, match=part.file):
         one(Store(store.settings), "usage")
+    with pytest.raises(StoreError, match=r"a part is damaged.*serfboard doctor"):
+        ingest(store, write(tmp_path / "more", record(2, T, T + 1)))
 
 
 @pytest.mark.parametrize(
