@@ -161,7 +161,7 @@ class _Shares:
                 on="as_of",
                 maintain_order="left_right",
             )
-            .join(rows, on=["as_of", "path"], maintain_order="left")
+            .join(rows, on=["as_of", "path"], how="left", maintain_order="left")
             .with_columns(
                 pl.col("usage") * pl.col("left"),
                 origin=pl.lit("scheduler"),

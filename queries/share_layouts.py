@@ -38,7 +38,7 @@ def group_layout(tree: Collection[Node], roster: Roster, payers: Collection[Paye
 
 def kinds_layout(tree: Collection[Node], roster: Roster, payers: Collection[Payer]) -> Layout:
     """Maui's: each kind of credential divides the whole anew. A payer's `project` is the kind, and `user` the name."""
-    stated = {node.names: node for node in tree if len(node.names) == 2}
+    stated: dict[Names, Node] = {node.names: node for node in tree if len(node.names) == 2}
     takers: dict[Payer, Names] = {
         payer: (payer.project, payer.user) if payer.project and payer.user else () for payer in payers
     }

@@ -100,7 +100,7 @@ def node_totals(layout: Layout, usage: Mapping[Payer, np.ndarray], points: np.nd
 def counted_from_one(layout: Layout, totals: np.ndarray) -> np.ndarray:
     """In PBS no usage is below 1, and a group's is 1 more than that of its members in the file."""
     parents = {node.names[:-1] for node in layout.nodes if node.names}
-    return np.maximum(totals + np.array([[node.names in parents] for node in layout.nodes]), 1)
+    return np.asarray(np.maximum(totals + np.array([[node.names in parents] for node in layout.nodes]), 1))
 
 
 def with_factors(tree: pl.DataFrame) -> pl.DataFrame:

@@ -23,7 +23,7 @@ def host_shares(places: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
-    """Adds `hosts`, `host_cores`, `host_memory`, `placed_cores` and `placed_gpus`."""
+    """Adds `hosts`, `host_cores`, `host_memory`, `placed_cores` and `placed_gpus`, all null where unreadable."""
     places = rows.select(_PLACE).unique()
     cores = pl.col("cores")
     summed = (
@@ -38,6 +38,7 @@ def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
         )
     )
     known = places.with_row_index("place").join(summed, on="place").drop("place")
+    known = known.filter(pl.col("placed_cores").is_not_null())
     return rows.join(known, on=_PLACE, how="left", nulls_equal=True, maintain_order="left")
 
 

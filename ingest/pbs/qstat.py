@@ -105,6 +105,8 @@ def _rows(batch: Batch, chunk: Chunk, jobs: list[Stanza], moment: int) -> pl.Dat
     fields = job_fields(listed, len(facts), chunk.context, "promised", "estimated.exec_vnode")
     rows = described(pl.DataFrame(facts, schema=_FACTS, orient="row").hstack(fields), chunk.context)
     rows = rows.with_columns(id_parts(pl.col("id")).struct.unnest())
+    # Hosts that cannot be read do not hide a job that is listed: it has the cores that it asked for.
+    rows = rows.with_columns(fault=pl.when(~pl.col("fault").str.starts_with("exec_")).then("fault"))
     batch.add("rejects", rows.drop_nulls("fault").select("line", text="id", reason="fault"))
     return rows.filter(pl.col("fault").is_null()).with_columns(
         pl.col("job_id").fill_null(pl.col("id")),

@@ -112,10 +112,9 @@ def read_usage(chunk: Chunk) -> Batch:
     if usage is None:
         batch.reject(chunk.first_line, "", "the usage file is cut short or of an unknown version; load `pbsfs` instead")
         return batch
-    rows = [{"path": f"/{name}", "user": name, "usage": used} for name, used in usage.items()]
-    batch.add(
-        "shares", [row | {"line": 1, "time": time} for row in ({"path": "/", "usage": sum(usage.values())}, *rows)]
-    )
+    rows: list[dict[str, Any]] = [{"path": "/", "usage": sum(usage.values())}]
+    rows += [{"path": f"/{name}", "user": name, "usage": used} for name, used in usage.items()]
+    batch.add("shares", [row | {"line": 1, "time": time} for row in rows])
     return batch
 
 

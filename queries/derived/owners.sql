@@ -7,7 +7,9 @@ WITH planned AS (
         submitted, coalesce(ended, submitted) AS seen, task_id IS NOT NULL AS is_array
     FROM stored.runs SEMI JOIN planned USING (cluster, job_id)
     UNION ALL
-    SELECT cluster, job_id, "user", name, "group", account, project, department, category, time_limit_seconds,
+    -- Some listings name no owner, and leave that to another.
+    SELECT cluster, job_id, coalesce("user", arg_max("user", seen) OVER (PARTITION BY cluster, job_id)),
+        name, "group", account, project, department, category, time_limit_seconds,
         submitted, seen, if(state = 'submitted', NULL, task_id IS NOT NULL)
     FROM stored.jobs SEMI JOIN planned USING (cluster, job_id)
     UNION ALL BY NAME

@@ -1,6 +1,7 @@
 from serfboard.ingest.collect import Collection
 from serfboard.ingest.formats import COLLECTORS
 from serfboard.ingest.options import Options
+from tests.dashboard.browsing import Drawn
 from tests.ingest.gridengine.reading import read, rows
 from tests.ingest.pbs.logs import HOUR, T0
 from tests.ingest.pbs.test_listings import job
@@ -59,7 +60,8 @@ def test_the_collected_plan_has_hosts_owners_and_reservations(tmp_path, monkeypa
     # The next day the standing reservation's id names another occurrence, and the loan is gone.
     write(
         tmp_path / "showres-n",
-        "reservations on Tue Mar 11 08:00:00\nn01 User day.1 N/A 1 4:00:00 1:00:00 Tue Mar 11 12:00:00\n",
+        "reservations on Tue Mar 11 08:00:00\n",
+        "n01 User day.1 N/A 1 4:00:00 1:00:00 Tue Mar 11 12:00:00\n",
     )
     write(tmp_path / "diagnose-r")
     tomorrow = T0 + 24 * HOUR
@@ -91,6 +93,10 @@ def test_the_simulated_cluster_has_the_plan_that_showres_sums_up(tmp_path):
         ("13498", "user021"),
         ("13499", "user067"),
     }
+    assert {row["user"] for row in running if row["job_id"] == "13496"} == {"user084"}
+    page = Drawn(store, "/fairshare").text()
+    # The groups' core-hours are the published ones, and grp2 is at 14.74% of a ceiling of 20%.
+    assert all(words in page for words in (f"{35_994_900 / HOUR:,.0f}", "≤ 20.0%", "Below its ceiling"))
     cores = {}
     for row in view(store, "advance_reservations"):
         cores[row["reservation_id"]] = cores.get(row["reservation_id"], 0) + row["cores"]

@@ -5,9 +5,9 @@ from tests.support import loaded_store, one, outside_sample, view, write
 
 def record(job=1, start=T0, end=T0 + HOUR, state="Completed", command="run.sh", hosts="n01:n02", user="alder", size=""):
     return (
-        f"{job} 0 3 {user} lab 7200 {state} [short:1] {T0 - 600} {start} {start} {end} [NONE] [NONE] [NONE] >= 0M >= 0M "
-        f"[NONE] {T0 - 60} 3 0 [NONE]:high [BACKFILL] tides {command} [NONE] 0 99.50 DEFAULT 2 10{size} 0M 0M 0 0 {hosts} "
-        "base [NONE] [NONE] [DEFAULT] [NONE] [NONE]\n"
+        f"{job} 0 3 {user} lab 7200 {state} [short:1] {T0 - 600} {start} {start} {end} [NONE] [NONE] [NONE] "
+        f">= 0M >= 0M [NONE] {T0 - 60} 3 0 [NONE]:high [BACKFILL] tides {command} [NONE] 0 99.50 DEFAULT 2 "
+        f"10{size} 0M 0M 0 0 {hosts} base [NONE] [NONE] [DEFAULT] [NONE] [NONE]\n"
     )
 
 
@@ -58,7 +58,8 @@ def test_torque_and_maui_count_each_job_once(tmp_path):
 
 
 def test_moab_repeats_a_job_on_every_event_and_it_counts_once(tmp_path):
-    keyed = f"REQUESTEDTC=4 UNAME=birch STATE=Completed SUBMITTIME={T0} STARTTIME={T0} COMPLETETIME={T0 + 60} TASKMAP=n01,n01"
+    keyed = f"REQUESTEDTC=4 UNAME=birch STATE=Completed SUBMITTIME={T0} STARTTIME={T0}"
+    keyed += f" COMPLETETIME={T0 + 60} TASKMAP=n01,n01"
     log = [
         event("JOBSUBMIT", T0 - 600, state="Idle", start=0, end=0),
         event("JOBSTART", T0, state="Running", end=0),
