@@ -10,7 +10,7 @@ WITH clusters AS (
 ), reserving AS (
     SELECT cluster, count(DISTINCT job_id) AS reserving_jobs FROM derived.entries WHERE state = 'RESERVING' GROUP BY ALL
 ), sized AS (
-    SELECT cluster, count(DISTINCT host) AS hosts,
+    SELECT cluster, count(DISTINCT host) FILTER (host <> '(unplaced)') AS hosts,
         count(DISTINCT host) FILTER (origin IN ('settings', 'scheduler')) AS sized_hosts
     FROM derived.capacity GROUP BY ALL
 ), watched AS (

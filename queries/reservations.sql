@@ -37,10 +37,18 @@ WITH waits AS (
     FROM derived.advance_reservations
     WHERE coalesce(cluster = $cluster, true) AND coalesce(granted <= $moment, true)
     GROUP BY cluster, reservation_id, start, "end"
+), aliases AS (
+    -- A record can call a reservation by another id than its listing does.
+    SELECT cluster, object AS alias, arg_max(value, time) AS id FROM stored.configuration
+    WHERE kind = 'reservation' AND name = 'id' GROUP BY ALL
+), inside AS (
+    SELECT r.cluster, coalesce(id, reservation_id) AS reservation_id, cores, started, until
+    FROM derived.runs r LEFT JOIN aliases a ON a.cluster = r.cluster AND alias = reservation_id
+    WHERE reservation_id IS NOT NULL AND started IS NOT NULL
 ), use AS (
-    SELECT w.cluster, w.reservation_id,
+    SELECT w.cluster, w.reservation_id, w.start,
         sum(r.cores * overlap(r.started, r.until, greatest(w.start, $lo), least(w.until, $moment, $hi))) AS used
-    FROM windows w JOIN derived.runs r USING (cluster, reservation_id) WHERE r.started IS NOT NULL GROUP BY ALL
+    FROM windows w JOIN inside r USING (cluster, reservation_id) GROUP BY ALL
 ), advance AS (
     SELECT 'advance' AS kind, w.* EXCLUDE (start, until), w.start AS first_promise, w.start AS last_promise,
         if(w.start <= $moment AND w.start < until, w.start, NULL) AS started,
@@ -50,7 +58,7 @@ WITH waits AS (
         -- Only records tell which jobs ran in it, and they name it by its id.
         if(w.reservation_id IS NOT NULL AND w.cluster IN (SELECT cluster FROM stored.runs), coalesce(used, 0), NULL)::DOUBLE
             AS used_core_seconds
-    FROM windows w LEFT JOIN use USING (cluster, reservation_id)
+    FROM windows w LEFT JOIN use USING (cluster, reservation_id, start)
     LEFT JOIN costs c ON c.cluster = w.cluster AND c.start = w.start AND c."end" IS NOT DISTINCT FROM w."end"
         AND c.reservation_id IS NOT DISTINCT FROM w.reservation_id
     LEFT JOIN ahead a ON a.job_id IS NULL AND a.cluster = w.cluster AND a.start = w.start AND w.until > $moment

@@ -14,7 +14,7 @@ from serfboard.periods import DAY
 FROM_QUEUE = 1
 _LONG = re.compile(r"^\s*=+ Job Step \S+ =+\s*$|^llq: There is currently no job status", re.MULTILINE)
 _HEADER = re.compile(r"^Id +Owner +Submitted +ST +PRI +Class", re.MULTILINE)
-_ROW = re.compile(r"(\S+\.\d+\.\d+) +(\S+) +(\d+)/(\d+) +(\d+):(\d+) +(\S+) +\d+ +(\S+)")
+_ROW = re.compile(r"(\S+\.\d+\.\d+) +(\S+) +(\d\d?)/(\d\d?) +(\d\d):(\d\d) +(\S+) +\d+ +(\S+)")
 
 
 def _entries(step: Step, job: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -34,6 +34,9 @@ def _listed(row: Row, hosts: str, state: str, since: str, sizes: Iterator[Fact],
     if re.search("FUT", state.upper()):  # configured, but not yet there
         return []
     facts = list(sizes)
+    # Each of its partitions reaches the whole node. sinfo marks the default one with a star.
+    queues = filter(None, row.get("Partitions", "PARTITION").replace("*", "").split(","))
+    facts += [fact | {"queue": queue} for queue in queues for fact in facts if fact["fact"] == "cores"]
     if state:
         facts.append({"fact": "state", "text": state_of(state)})
         began = moment(since, context.zone, context.as_of)
@@ -71,7 +74,7 @@ def read_sinfo(chunk: Chunk) -> Batch:
             sizes = _sizes(row.number("CPUS"), (row.number("MEMORY") or 0) * MEBIBYTE, cards)
             hosts = row.get("NODELIST", "HOSTNAMES")
             for fact in _listed(row, hosts, row.get("STATE"), row.get("TIMESTAMP"), sizes, chunk.context):
-                facts[fact["host"], fact["fact"], fact["time"]] = fact
+                facts[fact["host"], fact.get("queue"), fact["fact"], fact["time"]] = fact
     batch.add("host_facts", facts.values())
     return batch
 

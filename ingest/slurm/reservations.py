@@ -59,6 +59,13 @@ def read_history(chunk: Chunk) -> Batch:
     rows = list(table_rows(batch, chunk, _is_history))
     if rows and "NodeName" not in rows[0].cells:
         batch.notes.append("these reservations name no nodes; add NodeNames to sacctmgr's format=")
+    # Once a reservation was changed, sacct gives its jobs only its number.
+    numbers = {row.get("ID"): row for row in rows if row.get("ID")}
+    setting = {"time": chunk.context.as_of, "kind": "reservation", "name": "id"}
+    batch.add(
+        "configuration",
+        [setting | {"line": row.line, "object": number, "value": row.get("Name")} for number, row in numbers.items()],
+    )
     return _read(batch, chunk, rows)
 
 

@@ -109,10 +109,11 @@ def _entries(
     task = re.split(r"\D", job["task_id"] or "1")[0]
     entry = {"line": job["line"], "first": 1, "last": 1, "job_id": job["job_id"], "task_id": task, "state": state}
     entry |= {"start": start, "end": end, "resource": "cpus", "kind": "cores"}
+    # A waiting job can name several partitions, and squeue does not say in which it is planned.
+    queue = None if "," in (job["queue"] or "") else job["queue"]
     if len(hosts) != 1:
         yield entry | {"level": "P", "amount": cores}
     for host, part in split_evenly(max(cores, len(hosts)), hosts).items():
-        queue = job["queue"]
         yield entry | {"level": "Q", "object": f"{queue or ''}@{host}", "queue": queue, "host": host, "amount": part}
 
 

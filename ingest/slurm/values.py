@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -9,7 +10,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from serfboard.errors import UsageError
-from serfboard.hostlists import expand_hosts
+from serfboard.hostlists import MOST_HOSTS, expand_hosts
 from serfboard.ingest.stamps import local_seconds
 
 SCHEDULER = "slurm"
@@ -19,6 +20,7 @@ LAST_TIME = 2**32 - 3
 """The two values above it mean "not set" and "infinite"."""
 MEBIBYTE = 1 << 20
 _UNITS = {unit: float(1024**power) for power, unit in enumerate("KMGTP", 1)}
+_ONE_BRACKET = re.compile(r"([\w.-]*)(?:\[(\d{1,9}(?:-\d{1,9})?(?:,\d{1,9}(?:-\d{1,9})?)*)\]([\w.-]*))?")
 _PER_CPU = 2**31
 """Old versions set this bit in a request of megabytes to say that it is per CPU."""
 
@@ -93,12 +95,24 @@ def hosts_in(text: str) -> tuple[str, ...]:
         return ()
     if re.fullmatch(r"[\w.,-]+", text):
         return tuple(dict.fromkeys(filter(None, text.split(","))))
-    try:
+    with suppress(UsageError):
         if re.fullmatch(r"[\w.,\[\]-]+", text):
-            return tuple(expand_hosts(text))
-    except UsageError:
-        pass
+            return _plain_ranges(text) or tuple(expand_hosts(text))
     raise ValueError(f'"{text[:40]}" is not a host list')
+
+
+def _plain_ranges(text: str) -> tuple[str, ...] | None:
+    """Of names with at most one bracket, as nearly all are. The general library took half the time of a load."""
+    hosts: list[str] = []
+    for name in re.findall(r"(?:[^,\[]|\[[^\]]*\]?)+", text):
+        if not (parts := _ONE_BRACKET.fullmatch(name)):
+            return None
+        hosts += [] if parts[2] else [name]
+        for low, high in re.findall(r"(\d+)-?(\d*)", parts[2] or ""):
+            if not 0 <= int(high or low) - int(low) < MOST_HOSTS - len(hosts):
+                return None
+            hosts += [f"{parts[1]}{number:0{len(low)}}{parts[3]}" for number in range(int(low), int(high or low) + 1)]
+    return tuple(dict.fromkeys(hosts))
 
 
 def moment(text: str, zone: ZoneInfo, near: int | None = None) -> int | None:

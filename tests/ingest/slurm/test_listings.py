@@ -1,6 +1,7 @@
 import csv
 from collections import Counter
 
+import polars as pl
 import pytest
 
 from tests.ingest.reading import read, rejects, rows
@@ -13,7 +14,7 @@ MIDRUN, FINAL = epoch("2026-10-25T01:00:22Z"), epoch("2026-10-25T01:03:39Z")
 def store(alpha, tmp_path_factory):
     store = new_store(tmp_path_factory.mktemp("store"))
     ingest(store, alpha / "midrun", as_of=MIDRUN)
-    names = ["sacct-alloc.psv", "sacctmgr-event.psv", "sacctmgr-reservation.psv", "squeue.psv", "sshare.psv"]
+    names = ["sacct.json", "sacctmgr-event.psv", "sacctmgr-reservation.psv", "squeue.psv", "sshare.psv"]
     ingest(store, *(alpha / "final" / name for name in [*names, "scontrol-node.txt", "scontrol-res.txt"]), as_of=FINAL)
     return store
 
@@ -58,7 +59,7 @@ def test_plain_squeue_tells_a_start_by_the_time_used():
 @pytest.mark.parametrize("name", ["scontrol-node.txt", "sinfo-nodes.psv"])
 def test_overlapping_partitions_do_not_add_up(alpha, name):
     batch = read(alpha / "midrun" / name, as_of=MIDRUN)
-    facts = batch.frame("host_facts")
+    facts = batch.frame("host_facts").filter(pl.col("queue").is_null())
     assert [facts.filter(fact=fact)["value"].sum() for fact in ("cores", "gpus")] == [96, 6]
     assert set(rows(batch, "host_facts", "host", "time", text="disabled")) == {
         ("cn005", epoch("2026-10-25T00:57:00Z")),
@@ -85,6 +86,15 @@ def test_reservations_count_threads_and_each_recurrence_once(store):
     advance = [row for row in view(store, "reservations") if row["kind"] != "job"]
     assert sorted(row["cores"] for row in advance if row["name"] == "debug_cores") == [4, 4]
     assert [row["cores"] for row in advance if row["name"] == "winter_maint"] == [96]
+
+
+def test_a_job_counts_for_a_reservation_that_its_record_only_numbers(store):
+    course = [row for row in view(store, "reservations") if row["name"] == "course"]
+    assert sorted(row["used_core_seconds"] for row in course) == [0, 4 * 70]  # job 31, before the reservation grew
+
+
+def test_idle_nodes_are_open_to_their_partitions(store):
+    assert {row["queue"] for row in view(store, "openings")} == {"batch", "short", "gpu", "bigmem"}
 
 
 def test_fair_share_equals_sshare(alpha, store):

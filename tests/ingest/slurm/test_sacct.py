@@ -188,7 +188,7 @@ def test_host_lists_expand_as_scontrol_expands_them(alpha):
             with pytest.raises(ValueError, match="not a host list"):
                 hosts_in(text)
         else:
-            assert set(hosts_in(text)) == set(answer.split())
+            assert hosts_in(text) == tuple(dict.fromkeys(answer.split()))
 
 
 def test_json_on_one_line_with_wrapped_numbers():
