@@ -1,4 +1,4 @@
-"""What is missing from a cluster's data, and how to turn it on. The only place here that names a scheduler's files."""
+"""What is missing from a cluster's data, and how to turn it on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from dash import html
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, link, notice
 from serfboard.ingest.advice import Advice, Evidence
-from serfboard.ingest.formats import advise
+from serfboard.ingest.formats import advise, cure_for
 from serfboard.periods import Period
 from serfboard.queries.upkeep import scheduler_evidence
 from serfboard.store import Snapshot
@@ -19,8 +19,6 @@ class Input:
     title: str
     gives: str
     lack: str
-    cure: str
-    """Backticks mark what is to be typed."""
     present: Callable[[Row], object]
     """Judges a row of the view `coverage`."""
 
@@ -30,51 +28,42 @@ INPUTS = {
         "Job records",
         "Usage, owners, waits and outcomes",
         "No job records are loaded, so usage is an estimate and owners may be unknown.",
-        "Load the scheduler's accounting log; in Grid Engine, `$SGE_ROOT/default/common/accounting`.",
         lambda row: row["runs"],
     ),
     "plans": Input(
         "Plans",
         "Running jobs, reservations, held and stranded cores",
         "No plans are loaded, so what runs now and what is reserved are unknown.",
-        "In Grid Engine, set `params MONITOR=1` and a `max_reservation` above 0 with `qconf -msconf`, "
-        "then load `$SGE_ROOT/default/common/schedule`.",
         lambda row: row["plans"],
     ),
     "reservations": Input(
         "Job reservations",
         "When wide jobs will start",
         "No plan has reserved cores for a waiting job.",
-        "In Grid Engine, set `max_reservation` above 0 with `qconf -msconf`, and submit wide jobs with `-R y`.",
         lambda row: row["reserving_jobs"],
     ),
     "sizes": Input(
         "Host sizes",
         "Exact capacity and utilization",
         "Some hosts' sizes are unknown or estimated, so utilization may read too high.",
-        "Load the output of `qhost -xml -q`, or add `[[capacity]]` to `serfboard.toml`.",
-        lambda row: row["hosts"] and row["sized_hosts"] == row["hosts"],
+        lambda row: row["sized_hosts"] and row["sized_hosts"] >= row["hosts"],
     ),
     "states": Input(
         "Host states",
         "Down time",
         "Down time is unknown.",
-        "In Grid Engine, set `reporting=true` in `reporting_params` with `qconf -mconf`, "
-        "then load `$SGE_ROOT/default/common/reporting`.",
         lambda row: row["watched_hosts"],
     ),
     "shares": Input(
         "Share tree",
         "Fair-share targets and verdicts",
         "No shares are known, so there are no targets.",
-        "Load the output of `qconf -sstree`, or set `shares` under `[fairshare]` in `serfboard.toml`.",
         lambda row: row["share_trees"],
     ),
     "listings": Input(
         "Job listings",
         "Every waiting job",
         "No listing of waiting jobs is loaded.",
-        "Save the output of `qstat -u '*' -xml -ext -r` in a folder that serfboard follows.",
         lambda row: row["last_listing"],
     ),
 }
@@ -88,9 +77,17 @@ def lacks(visit: Visit, name: str) -> bool:
     return not all(INPUTS[name].present(row) for row in visit.coverage)
 
 
+def cure(visit: Visit, name: str) -> str:
+    """In the words of the scheduler of each cluster that lacks the input. Backticks mark what is to be typed."""
+    sources = visit.snapshot.manifest.sources.values()
+    lacking = [row["cluster"] for row in visit.coverage if not INPUTS[name].present(row)]
+    found = [cure_for(name, {one.format for one in sources if one.cluster == cluster}) for cluster in lacking]
+    return " ".join(dict.fromkeys(found)) or cure_for(name, ())
+
+
 def advice(visit: Visit, *names: str) -> list[Node]:
     """A notice for each of these inputs that is missing."""
-    return [notice(INPUTS[name].lack, *spelled(INPUTS[name].cure)) for name in names if lacks(visit, name)]
+    return [notice(INPUTS[name].lack, *spelled(cure(visit, name))) for name in names if lacks(visit, name)]
 
 
 def plan_advice(visit: Visit) -> list[Node]:
@@ -120,14 +117,14 @@ def incomplete_notice(visit: Visit) -> Node:
         return None
     text = "Jobs are recorded when they end, so those still running are missing."
     return notice(
-        f"Figures since {visit.clock.full(since)} are incomplete.", text, *spelled(f" {INPUTS['plans'].cure}")
+        f"Figures since {visit.clock.full(since)} are incomplete.", text, *spelled(f" {cure(visit, 'plans')}")
     )
 
 
 def welcome() -> Node:
     return blank(
         "No jobs or plans are loaded yet",
-        spelled("Point serfboard at your scheduler's logs, as in `serfboard ingest $SGE_ROOT/default`."),
+        spelled("Point serfboard at your scheduler's logs, as in `serfboard ingest FOLDER`."),
         spelled("This page fills in by itself. To look around with invented data, run `serfboard demo`."),
     )
 

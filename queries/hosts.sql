@@ -30,7 +30,8 @@ WITH planned AS (
     FROM stored.host_loads l
     JOIN (SELECT cluster, name AS host, host AS short FROM derived.host_names) n USING (cluster, host)
     LEFT JOIN derived.spans USING (cluster)
-    WHERE time <= $at OR coalesce($at >= last, true) GROUP BY cluster, short
+    WHERE l.name IN ('status', 'properties', 'note', 'load_avg') AND (time <= $at OR coalesce($at >= last, true))
+    GROUP BY cluster, short
 ), known AS (
     SELECT c.cluster, c.host, c.cores, c.gpus, c.memory_bytes, c.origin,
         coalesce(s.state, 'unknown') AS state, s.start AS since, s.state <> 'up' AS unavailable,

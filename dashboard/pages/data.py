@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 from dash import html
 
-from serfboard.dashboard.guidance import INPUTS, incomplete_notice, spelled, welcome
+from serfboard.dashboard.guidance import INPUTS, cure, incomplete_notice, spelled, welcome
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Row, Visit
@@ -55,7 +55,9 @@ def _inputs(visit: Visit) -> Node:
     for name, entry in INPUTS.items():
         lacking = [row["cluster"] for row in visit.coverage if not entry.present(row)]
         stated = name == "shares" and visit.snapshot.settings.fairshare.shares
-        rows.append({"entry": entry, "lacking": lacking, "present": stated or (visit.coverage and not lacking)})
+        rows.append(
+            {"entry": entry, "name": name, "lacking": lacking, "present": stated or (visit.coverage and not lacking)}
+        )
     columns = [
         Column("Input", lambda row: html.B(row["entry"].title)),
         Column("State", state),
@@ -63,7 +65,9 @@ def _inputs(visit: Visit) -> Node:
     ]
     if not all(row["present"] for row in rows):
         columns.append(
-            Column("How to turn it on", lambda row: None if row["present"] else spelled(row["entry"].cure), "prose")
+            Column(
+                "How to turn it on", lambda row: None if row["present"] else spelled(cure(visit, row["name"])), "prose"
+            )
         )
     return card("inputs", "What can be known", table(columns, rows), data=visit.ask_now("coverage"))
 

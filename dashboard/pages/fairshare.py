@@ -17,8 +17,10 @@ from serfboard.dashboard.widgets import Node, blank, box, card, dot, graph, icon
 from serfboard.dashboard.words import UNKNOWN, duration, number, percent, shortened
 from serfboard.errors import UsageError
 from serfboard.queries.fairshare import ON_TARGET
+from serfboard.queries.keys import RUN_KEYS
 
 _VERDICTS = {"over": ("▲ Over", "warn"), "under": ("▼ Under", "accent"), "on_target": ("On target", "plain")}
+_BOUNDS = {"floor": "≥ ", "ceiling": "≤ "}
 _MOST_CHARTS, _MOST_OPEN = 10, 80
 
 
@@ -46,6 +48,8 @@ def render(visit: Visit) -> Content:
     notices = advice(visit, *([] if targets else ["shares"]), *([] if nodes and nodes[0]["usage"] else ["records"]))
     if len(nodes) < 2:
         return Content([*notices, box("card", blank("No usage or shares are known"))])
+    if not targets and all(node["depth"] <= 1 for node in nodes):  # no tree gives an order, so usage does
+        nodes[1:] = sorted(nodes[1:], key=lambda node: -(node["actual"] or 0))
     tree = _tree(visit, nodes)
     body = [*notices, _tree_card(visit, tree, question), _history_card(visit, tree), _footnotes(visit, nodes[0])]
     return Content(body, _lead(tree))
@@ -59,13 +63,23 @@ def _name(node: Row) -> str:
     return str(node["path"].rpartition("/")[2])
 
 
+def _headings(nodes: list[Row]) -> list[str]:
+    """Where groups, accounts and so on each divide the whole anew, they stand under headings named after their keys."""
+    return [_name(node) for node in nodes if node["depth"] == 1 and node["usage"] is None and nodes[0]["usage"]]
+
+
+def _first_level(nodes: list[Row]) -> list[Row]:
+    if not _headings(nodes):
+        return [node for node in nodes if node["depth"] == 1]
+    members = [node for node in nodes if node["depth"] == 2]
+    return [node for node in members if node["target"] and not node["user"]] or members
+
+
 def _tree(visit: Visit, nodes: list[Row]) -> Tree:
     """Projects keep the hues that they have on other pages, at whatever depth they stand."""
     groups = [node for node in nodes if node["depth"] and node["project"] and not node["user"]]
     nested = tuple(f"{node['path']}/" for node in groups)
-    groups = [node for node in groups if not node["path"].startswith(nested)] or [
-        node for node in nodes if node["depth"] == 1
-    ]
+    groups = [node for node in groups if not node["path"].startswith(nested)] or _first_level(nodes)
     usual = {
         node["path"]: visit.project_hues[node["project"]] for node in groups if node["project"] in visit.project_hues
     }
@@ -96,12 +110,13 @@ def _tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
     # A small tree opens whole, a large one folded; `fold` lists the nodes that differ from that.
     flipped = set(here.values("fold"))
     folded = parents & flipped if len(tree.nodes) <= _MOST_OPEN else parents - flipped
+    if len(tree.nodes) <= _MOST_OPEN and "user" in _headings(tree.nodes)[:-1]:  # or they push the groups out of sight
+        folded ^= {"/user"}
     hidden = tuple(f"{path}/" for path in folded)
     rows = [node for node in tree.nodes[1:] if not node["path"].startswith(hidden)]
     top = _round_up(max(max(node["actual"] or 0, node["target"] or 0) for node in rows))
-    waiting = _sums(tree, visit.ask("waiting", by="user,project"), "jobs") if visit.ask("waiting").row["origin"] else {}
-    hours = visit.ask("usage", by="user,project", measures="core_hours")
-    used = {} if lacks(visit, "records") else _sums(tree, hours, "core_hours")
+    waiting = _figures(visit, tree, "waiting", "jobs") if visit.ask("waiting").row["origin"] else {}
+    used = {} if lacks(visit, "records") else _figures(visit, tree, "usage", "core_hours", measures="core_hours")
 
     def name(node: Row) -> Node:
         path = node["path"]
@@ -120,7 +135,7 @@ def _tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
     scale = span("scale", *(span("", f"{top * n * 25:g}%") for n in range(5)))
     columns = [
         Column("Group and user", name),
-        Column("Target", lambda node: percent(node["target"], 1), "number"),
+        Column("Target", lambda node: _BOUNDS.get(node["bound"], "") + percent(node["target"], 1), "number"),
         Column("Actual", lambda node: percent(node["actual"], 1), "number actual"),
         Column(scale, bullet, "bullets"),
         Column("Core-hours in period", lambda node: number(used.get(node["path"])), "number"),
@@ -144,6 +159,17 @@ def _tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
     ]
     pager = paging.pager(len(rows) - paging.offset, len(rows))
     return card("tree", "Share tree", body, pager, about="Percent of the whole cluster", tools=tools, data=question)
+
+
+def _figures(visit: Visit, tree: Tree, view: str, column: str, **more: str) -> dict[str, float]:
+    if not (headings := _headings(tree.nodes)):
+        has_owners = any(node["user"] or node["project"] for node in tree.nodes)
+        return _sums(tree, visit.ask(view, by="user,project", **more), column) if has_owners else {}
+    figures: dict[str, float] = {}
+    for heading in set(headings) & set(RUN_KEYS):
+        amounts = dict(visit.ask(view, by=heading, **more).frame.select(heading, column).rows())
+        figures |= {node["path"]: amounts.get(_name(node)) or 0 for node in tree.below(f"/{heading}")}
+    return figures
 
 
 def _sums(tree: Tree, question: Question, column: str) -> dict[str, float]:
@@ -171,6 +197,8 @@ def _reason(node: Row, waiting: float | None) -> str:
     if node["verdict"] is None:
         return ""
     whose = "their" if node["user"] else "its"
+    if node["verdict"] == "on_target" and node["bound"] and abs((node["ratio"] or 0) - 1) > ON_TARGET:
+        return f"Above {whose} floor" if node["bound"] == "floor" else f"Below {whose} ceiling"
     if node["verdict"] == "on_target":
         return f"Within {percent(ON_TARGET)} of {whose} share"
     if node["ratio"] is None:
@@ -185,7 +213,7 @@ def _reason(node: Row, waiting: float | None) -> str:
 def _history_card(visit: Visit, tree: Tree) -> Node:
     chosen = visit.address.get("node")
     if chosen is None:
-        first = tree.below("/")
+        first = _first_level(tree.nodes)
         nodes = [node for node in tree.nodes if node["path"] in tree.hues] if len(first) <= len(tree.hues) else first
     elif not (nodes := [node for node in tree.nodes if node["path"] == chosen] + tree.below(chosen)):
         raise UsageError(f'the share tree has no node "{chosen}"; its paths read like {tree.nodes[-1]["path"]}')
@@ -208,7 +236,9 @@ def _history_card(visit: Visit, tree: Tree) -> Node:
         )
 
     charts = box("multiples", *map(chart, range(len(shown)), shown), style={"--across": across})
-    tools = [link("All groups", visit.address.without("node")) if chosen else None]
+    user = nodes[0]["user"] if chosen else None
+    tools = [user and link("Their jobs", visit.to("jobs", user=user))]
+    tools += [link("All groups", visit.address.without("node")) if chosen else None]
     tools += [
         key("solid", "Actual, decayed"),
         key("dashed", "Target") if history["target"].count() else None,

@@ -8,7 +8,7 @@ from serfboard.dashboard.host_heat import chosen_hosts, heat_card
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Question, Row, Visit
-from serfboard.dashboard.widgets import Node, box, card, download, figure, link, meter, span, tag
+from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, meter, span, tag
 from serfboard.dashboard.words import UNKNOWN, core_hours, count, listing, number, percent
 from serfboard.queries.keys import natural
 
@@ -27,6 +27,8 @@ _SORTS = {
 def render(visit: Visit) -> Content:
     question = visit.ask("host_health")
     known = question.frame.sort(natural("host"))["host"].to_list()
+    if not known and any(row["runs"] and not row["hosts"] for row in visit.coverage):
+        return Content([box("card", blank("These records name no hosts", "The Overview has the whole cluster's use."))])
     if not known or visit.window.start == visit.window.end:
         return Content([no_data(visit)])
     hosts = chosen_hosts(visit.address, known)
@@ -133,7 +135,9 @@ def _state(row: Row) -> Node:
 
 def _note(visit: Visit, row: Row) -> str:
     if row["state"] in ("down", "disabled"):
-        return f"{row['state'].capitalize()} since {visit.clock.brief(row['since'])}"
+        return f"{row['state'].capitalize()} since {visit.clock.brief(row['since'])}" + (
+            f": {row['note']}" if row["note"] else ""
+        )
     if row["failing"]:
         return "Jobs sent to it often fail before they start"
     if row["over_capacity"]:

@@ -148,7 +148,7 @@ FORMAT = Format(
 JSON = Format(
     "pbs-nodes-json",
     "the output of PBS's pbsnodes -a -F json",
-    lambda head: '"pbs_server"' in head and bool(re.search(r'"pbs_server" ?: ?"[^"]*",\s*"nodes" ?:', head)),
+    lambda head: '"pbs_server"' in head and bool(re.search(r'"nodes" ?: ?\{', head)),
     read_json,
     settled=None,
 )

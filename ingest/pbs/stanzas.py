@@ -16,6 +16,8 @@ from serfboard.ingest.reader import Batch, Chunk
 
 _ATTRIBUTE = re.compile(r" *([A-Za-z][\w.\-]*) = ?(.*)")
 _MEMBER = re.compile(r'( *)"([^"]*)" ?: ?(.*?),?\s*')
+_PROSE = ("comment", "note")
+"""Elsewhere, a blank at the end of a line is an editor's."""
 _PRIVATE = re.compile(r"<(Variable_List|submit_args)>.*?</\1>", re.DOTALL)
 
 
@@ -42,7 +44,8 @@ def from_text(batch: Batch, chunk: Chunk, heading: re.Pattern[str]) -> list[Stan
             stanzas.append(Stanza(line, opening[1]))
             key = None
         elif key and text.startswith("\t"):
-            stanzas[-1].values[key] += text[1:]
+            before = stanzas[-1].values[key]
+            stanzas[-1].values[key] = (before if key in _PROSE else before.rstrip()) + text[1:]
         elif stanzas and (attribute := _ATTRIBUTE.fullmatch(text)) and attribute[1] not in stanzas[-1].values:
             key = attribute[1]
             stanzas[-1].values[key] = attribute[2]

@@ -76,7 +76,7 @@ def test_the_collected_plan_has_hosts_owners_and_reservations(tmp_path, monkeypa
 
 
 def test_a_trace_gives_sizes_and_no_state_for_an_available_node():
-    node = "COMPUTENODE {} 0 {} base 4096M 2048M 100M 4 1 1 0 linux x86 [NONE] [short:4] [NONE] [NONE] [NONE] [NONE] [NONE]\n"
+    node = "COMPUTENODE {} 0 {} base 4096M 2048M 100M 4 1 1 0 linux x86 [NONE] [short:4]" + " [NONE]" * 5 + "\n"
     batch = read(node.format("AVAILABLE", "n01") + node.format("DEFINED", "n02"))
     assert rows(batch, "host_facts", "host", "value", fact="cores") == [("n01", 4), ("n02", 4)]
     assert rows(batch, "host_facts", "host", "text", fact="state") == [("n02", "down")]

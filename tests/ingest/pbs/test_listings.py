@@ -33,7 +33,7 @@ QSTAT = (
         Account_Name="tides",
         comment="Not Running: Insufficient amount of res\n\tource: ncpus",
         estimated__start_time="Mon Mar 10 18:00:00 2025",
-        estimated__exec_vnode="(n01[0]:ncpus=4)+(n0\n\t2:ncpus=4)",
+        estimated__exec_vnode="(n01[0]:ncpus=4)+(n0 \n\t2:ncpus=4)",
     )
     + job("3.head", "H", Hold_Types="u", depend="afterok:1.head", estimated__start_time="UNKNOWN")
     + job("4.head", "W")
