@@ -13,7 +13,8 @@ KINDS = ("user", "group", "account", "queue", "qos")
 
 def group_layout(tree: Collection[Node], roster: Roster, payers: Collection[Payer]) -> Layout:
     """PBS's: whoever is not listed joins `unknown` with one share. Each payer's `user` is the name of an entity."""
-    nodes = {node.names: node for node in (Node(()), Node((_UNLISTED,), shares=0), *tree)}
+    nodes = {node.names: node for node in (Node(()), *tree)}
+    nodes.setdefault((_UNLISTED,), Node((_UNLISTED,), shares=0))
     if roster.unknown_shares is not None:
         nodes[_UNLISTED,] = Node((_UNLISTED,), shares=roster.unknown_shares)
     # Torque's usage file cuts names.
