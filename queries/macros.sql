@@ -43,3 +43,9 @@ END;
 
 -- What a claim to `cores` gets of `supply`, where it and the claims before it add up to `running_total`.
 CREATE MACRO dealt(supply, cores, running_total) AS greatest(0, least(cores, supply - (running_total - cores)));
+
+-- What a job asks for. A record's category also tells who asked (-u, -U, -P), and a listing's does not.
+CREATE MACRO request_of(category) AS nullif(trim(regexp_replace(' ' || category, ' -[uUP] \S+', '', 'g')), '');
+
+-- What stands for the category where no source gives one.
+CREATE MACRO outline_of(queue, cores) AS nullif(concat_ws(', ', queue, cores || if(cores = 1, ' core', ' cores')), '');

@@ -33,6 +33,13 @@ def _statistics(title: str, name: str, value: str, when: str) -> dict[str, Measu
     }
 
 
+def _ratio(used: str, asked: str) -> str:
+    """Over the runs that state both."""
+    both = f"FILTER ({_MEASURED} AND {used} > 0 AND {asked} > 0)"
+    return f"sum({used} * share) {both} / sum({asked} * share) {both}"
+
+
+_MEASURED = "within(ended, lo, hi) AND NOT estimated"
 _ENDED, _STARTED = "within(ended, lo, hi)", "within(started, lo, hi)"
 # A launch that fails can be tried thousands of times, and each would count the same wait again.
 _WAITED = f"{_STARTED} AND (last_of_job OR NOT estimated)"
@@ -86,6 +93,15 @@ MEASURES = {
         f" / nullif(sum(elapsed) FILTER ({_ENDED} AND started >= submitted AND NOT overflow), 0)",
     ),
     "cpu_efficiency": Measure("CPU efficiency", f"{_CPU} / nullif({_CORES}, 0)"),
+    "memory_efficiency": Measure("Memory efficiency", _ratio("max_memory_bytes * elapsed", "memory_bytes * elapsed")),
+    "time_limit_efficiency": Measure("Time-limit efficiency", _ratio("cores * elapsed", "cores * time_limit_seconds")),
+    "unused_limit_core_hours": Measure(
+        "Core-hours asked for and not used",
+        "sum(cores * share * greatest(time_limit_seconds - elapsed, 0))"
+        f" FILTER ({_MEASURED} AND time_limit_seconds > 0) / 3600",
+        True,
+    ),
+    "timed_out_runs": Measure("Runs that hit their time limit", _count(f"{_ENDED} AND outcome = 'timeout'"), True),
     "utilization": Measure("Share of available capacity", "", True),
 }
 DEFAULT_MEASURES = tuple(MEASURES)[:8]

@@ -14,6 +14,16 @@ from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
 BATCH_ROWS = 100_000
+ORDERS = {
+    "job_id": ("length(job_id)", "job_id", "length(task_id)", "task_id"),
+    **{name: (f'"{name}"',) for name in ("name", "user", "project", "queue", "outcome", "submitted", "started")},
+    "wait_seconds": ("wait_seconds",),
+    "elapsed": ("elapsed",),
+    "cores": ("r.cores",),
+    "core_seconds": ("r.cores * elapsed",),
+    "cpu_efficiency": ("if(estimated, NULL, r.cpu_seconds / nullif(r.cores * elapsed, 0))",),
+}
+"""What runs can be sorted by, each with its SQL."""
 
 
 def runs(snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
@@ -30,8 +40,23 @@ def largest_runs(snapshot: Snapshot, selection: Selection, limit: int, offset: i
     return _runs(snapshot, selection, "true", order, "LIMIT $limit OFFSET $offset", limit=limit, offset=offset)
 
 
+def sorted_runs(
+    snapshot: Snapshot, selection: Selection, key: str, *, descending: bool, limit: int, offset: int = 0
+) -> pl.DataFrame:
+    """One page of the runs, with unknown values last."""
+    check_keys([key], ORDERS)
+    order = "".join(f" {term} {'DESC' if descending else 'ASC'} NULLS LAST," for term in ORDERS[key])
+    return _runs(
+        snapshot, selection, "true", f"ORDER BY{order}", "LIMIT $limit OFFSET $offset", limit=limit, offset=offset
+    )
+
+
+def count_runs(snapshot: Snapshot, selection: Selection) -> int:
+    return int(_runs(snapshot, selection, "true", "ORDER BY", ")", head="SELECT count(*) FROM (").item())
+
+
 def _runs(
-    snapshot: Snapshot, selection: Selection, condition: str, order: str, tail: str = "", **values: object
+    snapshot: Snapshot, selection: Selection, condition: str, order: str, tail: str = "", head: str = "", **values: int
 ) -> pl.DataFrame:
     check_keys(selection.keys)
     cut = buckets(snapshot, selection)
@@ -45,7 +70,9 @@ def _runs(
         running=RUNNING,
         order=order,
     )
-    return query(snapshot, sql + tail, {"pieces": cut.pieces}, **cut.values, **wanted.values, hosts=hosts, **values)
+    return query(
+        snapshot, head + sql + tail, {"pieces": cut.pieces}, **cut.values, **wanted.values, hosts=hosts, **values
+    )
 
 
 def _batch_edges(snapshot: Snapshot) -> list[int]:

@@ -24,7 +24,7 @@ SELECT r.cluster, job_id, task_id, name, "user", "group", account, project, queu
     if(estimated, 0, coalesce(inside.part, 0)) AS period_core_seconds,
     if(estimated, 0, gpus * elapsed) AS gpu_seconds,
     if(started >= eligible, started - eligible, NULL) AS eligible_wait_seconds,
-    memory_bytes, max_memory_bytes, reservation_id
+    memory_bytes, max_memory_bytes, reservation_id, last_of_job, attributes
 FROM chosen r
 JOIN inside USING (run)
 LEFT JOIN derived.planned_hosts p USING (run)

@@ -44,6 +44,28 @@ def timeline_size(snapshot: Snapshot, selection: Selection) -> int:
     return int(query(snapshot, sql, cluster=selection.cluster, lo=period.start, hi=period.end, hosts=hosts).item())
 
 
+def era_start(snapshot: Snapshot, selection: Selection, moment: int, rows: int) -> int:
+    """A time between `rows` and twice as many of the timeline's rows before the moment, or 0. History is cut into
+    eras from its beginning, so nearby moments get the same answer, and later data does not change it."""
+    sql = """
+        SELECT hour * 3600 AS start, (sum(count(*)) OVER (ORDER BY hour) - count(*))::BIGINT AS earlier
+        FROM (
+            SELECT started // 3600 AS hour FROM derived.placements
+            WHERE started IS NOT NULL AND coalesce(cluster = $cluster, true)
+                AND (len($hosts::VARCHAR[]) = 0 OR list_contains($hosts::VARCHAR[], host))
+        )
+        GROUP BY hour ORDER BY hour
+    """
+    hosts = selection.values("host")
+
+    def count() -> pl.DataFrame:
+        return query(snapshot, sql, cluster=selection.cluster, hosts=hosts)
+
+    hours = count() if hosts else snapshot.remember(("starts by hour", selection.cluster), count)
+    eras = hours.filter(pl.col("start") <= moment).filter((pl.col("earlier") // rows).is_first_distinct())
+    return int(eras["start"][-2]) if eras.height > 2 else 0
+
+
 def timeline(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """`state` is the plan's, or FINISHED. A job with no limit has no `end`; a reservation with no date, no `start`."""
     period, jobs = selection.period or Period(0, FOREVER), selection.values("job_id")

@@ -44,14 +44,19 @@ _MOMENTS = """
 """
 
 
-def waiting(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    """Held jobs and those in error wait too. `cores` leaves out the `unsized_jobs`, whose request no source tells."""
-    check_keys(selection.keys, KEYS)
+def waiting_moments(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Per cluster: the `origin` of what is known to wait, its time `as_of`, and the wait at which jobs `starve`."""
     end = selection.period.end if selection.period else FOREVER
     limits = {"stale": STALE_SECONDS, "reach": DAY, "starve": snapshot.settings.starving_after}
     moments = query(snapshot, _MOMENTS, cluster=selection.cluster, at=selection.at, hi=end, **limits)
-    if clusters := selection.values("cluster"):
-        moments = moments.filter(pl.col("cluster").is_in(clusters))
+    clusters = selection.values("cluster")
+    return moments.filter(pl.col("cluster").is_in(clusters)) if clusters else moments
+
+
+def waiting(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Held jobs and those in error wait too. `cores` leaves out the `unsized_jobs`, whose request no source tells."""
+    check_keys(selection.keys, KEYS)
+    moments = waiting_moments(snapshot, selection)
     keys = "".join(f', {KEYS[key]} AS "{key}"' for key in sorted(selection.keys - {"cluster"}))
     sql = f"SELECT cluster, tasks, cores, wait_seconds, state AS status{keys} FROM ({sql_file('waiting')})"
     jobs = filtered(query(snapshot, sql, {"moments": moments}), selection)

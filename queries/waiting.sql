@@ -41,11 +41,11 @@ WITH listed AS (
             AND r.started > u.submitted AND r.started <= m.as_of
     )
 ), queued AS (
-    SELECT cluster, job_id, coalesce(tasks, 1) AS tasks, state, submitted, cores,
+    SELECT cluster, job_id, task_id, coalesce(tasks, 1) AS tasks, state, status, comment, submitted, cores,
         name, "user", "group", account, project, department, queue, pe, category
     FROM listed SEMI JOIN fullest USING (cluster, job_id, source)
     UNION ALL BY NAME
-    SELECT cluster, job_id, 1 AS tasks, max(submitted) AS submitted FROM logged GROUP BY cluster, job_id, task_id
+    SELECT cluster, job_id, task_id, 1 AS tasks, max(submitted) AS submitted FROM logged GROUP BY cluster, job_id, task_id
 ), sights AS (
     SELECT cluster, job_id, seen, submitted, cores, name, "user", "group", account, project, department, queue, pe, category
     FROM stored.jobs SEMI JOIN queued USING (cluster, job_id)
@@ -65,7 +65,8 @@ WITH listed AS (
     FROM sights JOIN owners USING (cluster, job_id, "user") JOIN moments USING (cluster)
     GROUP BY cluster, job_id, "user"
 )
-SELECT q.cluster, q.job_id, tasks, state, m.as_of - coalesce(q.submitted, d.submitted) AS wait_seconds,
+SELECT q.cluster, q.job_id, task_id, tasks, state, status, comment, m.as_of,
+    m.as_of - coalesce(q.submitted, d.submitted) AS wait_seconds,
     coalesce(q.cores, d.cores) AS cores, coalesce(q.name, d.name) AS name, coalesce(q."user", d."user") AS "user",
     coalesce(q."group", d."group") AS "group", coalesce(q.account, d.account) AS account,
     coalesce(q.project, d.project) AS project, coalesce(q.department, d.department) AS department,

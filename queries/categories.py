@@ -1,0 +1,30 @@
+"""The jobs that wait, one by one and by category: those that ask for the same."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from serfboard.queries.engine import query, sql_file
+from serfboard.queries.keys import filtered, natural
+from serfboard.queries.selection import Selection
+from serfboard.queries.waiting import waiting_moments
+from serfboard.store import Snapshot
+
+
+def waiting_jobs(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """The longest wait first. `status` and `comment` are the scheduler's own words."""
+    sql = f"""
+        SELECT job_id, task_id, tasks, name, "user", project, queue, cores, state, status, comment,
+            as_of - wait_seconds AS submitted, if(wait_seconds < 0, 0, wait_seconds) AS wait_seconds,
+            coalesce(request_of(category), outline_of(queue, cores)) AS category, as_of, cluster
+        FROM ({sql_file("waiting")})
+    """
+    frame = query(snapshot, sql, {"moments": waiting_moments(snapshot, selection)})
+    return filtered(frame.sort("submitted", natural("job_id"), natural("task_id"), nulls_last=True), selection)
+
+
+def categories(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Beside what waits, anyone's runs of the same request: when the last one started, and how many did while the
+    oldest of these jobs waited. Without records or plans that is unknown."""
+    frames = {"pending": waiting_jobs(snapshot, replace(selection, by=()))}
+    return query(snapshot, sql_file("categories"), frames)

@@ -1,0 +1,70 @@
+"""Jobs as the scheduler lists them, and which runs are attempts of one job."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from serfboard.queries.engine import query
+from serfboard.queries.keys import check_keys, filtered, run_filter
+from serfboard.queries.selection import Selection
+from serfboard.store import Snapshot
+
+STATES = ("running", "exiting", "suspended", "waiting", "held", "error")
+_KEYS = ("cluster", "user", "group", "account", "project", "department", "queue", "pe", "name", "job_id")
+_STATES = """
+    WITH latest AS (
+        SELECT cluster, max(seen) AS seen
+        FROM (
+            SELECT cluster, seen FROM stored.jobs WHERE state <> 'submitted'
+            -- A listing with no jobs leaves only its cycle.
+            UNION ALL SELECT cluster, time FROM stored.cycles WHERE kind = 'snapshot'
+        )
+        WHERE coalesce(seen <= $at, true) GROUP BY ALL
+    ), listed AS (
+        FROM stored.jobs JOIN latest USING (cluster, seen) WHERE state <> 'submitted'
+    ), fullest AS (
+        -- Two listings of one moment can cut an array differently, so each job is taken whole from one of them.
+        SELECT cluster, job_id, arg_max(source, (tasks, described, source)) AS source
+        FROM (
+            SELECT cluster, job_id, source, sum(coalesce(tasks, 1)) AS tasks, count(project) AS described
+            FROM listed GROUP BY ALL
+        )
+        GROUP BY ALL
+    )
+    SELECT state, status, sum(coalesce(tasks, 1))::BIGINT AS jobs, sum(coalesce(tasks, 1) * cores)::BIGINT AS cores,
+        seen AS as_of, cluster
+    FROM listed SEMI JOIN fullest USING (cluster, job_id, source) WHERE {wanted}
+    GROUP BY cluster, seen, state, status ORDER BY cluster, list_position($states, state), jobs DESC, status
+"""
+
+
+def job_states(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """`status` is the scheduler's own code, and `state` what that means."""
+    check_keys(selection.keys, (*_KEYS, "state", "status"))
+    wanted = run_filter(selection, _KEYS)
+    at = selection.period.end - 1 if selection.period and selection.at is None else selection.at
+    frame = query(snapshot, _STATES.format(wanted=wanted.sql), at=at, states=list(STATES), **wanted.values)
+    return filtered(frame, replace(selection, where=tuple(pair for pair in selection.where if pair[0] not in _KEYS)))
+
+
+def last_sightings(snapshot: Snapshot, cluster: str | None, job_id: str) -> pl.DataFrame:
+    """What listings and logged submissions last said of each task or range of tasks under this id, the latest first."""
+    sql = """
+        SELECT j.* EXCLUDE (source), s.path AS source
+        FROM stored.jobs j LEFT JOIN stored.sources s ON s.id = j.source
+        WHERE job_id = $job_id AND coalesce(j.cluster = $cluster, true)
+        QUALIFY row_number() OVER (
+            PARTITION BY task_id, "user" ORDER BY seen DESC, category IS NULL, state = 'submitted', j.source, line
+        ) = 1
+        ORDER BY seen DESC, category IS NULL, task_id
+    """
+    return query(snapshot, sql, cluster=cluster, job_id=job_id)
+
+
+def number_jobs(runs: pl.DataFrame) -> pl.DataFrame:
+    """The runs under one id and task, in order of time. Ids get reused, so `job` tells whose attempt each is."""
+    runs = runs.sort(pl.coalesce("started", "submitted"), pl.col("started").is_not_null(), maintain_order=True)
+    over = pl.col("last_of_job") & pl.col("started").is_not_null()
+    return runs.with_columns(
+        job=(over.shift(fill_value=True) | pl.col("user").ne_missing(pl.col("user").shift())).cum_sum()
+    )
