@@ -3,6 +3,7 @@
 //   spot:  the same for a raster, which has only coordinates
 //   cell:  the same for a heat map, with `step` and the `hosts` of each row
 //   zoom:  the address to which the dragged range is added; with `tops`, also the dragged rows
+//   pick:  the address to which a clicked row is added as `toggle`; `labeled` has the rows that show a name
 //   home:  where a double click leads
 (() => {
   const bound = new WeakSet();
@@ -38,6 +39,15 @@
     }
     if (meta.zoom && Object.keys(parameters).length) follow(meta.zoom, parameters);
   }
+
+  document.addEventListener("click", (event) => {
+    const tick = event.target.closest(".ytick");
+    const chart = tick?.closest(".js-plotly-plot");
+    if (!chart?.layout.meta?.pick) return;
+    const top = (node) => node.getBoundingClientRect().top;
+    const above = [...chart.querySelectorAll(".ytick")].filter((other) => top(other) < top(tick));
+    follow(chart.layout.meta.pick, { toggle: chart.layout.meta.labeled[above.length] });
+  });
 
   // Charts come and go with each page, so each is bound when the pointer first reaches it.
   document.addEventListener("pointerover", (event) => {

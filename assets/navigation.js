@@ -45,6 +45,8 @@
     event.preventDefault();
     const url = new URL(event.target.dataset.to, location.href);
     for (const [name, value] of new FormData(event.target)) if (value) url.searchParams.append(name, value);
+    // A field that keeps the focus would hold off the page's refresh.
+    document.activeElement.blur();
     go(url);
   });
 
@@ -55,8 +57,13 @@
   });
 
   document.addEventListener("keydown", (event) => {
+    if (event.key === "/" && !event.target.closest("input") && !event.ctrlKey && !event.metaKey) {
+      event.preventDefault();
+      document.querySelector(".search input")?.select();
+    }
     if (event.key !== "Escape") return;
     if (document.querySelector("details.menu[open]")) closeMenus();
+    else if (event.target.closest("input")) event.target.blur();
     else document.querySelector(".drawer a.end")?.click();
   });
 

@@ -5,7 +5,7 @@
   addEventListener("pointerdown", () => (pressed = true), true);
   for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (pressed = false), true);
 
-  const inUse = () => pressed || document.querySelector("details.menu[open], #shell[data-dash-is-loading]");
+  const inUse = () => pressed || document.querySelector("details.menu[open], input:focus, #shell[data-dash-is-loading]");
 
   async function poll() {
     const main = document.querySelector("main");

@@ -1,21 +1,24 @@
-"""Lays a timeline out as rectangles, in one band per host. The vertical unit is one core."""
+"""Lays a timeline out as rectangles, in bands: one per host, queue or job. The vertical unit is one lane."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import polars as pl
 
-from serfboard.dashboard.lanes import Role, pack
+from serfboard.dashboard.lanes import Piece, Role, pack
 from serfboard.periods import FOREVER, Period
 
 SET_ASIDE = "SET_ASIDE"
 UNPLACED = "(unplaced)"
-_IDENTITY = ("job_id", "task_id", "reservation_id", "state", "start", "end")
+_IDENTITY = ("job_id", "task_id", "reservation_id", "start", "state", "end")
+_DISPATCH_SECONDS = 300
+"""A run starts a little after its dispatch, by a clock that may differ from the scheduler's."""
 
 
 @dataclass(frozen=True)
 class Layout:
     bands: pl.DataFrame
-    """`host`, `cores`, `top` and `height`, which exceeds `cores` on an oversubscribed host."""
+    """`band`, `capacity`, `top`, `height`, and the lanes `needed`: more than `capacity` if oversubscribed."""
     boxes: pl.DataFrame
     """The timeline's columns with `top` and `height`; `total` and `hosts` are those of the whole job."""
 
@@ -24,8 +27,47 @@ class Layout:
         return int(self.bands["height"].sum())
 
 
-def lay_out(bars: pl.DataFrame, hosts: pl.DataFrame, window: Period) -> Layout:
-    """`hosts` has `host` and `cores` in the order of the bands. Bars outside the window only keep lanes steady."""
+def in_sight(window: Period) -> pl.Expr:
+    """Of a timeline's rows."""
+    start = pl.col("start")
+    return (start < window.end) & ((pl.col("end").fill_null(FOREVER) > window.start) | (start >= window.start))
+
+
+def lay_out(
+    bars: pl.DataFrame,
+    bands: pl.DataFrame,
+    window: Period,
+    *,
+    whole: bool = False,
+    hindsight: pl.DataFrame | None = None,
+) -> Layout:
+    """`bands` has `band` and `capacity`, from the top down. Each bar has its `band`, its `amount`, and that in `lanes`.
+
+    Bars before the window only keep lanes steady. So does `hindsight`, the same time as it is known today: an old
+    plan has starts and ends that the records later correct. With `whole` no bar is cut, so bands grow past their use.
+    """
+    bars, pins = _in_order(bars, bands, window), {}
+    if hindsight is not None:
+        later = _in_order(hindsight, bands, window)
+        pins = _pins(bars, later, _packed(later, whole, {}))
+    schema = {"bar": pl.UInt32, "lane": pl.Int64, "height": pl.Int64}
+    placed = pl.DataFrame(_packed(bars, whole, pins), schema=schema, orient="row")
+    pieces = placed.join(bars, on="bar").filter(in_sight(window))
+    needed = pieces.group_by("band").agg(needed=(pl.col("lane") + pl.col("height")).max())
+    # Such bands can differ a thousandfold, and each needs room for its name and a gap to the next.
+    roomy = pl.max_horizontal(pl.col("height") + pl.col("height").sum() // 60, pl.col("height").sum() // 24)
+    bands = (
+        bands.join(needed, on="band", how="left", maintain_order="left")
+        .with_columns(height=pl.max_horizontal("capacity", "needed", 1).cast(pl.Int64))
+        .with_columns(height=roomy if whole else "height")
+        .with_columns(top=pl.col("height").cum_sum() - pl.col("height"))
+    )
+    pieces = pieces.join(bands.select("band", "top"), on="band").with_columns(top=pl.col("top") + pl.col("lane"))
+    return Layout(bands, _merged(pieces))
+
+
+def _in_order(bars: pl.DataFrame, bands: pl.DataFrame, window: Period) -> pl.DataFrame:
+    """One numbered bar per job and band."""
     role = (
         pl.when(pl.col("state") == SET_ASIDE)
         .then(int(Role.SET_ASIDE))
@@ -34,38 +76,58 @@ def lay_out(bars: pl.DataFrame, hosts: pl.DataFrame, window: Period) -> Layout:
         .otherwise(int(Role.JOB))
     )
     bars = (
-        bars.filter(pl.col("start").is_not_null())
-        .with_columns(total=pl.col("cores").sum().over(_IDENTITY), hosts=pl.col("host").n_unique().over(_IDENTITY))
-        .join(hosts.select("host", capacity="cores"), on="host")
+        bars.filter(pl.col("start") < window.end)
+        .with_columns(total=pl.col("amount").sum().over(_IDENTITY), hosts=pl.col("host").n_unique().over(_IDENTITY))
+        .with_columns(pl.col("lanes").sum().over(*_IDENTITY, "band"))
+        .sort("queue", "host")
+        .unique([*_IDENTITY, "band"], keep="first")
+        .join(bands.select("band", "capacity"), on="band")
         .with_columns(
             until=pl.col("end").fill_null(FOREVER),
             # An even split over hosts gives fractions of a core; rounding those up would feign oversubscription.
-            lanes=pl.col("cores").fill_null(1).floor().clip(1).cast(pl.Int64),
+            lanes=(pl.col("lanes") + 0.01).floor().clip(1).cast(pl.Int64),
             role=role,
         )
-        .sort("start", pl.col("until") > pl.col("start"), pl.col("role") != 1, -pl.col("lanes"), *_IDENTITY, "queue")
-        .with_row_index("bar")
+        .sort("start", pl.col("role") != 1, -pl.col("lanes"), *_IDENTITY)
     )
-    placed = [
+    return _since_last_empty(bars, window).with_row_index("bar")
+
+
+def _packed(bars: pl.DataFrame, whole: bool, pins: dict[int, int]) -> list[Piece]:
+    columns = bars.select("band", "capacity", "bar", "start", "until", "lanes", "role")
+    return [
         piece
-        for (_, capacity), own in bars.select("host", "capacity", "bar", "start", "until", "lanes", "role")
-        .partition_by("host", "capacity", as_dict=True, include_key=False)
-        .items()
-        for piece in pack(own.iter_rows(), capacity or 0)
+        for (_, capacity), own in columns.partition_by("band", "capacity", as_dict=True, include_key=False).items()
+        for piece in pack(own.iter_rows(), capacity or 0, whole=whole, pins=pins)
     ]
-    pieces = (
-        pl.DataFrame(placed, schema={"bar": pl.UInt32, "lane": pl.Int64, "height": pl.Int64}, orient="row")
-        .join(bars, on="bar")
-        .filter(pl.col("start") < window.end, (pl.col("until") > window.start) | (pl.col("start") >= window.start))
+
+
+def _pins(bars: pl.DataFrame, later: pl.DataFrame, pieces: list[Piece]) -> dict[int, int]:
+    """The lanes that each bar has in hindsight."""
+    lanes: dict[int, int] = defaultdict(int)
+    for bar, lane, height in pieces:
+        lanes[bar] |= ((1 << height) - 1) << lane
+    job = pl.concat_str(
+        "band",
+        pl.coalesce("job_id", "reservation_id"),
+        pl.col("task_id").fill_null("1"),
+        separator=" ",
+        ignore_nulls=True,
     )
-    needed = pieces.group_by("host").agg(needed=(pl.col("lane") + pl.col("height")).max())
-    bands = (
-        hosts.join(needed, on="host", how="left", maintain_order="left")
-        .select("host", "cores", height=pl.max_horizontal("cores", "needed", 1).cast(pl.Int64))
-        .with_columns(top=pl.col("height").cum_sum() - pl.col("height"))
+    then, now = (
+        frame.filter(pl.col("state") != "RESERVING").select("bar", "start", job=job) for frame in (bars, later)
     )
-    pieces = pieces.join(bands.select("host", "top"), on="host").with_columns(top=pl.col("top") + pl.col("lane"))
-    return Layout(bands, _merged(pieces))
+    same = then.join_asof(
+        now, on="start", by="job", strategy="nearest", tolerance=_DISPATCH_SECONDS, check_sortedness=False
+    )
+    return {bar: lanes[other] for bar, other in same.select("bar", "bar_right").drop_nulls().rows()}
+
+
+def _since_last_empty(bars: pl.DataFrame, window: Period) -> pl.DataFrame:
+    """What came before a band last stood empty has no bearing on the lanes in the window."""
+    fresh = (pl.col("start") >= pl.col("until").cum_max().shift()).fill_null(True) & (pl.col("start") < window.start)
+    spell = fresh.cum_sum()
+    return bars.filter((spell == spell.max()).over("band"))
 
 
 def _merged(pieces: pl.DataFrame) -> pl.DataFrame:

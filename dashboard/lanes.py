@@ -1,7 +1,7 @@
 """Gives each job on a host a place of its own. A lane is one core, and the lanes of a host are the bits of a number."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -20,11 +20,19 @@ class Piece(NamedTuple):
     height: int
 
 
-def pack(bars: Iterable[tuple[int, int, int, int, int]], capacity: int) -> Iterator[Piece]:
+def pack(
+    bars: Iterable[tuple[int, int, int, int, int]],
+    capacity: int,
+    *,
+    whole: bool = False,
+    pins: Mapping[int, int] | None = None,
+) -> Iterator[Piece]:
     """Places bars, given as (number, start, end, cores, role) in the order of their start.
 
     Where the free lanes are not adjacent a bar is cut into pieces, so that lanes beyond `capacity` are only used
-    when the host really is oversubscribed.
+    when the host really is oversubscribed. With `whole`, it goes to the first gap that holds all of it instead.
+    A bar's place depends only on the bars that came before it, back to when the host was last empty.
+    `pins` has the lanes that some bars are to get, provided that those are free.
     """
     host = (1 << capacity) - 1
     busy = set_aside = 0
@@ -36,16 +44,31 @@ def pack(bars: Iterable[tuple[int, int, int, int, int]], capacity: int) -> Itera
                 set_aside &= ~lanes
             else:
                 busy &= ~lanes
-        if role == Role.SET_ASIDE:
+        if not capacity:
+            host = (1 << (busy | set_aside).bit_length()) - 1
+        beneath = role == Role.SET_ASIDE and not whole
+        pinned = pins.get(number, 0) if pins else 0
+        if pinned and pinned.bit_count() == cores and not pinned & (set_aside if beneath else busy):
+            lanes = pinned
+        elif whole:
+            lanes = _first_gap(cores, busy)
+        elif beneath:
             lanes = _take(cores, host & ~busy & ~set_aside, host & ~set_aside, ~set_aside)
-            set_aside |= lanes
         else:
             preferred = set_aside if role == Role.GUEST else ~set_aside
             lanes = _take(cores, host & ~busy & preferred, host & ~busy, ~busy)
+        if beneath:
+            set_aside |= lanes
+        else:
             busy |= lanes
-        heapq.heappush(endings, (end, role == Role.SET_ASIDE, lanes))
+        heapq.heappush(endings, (end, beneath, lanes))
         for lane, height in _stretches(lanes):
             yield Piece(number, lane, height)
+
+
+def _first_gap(cores: int, busy: int) -> int:
+    gaps = _stretches(~busy & ((1 << busy.bit_length()) - 1))
+    return ((1 << cores) - 1) << next((lane for lane, height in gaps if height >= cores), busy.bit_length())
 
 
 def _take(cores: int, best: int, allowed: int, unbounded: int) -> int:

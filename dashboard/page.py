@@ -16,6 +16,10 @@ class Content:
     drawer: Node = None
     period: str = ""
     """What the period chooser reads, where the page shows another stretch than the selection's."""
+    title: str = ""
+    """In place of the page's own."""
+    timeless: bool = False
+    """Whether the period makes no difference to it, so that its chooser goes."""
 
 
 @dataclass(frozen=True)

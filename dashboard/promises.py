@@ -53,6 +53,12 @@ def promise_section(
     return PromiseSection(_headline(job, moment, clock), tuple(filter(None, parts)))
 
 
+def numbered_moves(moves: pl.DataFrame) -> dict[int, Row]:
+    """The largest moves of one reservation, in order of time, by the number that marks each."""
+    largest = moves.top_k(_MOST_MOVES, by=[pl.col("moved_seconds").abs(), "move"]).sort("move")
+    return dict(enumerate(largest.to_dicts(), 1))
+
+
 def moved(seconds: int | None) -> Node:
     """For a table: how far a start lies from its first promise."""
     if not seconds:
@@ -98,8 +104,7 @@ def _history(visit: Visit, job: Row, at: int | None, clock: Clock, width: int) -
     if promises.height == 1:
         return box("", head, html.P(f"It never moved after it was given, {clock.full(promises['time'][0])}."))
     moves = visit.ask_now("moves", where=where, at=at).frame.filter(reservation=job["reservation"])
-    largest = moves.top_k(_MOST_MOVES, by=[pl.col("moved_seconds").abs(), "move"]).sort("move")
-    shown = dict(enumerate(largest.to_dicts(), 1))
+    shown = numbered_moves(moves)
     chart = []
     if job["since"] is not None:
         until = max(job["since"] + job["age_seconds"], promises["time"][-1], promises["time"][0] + 1)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from dataclasses import replace
 
 from dash import html
 
@@ -11,7 +12,7 @@ from serfboard.dashboard.guidance import welcome
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.pages import PAGES, SECTIONS
 from serfboard.dashboard.visit import Screen, Site, Visit
-from serfboard.dashboard.widgets import Node, attributes, blank, box, icon, link, span, tag
+from serfboard.dashboard.widgets import Node, attributes, blank, box, field, form, icon, link, span, tag
 from serfboard.dashboard.words import count, duration
 from serfboard.errors import SerfboardError, unknown_name
 from serfboard.periods import DAY, HOUR
@@ -35,14 +36,14 @@ def render(site: Site, address: Address, screen: Screen) -> list[Node]:
         address.check(("cluster", *PERIOD_PARAMETERS, *page.parameters))
         bar, foot, kept = _bar(visit, page, ""), _foot(visit), address.only("cluster", "period")
         content = page.render(visit) if visit.span or not page.needs_data else Content([box("card", welcome())])
-        bar = _bar(visit, page, content.period)
+        bar = _bar(visit, replace(page, has_period=False) if content.timeless else page, content.period)
     except SerfboardError as error:
         content = _refusal(Address(address.path if page else site.prefix), str(error))
     except Exception:
         log.exception("cannot draw %r", str(address))
         content = _refusal(Address(site.prefix), "serfboard failed here; the server's log has the details to report")
 
-    title = page.title if page else "Not found"
+    title = content.title or (page.title if page else "Not found")
     theme = html.Button(
         icon("theme"), id="theme", className="button square", title="Light or dark", **attributes(aria_label="Theme")
     )
@@ -51,7 +52,7 @@ def render(site: Site, address: Address, screen: Screen) -> list[Node]:
     main = html.Main([head, *content.body], **attributes(data_title=title, data_address=address, data_stamp=stamp))
     return [
         _navigation(site, page, kept, foot),
-        html.Header([box("bar-start", *bar[:2], invented), box("bar-end", *bar[2:], theme)], className="bar"),
+        html.Header([box("bar-start", *bar[:3], invented), box("bar-end", *bar[3:], theme)], className="bar"),
         box("stage", main, content.drawer),
     ]
 
@@ -79,9 +80,16 @@ def _bar(visit: Visit, page: Page, period: str) -> list[Node]:
     return [
         cluster_chooser(visit),
         period_chooser(visit, period) if page.has_period else None,
+        _search(visit) if visit.span else None,
         span("muted latest", visit.clock.full(visit.now), title="The last logged event") if visit.span else None,
         link(text, visit.to("data"), f"tag {tone}", id="freshness", **attributes(data_cluster=visit.cluster or "")),
     ]
+
+
+def _search(visit: Visit) -> Node:
+    words = "Search jobs, users, projects, hosts"
+    typed = field("q", words, "search", visit.address.get("q") or "", placeholder=words)
+    return form(visit.to("jobs"), icon("search"), typed, html.Kbd("/"), classes="search")
 
 
 def _foot(visit: Visit) -> list[Node]:

@@ -23,6 +23,8 @@ class Paging:
     address: Address
     size: int
     parameter: str = "page"
+    explicit: bool = False
+    """Whether a link to the first page must say so, because the address alone may open on another."""
 
     @property
     def number(self) -> int:
@@ -37,7 +39,10 @@ class Paging:
         if self.number == 1 and remaining <= self.size:
             return None
         shown = f"{self.offset + 1:,}–{self.offset + min(remaining, self.size):,}" if remaining > 0 else "No more rows"
-        earlier = self.address.changed({self.parameter: self.number - 1 if self.number > 2 and remaining > 0 else None})
+        first = 1 if self.explicit else None
+        earlier = self.address.changed(
+            {self.parameter: self.number - 1 if self.number > 2 and remaining > 0 else first}
+        )
         later = self.address.changed({self.parameter: self.number + 1})
         return box(
             "pager",

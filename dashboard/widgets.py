@@ -31,12 +31,17 @@ def attributes(**values: object) -> dict[str, Any]:
     return {name.replace("_", "-"): str(value) for name, value in values.items() if value is not None}
 
 
+def _flat(children: Iterable[Node]) -> list[Node]:
+    """Dash cannot draw a list within a list."""
+    return [part for child in children for part in (_flat(child) if isinstance(child, list) else [child])]
+
+
 def box(classes: str, *children: Node, **more: Any) -> Node:
-    return html.Div(list(children), className=classes, **more)
+    return html.Div(_flat(children), className=classes, **more)
 
 
 def span(classes: str, *children: Node, **more: Any) -> Node:
-    return html.Span(list(children), className=classes, **more)
+    return html.Span(_flat(children), className=classes, **more)
 
 
 def link(children: Node, to: Address, classes: str = "", **more: Any) -> Node:

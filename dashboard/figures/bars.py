@@ -6,9 +6,10 @@ from urllib.parse import urlencode
 import numpy as np
 import polars as pl
 
-from serfboard.dashboard.bands import SET_ASIDE
+from serfboard.dashboard.bands import SET_ASIDE, UNPLACED
 from serfboard.dashboard.figures.canvas import Canvas, Part, literal, pattern
 from serfboard.dashboard.palette import Palette
+from serfboard.dashboard.resources import Resource
 from serfboard.dashboard.visit import Row
 from serfboard.dashboard.words import Clock, count, job_name, shortened
 
@@ -22,6 +23,8 @@ STATES = {
 }
 UNMATCHED = "cap-idle"
 """The hue of a job that the filters leave out. It is still drawn, since a blank means idle cores."""
+UNNUMBERED = "-"
+"""In a link, the id of an advance reservation that only the plan tells of."""
 _STRENGTH = {"FINISHED": 0.45, "RUNNING": 1.0, "REMAINING": 0.24, "STARTING": 0.24}
 _SHAPES = {"SUSPENDED": "|", "MIGRATING": "-", "RESERVING": "/"}
 
@@ -65,11 +68,11 @@ def down_marker(colors: Palette) -> Part:
     return {"color": colors["bad-tint"], "pattern": cross, "line": {"color": colors["cap-down"], "width": 1}}
 
 
-def job_traces(parts: pl.DataFrame, canvas: Canvas, pixels_per_core: float) -> list[Part]:
+def job_traces(parts: pl.DataFrame, canvas: Canvas, pixels_per_lane: float, resource: Resource) -> list[Part]:
     """One trace per look and hue, those with an outline last."""
     colors, order = canvas.palette, [SET_ASIDE, *_STRENGTH, *_SHAPES]
     pixel = (canvas.window.end - canvas.window.start) / canvas.width
-    slim = (pl.col("x1") - pl.col("x0") < 2.5 * pixel) | (pl.col("height") * pixels_per_core < 2.5)
+    slim = (pl.col("x1") - pl.col("x0") < 2.5 * pixel) | (pl.col("height") * pixels_per_lane < 2.5)
     groups = parts.with_columns(slim=slim).partition_by("look", "hue", "slim", as_dict=True)
     traces = []
     for (look, hue, is_slim), frame in sorted(groups.items(), key=lambda item: (order.index(item[0][0]), item[0])):
@@ -87,17 +90,15 @@ def job_traces(parts: pl.DataFrame, canvas: Canvas, pixels_per_core: float) -> l
             marker["pattern"] = pattern(_SHAPES[look], colors.tint(hue, 0.85), color, size, solidity)
             marker["line"] = {"color": colors[hue], "width": 1.2}
         rows = frame.to_dicts()
-        links = {} if look == SET_ASIDE else {"customdata": [job_query(row) for row in rows]}
-        traces.append(
-            rectangles(frame, marker, name=look, hovertext=[_hover(row, canvas.clock) for row in rows], **links)
-        )
+        hovers = [_hover(row, canvas.clock, resource) for row in rows]
+        traces.append(rectangles(frame, marker, name=look, hovertext=hovers, customdata=[*map(job_query, rows)]))
     return traces
 
 
-def raster(parts: pl.DataFrame, canvas: Canvas, cores: int, rows: int) -> Part:
+def raster(parts: pl.DataFrame, canvas: Canvas, lanes: int, rows: int) -> Part:
     """Bars that are too many to draw one by one, as pixels. Each paints at least one."""
     window, columns = canvas.window, canvas.width
-    dx, dy = (window.end - window.start) / columns, cores / rows
+    dx, dy = (window.end - window.start) / columns, lanes / rows
     looks = sorted(parts.select("look", "hue").unique().rows())
     codes = pl.DataFrame(looks, schema=["look", "hue"], orient="row").with_row_index("code", 1)
     left = ((pl.col("x0") - window.start) / dx).round().clip(0, columns - 1)
@@ -132,6 +133,8 @@ def raster(parts: pl.DataFrame, canvas: Canvas, cores: int, rows: int) -> Part:
 
 def job_query(row: Row) -> str:
     """The start tells apart the attempts of one job, and jobs that reuse an id."""
+    if row["state"] == SET_ASIDE:
+        return urlencode({"reservation": row["reservation_id"] or UNNUMBERED, "run": row["start"]})
     run = None if row["state"] == "RESERVING" else row["start"]
     return urlencode({k: v for k, v in {"job": row["job_id"], "task": row["task_id"], "run": run}.items() if v})
 
@@ -140,9 +143,9 @@ def reservation_title(row: Row) -> str:
     return str(row["name"] or f"Advance reservation {row['reservation_id'] or ''}".strip())
 
 
-def _hover(row: Row, clock: Clock) -> str:
-    where = literal(row["host"]) if row["hosts"] == 1 else count(row["hosts"], "host")
-    size = f"{count(round(row['total'], 1), 'core')} on {where}"
+def _hover(row: Row, clock: Clock, resource: Resource) -> str:
+    where = row["host"] if row["hosts"] == 1 else count(row["hosts"], "host")
+    size = literal(resource.amount(row["total"]) + ("" if where in (None, UNPLACED) else f" on {where}"))
     until = "no time limit" if row["end"] is None else clock.brief(row["end"])
     if row["state"] == SET_ASIDE:
         head, who = f"<b>{literal(reservation_title(row))}</b>", ["Advance reservation", row["user"]]

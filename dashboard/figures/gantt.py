@@ -1,4 +1,4 @@
-"""The schedule: an allocation strip above one band per host, on one time axis."""
+"""The schedule: strips of allocation and demand above one band per host, queue or job, on one time axis."""
 
 from dataclasses import dataclass
 
@@ -14,24 +14,33 @@ from serfboard.dashboard.figures.bars import (
     segments,
 )
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, literal
-from serfboard.dashboard.figures.capacity import ceiling, planned_steps, stacked_parts
-from serfboard.dashboard.figures.labels import LETTER, LINE, bar_labels, host_label, label_margin
+from serfboard.dashboard.figures.labels import LETTER, LINE, bar_labels, text_margin
+from serfboard.dashboard.figures.strips import Demand, allocation_strip, demand_strip
+from serfboard.dashboard.resources import Resource
 from serfboard.dashboard.visit import Row
 
 MOST_SHAPES = 2500
 """Beyond this many rectangles a browser takes over a second to draw and to zoom."""
-_TOP, _STRIP, _GAP = 46, 56, 14
+_TOP, _STRIP, _QUEUE, _GAP = 46, 52, 30, 10
 
 
 @dataclass(frozen=True)
 class Schedule:
     layout: Layout
-    """Its boxes also have `hue`, and `selected`."""
+    """Its boxes also have `hue` and `selected`, and its bands `label` and `picked`."""
+    by: str
+    """What a band is: a host, a queue, a job, or some other `place`."""
+    resource: Resource
+    capacity: float
+    """Of the resource on these hosts, or 0 where that is unknown."""
     bars: pl.DataFrame
     """The timeline of these hosts."""
     allocated: pl.DataFrame
-    """Mean cores up to the moment."""
+    """Mean cores up to the moment; empty for another resource."""
+    demand: Demand | None
     outages: pl.DataFrame
+    ghosts: pl.DataFrame | None
+    """Boxes where an earlier plan had the reservations that have since moved or vanished."""
     moment: int
     live: bool
     planned: bool
@@ -39,32 +48,46 @@ class Schedule:
 
 
 def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
-    """`room` is the height in pixels that the chart should fill, as far as its hosts allow."""
-    layout, colors, window = schedule.layout, canvas.palette, canvas.window
-    pixels = min(max(room - _TOP - _STRIP - _GAP, min(17 * layout.bands.height, 1100), 240), 26 * layout.height)
-    scale, whole = pixels / layout.height, pixels + _GAP + _STRIP
-    parts = segments(layout.boxes, schedule.moment, canvas)
+    """`room` is the height in pixels that the chart should fill, as far as its bands allow."""
+    layout, colors, window, moment = schedule.layout, canvas.palette, canvas.window, schedule.moment
+    above = _STRIP + _GAP + (_QUEUE + _GAP) * bool(schedule.demand)
+    tallest = 26 if schedule.by in ("host", "job") else 60
+    pixels = min(max(room - _TOP - above, min(17 * layout.bands.height, 1100), 240), tallest * layout.height)
+    scale, whole = pixels / layout.height, pixels + above
+    parts = segments(layout.boxes, moment, canvas)
     shapely, crowd = _divide(parts)
     outages = _outages(schedule, canvas)
     crowded = pixels / layout.bands.height < LINE
 
+    when = ("now" if schedule.live else "then") if schedule.planned and window.start <= moment < window.end else None
+    allocation = allocation_strip(
+        schedule.bars,
+        schedule.allocated,
+        schedule.resource,
+        canvas,
+        capacity=schedule.capacity,
+        moment=moment,
+        when=when,
+    )
+    strips = {"yaxis2": (allocation, [1 - _STRIP / whole, 1])}
+    if schedule.demand:
+        domain = [(pixels + _GAP) / whole, (pixels + _GAP + _QUEUE) / whole]
+        strips["yaxis3"] = (demand_strip(schedule.demand, moment, canvas), domain)
     traces = [
-        *stacked_parts(schedule.allocated, canvas, yaxis="y2"),
-        *planned_steps(schedule.bars, schedule.moment, canvas, yaxis="y2"),
+        *(trace for strip, _ in strips.values() for trace in strip.traces),
         *([raster(crowd, canvas, layout.height, pixels)] if crowd.height else []),
         rectangles(outages, down_marker(colors), name="DOWN", hovertext=outages["text"].to_list()),
-        *job_traces(shapely, canvas, scale),
+        *job_traces(shapely, canvas, scale, schedule.resource),
         *_marks(shapely, canvas, scale),
+        *_lines(schedule, canvas),
     ]
     veil, warning = canvas.incomplete(schedule.incomplete)
-    top = ceiling(schedule.allocated) if schedule.allocated.height else int(layout.bands["cores"].sum()) or 1
-    peak = max([top, *(y for trace in traces if trace.get("name") == "planned" for y in trace["y"])])
-    full = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "yref": "y2", "y0": top, "y1": top}
-    shapes = [*veil, full | {"line": {"color": colors["text-3"], "width": 1, "dash": "dot"}}]
+    shapes = [*veil, *allocation.shapes, *_picked(layout, canvas)]
     shapes += [_outline(row, canvas) for row in layout.boxes.filter("selected").head(200).iter_rows(named=True)]
-    notes = [*warning, *_strip_notes(schedule, canvas, top), *bar_labels(shapely, outages, canvas, scale)]
-    if window.start <= schedule.moment <= window.end:
-        upright = {"type": "line", "x0": schedule.moment, "x1": schedule.moment, "yref": "paper", "y0": 0}
+    notes = [*warning, *(note for strip, _ in strips.values() for note in strip.notes)]
+    notes += bar_labels(shapely, outages, canvas, scale, schedule.resource, named=schedule.by == "job")
+    if window.start <= moment <= window.end:
+        upright = {"type": "line", "x0": moment, "x1": moment, "yref": "paper", "y0": 0}
         shapes.append(upright | {"name": "now", "y1": 1 + 24 / whole, "line": {"color": colors["text"], "width": 1.5}})
         notes += _now_notes(schedule, canvas)
 
@@ -73,31 +96,23 @@ def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
         "showgrid": True,
         "gridcolor": colors["border"],
     }
+    ticks, labeled = _band_ticks(layout, outages, canvas, scale)
+    draggable = crowded and schedule.by == "host"
     return canvas.figure(
         traces,
         whole + _TOP + 4,
-        (_TOP, 2, 4, label_margin(layout.bands["host"])),
+        (_TOP, 2, 4, text_margin(layout.bands["label"])),
         xaxis=canvas.time_axis(side="top", anchor="y2", showgrid=True),
-        yaxis=canvas.axis(range=[layout.height, 0], domain=[0, pixels / whole], fixedrange=not crowded, showgrid=False)
-        | _host_ticks(layout, outages, canvas, scale)
+        yaxis=canvas.axis(
+            range=[layout.height, 0], domain=[0, pixels / whole], fixedrange=not draggable, showgrid=False
+        )
+        | ticks
         | {"minor": borders | {"ticks": ""}},
-        yaxis2=canvas.axis(range=[0, peak * 1.02], domain=[1 - _STRIP / whole, 1], visible=False),
+        **{name: canvas.axis(range=[0, strip.top], domain=at, visible=False) for name, (strip, at) in strips.items()},
         shapes=shapes,
         annotations=notes,
-        meta=meta | ({"tops": layout.bands["top"].to_list()} if crowded else {}),
+        meta=meta | {"labeled": labeled} | ({"tops": layout.bands["top"].to_list()} if draggable else {}),
     )
-
-
-def _strip_notes(schedule: Schedule, canvas: Canvas, top: float) -> list[Part]:
-    place = {"xref": "paper", "yref": "y2", "xanchor": "right"}
-    notes = [canvas.note("Allocated", 0, top / 2, xshift=-6, **place)]
-    if schedule.planned and canvas.window.start <= schedule.moment < canvas.window.end:
-        busy = schedule.bars.filter(~pl.col("state").is_in(["FINISHED", "RESERVING"]))["cores"].sum()
-        plate = {"bgcolor": canvas.palette["surface"]}
-        cores = schedule.layout.bands["cores"].sum()
-        text = f"<b>{busy:,.0f}</b> {f'of {cores:,} ' if cores else ''}cores"
-        notes.append(canvas.note(text + (" now" if schedule.live else " then"), 1, top, yanchor="top", **place | plate))
-    return notes
 
 
 def _divide(parts: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -118,7 +133,7 @@ def _outages(schedule: Schedule, canvas: Canvas) -> pl.DataFrame:
         .with_columns(end=pl.when(pl.col("end") <= schedule.moment).then("end"))
         .with_columns(x0=pl.col("start").clip(window.start), x1=pl.min_horizontal("end", window.end))
         .filter(pl.col("x1") > pl.col("x0"))
-        .join(schedule.layout.bands, on="host")
+        .join(schedule.layout.bands, left_on="host", right_on="band")
     )
     texts = [
         f"<b>{literal(host)} {state}</b> "
@@ -146,6 +161,47 @@ def _marks(parts: pl.DataFrame, canvas: Canvas, scale: float) -> list[Part]:
     ]
 
 
+def _lines(schedule: Schedule, canvas: Canvas) -> list[Part]:
+    """Where reservations were in the earlier plan, and in a job's own row, how long it waited."""
+    window, colors, traces = canvas.window, canvas.palette, []
+    margin = (window.end - window.start) // 50 + 1
+    line = {"type": "scatter", "mode": "lines", "hoverinfo": "skip"}
+    if schedule.ghosts is not None:
+        edges = pl.col("start", "until").clip(window.start - margin, window.end + margin)
+        corners = schedule.ghosts.select(edges, "top", bottom=pl.col("top") + pl.col("height")).rows()
+        traces.append(
+            line
+            | {"name": "earlier", "line": {"color": colors["text"], "width": 1.5, "dash": "4px,3px"}}
+            | {"x": [x for left, right, _, _ in corners for x in (left, right, right, left, left, None)]}
+            | {"y": [y for _, _, top, bottom in corners for y in (top, top, bottom, bottom, top, None)]}
+        )
+    if schedule.by == "job":
+        boxes = schedule.layout.boxes.sort("start").unique(["band", "submitted"], keep="first", maintain_order=True)
+        waits = boxes.filter(pl.col("submitted") < pl.col("start"))
+        spans = waits.select("submitted", "start", middle=pl.col("top") + pl.col("height") / 2).rows()
+        traces.append(
+            line
+            | {"name": "waits", "line": {"color": colors["text-3"], "width": 1}}
+            | {"x": [x for since, until, _ in spans for x in (since, until, None)]}
+            | {"y": [y for *_, middle in spans for y in (middle, middle, None)]}
+        )
+    return traces
+
+
+def _picked(layout: Layout, canvas: Canvas) -> list[Part]:
+    """A rule in the margin beside each run of selected hosts."""
+    runs = (
+        layout.bands.with_columns(run=pl.col("picked").rle_id())
+        .filter("picked")
+        .group_by("run", maintain_order=True)
+        .agg(y0=pl.col("top").min(), y1=(pl.col("top") + pl.col("height")).max())
+    )
+    rule = {"type": "line", "name": "picked", "xref": "paper", "x0": -2 / canvas.width, "x1": -2 / canvas.width}
+    return [
+        rule | row | {"line": {"color": canvas.palette["accent"], "width": 3}} for row in runs.drop("run").to_dicts()
+    ]
+
+
 def _outline(row: Row, canvas: Canvas) -> Part:
     corners = {"x0": max(row["start"], canvas.window.start), "x1": min(row["until"], canvas.window.end)}
     corners |= {"y0": row["top"], "y1": row["top"] + row["height"]}
@@ -167,15 +223,22 @@ def _now_notes(schedule: Schedule, canvas: Canvas) -> list[Part]:
     return notes
 
 
-def _host_ticks(layout: Layout, outages: pl.DataFrame, canvas: Canvas, scale: float) -> Part:
+def _band_ticks(layout: Layout, outages: pl.DataFrame, canvas: Canvas, scale: float) -> tuple[Part, list[str]]:
+    """The ticks that fit, and the bands that they name."""
     down = set(outages.filter(pl.col("end").is_null())["host"])
+    spans = layout.boxes.filter("selected").select(y0="top", y1=pl.col("top") + pl.col("height"))
+    beside = layout.bands.join_where(
+        spans, pl.col("top") < pl.col("y1"), pl.col("top") + pl.col("height") > pl.col("y0")
+    )
+    chosen = set(beside["band"])
     ticks: dict[float, str] = {}
+    labeled = []
     gap = LINE - 3 if layout.height * scale >= LINE * layout.bands.height else LINE + 6
     last = -float(gap)
-    for host, top, height in layout.bands.select("host", "top", "height").iter_rows():
+    for band, label, picked, top, height in layout.bands.select("band", "label", "picked", "top", "height").rows():
         if (middle := top + height / 2) * scale - last >= gap:
-            name, last = host_label(host), middle * scale
-            ticks[middle] = (
-                f'<span style="color:{canvas.palette["bad"]}"><b>{name}</b></span>' if host in down else name
-            )
-    return {"tickvals": list(ticks), "ticktext": list(ticks.values())}
+            last, ink = middle * scale, "accent" if picked else "bad" if band in down else band in chosen and "text"
+            text = literal(label)
+            ticks[middle] = f'<span style="color:{canvas.palette[ink]}"><b>{text}</b></span>' if ink else text
+            labeled.append(band)
+    return {"tickvals": list(ticks), "ticktext": list(ticks.values())}, labeled

@@ -8,15 +8,19 @@ from serfboard.dashboard.bands import SET_ASIDE
 from serfboard.dashboard.figures.bars import UNMATCHED, fill, reservation_title
 from serfboard.dashboard.figures.canvas import Canvas, Part, literal
 from serfboard.dashboard.palette import ink_on
+from serfboard.dashboard.resources import Resource
 from serfboard.dashboard.visit import Row
-from serfboard.dashboard.words import count, job_name, shortened
+from serfboard.dashboard.words import job_name, shortened
 
 LINE, LETTER = 14, 6.6
 """In pixels: a line of text, and a mean letter."""
 _LONGEST_HOST = 20
 
 
-def bar_labels(parts: pl.DataFrame, outages: pl.DataFrame, canvas: Canvas, scale: float) -> list[Part]:
+def bar_labels(
+    parts: pl.DataFrame, outages: pl.DataFrame, canvas: Canvas, scale: float, resource: Resource, *, named: bool
+) -> list[Part]:
+    """Where the rows are `named` after the jobs, a bar tells only its size."""
     window, colors = canvas.window, canvas.palette
     per_second = canvas.width / (window.end - window.start)
     visible = [pl.col("x0").clip(window.start), pl.col("x1").clip(upper_bound=window.end)]
@@ -31,7 +35,9 @@ def bar_labels(parts: pl.DataFrame, outages: pl.DataFrame, canvas: Canvas, scale
     notes = []
     for row in roomy.head(120).iter_rows(named=True):
         letters, middle = int((row["room"] - 5) / LETTER), row["top"] + row["height"] / 2
-        lines = _label_lines(row, canvas, letters, two=row["height"] * scale >= 2.6 * LINE)
+        amount = resource.amount(row["total"] if resource.name != "cores" else round(row["total"]))
+        lines = _label_lines(row, canvas, amount, letters, two=row["height"] * scale >= 2.6 * LINE)
+        lines = [amount] * (len(amount) <= letters) if named else lines
         if not lines:
             continue
         if row["look"] in ("FINISHED", "RUNNING", "REMAINING"):
@@ -52,9 +58,9 @@ def bar_labels(parts: pl.DataFrame, outages: pl.DataFrame, canvas: Canvas, scale
     return notes
 
 
-def _label_lines(row: Row, canvas: Canvas, letters: int, *, two: bool) -> list[str]:
+def _label_lines(row: Row, canvas: Canvas, amount: str, letters: int, *, two: bool) -> list[str]:
     """For each line, the fullest wording that fits."""
-    cores, clock = count(round(row["total"]), "core"), canvas.clock
+    clock = canvas.clock
     if row["look"] == SET_ASIDE:
         wordings = [
             [shortened(reservation_title(row), letters)],
@@ -62,22 +68,26 @@ def _label_lines(row: Row, canvas: Canvas, letters: int, *, two: bool) -> list[s
         ]
     else:
         job = job_name(row["job_id"], row["task_id"])
-        promise = [f"{cores} · {clock.brief(row['start'])}"] if row["look"] == "RESERVING" else []
-        wordings = [[f"{job} {row['user'] or ''}".strip(), job], [*promise, cores]]
+        promise = [f"{amount} · {clock.brief(row['start'])}"] if row["look"] == "RESERVING" else []
+        wordings = [[f"{job} {row['user'] or ''}".strip(), job], [*promise, amount]]
     lines = [next((text for text in choices if len(text) <= letters), "") for choices in wordings[: 1 + two]]
     return list(filter(None, lines)) if lines[0] else []
 
 
 def host_label(host: str) -> str:
-    return literal(_short(host))
+    return literal(short_host(host))
 
 
 def label_margin(hosts: Iterable[str]) -> int:
+    return text_margin(map(short_host, hosts))
+
+
+def text_margin(labels: Iterable[str]) -> int:
     """Pixels for the names at a chart's left."""
-    return 12 + 7 * max([8, *(len(_short(host)) for host in hosts)])
+    return 12 + 7 * max([8, *map(len, labels)])
 
 
-def _short(host: str) -> str:
+def short_host(host: str) -> str:
     """Without its domain. Of a long name the end is kept, since that is where hosts differ."""
     name = host if host.replace(".", "").isdigit() else host.partition(".")[0]
     return name if len(name) <= _LONGEST_HOST else f"…{name[1 - _LONGEST_HOST :]}"

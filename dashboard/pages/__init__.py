@@ -1,9 +1,20 @@
 """The pages, in the sections and order of the navigation."""
 
-from serfboard.dashboard.pages import billing, data, fairshare, nodes, overview, reports, reservations, schedule, usage
+from serfboard.dashboard.pages import (
+    billing,
+    data,
+    fairshare,
+    jobs,
+    nodes,
+    overview,
+    reports,
+    reservations,
+    schedule,
+    usage,
+)
 
 SECTIONS = (
-    (overview.PAGE, schedule.PAGE, reservations.PAGE, fairshare.PAGE, nodes.PAGE),
+    (overview.PAGE, schedule.PAGE, reservations.PAGE, fairshare.PAGE, nodes.PAGE, jobs.PAGE),
     (usage.PAGE, billing.PAGE, reports.PAGE),
     (data.PAGE,),
 )

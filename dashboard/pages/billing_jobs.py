@@ -1,29 +1,23 @@
 """From a statement's line to its jobs, and from a job to the line of the log that it was read from."""
 
-from pathlib import Path, PurePath
-from shlex import quote
+from pathlib import PurePath
 
 import polars as pl
 from dash import html
 
+from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.pages.billing_files import offered, runs_at
+from serfboard.dashboard.source_lines import source_line
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Row, Visit
-from serfboard.dashboard.widgets import Node, blank, box, card, facts, icon_link, link, span, tag
-from serfboard.dashboard.words import count, job_name
-from serfboard.errors import SourceError, UsageError
-from serfboard.ingest.identity import SAMPLE, continued_source
-from serfboard.ingest.streams import open_stream
+from serfboard.dashboard.widgets import Node, blank, box, card, facts, icon_link, link, tag
+from serfboard.dashboard.words import count
+from serfboard.errors import UsageError
 from serfboard.reports.billing.layout import RESOURCE_TITLES
 from serfboard.reports.billing.statement import Statement
 from serfboard.reports.phrases import month_title
-from serfboard.store.manifest import Source
-from serfboard.text import clean_lines
 
 DRILL_PARAMETERS = ("usage", "resource", "price", "page", "source", "line")
-# The fields of a classic Grid Engine record. Those that later versions add, like other schedulers' records,
-# can hold a command line, and with it a secret.
-_HARMLESS_FIELDS = {"gridengine-accounting": 45, "gridengine-reporting": 47}
 
 
 def jobs_card(visit: Visit, statement: Statement, payer: str) -> Node:
@@ -38,7 +32,8 @@ def jobs_card(visit: Visit, statement: Statement, payer: str) -> Node:
     paging = Paging(address.without("source", "line"), 25)
 
     def job(row: Row) -> Node:
-        return [html.B(job_name(row["job_id"], row["task_id"])), " ", tag("Late", "warn") if row["late"] else None]
+        started = row.get("started") and int(row["started"].timestamp())
+        return [job_link(visit, row, started), " ", tag("Late", "warn") if row["late"] else None]
 
     def place(row: Row) -> Node:
         to = address.changed(source=row["source"], line=row["line"])
@@ -47,7 +42,7 @@ def jobs_card(visit: Visit, statement: Statement, payer: str) -> Node:
     columns = [
         Column("Job", job),
         Column("Name", lambda row: row["name"]),
-        Column("User", lambda row: row["user"]),
+        Column("User", lambda row: user_link(visit, row)),
         Column("Queue", lambda row: row["queue"]),
         Column("Outcome", lambda row: row["outcome"].replace("_", " ")),
         Column("Ended", lambda row: visit.clock.brief(int(row["ended"].timestamp()))),
@@ -82,34 +77,4 @@ def source_drawer(visit: Visit) -> Node:
     close = icon_link("close", "Close", visit.address.without("source", "line"), "end")
     known = facts({"File": path, "Line": f"{line:,}", "Format": sources[-1].format, "Cluster": sources[-1].cluster})
     head = box("", box("drawer-row", html.H2("Source line"), close), known)
-    return html.Aside([head, box("", *_record(sources, line))], className="drawer", id="source-line")
-
-
-def _record(sources: list[Source], line: int) -> list[Node]:
-    source = sources[0]
-    try:
-        # After a rotation one name has stood for several files, and the number alone does not say which is meant.
-        text = _read_line(source, line) if len(sources) == 1 else None
-    except (OSError, SourceError):
-        text = None
-    if text is None:
-        return [span("muted", "The file has been moved or replaced since it was read. The store keeps its figures.")]
-    if source.format not in _HARMLESS_FIELDS or text.lstrip().startswith("{"):
-        command = html.Code(f"zcat -f {quote(source.path)} | sed -n {line}p")
-        return [span("muted", "A record of this kind can hold a command line, so it is not shown. To see it:"), command]
-    return [html.Code(":".join(text.split(":")[: _HARMLESS_FIELDS[source.format]]), style={"whiteSpace": "pre-wrap"})]
-
-
-def _read_line(source: Source, line: int) -> str | None:
-    path = Path(source.path)
-    if line > source.counts.lines or not path.is_file():
-        return None
-    with open_stream(path) as stream:
-        block = stream.read(SAMPLE)
-        if not continued_source([source], path, block):
-            return None
-        before = line - 1
-        while block and (newlines := block.count(b"\n")) < before:
-            before, block = before - newlines, stream.read(1 << 20)
-        rest = block.split(b"\n", before)[-1] + stream.read(1 << 16)
-    return clean_lines(rest.partition(b"\n")[0]).decode()
+    return html.Aside([head, box("", *source_line(sources, line))], className="drawer", id="source-line")

@@ -173,6 +173,7 @@ def _top_users(visit: Visit) -> Node:
 
     def name(row: Row) -> Node:
         to = visit.to("usage", where=f"user={row['user'] or ''}", by="project", **dict(visit.scope.parameters))
+        to = visit.to("jobs", user=row["user"], **dict(visit.scope.parameters)) if row["user"] else to
         return link(row["user"] or NONE, to, "name")
 
     columns = [

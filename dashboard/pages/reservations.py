@@ -4,6 +4,7 @@ import polars as pl
 from dash import html
 
 from serfboard.dashboard.guidance import advice, lacks
+from serfboard.dashboard.links import job_address, user_link
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.pages.reservations_accuracy import accuracy_card
 from serfboard.dashboard.pages.reservations_lists import STATE_TAGS, advance_card, jobs_card
@@ -91,7 +92,7 @@ def _drawer(visit: Visit) -> Node:
     job, promise = found.sort("since").row(-1, named=True), promise_section(visit, job_id, task, moment)
     head = box("drawer-row", title, tag(*STATE_TAGS[job["state"]]), close)
     about = {
-        "User": job["user"],
+        "User": job["user"] and user_link(visit, job),
         "Project": job["project"],
         "Request": ", ".join(filter(None, [job["cores"] and count(job["cores"], "core"), job["queue"]])),
         "Submitted": job["submitted"] and visit.clock.full(job["submitted"]),
@@ -99,8 +100,11 @@ def _drawer(visit: Visit) -> Node:
     }
     last_seen = job["since"] + max(job["age_seconds"] - 1, 0) if job["state"] == "dropped" and job["since"] else at
     schedule = link("Show in the schedule", visit.to("schedule", job=job_id, task=task, at=last_seen), "button")
+    page = link("Open job page", job_address(visit, job, job["started"]), "button")
     top = box("", head, job["name"] and span("muted", job["name"]), promise.headline)
-    return html.Aside([top, box("", facts(about), box("drawer-row", schedule)), *promise.parts], className="drawer")
+    return html.Aside(
+        [top, box("", facts(about), box("drawer-row", page, schedule)), *promise.parts], className="drawer"
+    )
 
 
 _PARAMETERS = ("show", "sort", "page", "room", "room_page", "by", "advance_page", *_JOB)

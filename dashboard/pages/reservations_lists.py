@@ -3,8 +3,9 @@
 import polars as pl
 
 from serfboard.dashboard.address import Address
-from serfboard.dashboard.figures.bars import reservation_title
+from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
 from serfboard.dashboard.guidance import INPUTS, lacks
+from serfboard.dashboard.links import user_link
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.promises import likely_range, moved
 from serfboard.dashboard.tables import Column, Paging, table
@@ -68,7 +69,7 @@ def jobs_card(visit: Visit) -> Node:
 
     columns = [
         Column("Job", name),
-        Column("User", lambda row: row["user"] or UNKNOWN, "short"),
+        Column("User", lambda row: user_link(visit, row), "short"),
         Column("Cores", lambda row: number(row["cores"]), "number"),
         Column(ranking("Promised" if show == "current" else "Last promise", "start"), promise),
         Column("Likely start", lambda row: span("muted", likely_range(row, clock) or UNKNOWN))
@@ -118,7 +119,7 @@ def _starving_card(visit: Visit, lists: Node) -> Node:
     columns = [
         Column("Job", lambda row: row["job_id"]),
         Column("Name", lambda row: row["name"] or UNKNOWN, "short"),
-        Column("User", lambda row: row["user"] or UNKNOWN, "short"),
+        Column("User", lambda row: user_link(visit, row), "short"),
         Column("Promised start", promise),
         Column("Tasks", lambda row: number(row["starving"]), "number"),
         Column("Cores", lambda row: number(row["cores"]), "number"),
@@ -140,7 +141,8 @@ def advance_card(visit: Visit) -> Node:
     def name(row: Row) -> Node:
         start, end = row["first_promise"], row["end"] or max(visit.now, row["first_promise"]) + 3600
         margin = (end - start) // 2
-        return link(reservation_title(row), visit.to("schedule").between(max(0, start - margin), end + margin))
+        to = visit.to("schedule", reservation=row["reservation_id"] or UNNUMBERED, run=start)
+        return link(reservation_title(row), to.between(max(0, start - margin), end + margin))
 
     def used(row: Row) -> Node:
         return (
@@ -152,7 +154,7 @@ def advance_card(visit: Visit) -> Node:
     columns = [
         Column("Name", name, "short"),
         Column("State", lambda row: tag(*_ADVANCE_TAGS[row["state"]])),
-        Column("Owner", lambda row: row["user"] or UNKNOWN, "short"),
+        Column("Owner", lambda row: user_link(visit, row), "short"),
         Column("From", lambda row: clock.brief(row["first_promise"])),
         Column("Until", lambda row: clock.brief(row["end"])),
         Column("Cores", lambda row: number(row["cores"]), "number"),

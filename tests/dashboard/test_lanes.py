@@ -13,9 +13,9 @@ BARS = st.lists(
 )
 
 
-def lanes_of(bars, capacity):
+def lanes_of(bars, capacity, **options):
     lanes = {bar[0]: [] for bar in bars}
-    for number, lane, height in pack(bars, capacity):
+    for number, lane, height in pack(bars, capacity, **options):
         lanes[number] += range(lane, lane + height)
     return lanes
 
@@ -46,10 +46,10 @@ def test_only_its_own_jobs_are_drawn_on_an_advance_reservation():
 def timeline(*rows):
     frame = pl.DataFrame(rows, schema=["job_id", "host", "start", "end", "cores"], orient="row")
     unknown = dict.fromkeys(("task_id", "reservation_id", "queue"), pl.lit(None, pl.String))
-    return frame.with_columns(state=pl.lit("FINISHED"), **unknown)
+    return frame.with_columns(state=pl.lit("FINISHED"), band="host", amount="cores", lanes="cores", **unknown)
 
 
-HOSTS = pl.DataFrame({"host": ["a", "b", "c", "d"], "cores": [4, 4, 4, 4]})
+HOSTS = pl.DataFrame({"band": ["a", "b", "c", "d"], "capacity": [4, 4, 4, 4]})
 
 
 def test_adjacent_hosts_of_one_job_merge_and_others_do_not():
@@ -67,3 +67,14 @@ def test_the_order_of_the_rows_does_not_move_a_job(rows):
     first, second = (lay_out(timeline(*order), HOSTS, Period(0, 10)).boxes for order in (rows, sorted(rows)))
     assert first.equals(second)
     assert first["job_id"].n_unique() == 12  # those of no length too
+
+
+@settings(max_examples=200)
+@given(BARS, st.integers(0, 16), st.booleans(), st.dictionaries(st.integers(0, 24), st.integers(0, 12)))
+def test_neither_pins_nor_whole_bars_make_jobs_overlap(drawn, capacity, whole, tops):
+    bars = [(n, start, start + length, cores, Role.JOB) for n, (start, length, cores, _) in enumerate(sorted(drawn))]
+    pins = {n: (2**cores - 1) << tops[n] for n, _, _, cores, _ in bars if n in tops}
+    lanes = lanes_of(bars, capacity, whole=whole, pins=pins)
+    assert [len(set(lanes[bar[0]])) for bar in bars] == [bar[3] for bar in bars]
+    assert all(a[2] <= b[1] or not set(lanes[a[0]]) & set(lanes[b[0]]) for a, b in combinations(bars, 2))
+    assert not whole or all(max(own) - min(own) == len(own) - 1 for own in lanes.values())

@@ -1,197 +1,216 @@
-"""The Schedule page: its queries, its controls, and the card around the chart."""
+"""The Schedule page: the chart, and what stands around it."""
 
-import math
 import re
 from dataclasses import replace
 
 import polars as pl
+from dash import html
 
 from serfboard.dashboard.address import Address
-from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, Layout, lay_out
-from serfboard.dashboard.figures.bars import STATES, UNMATCHED, job_query
+from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, Layout
+from serfboard.dashboard.figures.bars import UNMATCHED, job_query
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.capacity import mean_cores
 from serfboard.dashboard.figures.gantt import Schedule, gantt
-from serfboard.dashboard.figures.labels import label_margin
-from serfboard.dashboard.filters import filter_menu
+from serfboard.dashboard.figures.labels import text_margin
+from serfboard.dashboard.figures.strips import Demand
 from serfboard.dashboard.guidance import advice, incomplete_since, plan_advice
-from serfboard.dashboard.host_heat import chosen_hosts, heat_card
+from serfboard.dashboard.host_heat import heat_card
 from serfboard.dashboard.page import Content
-from serfboard.dashboard.pages.schedule.drawer import JOB_PARAMETERS, chosen_run, drawer
+from serfboard.dashboard.pages.schedule.advance import chosen_reservation, reservation_drawer
+from serfboard.dashboard.pages.schedule.comparison import Comparison, changes_card, comparison_bar, comparison_of
+from serfboard.dashboard.pages.schedule.controls import COLORS, choices, host_menu, toolbar, zoom_buttons
+from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS, chosen_run, drawer
 from serfboard.dashboard.pages.schedule.legend import legend, remarks
+from serfboard.dashboard.pages.schedule.picked import hosts_drawer, last_job_sentence, picked_hosts
+from serfboard.dashboard.pages.schedule.replay import replay_bar
+from serfboard.dashboard.pages.schedule.scene import FILTERS, Scene
 from serfboard.dashboard.pages.schedule.stretch import Stretch, stretch_of
 from serfboard.dashboard.palette import OTHER, assign_hues
-from serfboard.dashboard.visit import Question, Visit
-from serfboard.dashboard.widgets import Node, blank, box, card, chooser, graph, icon_link, link, menu_items, notice, tag
-from serfboard.dashboard.words import count
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import Node, blank, box, download, graph, notice
+from serfboard.dashboard.words import Clock, count
 from serfboard.errors import UsageError
+from serfboard.hostlists import fold_hosts
 from serfboard.periods import HOUR, Period
 from serfboard.queries.buckets import step_for
-from serfboard.queries.keys import natural
-from serfboard.queries.timeline import set_aside, timeline_size
+from serfboard.queries.timeline import timeline_size
 from serfboard.queries.utilization import utilization
 
-FILTERS = ("user", "project", "queue", "state")
-COLORS = ("project", "user", "queue")
 MOST_BARS = 150_000
 """Laying out more than this would take several seconds."""
 _DRAWER_WIDTH = 312
+_STATE_HUES = {"FINISHED": OTHER, "RUNNING": "project-2", "STARTING": "project-5", "SUSPENDED": "project-3"}
+_STATE_HUES |= {"MIGRATING": "project-4", "RESERVING": "project-1"}
 
 
 def render(visit: Visit) -> Content:
     stretch = stretch_of(visit)
-    window, period = stretch.window, stretch.packed
+    window, scene = stretch.window, Scene(visit, stretch)
     clock = replace(visit.clock, seconds=window.end - window.start < HOUR)
     label = "" if visit.address.get("period") else clock.period(window)
-    moment = {"at": stretch.as_of.at, "cycle": stretch.as_of.cycle}
-    sizes = visit.ask_now("hosts", **moment).frame.select("host", "cores")
-    known = [*sizes["host"], UNPLACED]
-    hosts, first_row = _rows(visit.address, chosen_hosts(visit.address, known))
-    narrowed = [f"host={host}" for host in hosts] if hosts != known else []
-    question = visit.ask_now("timeline", where=narrowed, **moment, **{"from": period.start, "to": period.end})
-    host_menu = filter_menu(visit.address.without("rows"), "host", {h: h for h in known[:-1]}, "A host, or n[01-16]")
-    if timeline_size(visit.snapshot, question.selection) > MOST_BARS:
-        zoomed = replace(visit, address=visit.address.between(window.start, window.end))
-        text = "This shows how full each host was. Click, drag or choose hosts to see the jobs themselves."
-        body = [notice(f"This period has over {MOST_BARS:,} bars.", text), heat_card(zoomed, hosts[: len(known) - 1])]
-        return Content(body, controls=[host_menu], period=label)
+    crowd = timeline_size(visit.snapshot, scene.question(stretch.around).selection) > MOST_BARS
+    layout = None if crowd else scene.layout
 
-    bars = question.frame
-    # A host that has left the cluster since still needs a band for what it ran.
-    bands = pl.concat([sizes.filter(pl.col("host").is_in(hosts)), bars.select("host").unique()], how="diagonal")
-    bands = bands.unique("host", keep="first").sort(pl.col("host") == UNPLACED, natural("host"))
-    if bands.is_empty():
-        return Content([*plan_advice(visit), box("card", blank("Nothing is known to have run here"))], period=label)
-    reserved = set_aside(visit.snapshot, question.selection).with_columns(state=pl.lit(SET_ASIDE))
-    layout = lay_out(pl.concat([bars, reserved], how="diagonal_relaxed"), bands, window)
-    visit = replace(visit, address=_resolve_spot(visit, layout, window))
-
-    color = visit.address.choice("color", COLORS, next((key for key in COLORS if bars[key].count()), "queue"))
-    matches = _matches(visit.address)
-    hues = _hues(visit, bars.filter(matches), color, period)
-    hue = pl.col(color).replace_strict(hues, default=OTHER, return_dtype=pl.String).fill_null(OTHER)
-    run = chosen_run(visit)
-    selected = (
-        pl.all_horizontal(pl.col(n).eq_missing(run[0][n]) for n in ("job_id", "task_id", "start")) if run else False
-    )
-    boxes = layout.boxes.with_columns(
-        hue=pl.when(matches | (pl.col("state") == SET_ASIDE)).then(hue).otherwise(pl.lit(UNMATCHED)), selected=selected
-    )
+    # A click on the raster or on a host's name becomes an ordinary choice, which all further links then carry.
+    here = _resolve_spot(visit.address, layout, window) if layout else visit.address.without("spot")
+    picked = picked_hosts(here, scene.known)
+    visit = replace(visit, address=here.changed(toggle=None, pick=fold_hosts(picked) or None))
+    here, run, reservation = visit.address, chosen_run(visit), chosen_reservation(visit, stretch)
     side = drawer(visit, run, stretch)
-    schedule = Schedule(
-        replace(layout, boxes=boxes),
-        bars,
-        _allocated(visit, question, stretch),
-        visit.ask_now("outages", **{"from": min(window.start, stretch.moment), "to": window.end}).frame,
+    if here.get("reservation") and not side:
+        side = reservation_drawer(visit, reservation, stretch, clock)
+    if picked and not side:
+        side = hosts_drawer(visit, picked, stretch, clock)
+    width = visit.chart_width - (_DRAWER_WIDTH if side else 0)
+    comparison = comparison_of(visit, stretch)
+    replay = replay_bar(visit, stretch, run, width)
+    compared = comparison_bar(visit, stretch, comparison) if comparison else None
+    changes = changes_card(visit, comparison, clock) if comparison else None
+    if crowd:
+        return Content([*_heat(visit, scene, replay, compared), changes], drawer=side, period=label)
+
+    bars = scene.bars
+    color = here.choice("color", COLORS, next((key for key in COLORS if bars[key].count()), "queue"))
+    filters = [f"{name}={value}" for name in FILTERS if (value := here.get(name))]
+    shown = scene.question(window)
+    if len(scene.narrowed) > 200:  # too many for a link
+        shown = shown.changed(where=[one for one in shown.address.values("where") if not one.startswith("host=")])
+    shown = shown.changed(where=shown.address.values("where") + filters)
+    head = html.Header([*(replay or [html.H2("What ran")]), download(shown)], className="card-head replay")
+    body: list[Node] = [blank("No job matches" if filters or here.get("page") else "Nothing is known to have run here")]
+    notes, lead = None, ""
+    if layout:
+        hues = _hues(visit, bars.filter(scene.matches), color, stretch.around)
+        layout = _dressed(scene, layout, _hue(scene, comparison, color, hues), run or reservation, picked)
+        schedule = _schedule(scene, layout, comparison)
+        canvas = Canvas(visit.palette, clock, window, max(300, width - text_margin(layout.bands["label"])))
+        drawing = gantt(schedule, canvas, visit.screen.height - 258 - 34 * bool(comparison), _links(here, scene))
+        body = [box("pickable" * (scene.by == "host"), graph("gantt", drawing)), *legend(schedule, color, hues)]
+        notes = remarks(visit, schedule, stretch, rastered=any(t["type"] == "heatmap" for t in drawing["data"]))
+        lead = _matching(layout.boxes) if filters and scene.by != "job" else _lead(visit, scene, clock)
+    if scene.by == "job":
+        paging, rows = replace(scene.paging, address=here.changed(page=scene.paging.number)), scene.job_rows.height
+        body.append(paging.pager(rows - paging.offset, rows))
+    chart = html.Section([head, compared, toolbar(here, scene, bars), *body], id="schedule", className="card")
+    notices = [*plan_advice(visit), *advice(visit, "records")]
+    return Content([*notices, chart, notes, changes], "" if side else lead, choices(here, scene, color), side, label)
+
+
+def _heat(visit: Visit, scene: Scene, replay: list[Node], compared: Node) -> list[Node]:
+    here, window = visit.address, scene.stretch.window
+    zoomed = replace(visit, address=here.between(window.start, window.end))
+    text = "This shows how full each host was. Click, drag or choose hosts to see the jobs themselves."
+    tools = box("toolbar", host_menu(here, scene), zoom_buttons(here, scene.stretch))
+    return [
+        notice(f"This period has over {MOST_BARS:,} bars.", text),
+        box("card", box("card-head replay", *replay) if replay else None, compared, tools),
+        heat_card(zoomed, [host for host in scene.hosts if host != UNPLACED] or [UNPLACED]),
+    ]
+
+
+def _links(here: Address, scene: Scene) -> dict[str, object]:
+    whole, unselected = here.without("period", "from", "to", "page"), here.without(*DRAWER_PARAMETERS)
+    links = {"click": unselected, "spot": unselected, "zoom": whole, "home": whole.without("rows")}
+    if scene.by == "job":
+        links["click"] = links["spot"] = unselected.changed(page=scene.paging.number)
+    if scene.by == "host":
+        links["pick"] = unselected.changed(pick=here.get("pick"))
+    return {name: str(address) for name, address in links.items()} | {"first_row": scene.first_row}
+
+
+def _hues(visit: Visit, bars: pl.DataFrame, color: str, period: Period) -> dict[str, str]:
+    if color == "state":
+        return {state: hue for state, hue in _STATE_HUES.items() if state in bars["state"]}
+    seconds = pl.min_horizontal("end", period.end) - pl.col("start").clip(period.start)
+    ranked = bars.drop_nulls(color).group_by(color).agg(area=(seconds * pl.col("amount")).sum())
+    return assign_hues(ranked.sort(-pl.col("area"), color)[color], visit.project_hues if color == "project" else None)
+
+
+def _hue(scene: Scene, comparison: Comparison | None, color: str, hues: dict[str, str]) -> pl.Expr:
+    hue = pl.col(color).replace_strict(hues, default=OTHER, return_dtype=pl.String).fill_null(OTHER)
+    matches = scene.matches & comparison.changed() if comparison else scene.matches
+    return pl.when(matches | (pl.col("state") == SET_ASIDE)).then(hue).otherwise(pl.lit(UNMATCHED))
+
+
+def _dressed(scene: Scene, layout: Layout, hue: pl.Expr, chosen: list[Row], picked: list[str]) -> Layout:
+    selected = pl.lit(False)
+    if chosen:
+        names = ("job_id", "task_id", "start") if "job_id" in chosen[0] else ("job_id", "reservation_id", "start")
+        selected = pl.all_horizontal(pl.col(name).eq_missing(chosen[0].get(name)) for name in names)
+    bands = layout.bands.with_columns(picked=pl.col("band").is_in(picked) & (scene.by == "host"))
+    return Layout(bands, layout.boxes.with_columns(hue=hue, selected=selected))
+
+
+def _schedule(scene: Scene, layout: Layout, comparison: Comparison | None) -> Schedule:
+    visit, stretch = scene.visit, scene.stretch
+    window, ghosts = stretch.window, None
+    if comparison and comparison.old_cycle:
+        earlier = scene.earlier_boxes(comparison.old_cycle, layout)
+        ghosts = earlier.filter(comparison.changed("moved", "vanished"), scene.matches, state="RESERVING")
+    outages = visit.ask_now("outages", **{"from": min(window.start, stretch.moment), "to": window.end}).frame
+    capacity = scene.places["capacity"]
+    return Schedule(
+        layout,
+        scene.by,
+        scene.resource,
+        0 if scene.resource.level == "pe" else float(capacity.sum()),
+        scene.bars,
+        _allocated(scene) if scene.resource.name == "cores" else pl.DataFrame(),
+        _demand(visit, stretch),
+        outages if scene.by == "host" else outages.clear(),
+        ghosts,
         stretch.moment,
         stretch.live,
         not stretch.plan.is_empty(),
         incomplete_since(visit),
     )
-    canvas = Canvas(
-        visit.palette,
-        clock,
-        window,
-        max(300, visit.chart_width - label_margin(bands["host"]) - (_DRAWER_WIDTH if side else 0)),
+
+
+def _past(stretch: Stretch) -> tuple[Period, int]:
+    """The part of the window before the moment, and the step that the strips cut it by."""
+    window = stretch.window
+    return Period(window.start, max(window.start, min(window.end, stretch.moment))), step_for(window, 300)
+
+
+def _allocated(scene: Scene) -> pl.DataFrame:
+    past, step = _past(scene.stretch)
+    selection = replace(scene.question(scene.stretch.window).selection, period=past, by=("time",), step=step)
+    return mean_cores(utilization(scene.visit.snapshot, selection), step, selection.window(scene.visit.snapshot))
+
+
+def _demand(visit: Visit, stretch: Stretch) -> Demand | None:
+    """Waiting jobs have no hosts, so this is always of the whole cluster."""
+    past, step = _past(stretch)
+    waiting = visit.ask_now("waiting", at=None if stretch.live else stretch.moment).row
+    if past.start == past.end:
+        return None
+    question = visit.ask_now("backlog", by="time", step=f"{step}s", **{"from": past.start, "to": past.end})
+    known = question.selection.window(visit.snapshot)
+    if not question.frame["queued_core_seconds"].sum() and not waiting["jobs"]:
+        return None
+    first = known.start - (known.start - min(question.frame["time"], default=known.start)) % step
+    start, end = pl.col("time").clip(known.start), (pl.col("time") + step).clip(upper_bound=known.end)
+    queued = (
+        pl.DataFrame({"time": range(first, known.end, step)}, schema={"time": pl.Int64})
+        .join(question.frame, on="time", how="left", maintain_order="left")
+        .select(start=start, end=end, cores=(pl.col("queued_core_seconds").fill_null(0) / (end - start)).round(2))
     )
-    whole, unselected = visit.address.without("period", "from", "to"), visit.address.without(*JOB_PARAMETERS)
-    links = {"click": unselected, "spot": unselected, "zoom": whole, "home": whole.without("rows")}
-    meta = {name: str(address) for name, address in links.items()} | {"first_row": first_row}
-    drawing = gantt(schedule, canvas, visit.screen.height - 226, meta)
-
-    filters = [f"{name}={value}" for name in FILTERS if (value := visit.address.get(name))]
-    shown = question.changed(where=(narrowed if len(narrowed) <= 200 else []) + filters)
-    chart = card(
-        "schedule",
-        f"Plan as of {clock.brief(stretch.plan['time'][0])}" if schedule.planned else "What ran",
-        graph("gantt", drawing),
-        *legend(schedule, color, hues),
-        about=tag("Latest" if stretch.live else "Replay", "accent") if schedule.planned else None,
-        tools=_zoom_tools(visit.address, stretch),
-        data=Question(visit.snapshot, "timeline", shown.address.between(window.start, window.end)),
-    )
-    colors = menu_items((key.capitalize(), visit.address.changed(color=key), key == color) for key in COLORS)
-    controls = [*_filter_menus(visit.address, bars), host_menu, chooser("Color", color.capitalize(), *colors)]
-    notes = remarks(visit, schedule, stretch, rastered=any(trace["type"] == "heatmap" for trace in drawing["data"]))
-    lead = _matching(boxes) if filters else _lead(bars) if period.start <= stretch.moment < period.end else ""
-    return Content(
-        [*plan_advice(visit), *advice(visit, "records"), chart, notes], "" if side else lead, controls, side, label
-    )
+    return Demand(queued, waiting, stretch.plan.filter(state="RESERVING").n_unique(["job_id", "task_id"]))
 
 
-def _rows(address: Address, hosts: list[str]) -> tuple[list[str], int]:
-    """The hosts that a vertical drag chose, and the number of the first."""
-    text = address.get("rows") or f"1-{len(hosts)}"
-    match = re.fullmatch(r"([1-9]\d{0,6})-(\d{1,7})", text)
-    if not match or not (chosen := hosts[int(match[1]) - 1 : int(match[2])]):
-        raise UsageError(f'rows is "{text}"; give a range within 1-{len(hosts)}')
-    return chosen, int(match[1])
-
-
-def _matches(address: Address) -> pl.Expr:
-    address.choice("state", STATES, "RUNNING")
-    terms = [pl.col(name).eq_missing(value) for name in FILTERS if (value := address.get(name))]
-    return pl.all_horizontal(pl.col("state").is_not_null(), *terms)
-
-
-def _hues(visit: Visit, bars: pl.DataFrame, color: str, period: Period) -> dict[str, str]:
-    seconds = pl.min_horizontal("end", period.end) - pl.col("start").clip(period.start)
-    ranked = bars.drop_nulls(color).group_by(color).agg(area=(seconds * pl.col("cores")).sum())
-    return assign_hues(ranked.sort(-pl.col("area"), color)[color], visit.project_hues if color == "project" else None)
-
-
-def _allocated(visit: Visit, question: Question, stretch: Stretch) -> pl.DataFrame:
-    window, step = stretch.window, step_for(stretch.window, 300)
-    past = Period(window.start, max(window.start, min(window.end, stretch.moment)))
-    selection = replace(question.selection, period=past, by=("time",), step=step)
-    known = selection.window(visit.snapshot)
-    return mean_cores(utilization(visit.snapshot, selection), step, known)
-
-
-def _resolve_spot(visit: Visit, layout: Layout, window: Period) -> Address:
+def _resolve_spot(here: Address, layout: Layout, window: Period) -> Address:
     """A click on the raster gives a time and a height. That becomes the job that is there, or within a few pixels."""
-    if not (text := visit.address.get("spot")):
-        return visit.address
+    if not (text := here.get("spot")):
+        return here
     if not (match := re.fullmatch(r"(\d{1,11}),(-?\d{1,9}(?:\.\d+)?)", text)):
         raise UsageError(f'spot is "{text}"; give a time and a height, or name a job with job=ID')
     time, height = int(match[1]), float(match[2])
     across = pl.max_horizontal(pl.col("start") - time, time - pl.col("until"), 0) / (window.end - window.start)
     down = pl.max_horizontal(pl.col("top") - height, height - pl.col("top") - pl.col("height"), 0) / layout.height
-    near = layout.boxes.drop_nulls("job_id").with_columns(away=across + down).filter(pl.col("away") < 0.005)
-    found = [job_query(row) for row in near.sort("away", maintain_order=True).head(1).to_dicts()]
-    return visit.address.without("spot").changed(dict(Address.parse("", "".join(found)).parameters))
-
-
-def _filter_menus(here: Address, bars: pl.DataFrame) -> list[Node]:
-    menus = []
-    for name in FILTERS:
-        values = bars[name].drop_nulls().unique().sort()
-        labels = {s: title for s, title in STATES.items() if s in values} if name == "state" else {v: v for v in values}
-        menus.append(filter_menu(here, name, labels) if labels or here.get(name) else None)
-    return menus
-
-
-def _zoom_tools(here: Address, stretch: Stretch) -> list[Node]:
-    start, end = stretch.window.start, stretch.window.end
-    length = end - start
-    center = stretch.moment if start < stretch.moment < end else (start + end) // 2
-
-    def moved(seconds: int) -> Address:
-        return here.between(max(0, start + seconds), end + max(seconds, -start))
-
-    def zoomed(factor: float) -> Address:
-        low = max(0, math.floor(center - (center - start) * factor))
-        return here.between(low, low + max(10, round(length * factor)))
-
-    home = here.without("period", "from", "to", "rows", "at", "cycle")
-    buttons = [
-        link("Back to now", home, "button") if home != here else None,
-        icon_link("left", "Earlier", moved(-length // 3)),
-        icon_link("right", "Later", moved(length // 3)),
-        icon_link("minus", "Zoom out", zoomed(2)),
-        icon_link("plus", "Zoom in", zoomed(0.5)),
-    ]
-    return [box("muted", "Drag to zoom, Shift-drag to pan"), box("buttons", *buttons)]
+    near = layout.boxes.with_columns(away=across + down).filter(pl.col("away") < 0.005)
+    nearest = near.sort("away", pl.col("state") == SET_ASIDE, maintain_order=True).head(1)
+    return here.without("spot").changed(dict(Address.parse("", "".join(map(job_query, nearest.to_dicts()))).parameters))
 
 
 def _matching(boxes: pl.DataFrame) -> str:
@@ -199,7 +218,12 @@ def _matching(boxes: pl.DataFrame) -> str:
     return f"{count(jobs, 'job')} in sight {'matches' if jobs == 1 else 'match'}."
 
 
-def _lead(bars: pl.DataFrame) -> str:
-    states = bars.unique(["job_id", "task_id", "start"])["state"]
+def _lead(visit: Visit, scene: Scene, clock: Clock) -> str:
+    stretch = scene.stretch
+    if scene.narrowed:
+        return last_job_sentence(visit, scene.hosts, stretch, clock)
+    if not stretch.around.start <= stretch.moment < stretch.around.end:
+        return ""
+    states = scene.bars.filter(scene.matches).unique(["job_id", "task_id", "start"])["state"]
     running, reserving = int(states.is_in(["RUNNING", "STARTING"]).sum()), (states == "RESERVING").sum()
     return f"{count(running, 'job')} running, {reserving:,} with a reservation." if running or reserving else ""

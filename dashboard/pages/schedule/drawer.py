@@ -8,6 +8,7 @@ from dash import html
 
 from serfboard.dashboard.bands import UNPLACED
 from serfboard.dashboard.figures.bars import STATES
+from serfboard.dashboard.links import job_address, user_link
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.promises import promise_section
@@ -17,7 +18,8 @@ from serfboard.dashboard.words import Clock, core_hours, count, duration, job_na
 from serfboard.hostlists import fold_hosts
 from serfboard.queries.runs import largest_runs
 
-JOB_PARAMETERS = ("job", "task", "run", "spot")
+DRAWER_PARAMETERS = ("job", "task", "run", "spot", "reservation", "pick", "toggle")
+"""Those that open a drawer."""
 _TONES = {"completed": "ok", "RUNNING": "ok", "RESERVING": "accent", "STARTING": "accent", "SUSPENDED": "warn"}
 _TONES |= dict.fromkeys(("failed", "timeout", "out_of_memory", "node_failure"), "bad")
 
@@ -46,10 +48,13 @@ def drawer(visit: Visit, rows: list[Row], stretch: Stretch) -> Node:
     here = visit.address
     if not (job_id := here.get("job")):
         return None
-    close = icon_link("close", "Close", here.without(*JOB_PARAMETERS), "end")
+    close = icon_link("close", "Close", here.without(*DRAWER_PARAMETERS), "end")
     if not rows:
         head = box("drawer-row", html.H2(f"Job {job_name(job_id, here.get('task'))}"), close)
-        return html.Aside(box("", head, "This job is not in the plan, and had not run by then."), className="drawer")
+        text = "This job is not in the plan, and had not run by then."
+        earlier = promise_section(visit, job_id, here.get("task"), stretch.moment)
+        sections = [box("", head, earlier.headline or text), *earlier.parts, box("", box("drawer-row", _page(visit)))]
+        return html.Aside(sections, className="drawer")
 
     job = rows[0]
     brief = job["end"] is not None and job["start"] is not None and job["end"] - job["start"] < 600
@@ -60,6 +65,7 @@ def drawer(visit: Visit, rows: list[Row], stretch: Stretch) -> Node:
     attempts = largest_runs(visit.snapshot, question.selection, 200)
     records = attempts.filter(pl.col("started") == job["start"]).to_dicts() if job["start"] else []
     record = records[0] if records and job["state"] != "RESERVING" else dict.fromkeys(attempts.columns)
+    source = question if attempts.height else planned
     title = html.H2(f"Job {job_name(job_id, job['task_id'])}")
     head = box("drawer-row", title, state_tag(job["outcome"] or job["state"]), close)
     waits = job["state"] == "RESERVING"
@@ -71,7 +77,7 @@ def drawer(visit: Visit, rows: list[Row], stretch: Stretch) -> Node:
         *promise.parts,
         box("", html.H3("What it used"), _result(record)) if job["state"] == "FINISHED" and record["ended"] else None,
         _history(visit, job, stretch.moment),
-        box("", box("drawer-row", _zoom(visit, job, stretch), download(question if attempts.height else planned))),
+        box("", box("drawer-row", _page(visit, job), _zoom(visit, job, stretch), download(source))),
     ]
     return html.Aside(sections, className="drawer")
 
@@ -100,11 +106,11 @@ def _request(visit: Visit, rows: list[Row], record: Row, clock: Clock) -> Node:
     waited = job["start"] - job["submitted"] if started and job["submitted"] else -1
     return facts(
         {
-            "User": job["user"] and link(job["user"], here.changed(user=job["user"]), title="Show this user's jobs"),
+            "User": job["user"] and user_link(visit, job),
             "Project": job["project"] and hue_key(visit.project_hues.get(job["project"], OTHER), job["project"]),
             "Request": ", ".join(filter(None, request)),
             "Queue": ", ".join(sorted({row["queue"] for row in rows if row["queue"]})),
-            "Hosts": hosts and link(hosts, here.changed(host=hosts, rows=None), title="Show only these hosts"),
+            "Hosts": hosts and link(hosts, here.without(*DRAWER_PARAMETERS).changed(pick=hosts), title="Select them"),
             "Time limit": record["time_limit_seconds"] and duration(record["time_limit_seconds"]),
             "Submitted": job["submitted"] and clock.full(job["submitted"]),
             "Started": started and clock.full(job["start"]),
@@ -142,9 +148,15 @@ def _history(visit: Visit, job: Row, moment: int) -> Node:
     return box("", html.H3("The scheduler's log"), html.Dl(lines, className="log")) if lines else None
 
 
+def _page(visit: Visit, job: Row | None = None) -> Node:
+    named = {"job_id": visit.address.get("job"), "task_id": visit.address.get("task")}
+    started = job["start"] if job and job["state"] != "RESERVING" else None
+    return link("Open job page", job_address(visit, job or named, started), "button")
+
+
 def _zoom(visit: Visit, job: Row, stretch: Stretch) -> Node:
     if job["start"] is None:
         return None
     end = job["end"] or max(stretch.window.end, job["start"])
     margin = max(30, (end - job["start"]) // 2)
-    return link("Zoom to this job", visit.address.between(max(0, job["start"] - margin), end + margin), "button")
+    return link("Zoom in", visit.address.between(max(0, job["start"] - margin), end + margin), "button")

@@ -1,5 +1,6 @@
 """What stands under the schedule: its legend, and remarks on whatever the bars cannot say."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -7,10 +8,10 @@ from dash import html
 
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.bands import SET_ASIDE, UNPLACED
-from serfboard.dashboard.figures.bars import UNMATCHED, job_query
+from serfboard.dashboard.figures.bars import STATES, UNMATCHED, job_query
 from serfboard.dashboard.figures.gantt import Schedule
 from serfboard.dashboard.guidance import lacks
-from serfboard.dashboard.pages.schedule.drawer import JOB_PARAMETERS
+from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.visit import Visit
@@ -33,13 +34,17 @@ _OLD_PLAN_SECONDS = 15 * 60
 def legend(schedule: Schedule, color: str, hues: dict[str, str]) -> list[Node]:
     boxes = schedule.layout.boxes
     states, used = set(boxes["state"]), set(boxes.drop_nulls("job_id")["hue"])
+    compared = schedule.ghosts is not None
     looks = [key(*entry) for state, entry in _KEYS.items() if state in states]
     looks += [key("down", "Host down")] * bool(schedule.outages.height)
-    looks += [key("unmatched", "Filtered out")] * (UNMATCHED in used)
-    owners = [hue_key(hue, shortened(name, 28)) for name, hue in hues.items()]
-    owners += [hue_key(OTHER, f"Other or unknown {color}")] * (OTHER in used)
-    losses = [key(part, part.capitalize()) for part in ("held", "stranded") if schedule.allocated[part].sum()]
-    rule = span("muted", "Height = cores. Blank = unused or unplanned.")
+    looks += [key("unmatched", "Unchanged or filtered out" if compared else "Filtered out")] * (UNMATCHED in used)
+    looks += [key("earlier", "In the earlier plan")] * compared + [key("wait", "Waiting")] * (schedule.by == "job")
+    owners = [hue_key(hue, STATES[name] if color == "state" else shortened(name, 28)) for name, hue in hues.items()]
+    owners += [hue_key(OTHER, f"Other or unknown {color}")] * (OTHER in used and color != "state")
+    parts = schedule.allocated
+    losses = [key(part, part.capitalize()) for part in ("held", "stranded") if parts.height and parts[part].sum()]
+    blank = " Blank = unused or unplanned." if schedule.layout.bands["capacity"].count() else ""
+    rule = span("muted", f"Height = {schedule.resource.unit}.{blank}") if schedule.by != "job" else None
     return [box("legend", *looks), box("legend", *owners, box("legend end", *losses, rule))]
 
 
@@ -51,7 +56,7 @@ def remarks(visit: Visit, schedule: Schedule, stretch: Stretch, *, rastered: boo
         found.append(html.P([html.Strong(title), " ", *text]))
 
     def links(jobs: pl.DataFrame) -> list[Node]:
-        here, parts = visit.address.without(*JOB_PARAMETERS), []
+        here, parts = visit.address.without(*DRAWER_PARAMETERS), []
         for row in jobs.head(8).iter_rows(named=True):
             to = Address(here.path, here.parameters + Address.parse("", job_query(row)).parameters)
             parts += [link(job_name(row["job_id"], row["task_id"]), to), ", "]
@@ -65,18 +70,8 @@ def remarks(visit: Visit, schedule: Schedule, stretch: Stretch, *, rastered: boo
         remark(
             f"{count(endless.height, 'job')} with no time limit.", "The bar runs off the chart for ", *links(endless)
         )
-    if lacks(visit, "sizes"):
-        remark("Some hosts' sizes are not known.", "Their bands are as tall as the most that ran on them.")
-    elif (over := layout.bands.filter(pl.col("height") > pl.col("cores"))).height:
-        remark(
-            "Oversubscribed.", f"More was placed on {listing(over['host'].to_list())} than fits, so the band is taller."
-        )
-    if UNPLACED in layout.bands["host"] or bars["estimated_place"].any():
-        text = f"A job is split evenly over the hosts that its record names; what does not fit is {UNPLACED}."
-        remark("Some places are estimates.", text)
-    reserved = set_aside(visit.snapshot, replace(stretch.as_of, period=stretch.window))
-    if (hostless := reserved.filter(pl.col("host").is_null())).height:
-        remark(f"{count(hostless.height, 'advance reservation')} with no known hosts", "cannot be drawn.")
+    for title, text in (*_on_places(visit, schedule), *_on_gaps(visit, schedule, stretch)):
+        remark(title, text)
     if rastered:
         remark(f"{layout.boxes.height:,} bars.", "The smaller ones are drawn as pixels; click one, or zoom in.")
     planned = stretch.plan["time"][0] if schedule.planned else None
@@ -85,3 +80,33 @@ def remarks(visit: Visit, schedule: Schedule, stretch: Stretch, *, rastered: boo
     elif not schedule.planned and not lacks(visit, "plans"):
         remark("No plan for this moment.", "The latest cycle is empty or over a day old.")
     return box("footnotes", *found, id="remarks") if found else None
+
+
+def _on_places(visit: Visit, schedule: Schedule) -> Iterator[tuple[str, str]]:
+    bands = schedule.layout.bands
+    over = bands.filter(pl.col("needed") > pl.col("capacity"))["band"].to_list()
+    if bands["band"].to_list() == [UNPLACED] and not visit.address.get("host"):
+        yield "No record names a host.", "All jobs share one band, and their places in it are only a layout."
+    elif schedule.by == "host" and schedule.resource.name == "cores" and lacks(visit, "sizes"):
+        yield "Some hosts' sizes are not known.", "Their bands are as tall as the most that ran on them."
+    elif over:
+        yield "Oversubscribed.", f"More was placed on {listing(over)} than fits, so the band is taller."
+    if (
+        schedule.by == "host"
+        and bands.height > 1
+        and (UNPLACED in bands["band"] or schedule.bars["estimated_place"].any())
+    ):
+        text = f"A job is split evenly over the hosts that its record names; what does not fit is {UNPLACED}."
+        yield "Some places are estimates.", text
+
+
+def _on_gaps(visit: Visit, schedule: Schedule, stretch: Stretch) -> Iterator[tuple[str, str]]:
+    """What is not drawn."""
+    resource, first = schedule.resource, visit.coverage[0]["first_cycle"]
+    reserved = set_aside(visit.snapshot, replace(stretch.as_of, period=stretch.window))
+    if resource.name != "cores" and reserved.height:
+        yield "Advance reservations are left out.", "They are drawn where the resource is cores."
+    elif schedule.by == "host" and (hostless := reserved["host"].null_count()):
+        yield f"{count(hostless, 'advance reservation')} with no known hosts", "cannot be drawn."
+    if resource.name not in ("cores", "gpus", "memory", "pe") and first and first > stretch.window.start:
+        yield f"Unknown before {visit.clock.full(first)}.", f"Only plans tell who holds {resource.name}."

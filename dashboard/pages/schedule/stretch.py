@@ -28,8 +28,13 @@ class Stretch:
         return self.as_of.at is None and self.as_of.cycle is None
 
     @property
-    def packed(self) -> Period:
-        """Lanes are dealt out over this, so that jobs stay in place while one zooms and pans within `home`."""
+    def parameters(self) -> dict[str, int | None]:
+        """Those that ask a view for this moment."""
+        return {"at": self.as_of.at, "cycle": self.as_of.cycle}
+
+    @property
+    def around(self) -> Period:
+        """Hues are dealt out over this, so that they stay while one zooms and pans within `home`."""
         inside = self.home.start <= self.window.start and self.window.end <= self.home.end
         return self.home if inside else self.window
 
@@ -39,9 +44,13 @@ def stretch_of(visit: Visit) -> Stretch:
     as_of = visit.address.only("at", "cycle").changed(cluster=visit.cluster).selection(snapshot)
     moment, plan = moment_of(snapshot, as_of), current_plan(snapshot, as_of)
     first = min(visit.span.start if visit.span else 0, moment - 60)
-    ahead = _horizon(plan, upcoming(snapshot, as_of), moment)
-    back = max(ahead * 2 // 3, 300) if ahead else DAY
-    home = Period(max(first, moment - back), moment + max(ahead, min(back, moment - first) // 50))
+    latest = Selection(cluster=visit.cluster)
+    home = snapshot.remember(("schedule home", visit.cluster), lambda: _home(visit, latest))
+    if as_of != latest:
+        # The axis stays put while a replay is within it, so that only what the plans changed moves.
+        own = _home(visit, as_of)
+        room = (home.end - home.start) // 20
+        home = Period(home.start, max(home.end, own.end)) if moment >= home.start + room else own
 
     chosen = visit.selection.period
     if visit.address.get("period") == "all":
@@ -57,6 +66,14 @@ def stretch_of(visit: Visit) -> Stretch:
     if window.start < 0 or window.end > _LATEST:
         raise UsageError("the schedule reaches from 1970 to 2242; choose a period in between")
     return Stretch(as_of, moment, plan, home, window)
+
+
+def _home(visit: Visit, as_of: Selection) -> Period:
+    moment = moment_of(visit.snapshot, as_of)
+    first = min(visit.span.start if visit.span else 0, moment - 60)
+    ahead = _horizon(current_plan(visit.snapshot, as_of), upcoming(visit.snapshot, as_of), moment)
+    back = max(ahead * 2 // 3, 300) if ahead else DAY
+    return Period(max(first, moment - back), moment + max(ahead, min(back, moment - first) // 50))
 
 
 def _horizon(plan: pl.DataFrame, reservations: pl.DataFrame, moment: int) -> int:

@@ -61,7 +61,7 @@ def scale_of(measure: str) -> Scale:
         return Scale(duration, (*steps, *(DAY * n for n in (1, 2, 5, 10, 30, 100))))
     if measure.endswith("bytes"):
         return Scale(size, [2.0**power for power in range(60)])
-    return Scale(percent if measure in ("utilization", "cpu_efficiency") else number)
+    return Scale(percent if measure.endswith(("utilization", "efficiency")) else number)
 
 
 def controls(visit: Visit, choices: Choices) -> list[Node]:

@@ -4,13 +4,14 @@ from functools import partial
 
 import polars as pl
 
+from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.pages.schedule.drawer import state_tag
 from serfboard.dashboard.pages.usage.choices import Choices, key_title, scale_of
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, card, link, meter, segments, span
-from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, job_name, number, percent
+from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, number, percent
 from serfboard.periods import UNITS
 from serfboard.queries.measures import MEASURES
 from serfboard.queries.runs import largest_runs
@@ -79,16 +80,6 @@ def jobs_card(visit: Visit, choices: Choices) -> Node:
     question, paging = visit.ask("runs", where=choices.where), Paging(visit.address, _PAGE_ROWS)
     runs = largest_runs(visit.snapshot, question.selection, paging.size + 1, paging.offset)
 
-    def job(row: Row) -> Node:
-        label, start = job_name(row["job_id"], row["task_id"]), row["started"]
-        if start is None:
-            return label
-        end = row["ended"] or visit.now
-        margin = max(30, (end - start) // 2)
-        cluster = {"cluster": row["cluster"]} if len(visit.snapshot.clusters) > 1 else {}
-        to = visit.to("schedule", job=row["job_id"], task=row["task_id"], run=start, **cluster)
-        return link(label, to.between(max(0, start - margin), end + margin), title="Show it on the schedule")
-
     def hours(row: Row) -> Node:
         estimate = row["estimated_core_seconds"]
         return (
@@ -96,9 +87,10 @@ def jobs_card(visit: Visit, choices: Choices) -> Node:
         )
 
     columns = [
-        Column("Job", job),
+        Column("Job", lambda row: job_link(visit, row, row["started"])),
         Column("Name", lambda row: span("", row["name"] or UNKNOWN, title=row["name"]), "short"),
-        *(Column(key_title(key), partial(_text, key), "short") for key in ("user", "project", "queue")),
+        Column("User", lambda row: user_link(visit, row), "short"),
+        *(Column(key_title(key), partial(_text, key), "short") for key in ("project", "queue")),
         Column("Outcome", lambda row: state_tag(row["outcome"] or "RUNNING")),
         Column("Started", lambda row: visit.clock.full(row["started"]), "number"),
         Column("Waited", lambda row: duration(row["wait_seconds"]), "number"),

@@ -35,6 +35,13 @@ def render(visit: Visit) -> Content:
     return Content([*advice(visit, "records"), incomplete_notice(visit), *cards], controls=controls(visit, choices))
 
 
+def over_time(visit: Visit, choices: Choices) -> Node:
+    """The chart alone, for another page."""
+    key, leaders = choices.by[0], _leaders(visit, choices, choices.by[0])
+    hues = assign_hues(filter(None, leaders), visit.project_hues if key == "project" else None)
+    return _over_time(visit, choices, key, hues, set(leaders) - set(hues))
+
+
 def _leaders(visit: Visit, choices: Choices, key: str) -> list[str]:
     """The key's values, the largest first. Where the measure does not add up, size is in core-hours."""
     rank = choices.measure if MEASURES[choices.measure].additive else "core_hours"

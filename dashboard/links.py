@@ -1,0 +1,23 @@
+"""Links to the pages of jobs and users, from wherever a row names one."""
+
+from serfboard.dashboard.address import Address
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import Node, link
+from serfboard.dashboard.words import UNKNOWN, job_name
+
+
+def on_cluster(visit: Visit, to: Address, row: Row) -> Address:
+    """Where a page shows several clusters, the row tells which."""
+    return to.changed(cluster=row["cluster"]) if row.get("cluster") and len(visit.snapshot.clusters) > 1 else to
+
+
+def job_address(visit: Visit, row: Row, started: int | None = None) -> Address:
+    return on_cluster(visit, visit.to("jobs", job=row["job_id"], task=row["task_id"], run=started), row)
+
+
+def job_link(visit: Visit, row: Row, started: int | None = None) -> Node:
+    return link(job_name(row["job_id"], row["task_id"]), job_address(visit, row, started))
+
+
+def user_link(visit: Visit, row: Row) -> Node:
+    return link(row["user"], on_cluster(visit, visit.to("jobs", user=row["user"]), row)) if row["user"] else UNKNOWN

@@ -1,0 +1,75 @@
+"""The runs, sorted, filtered and paged by the store."""
+
+from serfboard.dashboard.links import job_link, user_link
+from serfboard.dashboard.pages.jobs.choices import sorting
+from serfboard.dashboard.pages.schedule.drawer import state_tag
+from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.visit import Question, Row, Visit
+from serfboard.dashboard.widgets import Node, blank, card, link, span
+from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, number, percent
+from serfboard.queries.runs import count_runs, sorted_runs
+
+_PAGE_ROWS = 50
+
+
+def grid_card(visit: Visit, question: Question, title: str = "Runs") -> Node:
+    clock, paging = visit.clock, Paging(visit.address, _PAGE_ROWS)
+
+    def narrowing(name: str) -> Column:
+        def cell(row: Row) -> Node:
+            to = visit.address.without("job", "page").changed({name: row[name]})
+            return link(row[name], to, "plain", title=f"Only {row[name]}") if row[name] else UNKNOWN
+
+        return Column(name.capitalize(), cell, "short")
+
+    columns = {
+        "job_id": Column("Job", lambda row: job_link(visit, row, row["started"])),
+        "name": narrowing("name"),
+        "user": Column("User", lambda row: user_link(visit, row), "short"),
+        "project": narrowing("project"),
+        "queue": narrowing("queue"),
+        "outcome": Column("Outcome", lambda row: state_tag(row["outcome"] or "RUNNING")),
+        "started": Column("Started", lambda row: clock.full(row["started"]), "number"),
+        "wait_seconds": Column("Waited", lambda row: duration(row["wait_seconds"]), "number"),
+        "elapsed": Column("Ran", ran, "number"),
+        "cores": Column("Cores", lambda row: number(row["cores"]), "number"),
+        "core_seconds": Column("Core-hours", _hours, "number"),
+        "cpu_efficiency": Column("CPU use", lambda row: percent(cpu_use(row)), "number"),
+    }
+    order = sorting(visit.address, columns, "-started")
+    total = count_runs(visit.snapshot, question.selection)
+    runs = sorted_runs(
+        visit.snapshot,
+        question.selection,
+        order.key,
+        descending=order.descending,
+        limit=paging.size,
+        offset=paging.offset,
+    )
+    wider = question.selection.period and link(
+        "Look in all data", visit.address.without("from", "to").changed(period="all"), "button"
+    )
+    body = table(order.headed(columns), runs.to_dicts()) if total else blank("No runs match", wider)
+    about = (
+        f"{count(total, 'attempt')}; gray figures are estimates"
+        if runs["estimated_core_seconds"].sum()
+        else count(total, "attempt")
+    )
+    return card("runs", title, body, paging.pager(total - paging.offset, total), about=about, data=question)
+
+
+def cpu_use(run: Row) -> float | None:
+    return run["cpu_seconds"] / run["core_seconds"] if run["core_seconds"] and run["cpu_seconds"] is not None else None
+
+
+def ran(run: Row) -> Node:
+    if run["started"] is None:
+        return UNKNOWN
+    if run["wall_seconds"] is not None:
+        return duration(run["wall_seconds"])
+    return span("muted", duration(run["estimated_core_seconds"] / run["cores"] if run["cores"] else None))
+
+
+def _hours(run: Row) -> Node:
+    estimate = run["estimated_core_seconds"]
+    return span("muted", core_hours(estimate)) if estimate else core_hours(run["core_seconds"])

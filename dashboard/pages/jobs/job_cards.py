@@ -1,0 +1,134 @@
+"""The tables on a job's page."""
+
+import polars as pl
+from dash import html
+
+from serfboard.dashboard.bands import UNPLACED
+from serfboard.dashboard.pages.jobs.grid import ran
+from serfboard.dashboard.pages.jobs.story import MOST_ATTEMPTS, Story
+from serfboard.dashboard.pages.schedule.drawer import state_tag
+from serfboard.dashboard.source_lines import source_line
+from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import Node, box, card, link, meter, span
+from serfboard.dashboard.words import UNKNOWN, Clock, core_hours, count, duration, number, percent, size
+from serfboard.hostlists import fold_hosts
+from serfboard.periods import FOREVER
+
+_PAGE_ROWS, _MOST_HOSTS = 25, 16
+_NEAR_LINES = 200_000
+"""A line further into its file is only read on request."""
+
+
+def use_card(story: Story) -> Node:
+    run = story.run
+    if not run or run["started"] is None:
+        return None
+    used = run["core_seconds"] or None
+    rows = [
+        {"what": "Time", "asked": run["time_limit_seconds"], "used": run["wall_seconds"], "write": duration},
+        {"what": "CPU, in core-hours", "asked": used, "used": run["cpu_seconds"], "write": core_hours},
+        {"what": "Memory, at its peak", "asked": run["memory_bytes"], "used": run["max_memory_bytes"], "write": size},
+        {"what": "GPUs", "asked": run["gpus"], "used": None, "write": number},
+    ]
+
+    def part(row: Row) -> Node:
+        if not row["asked"] or row["used"] is None:
+            return None
+        return span(
+            "gauge", meter(row["used"] / row["asked"], "cap-busy", "track"), percent(row["used"] / row["asked"])
+        )
+
+    columns = [
+        Column("", lambda row: row["what"]),
+        Column("Requested", lambda row: row["write"](row["asked"]), "number"),
+        Column("Used", lambda row: row["write"](row["used"]), "number"),
+        Column("", part, "number"),
+    ]
+    rows = [row for row in rows if row["asked"] or row["used"]]
+    about = None if run["outcome"] else "Use is recorded when it ends"
+    return card("use", "Requested and used", table(columns, rows), about=about, data=story.runs) if rows else None
+
+
+def attempts_card(visit: Visit, story: Story, clock: Clock) -> Node:
+    if not story.attempts:
+        return None
+    paging = Paging(visit.address, _PAGE_ROWS, "attempts_page")
+    rows = [run | {"number": number} for number, run in enumerate(story.attempts, 1)]
+
+    def attempt(run: Row) -> Node:
+        to = visit.address.changed(run=run["started"], line=None)
+        return link(clock.full(run["started"]), to) if run["started"] else UNKNOWN
+
+    def shown(run: Row) -> str:
+        same = story.run and all(run[name] == story.run[name] for name in ("source", "line"))
+        return "chosen-row" if same and len(rows) > 1 else ""
+
+    columns = [
+        Column("", lambda run: str(run["number"])),
+        Column("Started", attempt),
+        Column("Outcome", lambda run: state_tag(run["outcome"] or "RUNNING")),
+        Column("Hosts", lambda run: fold_hosts((run["hosts"] or "").split()) or UNKNOWN, "short"),
+        Column("Ran", ran, "number"),
+        Column("Exit", lambda run: UNKNOWN if run["exit_code"] is None else str(run["exit_code"]), "number"),
+    ]
+    body = table(columns, rows[paging.offset :][: paging.size], shown)
+    about = f"The latest {MOST_ATTEMPTS:,}" if len(rows) >= MOST_ATTEMPTS else None
+    return card(
+        "attempts", "Attempts", body, paging.pager(len(rows) - paging.offset, len(rows)), about=about, data=story.runs
+    )
+
+
+def hosts_card(visit: Visit, story: Story) -> Node:
+    places = story.places
+    if all(row["host"] == UNPLACED for row in places):
+        return None
+
+    def hosts(row: Row) -> Node:
+        return row["host"] if UNPLACED in row["host"] else link(row["host"], visit.to("schedule", host=row["host"]))
+
+    rows = places
+    if len(places) > _MOST_HOSTS:
+        alike = (
+            pl.DataFrame(places, infer_schema_length=None).group_by("queue", "cores", maintain_order=True).agg("host")
+        )
+        rows = [row | {"host": fold_hosts(row["host"])} for row in alike.to_dicts()]
+    columns = [
+        Column("Host", hosts, "prose"),
+        Column("Queue", lambda row: row["queue"] or UNKNOWN),
+        Column("Cores" if rows is places else "Cores on each", lambda row: number(row["cores"]), "number"),
+    ]
+    about = count(len({row["host"] for row in places} - {UNPLACED}), "host")
+    about += ", as reserved" if places[0]["state"] == "RESERVING" else ""
+    about += "; the split is an estimate" if any(row["estimated_place"] for row in places) else ""
+    question = visit.ask_now("timeline", where=story.runs.address.values("where"))
+    return card("hosts", "Hosts", table(columns, rows), about=about, data=question)
+
+
+def events_card(visit: Visit, story: Story, clock: Clock) -> Node:
+    tasks = ["task_id=", f"task_id={story.task_id or 1}"]
+    edges = {"from": story.lifetime.start or None, "to": story.lifetime.end if story.lifetime.end < FOREVER else None}
+    question = visit.ask_now("events", where=[f"job_id={story.job_id}", *tasks], **edges)
+    frame, paging = question.frame, Paging(visit.address, _PAGE_ROWS)
+    if frame.is_empty():
+        return None
+    columns = [
+        Column("Time", lambda row: clock.full(row["time"])),
+        Column("Event", lambda row: row["event"].replace("_", " ").capitalize()),
+        Column("", lambda row: row["detail"], "prose"),
+        Column("By", lambda row: " on ".join(filter(None, (row["actor"], row["host"]))), "prose"),
+    ]
+    body = table(columns, frame.slice(paging.offset, paging.size).to_dicts())
+    return card("events", "Events", body, paging.pager(frame.height - paging.offset, frame.height), data=question)
+
+
+def source_card(visit: Visit, story: Story) -> Node:
+    record = story.run or story.sighting
+    if not record or not record["source"]:
+        return None
+    path, line = record["source"], record["line"]
+    sources = [source for source in visit.snapshot.manifest.sources.values() if source.path == path]
+    text = [link("Read this line", visit.address.changed(line=1), "button")]
+    if line <= _NEAR_LINES or visit.address.flag("line"):
+        text = source_line(sources, line)
+    return card("source", "Source", box("source", html.P([html.Code(path), f" line {line:,}"]), *text))

@@ -1,0 +1,123 @@
+"""What the scheduler lists now, and the work that waits, by category."""
+
+from dataclasses import replace
+
+import polars as pl
+from dash import html
+
+from serfboard.dashboard.guidance import INPUTS, cure, spelled
+from serfboard.dashboard.links import user_link
+from serfboard.dashboard.pages.jobs.choices import OF_ANY_JOB, conditions, sorting
+from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.visit import Question, Row, Visit
+from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, span, tag
+from serfboard.dashboard.words import UNKNOWN, count, duration, job_name, number
+
+_PAGE_ROWS = 25
+_NO_CATEGORY = "(unknown)"
+_TONES = {"waiting": "accent", "held": "warn", "error": "bad"}
+
+
+def waiting_tag(state: str | None) -> Node:
+    return tag((state or "waiting").capitalize(), _TONES.get(state or "waiting", "plain"))
+
+
+def states_card(visit: Visit) -> Node:
+    question = visit.ask_now("job_states", where=conditions(visit, OF_ANY_JOB))
+    if question.frame.is_empty():
+        return None
+
+    def state(name: str, rows: pl.DataFrame) -> Node:
+        codes = [
+            span("code", html.Code(status), f" {jobs:,}") for status, jobs in rows["status", "jobs"].rows() if status
+        ]
+        cores = count(int(rows["cores"].sum()), "core") if not rows["cores"].null_count() else None
+        return figure(name.capitalize(), f"{rows['jobs'].sum():,}", cores, codes, id=f"state-{name}")
+
+    states = [state(name, rows) for (name,), rows in question.frame.group_by("state", maintain_order=True)]
+    listed = span("muted", f"As listed {visit.clock.brief(question.frame['as_of'][0])}")
+    return box("card figures", *states, box("card-tools", listed, download(question)), id="states")
+
+
+def waiting_cards(visit: Visit) -> list[Node]:
+    if visit.ask_now("waiting").row["origin"] is None:
+        return [box("card", blank("What waits is unknown", INPUTS["listings"].lack, spelled(cure(visit, "listings"))))]
+    where, chosen = conditions(visit, OF_ANY_JOB), visit.address.get("category")
+    if not chosen:
+        return [_categories_card(visit, visit.ask_now("categories", where=where))]
+    where.append(f"category={'' if chosen == _NO_CATEGORY else chosen}")
+    one = replace(visit, address=visit.address.without("page"))
+    jobs = waiting_jobs_card(visit, visit.ask_now("waiting_jobs", where=where))
+    return [_categories_card(one, visit.ask_now("categories", where=where)), jobs]
+
+
+def _categories_card(visit: Visit, question: Question) -> Node:
+    here, paging = visit.address, Paging(visit.address, _PAGE_ROWS)
+
+    def request(row: Row) -> Node:
+        name = row["category"] or _NO_CATEGORY
+        return link(name, here.changed(category=name, page=None), "request", title=name)
+
+    def starts(row: Row) -> Node:
+        if row["blocked"] == row["jobs"]:
+            return tag("On hold or in error", "plain")
+        if (started := row["started_meanwhile"]) is None:
+            return UNKNOWN
+        if started:
+            return [tag("Yes", "ok"), f" {started:,} meanwhile"]
+        return tag("Not lately") if row["last_started"] else tag("Never has", "warn")
+
+    columns = {
+        "category": Column("Request", request),
+        "jobs": Column("Jobs", lambda row: number(row["jobs"]), "number"),
+        "cores": Column("Cores", lambda row: number(row["cores"]), "number"),
+        "users": Column("Users", lambda row: number(row["users"]), "number"),
+        "longest_wait_seconds": Column("Longest wait", lambda row: duration(row["longest_wait_seconds"]), "number"),
+        "mean_wait_seconds": Column("Mean wait", lambda row: duration(row["mean_wait_seconds"]), "number"),
+        "started_meanwhile": Column("Does this kind start?", starts),
+        "last_started": Column("Last start", lambda row: visit.clock.brief(row["last_started"]), "number"),
+    }
+    order = sorting(here, columns, "-longest_wait_seconds")
+    frame = order.apply(question.frame)
+    rows = frame.slice(paging.offset, paging.size).to_dicts()
+    note = span(
+        "muted", "“Meanwhile” counts anyone’s runs of the same request since the oldest of these jobs was submitted."
+    )
+    body = [table(order.headed(columns), rows), box("card-note", note)] if frame.height else [blank("No job waits")]
+    about = (
+        f"{count(int(frame['jobs'].sum()), 'job')}, as of {visit.clock.brief(frame['as_of'][0])}"
+        if frame.height
+        else None
+    )
+    tools = [link("All categories", here.without("category"), "button")] if here.get("category") else []
+    pager = paging.pager(frame.height - paging.offset, frame.height)
+    return card("categories", "Waiting, by category", *body, pager, about=about, tools=tools, data=question)
+
+
+def waiting_jobs_card(visit: Visit, question: Question, parameter: str = "page") -> Node:
+    frame, paging = question.frame, Paging(visit.address, _PAGE_ROWS, parameter)
+    upcoming = visit.ask_now("upcoming", where="kind=job").frame
+    promises = {(job, task or "1"): start for job, task, start in upcoming["job_id", "task_id", "start"].rows()}
+
+    def job(row: Row) -> Node:
+        to = visit.to("jobs", job=row["job_id"], task=row["task_id"] if row["tasks"] == 1 else None)
+        return link(job_name(row["job_id"], row["task_id"]), to)
+
+    def promise(row: Row) -> str:
+        return visit.clock.brief(promises.get((row["job_id"], row["task_id"] or "1")))
+
+    columns = [
+        Column("Job", job, "short"),
+        Column("Name", lambda row: span("", row["name"] or UNKNOWN, title=row["name"]), "short"),
+        Column("User", lambda row: user_link(visit, row), "short"),
+        Column("State", lambda row: [waiting_tag(row["state"]), " ", row["status"] and html.Code(row["status"])]),
+        Column("Tasks", lambda row: number(row["tasks"]), "number"),
+        Column("Cores each", lambda row: number(row["cores"]), "number"),
+        Column("Waiting for", lambda row: duration(row["wait_seconds"]), "number"),
+        Column("Promised start", promise, "number"),
+    ]
+    if frame["comment"].count():
+        columns.append(Column("The scheduler says", lambda row: row["comment"], "prose"))
+    body = table(columns, frame.slice(paging.offset, paging.size).to_dicts()) if frame.height else blank("No job waits")
+    pager = paging.pager(frame.height - paging.offset, frame.height)
+    return card("waiting-jobs", "Waiting jobs", body, pager, about="The longest wait first", data=question)

@@ -1,0 +1,64 @@
+"""What the search box found."""
+
+from contextlib import suppress
+
+from serfboard.dashboard.address import Address
+from serfboard.dashboard.links import on_cluster
+from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import Node, blank, card, link
+from serfboard.dashboard.words import job_name
+from serfboard.errors import UsageError
+from serfboard.hostlists import expand_hosts
+from serfboard.queries.search import known_names, search
+
+_MOST_NAMES, _PAGE_ROWS = 200, 50
+
+
+def found(visit: Visit, text: str) -> list[Row]:
+    rows = search(visit.snapshot, text, _MOST_NAMES).to_dicts()
+    if not rows and set(text) & set("[,"):
+        with suppress(UsageError):
+            named, hosts = set(expand_hosts(text)), known_names(visit.snapshot).filter(kind="host")
+            clusters = {
+                cluster for cluster, host in hosts["cluster", "value"].rows() if host.partition(".")[0] in named
+            }
+            rows = [{"cluster": name, "kind": "host", "value": text, "exact": True} for name in sorted(clusters)]
+    return rows
+
+
+def target(visit: Visit, row: Row) -> Address:
+    named = {row["kind"]: row["value"], "task": row.get("task_id")}
+    return on_cluster(visit, visit.to("jobs").changed(named), row)
+
+
+def only_answer(visit: Visit, rows: list[Row]) -> Address | None:
+    """Where the text names just one thing, and that on this cluster, its page stands in for the list."""
+    best = [row for row in rows if row["exact"]] or rows
+    if len(best) != 1 or best[0]["cluster"] != visit.cluster:
+        return None
+    to = target(visit, best[0])
+    return Address(to.path, to.parameters + visit.address.only("period", "from", "to").parameters)
+
+
+def results_card(visit: Visit, text: str, rows: list[Row]) -> Node:
+    def schedule(row: Row) -> Node:
+        name = "pick" if row["kind"] == "host" else row["kind"]
+        to = visit.to("schedule").changed({name: row["value"], "task": row.get("task_id")})
+        return link("On the schedule", on_cluster(visit, to, row)) if row["kind"] != "name" else None
+
+    paging = Paging(visit.address, _PAGE_ROWS)
+    columns = [
+        Column("Found", lambda row: link(job_name(row["value"], row.get("task_id")), target(visit, row))),
+        Column("Kind", lambda row: "Job name" if row["kind"] == "name" else row["kind"].capitalize()),
+        *([Column("Cluster", lambda row: row["cluster"])] if len(visit.snapshot.clusters) > 1 else []),
+        Column("", schedule, "number"),
+    ]
+    hint = (
+        "Give a job's whole id, such as 4711 or 4711.3, or any part of the name of a user, project, host, queue or job."
+    )
+    body = table(columns, rows[paging.offset :][: paging.size]) if rows else blank("Nothing matches", hint)
+    cut = (
+        f"Only the first {_MOST_NAMES} job names" if sum(row["kind"] == "name" for row in rows) >= _MOST_NAMES else None
+    )
+    return card("results", f"“{text[:80]}”", body, paging.pager(len(rows) - paging.offset, len(rows)), about=cut)

@@ -1,0 +1,75 @@
+"""A user's usage and share, above their jobs."""
+
+from serfboard.dashboard.guidance import lacks
+from serfboard.dashboard.pages.jobs.choices import OF_ANY_JOB, conditions
+from serfboard.dashboard.pages.usage.choices import Choices
+from serfboard.dashboard.pages.usage.summary import over_time
+from serfboard.dashboard.tables import Column, table
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, tag
+from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, number, percent
+
+_MEASURES = (
+    "core_hours,estimated_core_seconds,jobs,median_wait_seconds,p90_wait_seconds,cpu_efficiency,memory_efficiency"
+)
+_VERDICTS = {"over": ("Over", "warn"), "under": ("Under", "accent"), "on_target": ("On target", "ok")}
+
+
+def user_cards(visit: Visit, user: str) -> list[Node]:
+    where = conditions(visit)
+    chart = None
+    if not lacks(visit, "records") and visit.window.start < visit.window.end:
+        chart = over_time(
+            visit, Choices("core_hours", ("project",), where, comparable=False, compare=False, jobs=False)
+        )
+    return [_headline(visit, where), box("beside", chart, _share(visit, user))]
+
+
+def _headline(visit: Visit, where: list[str]) -> Node:
+    question = visit.ask("usage", where=where, measures=_MEASURES)
+    row, waiting = question.row, visit.ask_now("waiting", where=conditions(visit, OF_ANY_JOB)).row
+    everyone = visit.ask("usage", measures="core_hours").row["core_hours"]
+    hours, jobs = (None if lacks(visit, "records") else row[name] for name in ("core_hours", "jobs"))
+    estimate, longest = row["estimated_core_seconds"], waiting["longest_wait_seconds"]
+    slow, memory = row["p90_wait_seconds"], row["memory_efficiency"]
+    return box(
+        "card figures",
+        figure(
+            "Core-hours",
+            number(hours),
+            f"{percent(hours / everyone, 1)} of all" if hours and everyone else None,
+            f"{core_hours(estimate)} more estimated" if estimate else None,
+        ),
+        figure("Jobs ended", number(jobs)),
+        figure(
+            "Median wait", duration(row["median_wait_seconds"]), note=(slow and f"90% within {duration(slow)}") or None
+        ),
+        figure("CPU efficiency", percent(row["cpu_efficiency"]), note=memory and f"Memory: {percent(memory)}"),
+        figure(
+            "Waiting now",
+            number(waiting["jobs"]),
+            count(waiting["cores"], "core") if waiting["cores"] else None,
+            f"The longest for {duration(longest)}" if longest else None,
+        ),
+        download(question),
+        id="headline",
+    )
+
+
+def _share(visit: Visit, user: str) -> Node:
+    def verdict(node: Row) -> Node:
+        return tag(*_VERDICTS[node["verdict"]]) if node["verdict"] in _VERDICTS else UNKNOWN
+
+    question = visit.ask("fairshare", where=f"user={user}")
+    columns = [
+        Column("In the tree", lambda node: link(node["path"], visit.to("fairshare", node=node["path"])), "short"),
+        Column("Target", lambda node: percent(node["target"], 1), "number"),
+        Column("Actual", lambda node: percent(node["actual"], 1), "number"),
+        Column("", verdict),
+    ]
+    nodes = question.frame.to_dicts()
+    about = nodes and (
+        "Decayed use, from the scheduler" if nodes[0]["origin"] == "scheduler" else "Decayed use, estimated"
+    )
+    body = table(columns, nodes[:12]) if nodes else blank("Not in the share tree")
+    return card("share", "Fair share", body, about=about or None, data=question)

@@ -1,0 +1,108 @@
+"""Selected hosts, and when their last planned job ends."""
+
+from dataclasses import replace
+
+import polars as pl
+from dash import html
+
+from serfboard.dashboard.address import Address
+from serfboard.dashboard.host_heat import chosen_hosts
+from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
+from serfboard.dashboard.pages.schedule.stretch import Stretch
+from serfboard.dashboard.tables import Column, table
+from serfboard.dashboard.visit import Question, Row, Visit
+from serfboard.dashboard.widgets import Node, box, download, facts, field, figure, form, icon_link, link, span
+from serfboard.dashboard.words import UNKNOWN, Clock, count, duration, job_name, listing, shortened
+from serfboard.hostlists import fold_hosts
+from serfboard.periods import FOREVER, Period
+from serfboard.queries.timeline import set_aside
+
+_MOST_ROWS, _MOST_CONDITIONS = 40, 200
+
+
+def picked_hosts(here: Address, known: list[str]) -> list[str]:
+    """Those that `pick` names, with the one that a click on its name has added or taken away."""
+    picked, clicked = (
+        set(chosen_hosts(Address("").changed(host=text), known)) if (text := here.get(name)) else set()
+        for name in ("pick", "toggle")
+    )
+    either = picked ^ clicked
+    return [host for host in known[:-1] if host in either]
+
+
+def last_job_sentence(visit: Visit, hosts: list[str], stretch: Stretch, clock: Clock) -> str:
+    frame, where = _ask(visit, hosts, stretch)[1], hosts[0] if len(hosts) == 1 else f"these {len(hosts):,} hosts"
+    if not frame["running"].count():
+        return ""
+    if frame["open_ended"].sum():
+        return f"A job on {where} has no known end."
+    last = max(frame["planned_until"].drop_nulls(), default=None)
+    return f"The last planned job on {where} ends {clock.brief(last)}." if last else f"No job is planned on {where}."
+
+
+def hosts_drawer(visit: Visit, hosts: list[str], stretch: Stretch, clock: Clock) -> Node:
+    question, frame = _ask(visit, hosts, stretch)
+    closed, names = visit.address.without(*DRAWER_PARAMETERS), fold_hosts(hosts)
+    head = box("drawer-row", html.H2(shortened(names, 26), title=names), icon_link("close", "Close", closed, "end"))
+    ranked = frame.sort(
+        pl.col("open_ended") > 0, "planned_until", descending=True, nulls_last=True, maintain_order=True
+    )
+
+    def job(row: Row) -> Node:
+        to = closed.changed(job=row["job_id"], task=row["task_id"])
+        return link(job_name(row["job_id"], row["task_id"]), to) if row["job_id"] else UNKNOWN
+
+    def until(row: Row) -> str:
+        return "No known end" if row["open_ended"] else clock.brief(row["planned_until"])
+
+    columns = [
+        Column("Host", lambda row: row["host"], "short"),
+        Column("Last job", job),
+        Column("Ends", until, "number"),
+    ]
+    more = f"The {_MOST_ROWS} latest of {frame.height:,}; the CSV has all." if frame.height > _MOST_ROWS else None
+    typed = form(closed, field("pick", "Click hosts' names to add or remove them, or give a list", "search", names))
+    only = link("Show only these", visit.address.changed(host=names, rows=None), "button")
+    sections = [
+        box("", head, _headline(ranked, stretch.moment, clock), _more(visit, frame, hosts, stretch, clock)),
+        box("", typed),
+        box("", table(columns, ranked.head(_MOST_ROWS).to_dicts()), span("muted", more), id="last-jobs"),
+        box("", box("drawer-row", only, download(question))),
+    ]
+    return html.Aside(sections, className="drawer")
+
+
+def _ask(visit: Visit, hosts: list[str], stretch: Stretch) -> tuple[Question, pl.DataFrame]:
+    """A link has no room for thousands of conditions, so then the download is of all hosts."""
+    where = [f"host={host}" for host in hosts] if len(hosts) <= _MOST_CONDITIONS else []
+    question = visit.ask_now("last_jobs", where=where, **stretch.parameters)
+    return question, question.frame.filter(pl.col("host").is_in(hosts))
+
+
+def _headline(ranked: pl.DataFrame, moment: int, clock: Clock) -> Node:
+    label = "Last planned job ends"
+    if not ranked["running"].count():
+        return figure(label, "Unknown", note="There is no plan for this moment.")
+    last = ranked.row(0, named=True)
+    if last["open_ended"]:
+        job = job_name(last["job_id"], last["task_id"])
+        return figure(label, "Unknown", note=f"Job {job} has no time limit, or no date.")
+    if (end := last["planned_until"]) is None:
+        return figure(label, "None planned", note="Nothing runs here, and no job has a reservation.")
+    note = "By time limits. Jobs that the scheduler places later can push it back."
+    return figure(label, clock.brief(end), f"in {duration(end - moment)}" if end > moment else "overdue", note)
+
+
+def _more(visit: Visit, frame: pl.DataFrame, hosts: list[str], stretch: Stretch, clock: Clock) -> Node:
+    busy = frame.filter(pl.col("running") > 0)["running_until"]
+    ahead = set_aside(visit.snapshot, replace(stretch.as_of, period=Period(stretch.moment, FOREVER)))
+    reserved = ahead.filter(pl.col("host").is_in(hosts)).unique(["reservation_id", "start"], maintain_order=True)
+    windows = [f"{name or 'unnamed'} from {clock.brief(start)}" for name, start in reserved["name", "start"].rows()]
+    return facts(
+        {
+            "Hosts": f"{count(frame.height, 'host')}, {busy.len():,} busy" if frame["running"].count() else None,
+            "Running jobs": busy.len()
+            and ("have no known end" if busy.null_count() else f"end by {clock.brief(max(busy))}"),
+            "Set aside": listing(windows),
+        }
+    )

@@ -1,0 +1,234 @@
+"""Which bars the schedule shows, and in which bands."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from serfboard.dashboard.address import Address
+from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, Layout, in_sight, lay_out
+from serfboard.dashboard.figures.bars import STATES
+from serfboard.dashboard.figures.labels import short_host
+from serfboard.dashboard.host_heat import chosen_hosts
+from serfboard.dashboard.pages.schedule.stretch import Stretch
+from serfboard.dashboard.resources import Resource
+from serfboard.dashboard.tables import Paging
+from serfboard.dashboard.visit import Question, Visit
+from serfboard.dashboard.words import NONE, shortened
+from serfboard.errors import UsageError
+from serfboard.periods import Period
+from serfboard.queries.keys import natural
+from serfboard.queries.selection import Selection
+from serfboard.queries.timeline import era_start, set_aside
+
+FILTERS = ("user", "project", "queue", "state")
+ROWS = {"host": "Hosts", "queue": "Queues", "job": "Jobs"}
+JOB_ROWS = 40
+LOOKBACK_BARS = 10_000
+"""Lanes are dealt from at least so many bars before the window."""
+_MOST_KEPT = 6
+_MOST_LANES = 4096
+"""In a band of a resource that does not come in whole pieces."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    visit: Visit
+    stretch: Stretch
+
+    @cached_property
+    def sizes(self) -> pl.DataFrame:
+        return self.visit.ask_now("hosts", **self.stretch.parameters).frame.select(band="host", capacity="cores")
+
+    @cached_property
+    def known(self) -> list[str]:
+        return [*self.sizes["band"], UNPLACED]
+
+    @cached_property
+    def first_row(self) -> int:
+        return _rows(self.visit.address, chosen_hosts(self.visit.address, self.known))[1]
+
+    @cached_property
+    def hosts(self) -> list[str]:
+        return _rows(self.visit.address, chosen_hosts(self.visit.address, self.known))[0]
+
+    @cached_property
+    def narrowed(self) -> list[str]:
+        """The conditions that ask a view for these hosts."""
+        return [f"host={host}" for host in self.hosts] if self.hosts != self.known else []
+
+    @cached_property
+    def resources(self) -> dict[str, Resource]:
+        levels = self.visit.ask_now("resources").frame.select("resource", "level").unique(maintain_order=True)
+        return {"cores": Resource()} | {name: Resource(name, level) for name, level in levels.rows()}
+
+    @cached_property
+    def resource(self) -> Resource:
+        return self.resources[self.visit.address.choice("resource", self.resources, "cores")]
+
+    @cached_property
+    def by(self) -> str:
+        """One of ROWS, or `place` in place of hosts where the resource is not theirs."""
+        chosen = self.visit.address.choice("by", ROWS, "host")
+        return "place" if chosen == "host" and self.resource.level != "host" else chosen
+
+    @cached_property
+    def matches(self) -> pl.Expr:
+        address = self.visit.address
+        address.choice("state", STATES, "RUNNING")
+        terms = [pl.col(name).eq_missing(value) for name in FILTERS if (value := address.get(name))]
+        return pl.all_horizontal(pl.col("state").is_not_null(), *terms)
+
+    @cached_property
+    def places(self) -> pl.DataFrame:
+        """Those in sight that have some of the resource, as `band` and `capacity`."""
+        places = self.sizes
+        if self.resource.name != "cores":
+            own = self.visit.ask_now("resources", **self.stretch.parameters).frame.filter(resource=self.resource.name)
+            places = own.select("capacity", band="place").drop_nulls("band")
+        return places.filter(pl.col("band").is_in(self.hosts)) if self.resource.level == "host" else places
+
+    def question(self, period: Period, **moment: int | None) -> Question:
+        cores = self.resource.name == "cores"
+        where = self.narrowed + [f"resource={self.resource.name}"] * (not cores)
+        edges = {"from": period.start, "to": period.end}
+        view = "timeline" if cores else "allocations"
+        return self.visit.ask_now(view, where=where, **(moment or self.stretch.parameters), **edges)
+
+    def _fetch(self, question: Question) -> pl.DataFrame:
+        """With each bar's `amount` and `band`."""
+        # Too large for the usual cache, yet the same for every click and for every zoom within the opening window.
+        recent: dict[object, pl.DataFrame] = self.visit.snapshot.remember("schedule bars", dict)
+        if (bars := recent.get(question.selection)) is None:
+            bars = question.frame
+            if len(recent) >= _MOST_KEPT:
+                recent.clear()
+            recent[question.selection] = bars
+        return self._banded(bars.with_columns(place="host", amount="cores") if question.view == "timeline" else bars)
+
+    @cached_property
+    def _lookback(self) -> Period:
+        around = self.stretch.around
+        since = min(around.start, self.stretch.moment)
+        if self.by != "job":
+            since = era_start(self.visit.snapshot, self.question(around).selection, since, LOOKBACK_BARS)
+        return Period(since, around.end)
+
+    @cached_property
+    def history(self) -> pl.DataFrame:
+        """The bars in sight, and enough earlier ones that a job gets the same lanes wherever the window starts."""
+        return self._fetch(self.question(self._lookback))
+
+    @cached_property
+    def bars(self) -> pl.DataFrame:
+        """Those around the window, and reservations with no date."""
+        return self.history.filter(in_sight(self.stretch.around).fill_null(True))
+
+    @cached_property
+    def job_rows(self) -> pl.DataFrame:
+        """The latest first. A row that a filter leaves out is no blank to misread, so it goes."""
+        shown = self._with_reservations(self.bars).filter(in_sight(self.stretch.window), self.matches)
+        label = pl.concat_str("band", "user", separator=" ", ignore_nulls=True)
+        label = pl.when(state=SET_ASIDE).then(pl.coalesce("name", pl.lit("Set aside"))).otherwise(label)
+        ordered = shown.sort("start", natural("band"), descending=True).unique(
+            "band", keep="first", maintain_order=True
+        )
+        return ordered.select("band", label=label, capacity=pl.lit(None, pl.Int64))
+
+    @cached_property
+    def paging(self) -> Paging:
+        """Opens on the page that has the selected job."""
+        here = self.visit.address
+        name = ".".join(filter(None, (here.get("job"), here.get("task"))))
+        if not here.get("page") and (found := self.job_rows["band"].index_of(name)):
+            here = here.changed(page=found // JOB_ROWS + 1)
+        return Paging(here, JOB_ROWS, explicit=True)
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        if self._bands.is_empty():
+            return None
+        # A click draws the page again, and moves no bar.
+        latest: dict[object, Layout] = self.visit.snapshot.remember("schedule layout", dict)
+        key = (self.question(self.stretch.window).selection, self.by, tuple(self._bands["band"]))
+        if (layout := latest.get(key)) is None:
+            layout = self._lay_out(self.history, past=not self.stretch.live)
+            latest.clear()
+            latest[key] = layout
+        return layout
+
+    def earlier_boxes(self, cycle: int, layout: Layout) -> pl.DataFrame:
+        """Those of another plan, in the lanes that they had then, within the bands as they lie now."""
+        own = self._lay_out(self._fetch(self.question(self._lookback, cycle=cycle)), past=True)
+        bands = layout.bands.select("band", shift=pl.col("top") - own.bands["top"])
+        return own.boxes.join(bands, on="band").with_columns(top=pl.col("top") + pl.col("shift"))
+
+    def _lay_out(self, bars: pl.DataFrame, *, past: bool) -> Layout:
+        lanes = 0 if self.by == "job" else pl.col("amount").fill_null(1) / self._lane
+        bars, hindsight = self._with_reservations(bars).with_columns(lanes=lanes), None
+        if past and self.by != "job":
+            today = self._fetch(self.question(self._lookback, at=None))
+            reserved = self._reservations(Selection(cluster=self.visit.cluster))
+            hindsight = pl.concat([today, reserved], how="diagonal_relaxed").with_columns(lanes=lanes)
+        bands = self._bands.with_columns((pl.col("capacity") / self._lane + 0.01).floor().cast(pl.Int64))
+        whole = self.by in ("queue", "place") and not bands["capacity"].count()
+        return lay_out(bars, bands, self.stretch.window, whole=whole, hindsight=hindsight)
+
+    @cached_property
+    def _lane(self) -> float:
+        """How much of the resource one lane stands for."""
+        if self.resource.name == "cores":
+            return 1
+        amounts = self.history["amount"]
+        largest = max(self.places["capacity"].drop_nulls(), default=0) or max(amounts, default=1)
+        if largest <= _MOST_LANES and (amounts == amounts.round()).all():
+            return 1
+        return float(2.0 ** math.ceil(math.log2(largest / _MOST_LANES)))
+
+    @cached_property
+    def _hostless(self) -> bool:
+        return self.history.height > 0 and not self.narrowed and bool((self.history["host"] == UNPLACED).all())
+
+    @cached_property
+    def _bands(self) -> pl.DataFrame:
+        if self.by == "job":
+            page = self.job_rows.slice(self.paging.offset, JOB_ROWS)
+            return page.with_columns(label=pl.Series([shortened(text, 22) for text in page["label"]], dtype=pl.String))
+        if self.by == "host" and self._hostless:
+            whole = {"band": [UNPLACED], "capacity": [self.places["capacity"].sum() or None], "label": ["Cluster"]}
+            return pl.DataFrame(whole, schema_overrides={"capacity": pl.Float64})
+        # A host that has left the cluster since still needs a band for what it ran.
+        used = (self.bars if self.by == "host" else self._with_reservations(self.bars)).select("band").unique()
+        bands = pl.concat([self.places.clear() if self.by == "queue" else self.places, used], how="diagonal")
+        bands = bands.unique("band", keep="first").sort(pl.col("band").is_in([UNPLACED, NONE]), natural("band"))
+        labels = [short_host(band) if self.by == "host" else shortened(band, 20) for band in bands["band"]]
+        return bands.with_columns(label=pl.Series(labels, dtype=pl.String).replace("(cluster)", "Cluster"))
+
+    def _with_reservations(self, bars: pl.DataFrame) -> pl.DataFrame:
+        return pl.concat([bars, self._reservations(self.stretch.as_of)], how="diagonal_relaxed")
+
+    def _reservations(self, as_of: Selection) -> pl.DataFrame:
+        """Advance reservations are only known in cores."""
+        if self.resource.name != "cores":
+            return self.history.clear()
+        reserved = set_aside(self.visit.snapshot, replace(as_of, period=Period(0, self.stretch.window.end)))
+        reserved = reserved.filter(pl.col("host").is_in(self.hosts)) if self.narrowed else reserved
+        unnamed = dict.fromkeys(("job_id", "task_id"), pl.lit(None, pl.String))
+        return self._banded(reserved.with_columns(state=pl.lit(SET_ASIDE), place="host", amount="cores", **unnamed))
+
+    def _banded(self, bars: pl.DataFrame) -> pl.DataFrame:
+        job = pl.concat_str("job_id", "task_id", separator=".", ignore_nulls=True)
+        own_row = pl.when(state=SET_ASIDE).then(pl.format("@{} {}", "start", pl.col("reservation_id").fill_null("")))
+        band = {"queue": pl.col("queue").fill_null(NONE), "job": own_row.otherwise(job)}.get(self.by, pl.col("place"))
+        return bars.with_columns(pl.col("amount").cast(pl.Float64), band=band)
+
+
+def _rows(address: Address, hosts: list[str]) -> tuple[list[str], int]:
+    """The hosts that a vertical drag chose, and the number of the first."""
+    text = address.get("rows") or f"1-{len(hosts)}"
+    match = re.fullmatch(r"([1-9]\d{0,6})-(\d{1,7})", text)
+    if not match or not (chosen := hosts[int(match[1]) - 1 : int(match[2])]):
+        raise UsageError(f'rows is "{text}"; give a range within 1-{len(hosts)}')
+    return chosen, int(match[1])
