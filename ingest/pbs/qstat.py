@@ -99,7 +99,8 @@ def _rows(batch: Batch, chunk: Chunk, jobs: list[Stanza], moment: int) -> pl.Dat
         except ValueError as error:
             job.reject(batch, f"in this job, {error}")
             continue
-        tasks = _waiting_tasks(job) if "[]" in job.name else (1, None)
+        # Torque's parent of a running array names every task, and not how many of them run.
+        tasks = _waiting_tasks(job) if "[]" in job.name and letter != "R" else (1, None)
         facts.append((job.line, job.name, *_STATES[letter], job.first("comment"), *tasks))
     listed = pl.DataFrame(words, schema={"row": pl.UInt32, "key": TEXT, "value": TEXT}, orient="row")
     fields = job_fields(listed, len(facts), chunk.context, "promised", "estimated.exec_vnode")

@@ -137,6 +137,11 @@ def test_a_jobs_attributes_are_kept_and_its_environment_is_not():
     assert "hunter2" not in str([batch.frame(table).rows() for table in batch.tables])
 
 
+def test_torques_array_parent_stands_for_its_tasks_only_while_all_wait():
+    batch = read(job("1[].head", "Q", job_array_request="1-9%2") + job("2[].head", "R", job_array_request="1-9"))
+    assert rows(batch, "jobs", "tasks") == [(9,), (1,)]
+
+
 def test_busy_slots_are_read_in_either_order():
     assert rows(read(NODES), "host_loads", "host", "value", name="slots") == [("n01", 2), ("n02", 4), ("n03", 0)]
 
