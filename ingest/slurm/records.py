@@ -38,7 +38,7 @@ _DESCRIBED |= {"category": "ReqTRES", "time_limit_seconds": "limit"}
 # How much a field adds to a record's fullness. What bills depend on outweighs all the rest.
 _WORTH = dict.fromkeys(("JobName", "Group", "Partition", "eligible", "limit", "max_memory_bytes", "hosts"), 1)
 _WORTH |= dict.fromkeys(("ReqTRES", "QOS", "ExitCode", "State", "reservation_id", "suspended"), 1)
-_WORTH |= {"AllocTRES": 32, "Account": 64}
+_WORTH |= {"epoch": 1, "AllocTRES": 32, "Account": 64}
 
 
 def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int, cluster: str | None) -> None:
@@ -50,7 +50,10 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
         pl.when(pl.col(name) != "").then(name).alias(name) if name in fields.columns else pl.lit(None, TEXT).alias(name)
         for name in FIELDS
     )
-    rows = _with_hosts(_with_amounts(_with_identity(fields)))
+    # Of two dumps that disagree on the zone, one in epoch seconds is right.
+    rows = _with_hosts(_with_amounts(_with_identity(fields))).with_columns(
+        epoch=pl.col("Submit").cast(INT, strict=False)
+    )
     rows = with_times(rows, pl.col("elapsed") + pl.col("suspended").fill_null(0), context.zone)
     rows = _with_course(_sound(batch, rows, cluster), given)
     is_step, waits = pl.col("step").is_not_null(), pl.col("state") == "PENDING"

@@ -20,5 +20,7 @@ WITH hearsay AS (
 )
 FROM outranked
 UNION
+FROM derived.shifted_runs
+UNION
 -- A start whose end only the lesser source tells.
 SELECT other FROM pairs WHERE going AND overlapping AND heard NOT IN (FROM outranked);

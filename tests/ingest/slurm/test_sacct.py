@@ -40,6 +40,20 @@ def test_the_hour_that_comes_twice_is_settled_by_elapsed_time_and_order(alpha, r
     assert described(read(alpha / "final/sacct-alloc-berlin.psv", "Europe/Berlin")) == described(reference)
 
 
+def test_a_dump_read_in_the_wrong_zone_does_not_bill_twice(alpha, tmp_path):
+    store = loaded_store(tmp_path, alpha / "final/sacct-alloc-berlin.psv", alpha / "final/sacct-alloc-epoch.psv")
+    usage = one(store, "usage")
+    assert (usage["core_seconds"], usage["runs"]) == (9195, 49)
+    assert max(run["ended"] or 0 for run in view(store, "runs")) == epoch("2026-10-25T01:02:30Z")
+
+
+def test_a_job_that_is_requeued_every_hour_keeps_each_attempt(tmp_path):
+    for hour, state in enumerate(["REQUEUED", "REQUEUED", "COMPLETED"]):
+        start = 1700000000 + 3600 * hour
+        write(tmp_path / f"in/{hour}", HEADER, f"1|alpha|ana|{state}|{start}|{start}|{start + 3600}|3600|1|n1|x\n")
+    assert one(loaded_store(tmp_path, tmp_path / "in"), "usage")["core_hours"] == 3
+
+
 def test_a_wait_into_the_repeated_hour_is_not_taken_for_a_resize():
     stamps = "|".join(f"2026-10-25T02:{minute}:00" for minute in (30, 10, 50))
     batch = read(f"JobID|Submit|Start|End|ElapsedRaw|NCPUS\n1|{stamps}|2400|1\n", "Europe/Berlin")
