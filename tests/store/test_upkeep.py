@@ -1,11 +1,15 @@
 import shutil
 import tarfile
 import threading
+from decimal import Decimal
 
 import pytest
 
 from serfboard.cli.following import apply_retention
 from serfboard.errors import UsageError
+from serfboard.queries.selection import Selection
+from serfboard.queries.views import VIEWS
+from serfboard.reports.billing.drafts import statement_of
 from serfboard.store import Store
 from serfboard.store.upkeep import back_up, damage
 from tests.support import ROOT, ingest, loaded_store, one, record, view, write
@@ -56,6 +60,9 @@ def test_a_store_of_each_released_format_opens_whole(tmp_path, cell_a, archive):
         packed.extractall(tmp_path, filter="data")
     store = Store.at(tmp_path / "store")
     assert list(damage(store)) == []
-    assert (one(store, "usage")["core_seconds"], len(view(store, "cycles"))) == (10054, 154)
+    assert (one(store, "usage", cluster="default")["core_seconds"], len(view(store, "cycles"))) == (10054, 154)
+    assert sum(line.amount for line in statement_of(store.snapshot(), "2025-03").lines) == Decimal("2.60")
     assert not any(file.new_runs for file in ingest(store, cell_a / "accounting", cell_a / "schedule").files)
     assert len(view(store, "cycles")) == 154
+    for name in VIEWS:
+        assert VIEWS[name].frame(store.snapshot(), Selection()).columns
