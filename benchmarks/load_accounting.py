@@ -4,6 +4,7 @@ make bench ARGS="--jobs 2000000 --rounds 3"
 """
 
 import argparse
+import compileall
 import csv
 import os
 import shutil
@@ -28,6 +29,10 @@ def main() -> None:
     arguments = parser.parse_args()
     if not qacct.is_installed():
         sys.exit(f"This benchmark {qacct.MISSING}.")
+
+    # pip compiles what it installs, but not an editable install.
+    for layer in Path(__file__).parent.parent.glob("*/__init__.py"):
+        compileall.compile_dir(layer.parent, quiet=1)
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -39,6 +39,7 @@ def entries_from(fields: pl.DataFrame, context: Context) -> pl.DataFrame:
         "the level is none of P, G, H, Q and L": ~level.is_in(list("PGHQL")),
         "the object or the resource is empty": pl.col("object").is_null() | pl.col("resource").is_null(),
         "the amount is not a number": ~amount.is_finite(),
+        "the amount is impossibly large": amount.abs() > pl.when(resource="slots").then(10**7).otherwise(10**18),
     }
     return fields.select(
         "state",

@@ -38,9 +38,7 @@ def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_resta
 
     def drawn_as(job):
         """The states of the job's bars on the page, which is never reloaded."""
-        if not tab.page.locator("#gantt .js-plotly-plot").count():
-            return set()
-        traces = tab.chart("gantt")["data"]
+        traces = tab.page.evaluate("document.querySelector('#gantt .js-plotly-plot')?.data ?? []")
         return {t.get("name") for t in traces if any(f"job={job}&" in f"{q}&" for q in t.get("customdata") or [])}
 
     # The cell has a network of its own, so its commands are reached through wrappers.

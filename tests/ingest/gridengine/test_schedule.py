@@ -154,6 +154,11 @@ def test_a_bad_entry_is_rejected_and_its_cycle_loads(tmp_path):
     assert (one(store, "rejects")["line"], one(store, "plan")["job_id"]) == (2, "1")
 
 
+def test_an_impossible_amount_is_rejected_and_cannot_break_the_views(tmp_path):
+    store = loaded_store(tmp_path, write(tmp_path / "schedule", SEPARATOR, f"1:1:RUNNING:{T}:60:Q:q@n01:slots:1e308\n"))
+    assert (one(store, "rejects")["reason"], view(store, "plan")) == ("the amount is impossibly large", [])
+
+
 def test_times_are_not_interpolated_across_a_missing_file(tmp_path):
     def piece(name, job, start):
         line = f"{job}:1:{{}}:{start}:600:Q:all.q@n01:slots:1.000000\n"
