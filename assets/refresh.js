@@ -1,6 +1,6 @@
 // Draws the page again when the store changes. Zoom and selection are in the URL, and so they stay.
 (() => {
-  const POLL_MILLISECONDS = 1000;
+  const POLL_MILLISECONDS = 400;
   let pressed = false;
   addEventListener("pointerdown", () => (pressed = true), true);
   for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (pressed = false), true);

@@ -12,7 +12,7 @@ from serfboard.ingest.load import Summary, Target, load
 from serfboard.ingest.watch import Watch
 from serfboard.store import Store
 
-POLL_SECONDS = 1.0
+POLL_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
 
