@@ -16,6 +16,14 @@ class UsageError(SerfboardError):
     exit_status = 2
 
 
+class LimitError(UsageError):
+    """A request that is past a stated limit."""
+
+
+class ForbiddenError(SerfboardError):
+    """The viewer's roles do not allow it."""
+
+
 class SettingsError(SerfboardError):
     """The settings file, or a file that it names, is wrong."""
 

@@ -1,6 +1,7 @@
 WITH kinds AS (
     SELECT cluster, category, sum(tasks)::BIGINT AS jobs, sum(tasks * cores)::BIGINT AS cores,
-        count(DISTINCT "user") AS users, coalesce(sum(tasks) FILTER (state IN ('held', 'error')), 0)::BIGINT AS blocked,
+        if(bool_or("user" = '(others)'), NULL, count(DISTINCT "user")) AS users,  -- hidden people cannot be counted
+        coalesce(sum(tasks) FILTER (state IN ('held', 'error')), 0)::BIGINT AS blocked,
         max(wait_seconds) AS longest_wait_seconds,
         sum(tasks * wait_seconds) / sum(tasks) FILTER (wait_seconds IS NOT NULL) AS mean_wait_seconds,
         min(submitted) AS since, max(as_of) AS as_of

@@ -1,7 +1,8 @@
 """Runs SQL on a snapshot, first making whichever derived tables it names.
 
 `stored.NAME` is a table on disk. `derived.NAME` is made by `derived/NAME.sql`, or by `build` in `derived/NAME.py`.
-Values are bound as `$name`; what a user typed never becomes SQL text.
+Values are bound as `$name`; what a user typed never becomes SQL text. For a restricted viewer each table
+is read through a mask; see `visibility.py`.
 """
 
 import re
@@ -12,6 +13,8 @@ from pathlib import Path
 
 import polars as pl
 
+from serfboard.queries.limits import time_limit, within_limit
+from serfboard.queries.visibility import PERSON, masked, restriction
 from serfboard.store import Snapshot
 
 _HERE = Path(__file__).parent
@@ -26,9 +29,15 @@ def query(
     snapshot: Snapshot, sql: str, frames: Mapping[str, pl.DataFrame] | None = None, /, **values: object
 ) -> pl.DataFrame:
     """The `frames` are tables for this query. Values that the SQL does not use are ignored."""
-    _prepare(snapshot, sql)
+    with time_limit(None):  # what is made here serves every later request
+        _prepare(snapshot.whole, sql)
+    used = {name: values[name] for name in re.findall(r"\$(\w+)", sql)}
     with snapshot.cursor(frames) as cursor:
-        return pl.DataFrame(cursor.sql(sql, params={name: values[name] for name in re.findall(r"\$(\w+)", sql)}))
+        if sight := restriction(snapshot):
+            sql = masked(snapshot, sight, sql, cursor)
+        with within_limit(cursor):
+            frame = pl.DataFrame(cursor.sql(sql, params=used))
+    return frame.drop(PERSON, strict=False) if sight else frame
 
 
 def _prepare(snapshot: Snapshot, sql: str, making: str = "") -> None:

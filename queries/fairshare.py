@@ -22,6 +22,7 @@ from serfboard.queries.share_policies import (
     scheduler_policy,
     settings_policy,
 )
+from serfboard.queries.share_sight import visible_nodes
 from serfboard.queries.share_steps import counted_from_one, estimated_usage, filed_usage, node_totals, with_factors
 from serfboard.queries.share_trees import OUTSIDE, Layout, Names, Node, Payer, flat_layout, in_tree_order, names_of
 from serfboard.queries.share_usage import Moments
@@ -43,10 +44,10 @@ _FACTORS = {"tree_usage": REAL, "factor": REAL}
 def fairshare(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The tree at the selected moment, or else at the end of the period."""
     frames = [pl.DataFrame(schema=_SCHEMA | _FACTORS)]
-    for shares in _clusters(snapshot, selection):
+    for shares in _clusters(snapshot.whole, selection):
         moment = shares.latest(selection.period) if selection.at is None else selection.at
         tree = shares.at(Moments(moment, moment), lead=REPORT_REACH)
-        frames.append(with_factors(tree) if shares.scheduler == "pbs" else tree)
+        frames.append(visible_nodes(snapshot, with_factors(tree) if shares.scheduler == "pbs" else tree))
     actual, target, bound = pl.col("actual"), pl.col("target"), pl.col("bound")
     verdict = (
         pl.when(actual > target * (1 + ON_TARGET), bound.ne_missing("floor"))
@@ -71,11 +72,12 @@ def fairshare(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 def share_history(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     frames = [pl.DataFrame(schema=_SCHEMA)]
-    for shares in _clusters(snapshot, selection):
+    for shares in _clusters(snapshot.whole, selection):
         window = replace(selection, cluster=shares.cluster).window(snapshot)
         if window.start < window.end:
             moments = _moments(snapshot, selection, window)
-            frames.append(shares.at(moments, lead=moments.step).filter(pl.col("usage").is_not_null()))
+            trees = visible_nodes(snapshot, shares.at(moments, lead=moments.step))
+            frames.append(trees.filter(pl.col("usage").is_not_null()))
     return filtered(pl.concat(frames).select("time", "path", "target", "actual", "origin", "cluster"), selection)
 
 

@@ -11,6 +11,7 @@ from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import RUN_KEYS, check_keys, run_filter
 from serfboard.queries.measures import RUNNING
 from serfboard.queries.selection import Selection
+from serfboard.queries.visibility import own_rows
 from serfboard.store import Snapshot
 
 BATCH_ROWS = 100_000
@@ -64,7 +65,7 @@ def _runs(
     if hosts := selection.values("host"):
         condition += " AND run IN (SELECT run FROM derived.placements WHERE list_contains($hosts, host))"
     sql = sql_file("runs").format(
-        condition=f"{wanted.sql} AND {condition}",
+        condition=f"{wanted.sql} AND {own_rows(snapshot)} AND {condition}",
         undated="NULL" if selection.period else "$lo",
         pieces=cut.spread("FROM chosen", "dated", "coalesce(until, dated)"),
         running=RUNNING,

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from serfboard.errors import StoreError
-from serfboard.files import replacing
+from serfboard.files import PRIVATE_FOLDER, replacing
 from serfboard.store.transaction import Transaction
 
 ARCHIVES = "archives"
@@ -21,8 +21,8 @@ def write_archive(transaction: Transaction, files: Mapping[str, bytes]) -> str:
         for name, content in files.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     digest = hashlib.sha256(packed.getvalue()).hexdigest()
-    (transaction.folder / ARCHIVES).mkdir(exist_ok=True)
-    with replacing(transaction.folder / ARCHIVES / f"{digest}.zip") as temporary:
+    (transaction.folder / ARCHIVES).mkdir(PRIVATE_FOLDER, exist_ok=True)
+    with replacing(transaction.folder / ARCHIVES / f"{digest}.zip", private=True) as temporary:
         temporary.write_bytes(packed.getvalue())
     return digest
 

@@ -72,7 +72,7 @@ def create_public_views(connection: duckdb.DuckDBPyConnection) -> None:
 
 
 def publish_catalog(folder: Path, manifest: Manifest) -> None:
-    with _publishing, replacing(folder / CATALOG) as temporary, _publisher().cursor() as cursor:
+    with _publishing, replacing(folder / CATALOG, private=True) as temporary, _publisher().cursor() as cursor:
         # The alias is the name under which clients will open the file.
         cursor.execute(f"ATTACH {literal(str(temporary))} AS serfboard (BLOCK_SIZE 16384); USE serfboard; BEGIN")
         try:

@@ -121,5 +121,5 @@ def read_manifest(folder: Path) -> Manifest:
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     content = {"format": FORMAT_VERSION, **vars(manifest), "sources": list(manifest.sources.values())}
-    with replacing(folder / MANIFEST) as temporary:
+    with replacing(folder / MANIFEST, private=True) as temporary:
         temporary.write_text(json.dumps(content, default=vars))

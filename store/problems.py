@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from serfboard.files import replacing
+from serfboard.files import PRIVATE_FOLDER, replacing
 
 FOLDER = "problems"
 BELIEVED_FOR = 120
@@ -19,8 +19,8 @@ def post_problems(store: Path, problems: list[str]) -> None:
         if not problems:
             path.unlink(missing_ok=True)
             return
-        path.parent.mkdir(exist_ok=True)
-        with replacing(path) as temporary:
+        path.parent.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        with replacing(path, private=True) as temporary:
             temporary.write_text("\n".join(" ".join(problem.split()) for problem in problems), encoding="utf-8")
 
 

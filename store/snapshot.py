@@ -1,23 +1,28 @@
 """The store as of one commit, with a DuckDB of its own."""
 
+import atexit
 import re
 import secrets
+import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import duckdb
 import polars as pl
 
-from serfboard.errors import StoreError, UsageError
+from serfboard.access import Sight
+from serfboard.errors import ForbiddenError, StoreError, UsageError
 from serfboard.settings import Settings
 from serfboard.store.catalog import ArrowStream, connect, create_public_views, create_stored_views, literal
 from serfboard.store.manifest import PARTS, Manifest
 
 T = TypeVar("T")
+_MOST_SIGHTS = 32
 
 
 class Snapshot:
@@ -27,8 +32,35 @@ class Snapshot:
         self.folder = folder
         self.manifest = manifest
         self.settings = settings
+        self.sight: Sight | None = None
+        self._whole: Snapshot | None = None
+        self._narrowed: dict[Sight, Snapshot] = {}
+        self._narrowing = threading.Lock()
         self._remembered: dict[Hashable, Any] = {}
-        self._lock = threading.RLock()
+        self._locks: dict[Hashable, threading.RLock] = {}
+
+    @property
+    def whole(self) -> "Snapshot":
+        """With nothing hidden. Whoever reads this on a viewer's behalf must do the hiding."""
+        return self._whole or self
+
+    def seen_with(self, sight: Sight | None) -> "Snapshot":
+        """The same commit and the same DuckDB, for a viewer. What it remembers is its own."""
+        whole = self.whole
+        if sight is None:
+            return whole
+        with whole._narrowing:
+            narrow = whole._narrowed.pop(sight, None) or Snapshot(self.folder, self.manifest, self.settings)
+            narrow.sight, narrow._whole = sight, whole
+            whole._narrowed[sight] = narrow
+            if len(whole._narrowed) > _MOST_SIGHTS:
+                del whole._narrowed[next(iter(whole._narrowed))]
+        return narrow
+
+    def retire(self) -> None:
+        """Lets go of the viewers' snapshots, which refer back to this one and would keep its memory in use."""
+        with self._narrowing:
+            self._narrowed.clear()
 
     @property
     def version(self) -> int:
@@ -44,7 +76,8 @@ class Snapshot:
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Computes something once for the life of this snapshot."""
         if key not in self._remembered:
-            with self._lock:
+            # A lock for each key, so that a slow answer holds up only those who wait for it.
+            with self._locks.setdefault(key, threading.RLock()):
                 if key not in self._remembered:
                     self._remembered[key] = compute()
         return cast(T, self._remembered[key])
@@ -52,13 +85,15 @@ class Snapshot:
     @contextmanager
     def cursor(self, frames: Mapping[str, pl.DataFrame] | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
         """A connection for one thread, on which the tables are `stored.NAME` and the frames go by their names."""
-        with self._naming_damage(), self.remember("connection", self._connect).cursor() as cursor:
+        with self._naming_damage(), self.whole.remember("connection", self._connect).cursor() as cursor:
             for name, frame in (frames or {}).items():
                 cursor.register(name, ArrowStream(frame))
             yield cursor
 
     def run_user_sql(self, query: str) -> Iterator[pl.DataFrame]:
         """A user's SELECT over the public tables. It can read no other file, and write none."""
+        if self.sight:
+            raise ForbiddenError("only an administrator may run SQL")
         with self._naming_damage(), self._connect() as connection:
             create_public_views(connection)
             connection.execute(
@@ -75,8 +110,8 @@ class Snapshot:
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
         connection = connect()
-        # The default is the current folder, where a reader may not be able to write.
-        spill = Path(tempfile.gettempdir()) / f"serfboard-{secrets.token_hex(8)}"
+        spill = _spill_folder() / secrets.token_hex(8)
+        spill.parent.mkdir(0o700, exist_ok=True)  # a cleaner may have removed it
         connection.execute(f"SET temp_directory = {literal(str(spill))}")
         create_stored_views(connection, self.folder, self.manifest)
         return connection
@@ -90,6 +125,14 @@ class Snapshot:
                 raise
             detail = str(error).splitlines()[0]
             raise StoreError(f"{self.folder}: a part is damaged or missing ({detail}); restore a backup") from None
+
+
+@cache
+def _spill_folder() -> Path:
+    """DuckDB's default is the current folder, where a reader may not be able to write, and others may read."""
+    folder = tempfile.mkdtemp(prefix="serfboard-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 def _readable(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:

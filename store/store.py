@@ -11,6 +11,7 @@ import duckdb
 import polars as pl
 
 from serfboard.errors import StoreError
+from serfboard.files import PRIVATE_FOLDER, open_private
 from serfboard.settings import Settings
 from serfboard.store.catalog import CATALOG, publish_catalog
 from serfboard.store.manifest import MANIFEST, PARTS, Manifest, read_manifest, write_manifest
@@ -55,6 +56,8 @@ class Store:
             stamp = None
         latest = self._latest
         if latest is None or latest[0] != stamp:
+            if latest:
+                latest[1].retire()
             self._latest = latest = (stamp, Snapshot(self.folder, self.manifest(), self.settings))
         return latest[1]
 
@@ -89,13 +92,13 @@ class Store:
     def _initialize(self) -> None:
         if any((self.folder / PARTS).glob("*.parquet")):
             raise StoreError(f"{self.folder}: has parts but no {MANIFEST}; restore it, or name a new store")
-        (self.folder / PARTS).mkdir(exist_ok=True)
+        (self.folder / PARTS).mkdir(PRIVATE_FOLDER, exist_ok=True)
         write_manifest(self.folder, Manifest())
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
         with self._writing():
-            lock = (self.folder / "lock").open("a")
+            lock = open(self.folder / "lock", "a", opener=open_private)  # noqa: SIM115
         with lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield

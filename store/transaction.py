@@ -9,7 +9,7 @@ from typing import cast
 
 import polars as pl
 
-from serfboard.files import sync
+from serfboard.files import make_private, sync
 from serfboard.store.manifest import PARTS, Manifest, Part, Source, write_manifest
 from serfboard.store.tables import TABLES
 
@@ -47,6 +47,7 @@ class Transaction:
         file = f"{table}-{self.manifest.version + 1:08}-{secrets.token_hex(4)}.parquet"
         self._written.append(file)
         frame.write_parquet(self.folder / PARTS / file, compression="zstd", compression_level=1)
+        make_private(self.folder / PARTS / file)
         sync(self.folder / PARTS / file)
         sources = sorted(frame["source"].unique()) if "source" in frame.columns else []
         keys = frame.get_column("key_time", default=pl.Series([0]))

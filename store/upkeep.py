@@ -9,9 +9,11 @@ from pathlib import Path
 import polars as pl
 
 from serfboard.errors import StoreError, UsageError
-from serfboard.files import sync
+from serfboard.files import PRIVATE_FOLDER, open_private, sync
 from serfboard.store.archives import ARCHIVES
+from serfboard.store.audit import AUDIT
 from serfboard.store.catalog import publish_catalog
+from serfboard.store.keys import PSEUDONYM_KEY
 from serfboard.store.manifest import PARTS, write_manifest
 from serfboard.store.store import Store
 from serfboard.store.transaction import Transaction, scan_parts
@@ -27,9 +29,11 @@ def back_up(store: Store, target: Path) -> int:
         target.mkdir(mode=0o750, parents=True, exist_ok=True)
         files = [Path(PARTS, part.file) for part in manifest.parts]
         files += [Path(ARCHIVES, path.name) for path in (store.folder / ARCHIVES).glob("*.zip")]
+        files += [Path(name) for name in (AUDIT, PSEUDONYM_KEY) if (store.folder / name).exists()]
         for folder in (PARTS, ARCHIVES):
-            (target / folder).mkdir()
+            (target / folder).mkdir(PRIVATE_FOLDER)
         for file in files:
+            open(target / file, "x", opener=open_private).close()
             sync(shutil.copyfile(store.folder / file, target / file))
         for folder in (PARTS, ARCHIVES):
             sync(target / folder)

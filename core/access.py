@@ -1,0 +1,54 @@
+"""Who is asking, and what their roles let them see and do."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sight:
+    """How much of the scheduler's data someone sees by name. People with equal sights can share answers."""
+
+    user: str | None = None
+    projects: frozenset[str] = frozenset()
+    all_usage: bool = False
+    all_jobs: bool = False
+
+
+@dataclass(frozen=True)
+class Viewer:
+    name: str
+    admin: bool = False
+    support: bool = False
+    finance: bool = False
+    leads: frozenset[str] = frozenset()
+    """Projects."""
+    signed_in: bool = True
+
+    @property
+    def sight(self) -> Sight | None:
+        """None where nothing is hidden, not even the books."""
+        if self.admin:
+            return None
+        return Sight(all_jobs=True) if self.support else Sight(self.name, self.leads, all_usage=self.finance)
+
+    @property
+    def sees_all_jobs(self) -> bool:
+        """And with them the logs: their paths, their lines and what is wrong with them."""
+        return self.admin or self.support
+
+    @property
+    def sees_money(self) -> bool:
+        return self.admin or self.finance
+
+    @property
+    def keeps_books(self) -> bool:
+        """Whether they may close months and give credits."""
+        return self.sees_money and self.signed_in
+
+    @property
+    def roles(self) -> list[str]:
+        held = {"administrator": self.admin, "support": self.support, "finance": self.finance}
+        return [role for role, holds in (held | {"project lead": bool(self.leads)}).items() if holds] or ["user"]
+
+
+ANYONE = Viewer("(anyone)", admin=True, signed_in=False)
+"""Where there is no sign-in: sees everything and changes nothing."""
