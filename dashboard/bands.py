@@ -40,15 +40,17 @@ def lay_out(
     *,
     whole: bool = False,
     hindsight: pl.DataFrame | None = None,
+    dispatches: pl.DataFrame | None = None,
 ) -> Layout:
     """`bands` has `band` and `capacity`, from the top down. Each bar has its `band`, its `amount`, and that in `lanes`.
 
     Bars before the window only keep lanes steady. So does `hindsight`, the same time as it is known today: an old
     plan has starts and ends that the records later correct. With `whole` no bar is cut, so bands grow past their use.
+    `dispatches` has `job_id`, `task_id` and the time `sent`, in its order.
     """
-    bars, pins = _in_order(bars, bands, window), {}
+    bars, pins = _in_order(bars, bands, window, dispatches), {}
     if hindsight is not None:
-        later = _in_order(hindsight, bands, window)
+        later = _in_order(hindsight, bands, window, dispatches)
         pins = _pins(bars, later, _packed(later, whole, {}))
     schema = {"bar": pl.UInt32, "lane": pl.Int64, "height": pl.Int64}
     placed = pl.DataFrame(_packed(bars, whole, pins), schema=schema, orient="row")
@@ -66,7 +68,7 @@ def lay_out(
     return Layout(bands, _merged(pieces))
 
 
-def _in_order(bars: pl.DataFrame, bands: pl.DataFrame, window: Period) -> pl.DataFrame:
+def _in_order(bars: pl.DataFrame, bands: pl.DataFrame, window: Period, dispatches: pl.DataFrame | None) -> pl.DataFrame:
     """One numbered bar per job and band."""
     role = (
         pl.when(pl.col("state") == SET_ASIDE)
@@ -90,15 +92,26 @@ def _in_order(bars: pl.DataFrame, bands: pl.DataFrame, window: Period) -> pl.Dat
         )
         .sort("start", pl.col("role") != 1, -pl.col("lanes"), *_IDENTITY)
     )
+    if dispatches is not None:
+        bars = bars.with_columns(task=pl.col("task_id").fill_null("1")).join_asof(
+            dispatches.select("job_id", "sent", task=pl.col("task_id").fill_null("1")),
+            left_on="start",
+            right_on="sent",
+            by=["job_id", "task"],
+            tolerance=_DISPATCH_SECONDS,
+            check_sortedness=False,
+        )
+    bars = bars.with_columns(sent=pl.coalesce(pl.col("^sent$"), "start")).drop("task", strict=False)
     return _since_last_empty(bars, window).with_row_index("bar")
 
 
 def _packed(bars: pl.DataFrame, whole: bool, pins: dict[int, int]) -> list[Piece]:
     columns = bars.select("band", "capacity", "bar", "start", "until", "lanes", "role")
+    sent = dict(bars.filter(pl.col("sent") < pl.col("start")).select("bar", "sent").iter_rows())
     return [
         piece
         for (_, capacity), own in columns.partition_by("band", "capacity", as_dict=True, include_key=False).items()
-        for piece in pack(own.iter_rows(), capacity or 0, whole=whole, pins=pins)
+        for piece in pack(own.iter_rows(), capacity or 0, whole=whole, pins=pins, sent=sent)
     ]
 
 
@@ -125,7 +138,8 @@ def _pins(bars: pl.DataFrame, later: pl.DataFrame, pieces: list[Piece]) -> dict[
 
 def _since_last_empty(bars: pl.DataFrame, window: Period) -> pl.DataFrame:
     """What came before a band last stood empty has no bearing on the lanes in the window."""
-    fresh = (pl.col("start") >= pl.col("until").cum_max().shift()).fill_null(True) & (pl.col("start") < window.start)
+    sent = pl.col("sent").cum_min(reverse=True)
+    fresh = (sent >= pl.col("until").cum_max().shift()).fill_null(True) & (pl.col("start") < window.start)
     spell = fresh.cum_sum()
     return bars.filter((spell == spell.max()).over("band"))
 
@@ -137,6 +151,6 @@ def _merged(pieces: pl.DataFrame) -> pl.DataFrame:
     touches = pl.col("top") == (pl.col("top") + pl.col("height")).shift()
     return (
         pieces.group_by(box=(~(same_job & touches).fill_null(False)).cum_sum(), maintain_order=True)
-        .agg(pl.exclude("height", "bar", "lane", "lanes", "role", "capacity").first(), pl.col("height").sum())
+        .agg(pl.exclude("height", "bar", "lane", "lanes", "role", "capacity", "sent").first(), pl.col("height").sum())
         .drop("box")
     )

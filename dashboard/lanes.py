@@ -1,8 +1,11 @@
 """Gives each job on a host a place of its own. A lane is one core, and the lanes of a host are the bits of a number."""
 
 import heapq
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 
@@ -26,37 +29,49 @@ def pack(
     *,
     whole: bool = False,
     pins: Mapping[int, int] | None = None,
+    sent: Mapping[int, int] | None = None,
 ) -> Iterator[Piece]:
     """Places bars, given as (number, start, end, cores, role) in the order of their start.
 
     Where the free lanes are not adjacent a bar is cut into pieces, so that lanes beyond `capacity` are only used
     when the host really is oversubscribed. With `whole`, it goes to the first gap that holds all of it instead.
     A bar's place depends only on the bars that came before it, back to when the host was last empty.
-    `pins` has the lanes that some bars are to get, provided that those are free.
+    `pins` has the lanes that some bars are to get, provided that no other pinned bar has them. The rest give way.
+    `sent` tells when bars were dispatched. Where it can, a bar keeps off the lanes of jobs that still ran then, since
+    the plan of that moment shows both.
     """
+    bars = list(bars)
+    claims = [(bar[1], pins[bar[0]]) for bar in bars if bar[0] in pins and bar[4] != Role.SET_ASIDE] if pins else []
     host = (1 << capacity) - 1
     busy = set_aside = 0
     endings: list[tuple[int, bool, int]] = []
+    left: list[tuple[int, int]] = []
     for number, start, end, cores, role in bars:
         while endings and endings[0][0] <= start:
-            _, was_set_aside, lanes = heapq.heappop(endings)
+            ended, was_set_aside, lanes = heapq.heappop(endings)
             if was_set_aside:
                 set_aside &= ~lanes
             else:
                 busy &= ~lanes
+                left.append((ended, lanes))
         if not capacity:
             host = (1 << (busy | set_aside).bit_length()) - 1
         beneath = role == Role.SET_ASIDE and not whole
         pinned = pins.get(number, 0) if pins else 0
+        warm = _during(left, sent[number] + 1, start + 1) if sent and number in sent else 0
         if pinned and pinned.bit_count() == cores and not pinned & (set_aside if beneath else busy):
             lanes = pinned
         elif whole:
-            lanes = _first_gap(cores, busy)
+            lanes = _first_gap(cores, busy | warm | _during(claims, start, end))
         elif beneath:
             lanes = _take(cores, host & ~busy & ~set_aside, host & ~set_aside, ~set_aside)
         else:
             preferred = set_aside if role == Role.GUEST else ~set_aside
-            lanes = _take(cores, host & ~busy & preferred, host & ~busy, ~busy)
+            free = ~(busy | _during(claims, start, end))
+            # On a host that is exactly full, the two more likely overlap by a clock's error than in truth.
+            if warm and ((busy | warm) >> capacity or (host & free & ~warm).bit_count() >= cores):
+                free &= ~warm
+            lanes = _take(cores, host & free & preferred, host & free, free)
         if beneath:
             set_aside |= lanes
         else:
@@ -64,6 +79,13 @@ def pack(
         heapq.heappush(endings, (end, beneath, lanes))
         for lane, height in _stretches(lanes):
             yield Piece(number, lane, height)
+
+
+def _during(events: list[tuple[int, int]], start: int, end: int) -> int:
+    """All the lanes of the (time, lanes) in that time."""
+    if not events:
+        return 0
+    return reduce(or_, (lanes for _, lanes in events[bisect_left(events, (start,)) : bisect_left(events, (end,))]), 0)
 
 
 def _first_gap(cores: int, busy: int) -> int:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from serfboard.errors import UsageError
-from serfboard.periods import FOREVER
+from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.plans import chosen_cycles, plan
@@ -26,6 +26,15 @@ def cycles_around(snapshot: Snapshot, cluster: str | None, cycle: int) -> pl.Dat
         QUALIFY cycle <= $cycle + 1 ORDER BY cycle
     """
     return query(snapshot, sql, cluster=cluster, cycle=cycle)
+
+
+def dispatch_times(snapshot: Snapshot, cluster: str | None, period: Period) -> pl.DataFrame:
+    """When the jobs that plans show in the period were `sent` to their hosts, in that order."""
+    sql = """
+        SELECT job_id, task_id, start AS sent FROM derived.dispatches
+        WHERE coalesce(cluster = $cluster, true) AND start < $hi AND last_seen >= $lo - 3600 ORDER BY start
+    """
+    return query(snapshot, sql, cluster=cluster, lo=period.start, hi=period.end)
 
 
 def compared_cycles(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

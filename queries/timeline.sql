@@ -1,21 +1,25 @@
 -- What held each host up to $moment, and what `plan` has in store after it. A job that both tell of comes once.
-WITH held AS (
+WITH near AS MATERIALIZED (
     SELECT cluster, job_id, task_id, run, started, until, outcome, host, queue, "user", project, name, submitted,
         time_limit_seconds, reservation_id, cores * share AS cores, NOT fits AS estimated_place
     FROM derived.placements
-    WHERE started <= $moment AND coalesce(cluster = $cluster, true)
+    WHERE started <= $moment + 300 AND coalesce(cluster = $cluster, true)
         AND (len($jobs::VARCHAR[]) = 0 OR list_contains($jobs::VARCHAR[], job_id))
         AND (len($hosts::VARCHAR[]) = 0 OR list_contains($hosts::VARCHAR[], host))
         -- Runs outside the period matter only where the plan may tell of them.
         AND ((started < $hi AND until >= $lo) OR until >= $planned)
+), held AS (
+    FROM near WHERE started <= $moment
 ), dispatched AS (
-    -- A run starts a little after its dispatch, by a clock that may differ from the scheduler's.
+    -- A run starts a little after its dispatch, by a clock that may differ from the scheduler's. One that starts just
+    -- after the moment is not yet known, but keeps its dispatch from being taken for an earlier attempt's.
     SELECT p.cluster, p.job_id, p.task_id, run, started, reservation_id, h.task_id AS run_task,
         outcome IS NOT NULL AND until <= $moment AND (run > 0 OR until < time) AS over
-    FROM plan p JOIN held h
+    FROM plan p JOIN near h
         ON h.cluster = p.cluster AND h.job_id = p.job_id AND coalesce(h.task_id, '1') = coalesce(p.task_id, '1')
     WHERE p.state <> 'RESERVING' AND abs(started - p.start) <= 300
     QUALIFY row_number() OVER (PARTITION BY p.cluster, p.job_id, p.task_id ORDER BY abs(started - p.start), run) = 1
+        AND started <= $moment
 ), planned AS (
     SELECT p.cluster, p.job_id, if(d.run IS NULL, p.task_id, d.run_task) AS task_id, state,
         coalesce(d.started, p.start) AS start,

@@ -28,6 +28,7 @@ _SCHEMA: dict[str, pl.DataType] = {
     "cycle": pl.Int32(),
     **dict.fromkeys(("time", "earliest", "latest"), pl.Int64()),
     "exact": pl.Boolean(),
+    "is_pass": pl.Boolean(),  # rather than a status listing
     "until": pl.Int64(),  # when the next cycle took over; the cycle's own time where the log ends
     "entries": pl.Int32(),
     "source": pl.Int32(),
@@ -51,7 +52,7 @@ def build(snapshot: Snapshot) -> pl.DataFrame:
         else:
             timeline = _of_passes(passes, dict(intervals.iter_rows()).get(cluster))
         if timeline.height:
-            timeline = timeline.with_columns(cycle=pl.int_range(1, pl.len() + 1))
+            timeline = timeline.with_columns(cycle=pl.int_range(1, pl.len() + 1), is_pass=pl.col("kind") == "pass")
             timelines.append(timeline.select(pl.col(name).cast(kind) for name, kind in _SCHEMA.items()))
     return pl.concat(timelines)
 

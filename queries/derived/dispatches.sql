@@ -1,8 +1,9 @@
--- Each time that a plan shows a job as started.
+-- Each time that a plan shows a job as started. It is `witnessed` where the log has the very pass that started it.
 CREATE TABLE derived.dispatches AS
 WITH seen AS (
     SELECT cluster, job_id, task_id, start, min(first) AS first, max(last) AS last,
         arg_max_null("end", last) AS planned_end, arg_max(state, last) AS state,
+        bool_or(state = 'STARTING') AS was_starting,
         max(amount) FILTER (level = 'P' AND kind = 'cores')::INTEGER AS parallel_cores,
         max(object) FILTER (level = 'P') AS pe,
         min(run_number(source, line)) AS dispatch
@@ -10,7 +11,8 @@ WITH seen AS (
     WHERE state <> 'RESERVING' AND job_id IS NOT NULL AND start IS NOT NULL
     GROUP BY ALL
 )
-SELECT seen.*, greatest(c.time, start) AS last_seen, seen.last = newest.cycle AS going
+SELECT seen.* EXCLUDE (was_starting), was_starting AND c.is_pass AS witnessed,
+    greatest(c.time, start) AS last_seen, seen.last = newest.cycle AS going
 FROM seen
 JOIN derived.cycles c ON c.cluster = seen.cluster AND c.cycle = seen.last
 JOIN (SELECT cluster, max(cycle) AS cycle FROM derived.cycles GROUP BY cluster) newest ON newest.cluster = seen.cluster;

@@ -1,14 +1,24 @@
--- Runs that only a plan shows: those still going, and those whose record was not loaded.
+-- Runs that only a plan shows: those still going, and those whose record is missing or states no start.
 CREATE TABLE derived.unrecorded_runs AS
-WITH unrecorded AS (
-    FROM derived.dispatches d
-    WHERE NOT EXISTS (
-        FROM stored.runs r
-        WHERE r.cluster = d.cluster AND r.job_id = d.job_id AND coalesce(r.task_id, '1') = coalesce(d.task_id, '1')
-            -- A run starts a little after its dispatch, by a clock that may differ from the scheduler's.
-            AND (d.start BETWEEN r.started - 300 AND greatest(coalesce(r.ended, r.seen, r.started + 60) - 1, r.started)
-                OR (r.started IS NULL AND NOT d.going AND d.start >= r.submitted))
-    )
+WITH pairs AS (
+    -- A run starts a little after its dispatch, by a clock that may differ from the scheduler's.
+    SELECT dispatch, run, d.start, d.witnessed, abs(d.start - r.started) AS apart
+    FROM derived.dispatches d JOIN derived.planned_records r
+        ON r.cluster = d.cluster AND r.job_id = d.job_id AND coalesce(r.task_id, '1') = coalesce(d.task_id, '1')
+    WHERE d.start BETWEEN r.started - 300 AND greatest(coalesce(r.ended, r.seen, r.started + 60) - 1, r.started)
+), recorded AS (
+    -- Listings can state one start in several ways. But where the scheduler was seen to start a job twice, a record
+    -- stands for the nearer start alone.
+    SELECT dispatch FROM pairs JOIN (SELECT run, arg_min(start, (apart, start)) AS nearest FROM pairs GROUP BY run) USING (run)
+    WHERE NOT witnessed OR start = nearest
+    UNION ALL
+    -- A start that failed is gone from the next plan. One that stayed held its cores, whatever its record says: the
+    -- record of a job that was lost with its host has no times either.
+    SELECT dispatch FROM derived.dispatches d JOIN derived.planned_records r
+        ON r.cluster = d.cluster AND r.job_id = d.job_id AND coalesce(r.task_id, '1') = coalesce(d.task_id, '1')
+    WHERE r.started IS NULL AND NOT d.going AND d.first = d.last AND d.start >= r.submitted
+), unrecorded AS (
+    FROM derived.dispatches ANTI JOIN recorded USING (dispatch)
 ), placed AS (
     SELECT dispatch, sum(cores)::INTEGER AS cores, min(queue) AS queue, min(host) AS host
     FROM derived.dispatch_hosts GROUP BY dispatch

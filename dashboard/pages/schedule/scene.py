@@ -20,6 +20,7 @@ from serfboard.dashboard.words import NONE, shortened
 from serfboard.errors import UsageError
 from serfboard.periods import Period
 from serfboard.queries.keys import natural
+from serfboard.queries.replay import dispatch_times
 from serfboard.queries.selection import Selection
 from serfboard.queries.timeline import era_start, set_aside
 
@@ -174,7 +175,8 @@ class Scene:
             hindsight = pl.concat([today, reserved], how="diagonal_relaxed").with_columns(lanes=lanes)
         bands = self._bands.with_columns((pl.col("capacity") / self._lane + 0.01).floor().cast(pl.Int64))
         whole = self.by in ("queue", "place") and not bands["capacity"].count()
-        return lay_out(bars, bands, self.stretch.window, whole=whole, hindsight=hindsight)
+        sent = dispatch_times(self.visit.snapshot, self.visit.cluster, self._lookback) if self.by != "job" else None
+        return lay_out(bars, bands, self.stretch.window, whole=whole, hindsight=hindsight, dispatches=sent)
 
     @cached_property
     def _lane(self) -> float:
