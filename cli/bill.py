@@ -1,7 +1,5 @@
 """`bill`: statements, credits and budgets."""
 
-import getpass
-import os
 import sys
 import time
 from pathlib import Path
@@ -9,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from serfboard.access import login_name
+from serfboard.cli.audit import record_export
 from serfboard.cli.options import ConfigOption, FormatOption, OutputOption, StoreOption, open_store
 from serfboard.cli.output import counted, emit, emit_bytes, say
 from serfboard.errors import SerfboardError, UsageError, unknown_name
@@ -54,6 +54,7 @@ def preview(
     opened, month = _open(store, config, period)
     statement = statement_of(snapshot := opened.snapshot(), month)
     _write(snapshot, statement, payer, format, output)
+    record_export(opened.folder, "bill preview", month=month, payer=payer)
     if not statement.closed:
         _list_findings(findings(snapshot, statement))
     say(_summary(statement.of(payer)))
@@ -100,6 +101,7 @@ def show(
     opened, month = _open(store, config, name if numbered else period)
     statement = closed_statement(snapshot := opened.snapshot(), month, int(edition) if numbered else None)
     _write(snapshot, statement, payer, format, output)
+    record_export(opened.folder, "bill show", number=statement.number, payer=payer)
     say(_summary(statement.of(payer)))
 
 
@@ -219,6 +221,7 @@ def list_jobs(
     if payer is not None and payer not in runs["payer"]:
         raise UsageError(f"{month}: {unknown_name('payer', payer, runs['payer'].unique().sort())}")
     emit([runs if payer is None else runs.filter(payer=payer)], format, output)
+    record_export(opened.folder, "bill jobs", month=month, payer=payer)
 
 
 def _open(store: Path | None, config: Path | None, period: str) -> tuple["Store", str]:
@@ -231,10 +234,7 @@ def _open(store: Path | None, config: Path | None, period: str) -> tuple["Store"
 def _signature(author: str | None, reason: str = "") -> "Signature":
     from serfboard.reports.billing.statement import Signature
 
-    try:
-        author = os.environ.get("SUDO_USER") or getpass.getuser() if author is None else author
-    except (KeyError, OSError):  # a container's user may have no name
-        author = f"uid {os.getuid()}"
+    author = login_name() if author is None else author
     # Bytes that are not UTF-8 reach us as lone surrogates, which no file could hold.
     author, reason = (text.encode(errors="replace").decode().strip() for text in (author, reason))
     return Signature(author, int(time.time()), reason)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from serfboard.cli.audit import record_export
 from serfboard.cli.options import ConfigOption, FormatOption, OutputOption, StoreOption, open_store
 from serfboard.cli.output import emit, say
 
@@ -30,6 +31,9 @@ def export(
     measures: Annotated[str | None, typer.Option(metavar="NAME,NAME", help="For usage: which columns, or all.")] = None,
     compare: Annotated[bool, typer.Option("--compare", help="For usage: add the period before.")] = False,
     step: Annotated[str | None, typer.Option(metavar="LENGTH", help="Of the key `time`, such as 15m.")] = None,
+    pseudonymize: Annotated[
+        bool, typer.Option("--pseudonymize", help="Replace the names of people, projects and jobs.")
+    ] = False,
     format: FormatOption = None,
     output: OutputOption = None,
     store: StoreOption = None,
@@ -45,6 +49,7 @@ def export(
     from serfboard.queries.hosts import capacity_warnings
     from serfboard.queries.selection import parse_selection
     from serfboard.queries.views import view_named
+    from serfboard.reports.pseudonyms import pseudonymized
 
     chosen = view_named(view)
     snapshot = open_store(store, config).snapshot()
@@ -63,7 +68,12 @@ def export(
         compare=compare,
         step=step,
     )
-    emit(chosen.batches(snapshot, selection), format, output)
+    batches = chosen.batches(snapshot, selection)
+    emit(pseudonymized(batches, snapshot.folder, selection.by) if pseudonymize else batches, format, output)
+    when = {"period": period, "from": start, "to": end, "at": at, "cycle": cycle}
+    record_export(
+        snapshot.folder, f"export {view}", **when, cluster=cluster, where=where, by=by, pseudonymize=pseudonymize
+    )
     if view in ("hosts", "utilization"):
         for warning in capacity_warnings(snapshot):
             say(f"warning: {warning}")
@@ -82,4 +92,6 @@ def sql(
     serfboard sql "SHOW TABLES"
     serfboard sql "SELECT queue, sum(core_seconds) FROM runs GROUP BY queue"
     """
-    emit(open_store(store, config).snapshot().run_user_sql(query), format, output)
+    snapshot = open_store(store, config).snapshot()
+    emit(snapshot.run_user_sql(query), format, output)
+    record_export(snapshot.folder, "sql", query=query)

@@ -1,5 +1,6 @@
 """The `serfboard` command. Each subcommand imports what is heavy when it runs, so that `--help` is quick."""
 
+import gc
 import logging
 import os
 import signal
@@ -8,13 +9,13 @@ from typing import Annotated
 
 import typer
 
-from serfboard.cli import bill, demo, doctor, export, ingest, report, serve, undo, upkeep
+from serfboard.cli import audit, bill, demo, doctor, export, ingest, report, serve, undo, upkeep
 from serfboard.cli.output import say
 from serfboard.errors import SerfboardError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 _COMMANDS = (demo.demo, serve.serve, ingest.ingest, export.export, export.sql, undo.forget)
-for command in (*_COMMANDS, upkeep.init, doctor.doctor, upkeep.backup):
+for command in (*_COMMANDS, upkeep.init, doctor.doctor, upkeep.backup, audit.audit):
     app.command()(command)
 app.add_typer(undo.cluster, name="cluster")
 app.add_typer(bill.bill, name="bill")
@@ -46,6 +47,7 @@ def main() -> None:
     # Polars gives freed memory back after half a second, only to ask for it again with the next chunk.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,narenas:1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin at start, and we never use them
+    gc.set_threshold(100_000)  # at the usual 700, searching the libraries for cycles is a sixth of the start-up
     logging.basicConfig(format="serfboard: %(message)s")
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0 if _is_service() else 128 + number))
     try:
@@ -53,6 +55,8 @@ def main() -> None:
     except SerfboardError as error:
         say(f"serfboard: {error}")
         sys.exit(error.exit_status)
+    finally:
+        gc.freeze()  # or Python would spend a quarter of a second on tidying memory that it is about to give up
 
 
 def _is_service() -> bool:

@@ -1,14 +1,19 @@
 """`serve`."""
 
+import html
 import os
+import socket
+import stat
 import sys
+import tempfile
 import threading
 import webbrowser
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlsplit
 
 import typer
 
@@ -19,11 +24,16 @@ from serfboard.cli.output import say
 from serfboard.cli.report import catch_up
 
 if TYPE_CHECKING:
+    from serfboard.dashboard.server import DashboardServer
     from serfboard.ingest.load import Target
+    from serfboard.settings.access import AuthSettings
     from serfboard.store import Store
 
 HostOption = Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")]
 PortOption = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
+PrefixOption = Annotated[
+    str | None, typer.Option(metavar="PATH", help="Serve under this path, as in /serfboard/. Default: the settings'.")
+]
 NoBrowserOption = Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")]
 
 
@@ -36,6 +46,7 @@ def serve(
     ] = None,
     host: HostOption = "127.0.0.1",
     port: PortOption = 8050,
+    prefix: PrefixOption = None,
     cluster: LoadClusterOption = None,
     timezone: LoadZoneOption = None,
     no_browser: NoBrowserOption = False,
@@ -53,7 +64,7 @@ def serve(
 
     opened = open_store(store, config)
     targets = [*named_targets(opened, paths or [], cluster, timezone), *configured_targets(opened.settings)]
-    run_dashboard(opened, targets, host, port, browser=not no_browser, collect=not no_collect)
+    run_dashboard(opened, targets, host, port, browser=not no_browser, collect=not no_collect, prefix=prefix)
 
 
 def run_dashboard(
@@ -65,6 +76,7 @@ def run_dashboard(
     browser: bool,
     collect: bool = False,
     invented: bool = False,
+    prefix: str | None = None,
 ) -> None:
     from serfboard.dashboard.server import make_server
     from serfboard.ingest.collect import configured_collections, found_collections
@@ -78,7 +90,8 @@ def run_dashboard(
 
     collections = configured_collections(store.settings) if collect else []
     # The port is taken first, so that nobody waits through a long load to learn that it is in use.
-    with closing(make_server(store, host=host, port=port, invented=invented, problems=problems)) as server:
+    server = make_server(store, host=host, port=port, invented=invented, problems=problems, prefix=prefix)
+    with closing(server), ExitStack() as cleanup:
         if targets and (summary := load_and_report(store, targets)).errors and not summary.files:
             raise typer.Exit(1)
         collections += found_collections(store.create(), targets, collections) if collect else []
@@ -87,13 +100,44 @@ def run_dashboard(
             if store.settings.report and not invented:
                 arguments = (store, follower.stopping, partial(catch_up, store, lasting_targets(targets)))
                 threading.Thread(target=keep_running, args=arguments, name="reports", daemon=True).start()
-            say(f"Serving on {server.url} (stop with Ctrl-C)")
-            if browser:
-                _open_browser(server.url)
+            say("\n".join(_greeting(server, store.settings.auth, host)))
+            if browser and store.settings.auth.mode != "proxy":
+                _open_browser(server, cleanup)
             server.run()
 
 
-def _open_browser(url: str) -> None:
+def _greeting(server: "DashboardServer", auth: "AuthSettings", host: str) -> Iterator[str]:
+    from serfboard.dashboard.sign_in import is_loopback
+
+    # A secret that outlives this process must not reach a service's log.
+    yield f"Serving on {server.url if auth.token_file else server.link} (stop with Ctrl-C)"
+    if auth.mode == "none":
+        yield "There is no sign-in: everyone logged in to this machine can look."
+        yield 'To prevent that, run `serfboard init`, or set mode = "token" under [auth] in the settings.'
+    elif auth.mode == "proxy":
+        yield "Only requests that come through your web server are answered."
+    elif auth.token_file:
+        yield f"To sign in, add ?token= and the content of {auth.token_file}."
+    else:
+        yield "Whoever has this link is an administrator, until the server stops."
+    if not is_loopback(host):
+        yield "warning: nothing is encrypted on this port; across a network that others share, use a proxy with TLS."
+    elif auth.mode != "proxy":
+        there = urlsplit(server.url).netloc
+        yield f"From another machine: ssh -L {server.port}:{there} {socket.gethostname()}"
+    for path in filter(None, [{"proxy": auth.secret_file, "token": auth.token_file}.get(auth.mode)]):
+        if path.stat().st_mode & stat.S_IROTH:
+            yield f"warning: everyone on this machine may be able to read the secret; run: chmod o= {path}"
+
+
+def _open_browser(server: "DashboardServer", cleanup: ExitStack) -> None:
     # With no display, as over ssh, Python would start a text browser in this very terminal.
-    if sys.platform == "darwin" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}:
-        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+    if sys.platform != "darwin" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}:
+        return
+    url = server.url
+    if server.link != url:
+        # Every user can read a browser's command line, so the secret goes by way of a private file.
+        page = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="serfboard-")), "open.html")
+        page.write_text(f'<meta http-equiv="refresh" content="0; url={html.escape(server.link)}">', encoding="utf-8")
+        url = page.as_uri()
+    threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

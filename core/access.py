@@ -1,5 +1,7 @@
 """Who is asking, and what their roles let them see and do."""
 
+import getpass
+import os
 from dataclasses import dataclass
 
 
@@ -40,6 +42,10 @@ class Viewer:
         return self.admin or self.finance
 
     @property
+    def sees_all_usage(self) -> bool:
+        return self.sees_all_jobs or self.finance
+
+    @property
     def keeps_books(self) -> bool:
         """Whether they may close months and give credits."""
         return self.sees_money and self.signed_in
@@ -52,3 +58,11 @@ class Viewer:
 
 ANYONE = Viewer("(anyone)", admin=True, signed_in=False)
 """Where there is no sign-in: sees everything and changes nothing."""
+
+
+def login_name() -> str:
+    """Of whoever started this process."""
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"

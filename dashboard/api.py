@@ -1,19 +1,22 @@
 """Views as files over HTTP."""
 
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
+from contextvars import copy_context
 
-from flask import Blueprint, Response, request, send_file
+import polars as pl
+from flask import Blueprint, Response, send_file
 
-from serfboard.dashboard.address import SELECTION_PARAMETERS, Address
-from serfboard.errors import SerfboardError, UsageError, unknown_name
+from serfboard.dashboard.address import SELECTION_PARAMETERS
+from serfboard.dashboard.responses import asked, current_site, plain
+from serfboard.errors import LimitError, unknown_name
+from serfboard.queries.runs import count_runs
+from serfboard.queries.selection import Selection
 from serfboard.queries.views import VIEWS
 from serfboard.reports.exports import FORMATS, write_export
-from serfboard.store import Store
-
-
-def plain(text: str, status: int = 200) -> Response:
-    return Response(f"{text}\n", status, mimetype="text/plain")
+from serfboard.reports.pseudonyms import pseudonymized
+from serfboard.store import Snapshot, Store
 
 
 def api(store: Store) -> Blueprint:
@@ -35,14 +38,16 @@ def api(store: Store) -> Blueprint:
         if not formats:
             endings = dict.fromkeys(format.suffix.lstrip(".") for format in FORMATS.values())
             return plain(unknown_name("ending", ending, endings), 404)
-        address = Address(request.path, tuple(request.args.items(multi=True)))
-        address.check((*SELECTION_PARAMETERS, "format"))
-        format = address.choice("format", formats, ending)
-        snapshot = store.snapshot()
+        address, snapshot = asked(), current_site().snapshot()
+        address.check((*SELECTION_PARAMETERS, "format", "pseudonymize"))
+        format, selection = address.choice("format", formats, ending), address.selection(snapshot)
+        batches = _limited(snapshot, view, selection)
+        if address.flag("pseudonymize"):
+            batches = pseudonymized(batches, snapshot.folder, selection.by)
         # Writing to disk first bounds memory, and lets a late error be an error instead of a file cut short.
         with ExitStack() as unsent:
             file = unsent.enter_context(tempfile.TemporaryFile())
-            write_export(VIEWS[view].batches(snapshot, address.selection(snapshot)), format, file)
+            write_export(batches, format, file)
             length = file.tell()
             file.seek(0)
             response = send_file(file, as_attachment=True, download_name=f"{view}.{ending}", conditional=False)
@@ -50,8 +55,21 @@ def api(store: Store) -> Blueprint:
         response.content_type, response.content_length = FORMATS[format].media_type, length
         return response
 
-    @routes.app_errorhandler(SerfboardError)
-    def refuse(error: SerfboardError) -> Response:
-        return plain(str(error), 400 if isinstance(error, UsageError) else 503)
-
     return routes
+
+
+def _limited(snapshot: Snapshot, view: str, selection: Selection) -> Iterator[pl.DataFrame]:
+    most, rows = snapshot.settings.server.max_rows, 0
+    refusal = LimitError(
+        f"this export has over {most:,} rows, the limit; choose a shorter period or a filter, "
+        "use `serfboard export`, or raise max_rows under [server]"
+    )
+    # Counting is much quicker than writing rows until there are too many.
+    if view == "runs" and snapshot.rows("runs") > most and count_runs(snapshot, selection) > most:
+        raise refusal
+    # A writer may ask for the later batches from another thread, where the time limit must still hold.
+    batches, context = VIEWS[view].batches(snapshot, selection), copy_context()
+    while (batch := context.run(next, batches, None)) is not None:
+        if (rows := rows + batch.height) > most:
+            raise refusal
+        yield batch

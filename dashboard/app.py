@@ -9,14 +9,20 @@ from flask_compress import Compress
 
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.api import api
+from serfboard.dashboard.guard import DRAW, Guard
 from serfboard.dashboard.intake import intake_routes
 from serfboard.dashboard.metrics import metrics
+from serfboard.dashboard.pages.audit import audit_routes
+from serfboard.dashboard.pages.billing_acts import act_routes
 from serfboard.dashboard.pages.billing_files import billing_routes
 from serfboard.dashboard.pages.reports_files import report_routes
 from serfboard.dashboard.palette import ASSETS
+from serfboard.dashboard.responses import current_site
 from serfboard.dashboard.shell import data_stamp, freshness, render
+from serfboard.dashboard.sign_in import SignIn, sign_in_for
 from serfboard.dashboard.visit import Screen, Site, Visit
 from serfboard.dashboard.widgets import Node
+from serfboard.errors import UsageError
 
 # The theme is set before the first paint, so that a dark page does not flash white.
 _INDEX = """<!DOCTYPE html>
@@ -27,10 +33,12 @@ _INDEX = """<!DOCTYPE html>
 </html>"""
 
 
-def create_app(site: Site) -> Flask:
+def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
+    guard = Guard(site, sign_in or sign_in_for(site.store.settings.auth, site.prefix))
     server = Flask(__name__, static_folder=None)
-    for routes in (api, intake_routes, billing_routes, report_routes):
-        server.register_blueprint(routes(site.store), url_prefix=site.prefix.rstrip("/"))
+    groups = (api(site.store), intake_routes(site.store), billing_routes(), act_routes(), report_routes())
+    for routes in (*groups, audit_routes()):
+        server.register_blueprint(routes, url_prefix=site.prefix.rstrip("/"))
     Compress(server)
     app = Dash(
         __name__,
@@ -49,33 +57,38 @@ def create_app(site: Site) -> Flask:
 
     @app.callback(Output("shell", "children"), Input("visit", "data"))
     def draw(visit: dict[str, Any]) -> list[Node]:
-        url = urlsplit(visit["url"])
-        screen = Screen(bool(visit["dark"]), min(int(visit["width"]), 4000), min(int(visit["height"]), 2400))
-        return render(site, Address.parse(url.path, url.query), screen)
+        return render(current_site(), *_read_visit(visit), guard.drawing)
+
+    @server.before_request
+    def check_callback() -> None:
+        """Dash would answer a malformed request with a traceback in the log."""
+        if request.method == "POST" and request.path == site.prefix + DRAW:
+            match request.get_json(silent=True):
+                case {"output": "shell.children", "inputs": [{"id": "visit", "property": "data", "value": visit}]}:
+                    _read_visit(visit)
+                case _:
+                    raise UsageError("this is not a request that the dashboard's pages make")
 
     @server.get(f"{site.prefix}_status")
     def status() -> Response:
-        snapshot = site.store.snapshot()
-        cluster = request.args.get("cluster")
+        seen = current_site()
+        snapshot, cluster = seen.snapshot(), request.args.get("cluster")
         address = Address("").changed(cluster=cluster if cluster in snapshot.clusters else None)
-        text, tone = freshness(Visit(site, snapshot, address, Screen()))
-        return jsonify(stamp=data_stamp(site, snapshot), text=text, tone=tone)
+        text, tone = freshness(Visit(seen, snapshot, address, Screen()))
+        return jsonify(stamp=data_stamp(seen, snapshot), text=text, tone=tone)
 
     @server.get(f"{site.prefix}metrics")
     def prometheus() -> Response:
-        return Response(metrics(site), content_type="text/plain; version=0.0.4; charset=utf-8")
+        return Response(metrics(current_site()), content_type="text/plain; version=0.0.4; charset=utf-8")
 
-    # Plotly and Dash set styles from script, and draw heat maps as inline images.
-    policy = (
-        f"default-src 'self'; script-src 'self' {' '.join(app.csp_hashes())}; style-src 'self' 'unsafe-inline'; "
-        "img-src 'self' data: blob:; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
-    )
-
-    @server.after_request
-    def protect(response: Response) -> Response:
-        response.headers["Content-Security-Policy"] = policy
-        response.headers["X-Content-Type-Options"] = "nosniff"
-        response.headers["Referrer-Policy"] = "same-origin"
-        return response
-
+    guard.protect(server, app.csp_hashes())
     return server
+
+
+def _read_visit(visit: Any) -> tuple[Address, Screen]:
+    try:
+        url = urlsplit(visit["url"].encode().decode())
+        width, height = (min(max(int(visit[name]), 200), most) for name, most in (("width", 4000), ("height", 2400)))
+        return Address.parse(url.path, url.query), Screen(bool(visit["dark"]), width, height)
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+        raise UsageError("a visit needs a url, a width, a height and dark") from None

@@ -1,13 +1,12 @@
 """The route by which logs and events are sent to us."""
 
-import hmac
 import re
 import zlib
 
 from flask import Blueprint, Response, jsonify, request
 
-from serfboard.dashboard.address import Address
-from serfboard.dashboard.api import plain
+from serfboard.dashboard.responses import asked, plain
+from serfboard.dashboard.sign_in import bearer_token, same_secret
 from serfboard.errors import SourceError, UsageError
 from serfboard.ingest.options import Options
 from serfboard.ingest.pieces import GapError
@@ -28,8 +27,7 @@ def intake_routes(store: Store) -> Blueprint:
     def check_token() -> Response | None:
         if not token:
             return plain("the ingest route is off; set token_file under [ingest] in the settings", 404)
-        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), token.encode()):
+        if same_secret(bearer_token(), token):
             return None
         refusal = plain("send the content of the ingest token_file as `Authorization: Bearer TOKEN`", 401)
         refusal.headers["WWW-Authenticate"] = "Bearer"
@@ -46,7 +44,7 @@ def intake_routes(store: Store) -> Blueprint:
 
     @routes.post(_ROUTE)
     def take(cluster: str) -> Response:
-        Address(request.path, tuple(request.args.items(multi=True))).check(_PARAMETERS)
+        asked().check(_PARAMETERS)
         data = _body(settings.max_request + 1)
         if len(data) > settings.max_request:
             return plain(

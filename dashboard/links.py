@@ -2,8 +2,9 @@
 
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.visit import Row, Visit
-from serfboard.dashboard.widgets import Node, link
+from serfboard.dashboard.widgets import Node, link, span
 from serfboard.dashboard.words import UNKNOWN, job_name
+from serfboard.queries.visibility import OTHERS
 
 
 def on_cluster(visit: Visit, to: Address, row: Row) -> Address:
@@ -20,4 +21,6 @@ def job_link(visit: Visit, row: Row, started: int | None = None) -> Node:
 
 
 def user_link(visit: Visit, row: Row) -> Node:
+    if row["user"] == OTHERS:
+        return span("muted", OTHERS)
     return link(row["user"], on_cluster(visit, visit.to("jobs", user=row["user"]), row)) if row["user"] else UNKNOWN

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from serfboard.access import Viewer
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node
+from serfboard.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -38,3 +40,5 @@ class Page:
     has_period: bool = True
     one_cluster: bool = False
     needs_data: bool = True
+    is_for: Callable[[Viewer, Settings], bool] = lambda viewer, settings: True
+    """Who is offered it. What it then shows of jobs and people is up to the viewer's snapshot."""

@@ -1,35 +1,44 @@
-"""Serves the dashboard with waitress, on loopback only."""
+"""Serves the dashboard with waitress."""
 
 import errno
-import ipaddress
 import logging
-import re
 import socket
 import threading
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import quote
 
-from flask import Flask, Response, request
+from flask import Flask
 from waitress import wasyncore
 from waitress.server import create_server
 
-from serfboard.dashboard.api import plain
 from serfboard.dashboard.app import create_app
+from serfboard.dashboard.guard import THREADS
+from serfboard.dashboard.sign_in import SignIn, TokenSignIn, is_loopback, sign_in_for
 from serfboard.dashboard.visit import Site
 from serfboard.errors import SerfboardError, UsageError
+from serfboard.settings.access import parse_prefix
 from serfboard.store import Store
 
 
 class DashboardServer:
-    def __init__(self, app: Flask, listener: socket.socket, prefix: str, largest_body: int) -> None:
-        host, port = listener.getsockname()[:2]
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}{prefix}"
+    def __init__(self, app: Flask, listener: socket.socket, prefix: str, largest_body: int, sign_in: SignIn) -> None:
+        host, self.port = listener.getsockname()[:2]
+        host = socket.gethostname() if host in ("0.0.0.0", "::") else host
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.port}{prefix}"
+        self.link = (
+            f"{self.url}?token={quote(sign_in.token, safe='')}" if isinstance(sign_in, TokenSignIn) else self.url
+        )
+        """With the secret, where one opens the dashboard."""
         self._channels: dict[int, Any] = {}
         self._server: Any = create_server(
             app,
             map=self._channels,
             sockets=[listener],
-            threads=6,
+            threads=THREADS,
+            connection_limit=500,
+            max_request_header_size=2**16,
+            clear_untrusted_proxy_headers=False,  # X-Forwarded-Proto can only make the cookie stricter
             ident="serfboard",
             max_request_body_size=largest_body,
         )
@@ -58,39 +67,26 @@ def make_server(
     port: int,
     invented: bool = False,
     problems: Callable[[], list[str]] = list,
-    prefix: str = "/",
+    prefix: str | None = None,
 ) -> DashboardServer:
     """Listens at once, and answers from `run` on. Port 0 picks a free one."""
-    if not _is_loopback(host):
+    settings = store.settings
+    if settings.auth.mode == "none" and not is_loopback(host):
         raise SerfboardError(
             f"cannot serve on {host}: there is no sign-in, so anyone who reaches it would see every user's jobs. "
-            f"Use --host 127.0.0.1, and from another machine: ssh -L {port}:127.0.0.1:{port} {socket.gethostname()}"
+            'Set mode = "token" or "proxy" under [auth] in the settings (`serfboard init` writes them). '
+            f"Or use --host 127.0.0.1, and from another machine: ssh -L {port}:127.0.0.1:{port} {socket.gethostname()}"
         )
     if not 0 <= port < 2**16:
         raise UsageError(f"there is no port {port}; give one up to 65535, or 0 for any free one")
-    app = create_app(Site(store, invented, problems, prefix))
-    app.before_request_funcs.setdefault(None, []).insert(0, _refuse_other_hosts)
-    # A page's first load asks for more files than there are threads, which waitress would warn of each time.
+    prefix = settings.server.prefix if prefix is None else parse_prefix(prefix)
+    sign_in = sign_in_for(settings.auth, prefix)
+    app = create_app(Site(store, invented, problems, prefix), sign_in)
+    # waitress would warn of every request that has to wait for a thread.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     # Only the ingest route takes large bodies. A little over its limit gets its message, and far over is cut off.
-    intake = store.settings.ingest
-    return DashboardServer(
-        app, _listen(host, port), prefix, 2**20 + (2 * intake.max_request if intake.token_file else 0)
-    )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return False
-
-
-def _refuse_other_hosts() -> Response | None:
-    """A web site could otherwise point its own name at 127.0.0.1 and read these pages through a visitor's browser."""
-    if _is_loopback(re.sub(r":\d+$", "", request.headers.get("Host", ""))):
-        return None
-    return plain("serfboard answers only to localhost and loopback addresses; open it by one of those", 400)
+    largest_body = 2**20 + (2 * settings.ingest.max_request if settings.ingest.token_file else 0)
+    return DashboardServer(app, _listen(host, port), prefix, largest_body, sign_in)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from dash import html
@@ -14,31 +16,38 @@ from serfboard.dashboard.pages import PAGES, SECTIONS
 from serfboard.dashboard.visit import Screen, Site, Visit
 from serfboard.dashboard.widgets import Node, attributes, blank, box, field, form, icon, link, span, tag
 from serfboard.dashboard.words import count, duration
-from serfboard.errors import SerfboardError, unknown_name
+from serfboard.errors import ForbiddenError, SerfboardError, unknown_name
 from serfboard.periods import DAY, HOUR
 from serfboard.store import Snapshot
 
 log = logging.getLogger(__name__)
 
 
-def render(site: Site, address: Address, screen: Screen) -> list[Node]:
+def render(
+    site: Site, address: Address, screen: Screen, turn: Callable[[], AbstractContextManager[None]] = nullcontext
+) -> list[Node]:
     name = address.path.removeprefix(site.prefix).strip("/")
     page = PAGES.get(name)
     bar: list[Node] = []
     foot: list[Node] = []
     kept, stamp = Address(""), ""
     try:
-        snapshot = site.store.snapshot()
+        snapshot = site.snapshot()
         stamp = data_stamp(site, snapshot)
         if page is None:
             raise SerfboardError(unknown_name("page", name, filter(None, PAGES)))
+        if not page.is_for(site.viewer, snapshot.settings):
+            raise ForbiddenError(f"your roles do not include {page.title}; an administrator can change that")
         visit = Visit(site, snapshot, address, screen, page.usual_period, page.one_cluster)
         address.check(("cluster", *PERIOD_PARAMETERS, *page.parameters))
-        bar, foot, kept = _bar(visit, page, ""), _foot(visit), address.only("cluster", "period")
-        content = page.render(visit) if visit.span or not page.needs_data else Content([box("card", welcome())])
+        with turn():
+            bar, foot, kept = _bar(visit, page, ""), _foot(visit), address.only("cluster", "period")
+            content = page.render(visit) if visit.span or not page.needs_data else Content([box("card", welcome())])
         bar = _bar(visit, replace(page, has_period=False) if content.timeless else page, content.period)
     except SerfboardError as error:
-        content = _refusal(Address(address.path if page else site.prefix), str(error))
+        content = _refusal(
+            Address(address.path if page and not isinstance(error, ForbiddenError) else site.prefix), str(error)
+        )
     except Exception:
         log.exception("cannot draw %r", str(address))
         content = _refusal(Address(site.prefix), "serfboard failed here; the server's log has the details to report")
@@ -103,11 +112,14 @@ def _navigation(site: Site, current: Page | None, kept: Address, foot: list[Node
         here = attributes(aria_current="page" if page is current else None)
         return link([icon(page.icon), span("nav-title", page.title)], to, title=page.title, **here)
 
+    viewer, settings = site.viewer, site.store.settings
+    sections = [[entry(page) for page in section if page.is_for(viewer, settings)] for section in SECTIONS]
+    who = box("viewer", html.B(viewer.name), ", ".join(viewer.roles).capitalize(), id="viewer")
     return html.Nav(
         [
             link([span("logo"), span("nav-title", "serfboard")], Address(site.prefix), "brand", title="serfboard"),
-            *(box("nav-section", *map(entry, section)) for section in SECTIONS),
-            html.Footer(foot),
+            *(box("nav-section", *section) for section in sections),
+            html.Footer([who if viewer.signed_in else None, *foot]),
         ]
     )
 

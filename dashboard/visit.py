@@ -1,12 +1,13 @@
 """One look at one page: the URL's choices, and the data as of one commit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
+from serfboard.access import ANYONE, Viewer
 from serfboard.dashboard.address import PERIOD_PARAMETERS, Address, Value
 from serfboard.dashboard.palette import Palette, assign_hues, palette
 from serfboard.dashboard.words import Clock
@@ -26,6 +27,19 @@ class Site:
     problems: Callable[[], list[str]] = list
     prefix: str = "/"
     """What stands before every path, with a slash at each end."""
+    viewer: Viewer = ANYONE
+
+    def seen_by(self, viewer: Viewer) -> "Site":
+        """A problem's text can quote a log."""
+
+        def vaguely() -> list[str]:
+            return ["An administrator can see which, and why."] if self.problems() else []
+
+        return replace(self, viewer=viewer, problems=self.problems if viewer.sees_all_jobs else vaguely)
+
+    def snapshot(self) -> Snapshot:
+        """The latest commit, as far as the viewer may see it."""
+        return self.store.snapshot().seen_with(self.viewer.sight)
 
 
 @dataclass(frozen=True)
@@ -77,6 +91,10 @@ class Visit:
     screen: Screen
     usual_period: str | None = None
     one_cluster: bool = False
+
+    @property
+    def viewer(self) -> Viewer:
+        return self.site.viewer
 
     @cached_property
     def cluster(self) -> str | None:

@@ -8,6 +8,7 @@ from dash import dcc, html
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.figures.canvas import Figure
 from serfboard.dashboard.visit import Question
+from serfboard.queries.views import VIEWS
 from serfboard.reports.exports import FORMATS
 
 Node = Any
@@ -143,12 +144,14 @@ def facts(rows: Mapping[str, Node]) -> Node:
 
 
 def download(question: Question) -> Node:
-    def offer(children: Node, name: str, classes: str) -> Node:
+    def offer(children: Node, name: str, classes: str, **more: int) -> Node:
         suffix = FORMATS[name].suffix.lstrip(".")
         to = Address(f"{question.address.path}.{suffix}", question.address.parameters)
-        return link(children, to.changed(format=None if name == suffix else name), classes, download="")
+        return link(children, to.changed(format=None if name == suffix else name).changed(more), classes, download="")
 
     others = [offer(title, name, "menu-item") for name, title in _FORMAT_TITLES.items()]
+    if question.view in VIEWS:
+        others.append(offer("CSV with pseudonyms", "excel-csv", "menu-item", pseudonymize=1))
     return box(
         "download",
         offer([icon("download"), "CSV"], "excel-csv", "button"),

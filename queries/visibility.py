@@ -22,8 +22,9 @@ OWNER_COLUMNS = ("user", "group", "account", "project", "department")
 PUBLIC_TEXT = frozenset(
     {"cluster", "queue", "pe", "host", "hosts", "step_hosts", "member", "job_id", "task_id", "task", "step"}
     | {"outcome", "state", "event", "kind", "level", "resource", "fact", "origin", "bound"}
-    | {"scheduler", "format", "timezone", "cause", "cause_jobs", "cause_hosts"}
+    | {"scheduler", "format", "timezone", "queues", "cause", "cause_jobs", "cause_hosts"}
 )
+NUMBERED_RESERVATION = r"[A-Z]?\d+(\[\d+\])?(\..*)?"
 _TABLE = re.compile(r"\b(stored|derived)\.(\w+)")
 _NOT_TEXT = re.compile(r"(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DOUBLE|FLOAT|DECIMAL\(.*\)|BOOLEAN|DATE|TIMESTAMP)(\[\])?")
 # A table with such a column records usage. Finance sees whose it is, and the job's name and request.
@@ -39,7 +40,7 @@ def _mark(column: str) -> str:
 
 def _reservation(column: str) -> str:
     """Slurm and Maui call a reservation by a name that someone chose."""
-    return rf"if(regexp_full_match({column}, '[A-Z]?\d+(\[\d+\])?(\..*)?'), {column}, {_mark(column)})"
+    return f"if(regexp_full_match({column}, '{NUMBERED_RESERVATION}'), {column}, {_mark(column)})"
 
 
 # What everyone gets of a column, by (table, column) or by column alone.

@@ -76,10 +76,17 @@ def _write_parquet(batches: Batches, out: IO[bytes]) -> None:
     rest = iter(batches)
     first = next(rest)
 
+    refusals: list[SerfboardError] = []
+
     def source(*_: object) -> Iterator[pl.DataFrame]:
-        yield from chain([first], rest)
+        try:
+            yield from chain([first], rest)
+        except SerfboardError as error:  # Polars would wrap it in one of its own
+            refusals.append(error)
 
     register_io_source(source, schema=first.schema).sink_parquet(out, row_group_size=100_000)
+    if refusals:
+        raise refusals[0]
 
 
 def _write_table(batches: Batches, out: IO[bytes]) -> None:

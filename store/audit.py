@@ -22,7 +22,7 @@ def append_audit(folder: Path, user: str, action: str, subject: str, detail: str
             fcntl.flock(log, fcntl.LOCK_EX)
             size = log.seek(0, os.SEEK_END)
             torn = size and os.pread(log.fileno(), 1, size - 1) != b"\n"
-            log.write(b"\n" * bool(torn) + json.dumps(entry).encode() + b"\n")
+            log.write(b"\n" * bool(torn) + json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n")
             log.flush()
             os.fsync(log.fileno())
     except OSError as error:

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 from tzlocal import get_localzone_name
 
 from serfboard.periods import DAY, Calendar
+from serfboard.settings.access import AuthSettings, ServerSettings
 from serfboard.settings.billing import BillingSettings
 from serfboard.settings.reports import MailSettings, Reports
 from serfboard.settings.values import Bytes, Hosts, Moment, Seconds, Section, SettingsPath, Zone
@@ -82,6 +83,8 @@ class Settings(Section):
     billing: BillingSettings = BillingSettings()
     report: Reports = ()
     mail: MailSettings | None = None
+    auth: AuthSettings = AuthSettings()
+    server: ServerSettings = ServerSettings()
 
     @property
     def calendar(self) -> Calendar:

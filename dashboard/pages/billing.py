@@ -1,25 +1,27 @@
 """What do I bill, can I close the month, and why does it differ from `qacct`?"""
 
 import time
+from dataclasses import replace
 from decimal import Decimal
 
 from dash import html
 
 from serfboard.dashboard.guidance import spelled
 from serfboard.dashboard.page import Content, Page
+from serfboard.dashboard.pages.billing_acts import close_menu, credit_menu
 from serfboard.dashboard.pages.billing_cards import bridge_card, budget_card, credit_card, history_card, money
 from serfboard.dashboard.pages.billing_files import file_link, offered
 from serfboard.dashboard.pages.billing_jobs import DRILL_PARAMETERS, jobs_card, source_drawer
+from serfboard.dashboard.pages.billing_sight import books_for, sees_bills, statement_for
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, chooser, figure, link, menu_items, notice, span, tag
 from serfboard.dashboard.words import count
 from serfboard.errors import SerfboardError
-from serfboard.reports.billing.drafts import next_open_month, statement_of
+from serfboard.reports.billing.drafts import next_open_month
 from serfboard.reports.billing.findings import findings
 from serfboard.reports.billing.layout import item_title, price_text
 from serfboard.reports.billing.ledger import read_ledger
-from serfboard.reports.billing.listings import closed_statement
 from serfboard.reports.billing.statement import Line, Statement, totals
 from serfboard.reports.billing.terms import UNMAPPED, first_billed_month, month_after, month_named
 from serfboard.reports.phrases import exact, month_title
@@ -36,7 +38,10 @@ _TONES = {"open": "warn", "closed": "ok", "void": "bad"}
 
 
 def render(visit: Visit) -> Content:
-    snapshot, address = visit.snapshot, visit.address
+    viewer, address = visit.viewer, visit.address
+    payer = address.get("payer") or (None if viewer.sees_money else min(viewer.leads, default=None))
+    snapshot = books_for(viewer, visit.snapshot, payer)
+    visit = replace(visit, snapshot=snapshot)
     if not (snapshot.settings.billing.rate or read_ledger(snapshot).statements):
         how = spelled("Add a rate to `serfboard.toml` and restart. Each month then gets a statement.")
         example = html.Pre(html.Code(_EXAMPLE), style={"textAlign": "left", "margin": 0})
@@ -49,20 +54,23 @@ def render(visit: Visit) -> Content:
     latest = snapshot.settings.calendar.containing(visit.now, "month").name if visit.span else current
     usual = next((month for month in months if month < current and month <= latest), months[-1])
     month = month_named(snapshot.settings, address.get("month") or usual)
-    controls = [_month_chooser(visit, months, month)]
+    controls = [None if viewer.sees_money else _project_chooser(visit, payer), _month_chooser(visit, months, month)]
     try:
-        edition = address.number("number", 0) or None
-        statement = closed_statement(snapshot, month, edition) if edition else statement_of(snapshot, month)
+        statement = statement_for(viewer, snapshot, month, address.number("number", 0), payer)
     except SerfboardError as error:
+        if not viewer.sees_money:
+            return Content([box("card", blank("There is no bill to show", f"{error}."))], payer or "", controls)
         reason = span("", str(error), style={"whiteSpace": "pre-line"})
         return Content(
             [notice(f"{month_title(month)} cannot be billed.", reason, tone="bad"), history_card(visit)], "", controls
         )
-    if (payer := address.get("payer")) is not None:
+    if payer is not None:
         own = statement.of(payer)
-        back = link("All payers", address.only("month", "number"), "button")
+        back = link("All payers", address.only("month", "number"), "button") if viewer.sees_money else None
         body = [_headline(visit, own, payer), _lines(visit, own, payer), jobs_card(visit, own, payer)]
-        return Content(body, payer, [back, *controls], source_drawer(visit))
+        return Content(
+            body, payer, [back, credit_menu(visit, statement, payer), *controls], source_drawer(visit, statement, payer)
+        )
     body = [
         _headline(visit, statement, None),
         *_standing(visit, statement),
@@ -71,7 +79,7 @@ def render(visit: Visit) -> Content:
         history_card(visit),
         credit_card(visit),
     ]
-    return Content(body, controls=controls)
+    return Content(body, controls=[credit_menu(visit, statement, None), close_menu(visit, statement), *controls])
 
 
 def _months(visit: Visit) -> list[str]:
@@ -86,7 +94,8 @@ def _months(visit: Visit) -> list[str]:
 
 
 def _month_chooser(visit: Visit, months: list[str], chosen: str) -> Node:
-    closed, here = read_ledger(visit.snapshot).closed, visit.address.only()
+    closed = read_ledger(visit.snapshot).closed
+    here = visit.address.only() if visit.viewer.sees_money else visit.address.only("payer")
     options = [
         (
             f"{month_title(month)} · {'closed' if month in closed else 'open'}",
@@ -96,6 +105,12 @@ def _month_chooser(visit: Visit, months: list[str], chosen: str) -> Node:
         for month in months
     ]
     return chooser("Month", month_title(chosen), *menu_items(options))
+
+
+def _project_chooser(visit: Visit, chosen: str | None) -> Node:
+    here = visit.address.only("month")
+    options = [(name, here.changed(payer=name), name == chosen) for name in sorted(visit.viewer.leads)]
+    return chooser("Project", chosen or "", *menu_items(options)) if len(options) > 1 else None
 
 
 def _headline(visit: Visit, statement: Statement, payer: str | None) -> Node:
@@ -128,27 +143,27 @@ def _headline(visit: Visit, statement: Statement, payer: str | None) -> Node:
 
 
 def _standing(visit: Visit, statement: Statement) -> list[Node]:
-    """What can be done next. The browser only reads, so that is a command."""
-    month, clock = statement.month, visit.clock
+    """What can be done next. Without sign-in the browser only reads, so that is a command."""
+    month, clock, here = statement.month, visit.clock, visit.viewer.keeps_books
     if signed := statement.voided:
         text = f"{signed.author} voided it on {clock.date(signed.time)}: {signed.reason}"
         return [notice("This statement is void.", text, tone="bad")]
     if signed := statement.closed:
         following = next_open_month(visit.snapshot, month)
-        commands = (
-            f". To give a credit: `serfboard bill credit {month} --payer NAME --amount NUMBER --reason TEXT`. "
-            f"To replace it: `serfboard bill void {month} --reason TEXT`."
-        )
+        credit = f" To give a credit: `serfboard bill credit {month} --payer NAME --amount NUMBER --reason TEXT`."
+        commands = f".{'' if here else credit} To replace it: `serfboard bill void {month} --reason TEXT`."
         onward = link(month_title(following), visit.address.only().changed(month=following))
         title = f"Closed by {signed.author} on {clock.date(signed.time)}."
         noted = [notice("Noted at the closing.", text) for text in statement.findings]
         return [notice(title, "Late records go to ", onward, *spelled(commands)), *noted]
     found = [caveat.text for caveat in findings(visit.snapshot, statement)]
     if time.time() < statement.terms.end:
-        step = notice("The month is not over.", *spelled(f"Afterward, close it with `serfboard bill close {month}`."))
+        how = "here" if here else f"with `serfboard bill close {month}`"
+        step = notice("The month is not over.", *spelled(f"Afterward, close it {how}."))
     else:
         title = "Check these before closing." if found else "Nothing looks wrong."
-        step = notice(title, *spelled(f"Close the month with `serfboard bill close {month}`."))
+        how = "the button above" if here else f"`serfboard bill close {month}`"
+        step = notice(title, *spelled(f"Close the month with {how}."))
     return [step, *(notice("Check.", text, tone="warn") for text in found)]
 
 
@@ -208,4 +223,5 @@ PAGE = Page(
     ("month", "number", "payer", "lines_page", *DRILL_PARAMETERS),
     has_period=False,
     needs_data=False,
+    is_for=sees_bills,
 )

@@ -4,23 +4,24 @@ import io
 from collections.abc import Callable
 
 import polars as pl
-from flask import Blueprint, Response, request, send_file
+from flask import Blueprint, Response
 
+from serfboard.access import Viewer
 from serfboard.dashboard.address import Address, Value
+from serfboard.dashboard.pages.billing_sight import books_for, statement_for
+from serfboard.dashboard.responses import asked, attachment, current_site
 from serfboard.dashboard.visit import Question, Visit
 from serfboard.dashboard.widgets import Node, icon, link
 from serfboard.errors import UsageError, unknown_name
 from serfboard.reports.billing.bridge import bridge
 from serfboard.reports.billing.budgets import budgets
 from serfboard.reports.billing.documents import SUFFIXES, statement_file, statement_file_name
-from serfboard.reports.billing.drafts import statement_of
 from serfboard.reports.billing.jobs import charged_runs
-from serfboard.reports.billing.listings import closed_statement, credit_list, statement_list
+from serfboard.reports.billing.listings import credit_list, statement_list
 from serfboard.reports.billing.terms import month_named
 from serfboard.reports.exports import FORMATS, write_export
-from serfboard.reports.scheduled.files import media_type
 from serfboard.settings.billing import parse_money
-from serfboard.store import Snapshot, Store
+from serfboard.store import Snapshot
 
 
 def offered(visit: Visit, name: str, **parameters: Value) -> Question:
@@ -33,16 +34,13 @@ def file_link(visit: Visit, text: str, name: str, classes: str = "", /, **parame
     return link(label, offered(visit, name, **parameters).address, classes, download="")
 
 
-def runs_at(snapshot: Snapshot, address: Address) -> pl.DataFrame:
-    price = address.get("price")
-    wanted = (address.get("payer"), address.get("resource"), parse_money(price) if price else None)
-    return charged_runs(snapshot, _month(snapshot, address), *wanted)
-
-
-def attachment(content: bytes, name: str) -> Response:
-    response = send_file(io.BytesIO(content), as_attachment=True, download_name=name, conditional=False)
-    response.content_type = media_type(name)
-    return response
+def runs_at(viewer: Viewer, snapshot: Snapshot, address: Address) -> pl.DataFrame:
+    month, payer, price = _month(snapshot, address), address.get("payer"), address.get("price")
+    books = books_for(viewer, snapshot, payer)
+    if not viewer.sees_money:
+        statement_for(viewer, books, month, None, payer)
+    runs = charged_runs(books, month, payer, address.get("resource"), parse_money(price) if price else None)
+    return runs if viewer.sees_money else runs.with_columns(source=pl.lit(None, pl.String))
 
 
 def table_file(frame: pl.DataFrame, stem: str, ending: str, address: Address) -> Response:
@@ -51,21 +49,26 @@ def table_file(frame: pl.DataFrame, stem: str, ending: str, address: Address) ->
     return attachment(out.getvalue(), f"{stem}.{ending}")
 
 
-def billing_routes(store: Store) -> Blueprint:
+def billing_routes() -> Blueprint:
     routes = Blueprint("billing", __name__)
 
     @routes.get("/api/v1/billing/<name>.<ending>")
     def export(name: str, ending: str) -> Response:
-        address, snapshot = Address(request.path, tuple(request.args.items(multi=True))), store.snapshot()
+        address, site = asked(), current_site()
+        payer = address.get("payer") if name in ("statement", "jobs") else None
+        snapshot = books_for(site.viewer, site.snapshot(), payer)
         if name == "statement":
             address.check(("month", "number", "payer", "format"))
-            month, edition, payer = _month(snapshot, address), address.number("number", 0), address.get("payer")
-            statement = closed_statement(snapshot, month, edition) if edition else statement_of(snapshot, month)
+            month, edition = _month(snapshot, address), address.number("number", 0)
+            statement = statement_for(site.viewer, snapshot, month, edition, payer)
             format = _format(address, ending, list(SUFFIXES))
             content = statement_file(snapshot, statement, format, payer)
             return attachment(content, statement_file_name(statement, format, payer))
+        if name == "jobs":
+            address.check(("month", "payer", "resource", "price", "format"))
+            return table_file(runs_at(site.viewer, snapshot, address), name, ending, address)
         if name not in _TABLES:
-            raise UsageError(unknown_name("table", name, ["statement", *_TABLES]))
+            raise UsageError(unknown_name("table", name, ["statement", "jobs", *_TABLES]))
         parameters, compute = _TABLES[name]
         address.check((*parameters, "format"))
         return table_file(compute(snapshot, address), name, ending, address)
@@ -85,7 +88,6 @@ def _format(address: Address, ending: str, formats: list[str]) -> str:
 
 
 _TABLES: dict[str, tuple[tuple[str, ...], Callable[[Snapshot, Address], pl.DataFrame]]] = {
-    "jobs": (("month", "payer", "resource", "price"), runs_at),
     "bridge": (("month",), lambda snapshot, address: bridge(snapshot, _month(snapshot, address))),
     "budgets": ((), lambda snapshot, _: budgets(snapshot)),
     "statements": ((), lambda snapshot, _: statement_list(snapshot)),

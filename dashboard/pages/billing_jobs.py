@@ -5,6 +5,7 @@ from pathlib import PurePath
 import polars as pl
 from dash import html
 
+from serfboard.dashboard.address import Address
 from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.pages.billing_files import offered, runs_at
 from serfboard.dashboard.source_lines import source_line
@@ -12,7 +13,7 @@ from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, facts, icon_link, link, tag
 from serfboard.dashboard.words import count
-from serfboard.errors import UsageError
+from serfboard.errors import ForbiddenError, UsageError
 from serfboard.reports.billing.layout import RESOURCE_TITLES
 from serfboard.reports.billing.statement import Statement
 from serfboard.reports.phrases import month_title
@@ -26,7 +27,7 @@ def jobs_card(visit: Visit, statement: Statement, payer: str) -> Node:
     address = visit.address
     month, resource, price = address.get("usage") or statement.month, address.get("resource"), address.get("price")
     question = offered(visit, "jobs", month=month, payer=payer, resource=resource, price=price)
-    frame = runs_at(visit.snapshot, question.address)
+    frame = runs_at(visit.viewer, visit.snapshot, question.address)
     # Behind an adjustment stand the records that came after its month was closed.
     frame = frame.sort("late", descending=month != statement.month, maintain_order=True)
     paging = Paging(address.without("source", "line"), 25)
@@ -50,9 +51,9 @@ def jobs_card(visit: Visit, statement: Statement, payer: str) -> Node:
         Column("Charged for", lambda row: RESOURCE_TITLES[row["resource"]]),
         Column("Quantity", lambda row: f"{row['quantity']:,.2f}", "number"),
         Column("Cost", lambda row: f"{row['cost']:,.4f}", "number"),
-        Column("Source line", place, "number"),
+        *([Column("Source line", place, "number")] if visit.viewer.sees_money else []),
     ]
-    runs = frame.select("source", "line").n_unique() if frame.height else 0
+    runs = frame.select("cluster", "job_id", "source", "line").n_unique() if frame.height else 0
     about = f"{count(runs, 'run')} in {month_title(month)}" + (f", at {price}" if price else "")
     if late := frame.filter(pl.col("late")).height:
         about += f"; {late:,} loaded after the closing"
@@ -67,10 +68,14 @@ def jobs_card(visit: Visit, statement: Statement, payer: str) -> Node:
     )
 
 
-def source_drawer(visit: Visit) -> Node:
+def source_drawer(visit: Visit, statement: Statement, payer: str) -> Node:
     path, line = visit.address.get("source"), visit.address.number("line", 1)
     if path is None:
         return None
+    if not visit.viewer.sees_all_jobs:
+        charged = Address("").changed(month=visit.address.get("usage") or statement.month, payer=payer)
+        if runs_at(visit.viewer, visit.snapshot, charged).filter(source=path, line=line).is_empty():
+            raise ForbiddenError("of the logs, your roles let you read only the records behind a bill")
     sources = [source for source in visit.snapshot.manifest.sources.values() if source.path == path]
     if not sources:
         raise UsageError(f'no source is named "{path}"; the Data page lists them')

@@ -6,6 +6,7 @@ from dash import html
 
 from serfboard.dashboard.guidance import INPUTS, cure, incomplete_notice, spelled, welcome
 from serfboard.dashboard.page import Content, Page
+from serfboard.dashboard.pages.audit import audit_card
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, notice, span, tag
@@ -18,8 +19,8 @@ def render(visit: Visit) -> Content:
     problems += [notice("Check the settings.", text, tone="warn") for text in capacity_warnings(visit.snapshot)]
     if not visit.coverage:
         return Content([*problems, box("card", welcome()), _inputs(visit)])
-    cards = [_headline(visit), incomplete_notice(visit), _inputs(visit), _sources(visit), _rejects(visit)]
-    return Content([*problems, *cards])
+    logs = [_sources(visit), _rejects(visit)] if visit.viewer.sees_all_jobs else []
+    return Content([*problems, _headline(visit), incomplete_notice(visit), _inputs(visit), *logs, audit_card(visit)])
 
 
 def _headline(visit: Visit) -> Node:
@@ -113,4 +114,6 @@ def _rejects(visit: Visit) -> Node:
     )
 
 
-PAGE = Page("data", "Data", "data", render, ("sources_page", "rejects_page"), has_period=False, needs_data=False)
+PAGE = Page(
+    "data", "Data", "data", render, ("sources_page", "rejects_page", "audit_page"), has_period=False, needs_data=False
+)

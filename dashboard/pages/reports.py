@@ -1,6 +1,7 @@
 """What was sent, and what is next?"""
 
 import time
+from dataclasses import replace
 from shlex import quote
 from urllib.parse import quote as url_quote
 
@@ -10,6 +11,7 @@ from dash import html
 from serfboard.dashboard.address import Address, Value
 from serfboard.dashboard.guidance import spelled
 from serfboard.dashboard.page import Content, Page
+from serfboard.dashboard.pages.reports_files import reports_for
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, chooser, icon_link, link, menu_items, notice, span, tag
@@ -36,7 +38,7 @@ _TONES = {"sent": "ok", "failed": "bad", "interrupted": "bad", "waiting": "warn"
 
 
 def render(visit: Visit) -> Content:
-    now = int(time.time())
+    visit, now = replace(visit, snapshot=reports_for(visit.site)), int(time.time())
     upcoming = coming(visit.snapshot, now)
     rows: list[Row] = [
         {"edition": edition, "state": state_of(visit.snapshot, edition, now)} for edition in past(visit.snapshot)
@@ -198,5 +200,12 @@ def _edition_drawer(visit: Visit, editions: list[Edition]) -> Node:
 
 
 PAGE = Page(
-    "reports", "Reports", "reports", render, ("report", "part", "edition", "page"), has_period=False, needs_data=False
+    "reports",
+    "Reports",
+    "reports",
+    render,
+    ("report", "part", "edition", "page"),
+    has_period=False,
+    needs_data=False,
+    is_for=lambda viewer, _: viewer.sees_all_usage,
 )

@@ -71,13 +71,18 @@ def void_month(store: Store, month: str, signature: Signature) -> Statement:
     return replace(statement, voided=signature)
 
 
-def grant_credit(store: Store, month: str, payer: str, amount: Decimal, signature: Signature) -> Credit:
-    """Takes something off a payer's charge for a month's usage, on the first open statement from that month on."""
+def grant_credit(
+    store: Store, month: str, payer: str, amount: Decimal, signature: Signature, after: int | None = None
+) -> Credit:
+    """Takes something off a payer's charge for a month's usage, on the first open statement from that month on.
+    `after` is how many credits the giver knows of."""
     _require_signed(signature)
     snapshot = store.snapshot()
     require_billed(snapshot, month)
     pricing = Pricing(snapshot, [month])
     ledger, terms, owed = pricing.ledger, pricing.terms[month], charges(pricing, month)
+    if after not in (None, len(ledger.credits)):
+        raise SerfboardError("another credit was given meanwhile, so nothing was done; reload the page and look again")
     if amount <= 0 or amount != round(amount, terms.places):
         raise UsageError(
             f"cannot credit {amount}; give more than 0, with at most {terms.places} digits after the point"

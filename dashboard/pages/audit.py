@@ -1,0 +1,45 @@
+"""The audit log, on the Data page and as a file. It is for administrators."""
+
+from flask import Blueprint, Response
+
+from serfboard.dashboard.address import Address
+from serfboard.dashboard.pages.billing_files import table_file
+from serfboard.dashboard.responses import asked, current_site
+from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.visit import Question, Visit
+from serfboard.dashboard.widgets import Node, blank, card
+from serfboard.dashboard.words import shortened
+from serfboard.reports.audit import audit_log
+
+
+def audit_card(visit: Visit) -> Node:
+    if not (visit.viewer.admin and visit.viewer.signed_in):
+        return None
+    frame, paging = audit_log(visit.snapshot).reverse(), Paging(visit.address, 15, "audit_page")
+    columns = [
+        Column("Time", lambda row: visit.clock.full(int(row["time"].timestamp()))),
+        Column("Who", lambda row: row["user"]),
+        Column("Action", lambda row: row["action"].capitalize()),
+        Column("Of", lambda row: row["subject"]),
+        Column("Detail", lambda row: shortened(row["detail"] or "", 160), "prose"),
+    ]
+    rows = frame.slice(paging.offset, paging.size).to_dicts()
+    return card(
+        "audit",
+        "Audit log",
+        table(columns, rows) if frame.height else blank("Nothing was exported, closed or credited"),
+        paging.pager(frame.height - paging.offset, frame.height),
+        about="Exports, closings and credits",
+        data=Question(visit.snapshot, "audit", Address(f"{visit.site.prefix}api/v1/audit")),
+    )
+
+
+def audit_routes() -> Blueprint:
+    routes = Blueprint("audit", __name__)
+
+    @routes.get("/api/v1/audit.<ending>")
+    def export(ending: str) -> Response:
+        (address := asked()).check(("format",))
+        return table_file(audit_log(current_site().snapshot()), "audit", ending, address)
+
+    return routes

@@ -1,0 +1,64 @@
+"""Replaces names in an export. One store always gives one name the same pseudonym, so that exports can be joined."""
+
+import hmac
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+
+from serfboard.queries.keys import TIME_KEYS
+from serfboard.queries.share_trees import OUTSIDE, UNKNOWN
+from serfboard.queries.visibility import NUMBERED_RESERVATION, OTHERS, PUBLIC_TEXT
+from serfboard.store.keys import PSEUDONYM_KEY, kept_secret
+
+# Any text column that is in neither set gets pseudonyms.
+_KEPT = PUBLIC_TEXT | {*TIME_KEYS, "size", "verdict", "change", "place", "properties", "old_state", "old_hosts", "lead"}
+_EMPTIED = {"attributes", "comment", "detail", "note", "reason", "text"}
+_KINDS = {"actor": "user", "cause_reservation": "name"}
+
+
+def pseudonymized(batches: Iterable[pl.DataFrame], store: Path, by: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
+    key = kept_secret(store / PSEUDONYM_KEY, 0o640).encode()
+    for frame in batches:
+        changed = [name for name in frame.select(cs.string()).columns if name not in _KEPT]
+        frame = frame.with_columns(_replaced(frame, name, key) for name in changed)
+        # Rows in the order of the real names would give those away.
+        tree = [name for name in ("cluster", "time", "path") if name in frame.columns] if "path" in changed else []
+        order = by if set(by) & set(changed) else tree
+        yield frame.sort(order, nulls_last=True, maintain_order=True) if order else frame
+
+
+def _replaced(frame: pl.DataFrame, name: str, key: bytes) -> pl.Expr:
+    column = pl.col(name)
+
+    def each(replace: Callable[[str], str]) -> pl.Expr:
+        values = frame[name].drop_nulls().unique()
+        return column.replace(values, pl.Series([replace(value) for value in values], dtype=pl.String))
+
+    def path(text: str) -> str:
+        return "/".join(_pseudonym(key, "node", part) for part in text.split("/"))
+
+    named = partial(_pseudonym, key, _KINDS.get(name, name))
+    if name in _EMPTIED:
+        return pl.lit(None, pl.String).alias(name)
+    if name == "status":
+        return column.str.replace(" by .*", "")
+    if name == "path":
+        return each(path)
+    if name == "reservation_id":
+        return each(lambda text: text if re.fullmatch(NUMBERED_RESERVATION, text) else named(text))
+    if name == "object" and "level" in frame.columns:  # a quota's key
+        return pl.when(pl.col("level") == "L").then(each(named)).otherwise(column).alias(name)
+    if name == "subject":  # of a finding: a host, a job, or a node of the share tree
+        return each(lambda text: path(text) if text.startswith("/") else text)
+    return each(named)
+
+
+def _pseudonym(key: bytes, kind: str, name: str) -> str:
+    """Each kind has pseudonyms of its own, or naming a job after someone would reveal theirs."""
+    if name in ("", OTHERS, OUTSIDE, UNKNOWN):
+        return name
+    return f"{kind}-{hmac.new(key, f'{kind}/{name}'.encode(), 'sha256').hexdigest()[:12]}"
