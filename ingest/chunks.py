@@ -1,10 +1,10 @@
 """Feeds a stream to a reader in bounded pieces, and keeps count of every line."""
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import polars as pl
+from zlib_ng import zlib_ng
 
 from serfboard.errors import SourceError
 from serfboard.ingest.identity import SAMPLE, digest
@@ -13,7 +13,7 @@ from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
 from serfboard.text import clean_lines
 
-CHUNK_BYTES = 28 << 20
+CHUNK_BYTES = 32 << 20
 LARGEST_PIECE = 256 << 20
 """Of what must be read in one go: a line, a cycle or a listing."""
 
@@ -38,29 +38,32 @@ def read_steps(
     last = False
     while not last:
         body, rest, last = _next_piece(stream, format)
-        cursor = _advance(source.settled, body)
-        settled, counts = _read(format, body, Chunk(b"", context, source.settled.line + 1, carry))
+        chunk = _cleaned(format, Chunk(body, context, source.settled.line + 1, carry))
+        cursor = _advance(source.settled, body, chunk.line_count if chunk.data is body else count_lines(body))
+        settled, counts = _read(format, chunk)
         counts += source.settled_counts
         carry = carry if settled.carry is None else settled.carry
         provisional, more = Batch(), Counts()
         if format.settled:
-            provisional, more = _read(format, rest, Chunk(b"", context, cursor.line + 1, carry, provisional=True))
+            unsettled = Chunk(rest, context, cursor.line + 1, carry, provisional=True)
+            provisional, more = _read(format, _cleaned(format, unsettled))
             if carry is not None:
                 provisional.add("carry", carry)
         recent = (recent + body[-SAMPLE:])[-SAMPLE:]
         edge = digest((recent + rest)[-SAMPLE:])
-        seen = _advance(cursor, rest)
+        seen = _advance(cursor, rest, count_lines(rest))
+        del body, chunk  # or the next piece would stand beside this one in memory
         source = replace(source, settled=cursor, seen=seen, edge=edge, settled_counts=counts, counts=counts + more)
         yield Step(source, settled, provisional, last)
 
 
 def read_whole(format: Format, data: bytes, context: Context, first_line: int = 1) -> tuple[Batch, Counts]:
-    return _read(format, data, Chunk(b"", context, first_line))
+    return _read(format, _cleaned(format, Chunk(data, context, first_line)))
 
 
 def _next_piece(stream: Stream, format: Format) -> tuple[bytes, bytes, bool]:
     """The next settled bytes; at the end of the stream, also the unsettled ones; and whether that is so."""
-    size = CHUNK_BYTES
+    size = CHUNK_BYTES * format.chunk_scale
     while True:
         data = stream.read_to_line_end(size)
         if len(data) < size:
@@ -78,18 +81,23 @@ def _next_piece(stream: Stream, format: Format) -> tuple[bytes, bytes, bool]:
         size *= 2
 
 
-def _advance(cursor: Cursor, data: bytes) -> Cursor:
-    return Cursor(cursor.offset + len(data), cursor.line + count_lines(data), zlib.crc32(data, cursor.checksum))
+def _advance(cursor: Cursor, data: bytes, lines: int) -> Cursor:
+    return Cursor(cursor.offset + len(data), cursor.line + lines, zlib_ng.crc32(data, cursor.checksum))
 
 
-def _read(format: Format, raw: bytes, place: Chunk) -> tuple[Batch, Counts]:
+def _cleaned(format: Format, raw: Chunk) -> Chunk:
     if format.binary:
-        batch = format.read(replace(place, data=raw))
+        return raw
+    data = clean_lines(raw.data)
+    unterminated = bool(data) and not data.endswith(b"\n")
+    return replace(raw, data=data + b"\n" if unterminated else data, cut=unterminated and raw.provisional)
+
+
+def _read(format: Format, chunk: Chunk) -> tuple[Batch, Counts]:
+    if format.binary:
+        batch = format.read(chunk)
         rejected = batch.frame("rejects").height
         return batch, Counts(int(not rejected), 0, rejected, 0)
-    data = clean_lines(raw)
-    unterminated = bool(data) and not data.endswith(b"\n")
-    chunk = replace(place, data=data + b"\n" if unterminated else data, cut=unterminated and place.provisional)
     batch = format.read(chunk) if chunk.data or chunk.carry is not None else Batch()
     lines = chunk.line_count
     rejects = batch.frame("rejects").unique("line", keep="first", maintain_order=True)

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Mapping
 
-import numpy as np
 import polars as pl
 
-from serfboard.ingest.reader import Batch, Chunk, newlines_by_block
+from serfboard.ingest.reader import Batch, Chunk
 
 
 def read_fields(data: bytes, separator: str, fields: Mapping[int, tuple[str, pl.DataType]]) -> pl.DataFrame:
@@ -33,8 +32,7 @@ def lines_at(chunk: Chunk, numbers: pl.Series) -> pl.DataFrame:
     """`text` and `line` of some of a chunk's lines."""
     if len(numbers) > 2000:
         return chunk.lines()[numbers - chunk.first_line]
-    ends = np.concatenate([at + np.flatnonzero(newlines) for at, newlines in newlines_by_block(chunk.data)])
-    texts = [chunk.data[ends[at - 1] + 1 if at else 0 : ends[at]].decode() for at in numbers - chunk.first_line]
+    texts = [chunk.line(number) for number in numbers]
     return pl.DataFrame({"text": pl.Series(texts, dtype=pl.String), "line": numbers})
 
 

@@ -4,8 +4,9 @@ Readers keep no state. The loader does the rest: decompression, encodings, curso
 and `source`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -13,6 +14,8 @@ import numpy as np
 import polars as pl
 
 from serfboard.store.tables import TABLES
+
+_BLOCK = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Chunk:
     context: Context
     first_line: int = 1
     carry: pl.DataFrame | None = None
-    """What the reader left in `Batch.carry` after the chunk before."""
+    """What the reader left in `Batch.carry` after the chunk before. Columns that the table lacks last for one load."""
     provisional: bool = False
     """This is the unsettled end of a log. Its rows hold until it is read again."""
     cut: bool = False
@@ -48,12 +51,27 @@ class Chunk:
 
     @property
     def line_count(self) -> int:
-        return count_lines(self.data)
+        return int(self._lines_before_block[-1])
+
+    def line(self, number: int) -> str:
+        """One line, without the cost of splitting them all."""
+        index = number - self.first_line
+        start = self._newline(index - 1) + 1 if index else 0
+        return self.data[start : self.data.index(b"\n", start)].decode()
 
     def lines(self) -> pl.DataFrame:
         """`line` and `text`, one row per line."""
         text = pl.read_lines(self.data).to_series() if self.data else pl.Series(dtype=pl.String)
         return text.to_frame("text").with_columns(line=pl.int_range(pl.len(), dtype=pl.Int64) + self.first_line)
+
+    @cached_property
+    def _lines_before_block(self) -> np.ndarray:
+        return np.cumsum([0, *_newlines_per_block(self.data)])
+
+    def _newline(self, index: int) -> int:
+        block = int(self._lines_before_block.searchsorted(index, side="right")) - 1
+        within = np.flatnonzero(np.frombuffer(self.data, np.uint8)[block * _BLOCK :][:_BLOCK] == ord("\n"))
+        return block * _BLOCK + int(within[index - self._lines_before_block[block]])
 
 
 @dataclass
@@ -81,14 +99,13 @@ class Batch:
 
 
 def count_lines(data: bytes) -> int:
-    """In a third of the time of `bytes.count`."""
-    return sum(int(np.count_nonzero(newlines)) for _, newlines in newlines_by_block(data))
+    return sum(_newlines_per_block(data))
 
 
-def newlines_by_block(data: bytes) -> Iterator[tuple[int, np.ndarray]]:
-    """Each block's offset, and which of its bytes are newlines. Blocks stay in the processor's cache."""
-    view, size = np.frombuffer(data, np.uint8), 1 << 18
-    return ((at, view[at : at + size] == ord("\n")) for at in range(0, len(view), size))
+def _newlines_per_block(data: bytes) -> list[int]:
+    """In a third of the time of `bytes.count`, since a block stays in the processor's cache."""
+    view = np.frombuffer(data, np.uint8)
+    return [int(np.count_nonzero(view[at : at + _BLOCK] == ord("\n"))) for at in range(0, len(view), _BLOCK)]
 
 
 def after_last_line(data: bytes) -> int:
@@ -114,3 +131,5 @@ class Format:
     """Given the first lines of a file, the name of the cluster that they state."""
     headed: bool = False
     """Whether it is a log whose lines cannot be read without its start."""
+    chunk_scale: int = 1
+    """How many times the usual chunk it takes at once."""

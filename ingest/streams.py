@@ -2,22 +2,21 @@
 
 import bz2
 import codecs
-import gzip
 import lzma
 import os
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import zstandard
+from zlib_ng import gzip_ng, zlib_ng
 
 from serfboard.errors import SourceError
 from serfboard.text import UTF16_MARKS
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
+    b"\x1f\x8b": lambda file: gzip_ng.GzipNGFile(fileobj=file),
     b"BZh": bz2.BZ2File,
     b"\xfd7zXZ": lzma.LZMAFile,
     b"\x28\xb5\x2f\xfd": lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
@@ -75,7 +74,7 @@ class Stream:
         """Passes over the next bytes, and gives their CRC-32."""
         value = 0
         while size > 0 and (data := self.read(min(size, _BLOCK))):
-            value = zlib.crc32(data, value)
+            value = zlib_ng.crc32(data, value)
             size -= len(data)
         return value
 
@@ -90,7 +89,7 @@ class Stream:
     def _take(self, size: int) -> bytes:
         try:
             return self._unpacked.read(size)
-        except (OSError, EOFError, lzma.LZMAError, zlib.error, zstandard.ZstdError) as error:
+        except (OSError, EOFError, lzma.LZMAError, zlib_ng.error, zstandard.ZstdError) as error:
             raise SourceError(
                 f"{self.name}: cannot be read to its end ({error}); load it again when it is whole"
             ) from None

@@ -23,6 +23,9 @@ class Part:
     low: int = 0
     high: int = 0
     """The range of `key_time`, in tables that have one."""
+    earliest: int | None = None
+    latest: int | None = None
+    """Of records: all that they tell of lies between these moments. None where there is no such bound."""
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,14 @@ record of an attempt. The key holds a time so that only parts whose range covers
 """
 
 from dataclasses import dataclass
+from functools import lru_cache, reduce
+from operator import xor
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from serfboard.store.manifest import Part
+from serfboard.store.manifest import PARTS, Part
 from serfboard.store.tables import TABLES
 from serfboard.store.transaction import Transaction
 
@@ -32,9 +36,8 @@ class Merged:
 
 def merge_records(transaction: Transaction, table: str, records: pl.DataFrame) -> Merged:
     records = TABLES[table].conform(records)
-    rivals = [(part, _rivals(transaction, part, records)) for part in _covering(transaction, table, records)]
-    rivals = [(part, rows) for part, rows in rivals if rows.height]
-    if not rivals and records.select(pl.struct(KEY).hash().n_unique()).item() == records.height:
+    rivals = _rivals(transaction, table, records)
+    if not rivals and _marks(records).n_unique() == records.height:
         _shelve(transaction, table, records)
         return Merged(records.height, 0)
 
@@ -68,12 +71,19 @@ def cluster_holding(transaction: Transaction, records: pl.DataFrame) -> str | No
     return holders["cluster"][0] if holders.height else None
 
 
+def _marks(records: pl.DataFrame) -> pl.Series:
+    """Equal for equal keys. Hashing column by column takes half the time of hashing whole rows."""
+    return reduce(xor, (records[name].hash(seed) for seed, name in enumerate(KEY)))
+
+
 def _shelve(transaction: Transaction, table: str, records: pl.DataFrame) -> None:
     # Records with no end have keys from all over time, and are the ones that get replaced. Kept apart, they
     # neither widen the ranges of the large parts nor cause those to be rewritten.
-    ended = pl.col("ended").is_not_null()
-    transaction.append(table, records.filter(ended))
-    transaction.append(table, records.filter(~ended), shelf="unended")
+    ended = records["ended"].is_not_null()
+    count = int(ended.sum())
+    in_order = ended.head(count).all()  # then they can be parted without a copy
+    transaction.append(table, records.head(count) if in_order else records.filter(ended))
+    transaction.append(table, records.slice(count) if in_order else records.filter(~ended), shelf="unended")
 
 
 def _covering(transaction: Transaction, table: str, records: pl.DataFrame) -> list[Part]:
@@ -85,11 +95,24 @@ def _covering(transaction: Transaction, table: str, records: pl.DataFrame) -> li
     ]
 
 
-def _rivals(transaction: Transaction, part: Part, records: pl.DataFrame) -> pl.DataFrame:
-    """The part's rows that share a key with one of the records."""
-    keys = records.lazy().select(KEY).filter(pl.col("key_time").is_between(part.low, part.high))
-    stored = transaction.scan(part.table, [part])
-    # Two narrow columns nearly always show that there is none.
-    if stored.select(KEY[:2]).join(keys, on=KEY[:2], how="semi").collect().is_empty():
-        return records.clear()
-    return stored.join(keys, on=KEY, how="semi", nulls_equal=True).collect()
+def _rivals(transaction: Transaction, table: str, records: pl.DataFrame) -> list[tuple[Part, pl.DataFrame]]:
+    """The stored rows that share a key with one of the records, part by part."""
+    found = []
+    for part in _covering(transaction, table, records):
+        keys = records.select(KEY).filter(records["key_time"].is_between(part.low, part.high))
+        # Two narrow columns nearly always show that there is none.
+        stored, wanted = _stored_marks(transaction.folder / PARTS / part.file), _rough_marks(keys)
+        if (stored.take(stored.searchsorted(wanted), mode="clip") == wanted).any():
+            rows = transaction.scan(table, [part]).join(keys.lazy(), on=KEY, how="semi", nulls_equal=True).collect()
+            found += [(part, rows)] if rows.height else []
+    return found
+
+
+def _rough_marks(records: pl.DataFrame) -> np.ndarray:
+    return (records["key_time"].hash(0) ^ records["job_id"].hash(1)).to_numpy()
+
+
+@lru_cache(32)
+def _stored_marks(part: Path) -> np.ndarray:
+    """Sorted. Each commit to a log reaches back into the same few parts, and parts never change."""
+    return np.sort(_rough_marks(pl.read_parquet(part, columns=KEY[:2], glob=False, hive_partitioning=False)))

@@ -11,7 +11,7 @@ import polars as pl
 
 from serfboard.files import make_private, sync
 from serfboard.store.manifest import PARTS, Manifest, Part, Source, write_manifest
-from serfboard.store.tables import TABLES
+from serfboard.store.tables import RECORD_TABLES, TABLES
 
 PROVISIONAL = "provisional"
 """The shelf of rows taken from the unsettled end of a source. They are dropped when it is read again."""
@@ -46,13 +46,17 @@ class Transaction:
         frame = TABLES[table].conform(frame)
         file = f"{table}-{self.manifest.version + 1:08}-{secrets.token_hex(4)}.parquet"
         self._written.append(file)
-        frame.write_parquet(self.folder / PARTS / file, compression="zstd", compression_level=1)
+        if table in RECORD_TABLES:  # these take a third more room so, and are quicker to write and to read
+            frame.write_parquet(self.folder / PARTS / file, compression="lz4")
+        else:
+            frame.write_parquet(self.folder / PARTS / file, compression="zstd", compression_level=1)
         make_private(self.folder / PARTS / file)
         sync(self.folder / PARTS / file)
         sources = sorted(frame["source"].unique()) if "source" in frame.columns else []
         keys = frame.get_column("key_time", default=pl.Series([0]))
         low, high = cast(int, keys.min()), cast(int, keys.max())
-        self.manifest.parts.append(Part(table, file, frame.height, sources, shelf, low, high))
+        lifetime = _lifetime(frame) if table in RECORD_TABLES else (None, None)
+        self.manifest.parts.append(Part(table, file, frame.height, sources, shelf, low, high, *lifetime))
         self.changed = True
 
     def drop(self, part: Part) -> None:
@@ -100,6 +104,18 @@ class Transaction:
                 self.append(table, self.scan(table, parts).collect(), shelf)
                 for part in parts:
                     self.drop(part)
+
+
+def _lifetime(records: pl.DataFrame) -> tuple[int | None, int | None]:
+    submitted, started, ended, seen = (pl.col(name) for name in ("submitted", "started", "ended", "seen"))
+    moments = (submitted, started, ended, seen)
+    unbounded = (started.is_null() & submitted.is_null()) | (started.is_not_null() & ended.is_null() & seen.is_null())
+    earliest, latest, open_ended = records.select(
+        earliest=pl.min_horizontal(*(moment.min() for moment in moments), (ended - pl.col("wall_seconds")).min()),
+        latest=pl.max_horizontal(moment.max() for moment in moments),
+        open_ended=unbounded.any(),
+    ).row(0)
+    return (None, None) if open_ended else (int(earliest), latest)
 
 
 def scan_parts(folder: Path, table: str, parts: Iterable[Part]) -> pl.LazyFrame:

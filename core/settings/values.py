@@ -15,7 +15,7 @@ from serfboard.periods import Calendar, parse_duration, parse_zone
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True, defer_build=True)
 
 
 def checked(parse: Callable[[str], Any]) -> Callable[[Any], Any]:

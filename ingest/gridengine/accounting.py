@@ -72,9 +72,9 @@ def read_accounting(chunk: Chunk) -> Batch:
     sound = _is_sound() & (pl.col("field_47").is_null() | univa) & ~pl.col("qname").str.starts_with("#")
     fields = fields.with_columns(sound=sound.fill_null(False))
     if not fields["sound"].all():
-        suspects = without_comments(batch, lines_at(chunk, fields.filter(~pl.col("sound"))["line"]))
-        fields = pl.concat([fields.filter("sound").drop("sound"), parse_lines(batch, suspects)])
-    add_records(batch, with_fullness(fields), chunk.context, FROM_ACCOUNTING)
+        suspects = without_comments(batch, lines_at(chunk, fields["line"].filter(~fields["sound"])))
+        fields = pl.concat([fields, parse_lines(batch, suspects).with_columns(sound=True)])
+    add_records(batch, with_fullness(fields), chunk.context, FROM_ACCOUNTING, only=pl.col("sound"))
     return batch
 
 
@@ -104,9 +104,7 @@ def parse_lines(batch: Batch, lines: pl.DataFrame, record: str = "text") -> pl.D
 
 def with_fullness(fields: pl.DataFrame) -> pl.DataFrame:
     later = pl.sum_horizontal(pl.col("arid", "ar_submission_time").is_not_null())
-    return fields.with_columns(
-        pl.col("category").fill_null(""), fullness=later * 10**6 + pl.col("category").str.len_bytes()
-    )
+    return fields.with_columns(fullness=later * 10**6 + pl.col("category").str.len_bytes().fill_null(0))
 
 
 @cache

@@ -32,20 +32,25 @@ _TEXTS = {name: name for name in ("account", "project", "department", "category"
 }
 
 
-def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int) -> None:
-    """`fields` has Grid Engine's own column names, with `line` and `fullness`."""
+def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int, only: pl.Expr | bool = True) -> None:
+    """`fields` has Grid Engine's own column names, with `line` and `fullness`. Rows that fail `only` can hold anything.
+
+    Each filter copies every column, so there is just one on the way to each table.
+    """
     if fields.is_empty():
         return
     # In steps, because an expression is evaluated once for each place that it stands in.
     ran = pl.col("start").is_not_null() & ~(pl.col("failed").is_in(_DID_NOT_START) & (pl.col("ru_wallclock") == 0))
     records = (
-        fields.join(_requests(fields, context), on="category", how="left", maintain_order="left")
+        fields.hstack(_requests(fields["category"], context))
         .with_columns(**{name: seconds(pl.col(f"{name}_time")) for name in ("submission", "start", "end")})
         .with_columns(ran=ran, interim=(pl.col("exit_status") == -1) & (rank == FROM_REPORTING))
-        .select("line", "fullness", "time_limit_seconds", rank=pl.lit(rank), **_columns())
+        .select("line", "fullness", "time_limit_seconds", rank=pl.lit(rank), wanted=only, **_columns())
     )
-    batch.add("runs", records.filter(pl.col("step").is_null()))
-    batch.add("steps", records.filter(pl.col("step").is_not_null()))
+    wanted, is_run, ended = records.drop_in_place("wanted"), records["step"].is_null(), records["ended"].is_not_null()
+    batch.add("runs", records.filter(wanted & is_run & ended))
+    batch.add("runs", records.filter(wanted & is_run & ~ended))
+    batch.add("steps", records.filter(wanted & ~is_run))
 
 
 @cache
@@ -62,7 +67,9 @@ def _columns() -> dict[str, pl.Expr | str]:
         "submitted": "submission",
         "started": pl.when("ran").then(start),
         # A clock that was set back can put the end before the start.
-        "ended": pl.when("ran").then(pl.max_horizontal(start, end.fill_null(start + wall.cast(pl.Int64)))),
+        "ended": pl.when("ran").then(
+            pl.max_horizontal(start, end.fill_null(start + wall.cast(pl.Int64, strict=False)))
+        ),
         "outcome": pl.when("ran").then(_outcome()).otherwise(pl.lit("not_started")),
         "exit_code": "exit_status",
         "status": "failed",
@@ -85,23 +92,23 @@ def _columns() -> dict[str, pl.Expr | str]:
     }
 
 
-def _requests(fields: pl.DataFrame, context: Context) -> pl.DataFrame:
-    """Parsed once per category, of which there are far fewer than jobs."""
-    category = pl.col("category")
-    hard = fields.select(category.unique()).with_columns(hard=category.str.splitn(" -soft", 2).struct[0])
-    # In two steps, because an expression is evaluated once for each place that it stands in.
-    texts = hard.select(
-        category,
-        time_limit_seconds=requested(pl.col("hard"), "h_rt", "s_rt"),
-        gpus=requested(pl.col("hard"), *gpu_resources(context)),
-        memory=requested(pl.col("hard"), *memory_resources(context)),
+def _requests(categories: pl.Series, context: Context) -> pl.DataFrame:
+    """A row for each category. Without the part that tells who asked, few differ, and each of those is parsed once."""
+    lists = categories.str.slice(categories.str.find("-(?:l|soft) ").fill_null(0)).to_frame("list")
+    texts, values = _request_columns(gpu_resources(context), memory_resources(context))
+    # In steps, because an expression is evaluated once for each place that it stands in.
+    hard = lists.unique().with_columns(hard=pl.col("list").str.replace(r"(?:^| )-soft.*", ""))
+    parsed = hard.select("list", **texts).with_columns(**values)
+    return lists.join(parsed, on="list", how="left", maintain_order="left").drop("list")
+
+
+@cache
+def _request_columns(gpus: tuple[str, ...], memory: tuple[str, ...]) -> tuple[dict[str, pl.Expr], dict[str, pl.Expr]]:
+    wanted = {"time_limit_seconds": (("h_rt", "s_rt"), duration), "gpus": (gpus, amount), "memory": (memory, amount)}
+    return (
+        {name: requested(pl.col("hard"), *resources) for name, (resources, _) in wanted.items()},
+        {name: parse(pl.col(name)) for name, (_, parse) in wanted.items()},
     )
-    # There are fewer values still.
-    parsers = {"time_limit_seconds": duration, "gpus": amount, "memory": amount}
-    for name, parse in parsers.items():
-        values = texts.select(text=pl.col(name).unique().drop_nulls()).with_columns(value=parse(pl.col("text")))
-        texts = texts.with_columns(pl.col(name).replace_strict(values["text"], values["value"], default=None))
-    return texts
 
 
 def _outcome() -> pl.Expr:
