@@ -13,7 +13,8 @@ from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
 from serfboard.text import clean_lines
 
-CHUNK_BYTES = 32 << 20
+CHUNK_BYTES = 31 << 20
+"""From 32 MB on, glibc gets fresh pages from the kernel for each chunk."""
 LARGEST_PIECE = 256 << 20
 """Of what must be read in one go: a line, a cycle or a listing."""
 
