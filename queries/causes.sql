@@ -1,18 +1,23 @@
 -- Why each of the `wanted` changes happened, as far as two neighboring plans show it. A promise moves later because
 -- something now stands in its old place, and earlier because something has gone from its new place.
+-- The changes lie in cycles $low to $high.
 WITH moved AS (
-    SELECT p.*, moved > 0 AS later, s.kind = 'pass' AS in_order,
+    SELECT p.*, moved > 0 AS later, c.is_pass AS in_order,
         -- The plan that had no room for the job in that place.
         if(later, p.cycle, p.cycle - 1) AS crowded
-    FROM derived.promises p SEMI JOIN wanted USING (change)
-    JOIN derived.cycles c USING (cluster, cycle)
-    JOIN stored.cycles s USING (source, ordinal)
-    WHERE compared
+    FROM derived.promises p SEMI JOIN wanted USING (change) JOIN derived.cycles c USING (cluster, cycle)
+    WHERE compared AND cycle BETWEEN $low AND $high
+), about AS NOT MATERIALIZED (
+    FROM derived.bookings WHERE start IS NOT NULL AND first <= $high AND last >= $low - 1
+), sides AS (
+    SELECT b.*, true AS arrives, first AS cycle FROM about b SEMI JOIN moved m ON m.cluster = b.cluster AND m.cycle = first
+    UNION ALL
+    SELECT b.*, false, last + 1 FROM about b SEMI JOIN moved m ON m.cluster = b.cluster AND m.cycle = last + 1
 ), edges AS (
-    -- Each booking in the cycle that makes it, and in the first that lacks it.
-    SELECT b.*, arrives, if(arrives, first, last + 1) AS cycle
-    FROM derived.bookings b, (VALUES (true), (false)) sides(arrives)
-    WHERE EXISTS (FROM moved m WHERE m.cluster = b.cluster AND m.cycle = if(arrives, first, last + 1))
+    -- Each booking in the cycle that makes it, and in the first that lacks it. One that leaves and arrives goes on.
+    FROM sides s ANTI JOIN sides o ON o.cluster = s.cluster AND o.cycle = s.cycle AND o.job_id = s.job_id AND o.task = s.task
+        AND o.reserving = s.reserving AND o.start = s.start AND o."end" = s."end" AND o.place = s.place
+        AND o.queue IS NOT DISTINCT FROM s.queue AND o.cores = s.cores AND o.arrives = (NOT s.arrives)
 ), places AS (
     SELECT m.change, m.cluster, m.job_id, m.task, m.cycle, m.crowded, m.later, m.in_order, m.position, m.time,
         m.time_before, m.old_start, greatest(m.start, m.old_start) AS far_start, e.place, e.host, sum(e.cores) AS cores,
@@ -39,7 +44,7 @@ WITH moved AS (
     -- Some schedulers leave the end of an overdue job as it was.
     SELECT p.*, b.job_id AS other, p.far_start AS other_end, p.lo AS clash, 'overrun' AS cause
     FROM places p JOIN (
-        SELECT b.* FROM derived.bookings b JOIN derived.cycles c ON c.cluster = b.cluster AND c.cycle = b.last
+        SELECT b.* FROM about b JOIN derived.cycles c ON c.cluster = b.cluster AND c.cycle = b.last
         WHERE NOT reserving AND b."end" <= c.time
     ) b USING (cluster, host)
     WHERE p.later AND p.cycle BETWEEN b.first AND b.last AND b."end" <= p.time AND p.old_start <= p.time + 300
@@ -47,10 +52,13 @@ WITH moved AS (
     -- All that the crowded plan has on those hosts. Joining by blocks of cycles spares comparing every pair.
     SELECT p.change, p.host, b.reserving, b.start, b."end", b.cores
     FROM places p JOIN (
-        SELECT *, unnest(range(first // 16, last // 16 + 1)) AS block FROM derived.bookings SEMI JOIN places USING (cluster, host)
+        SELECT *, position IN (SELECT position FROM edges WHERE arrives) AS is_new,
+            unnest(range(greatest(first, $low - 1) // 16, least(last, $high) // 16 + 1)) AS block
+        FROM about SEMI JOIN places USING (cluster, host)
     ) b ON b.cluster = p.cluster AND b.host = p.host AND b.block = p.crowded // 16
     WHERE p.crowded BETWEEN b.first AND b.last AND (b.job_id, b.task) <> (p.job_id, p.task)
-        AND NOT (p.later AND p.in_order AND b.first = p.cycle AND b.position > p.position AND b.start >= p.time_before)
+        AND NOT (p.later AND p.in_order AND b.is_new AND b.first = p.cycle AND b.position > p.position
+            AND b.start >= p.time_before)
 ), loads AS (
     SELECT change, host, clash, sum(cores) AS taken
     FROM (SELECT DISTINCT change, host, clash FROM suspects WHERE cause IS NOT NULL) JOIN tenants USING (change, host)
@@ -86,7 +94,10 @@ WITH moved AS (
     UNION ALL BY NAME
     SELECT change, 'host_joined' AS cause, p.host, 4 AS rank
     FROM places p
-    JOIN (SELECT cluster, host, min(first) AS cycle FROM derived.bookings GROUP BY ALL) USING (cluster, host, cycle)
+    JOIN (
+        SELECT cluster, host, min(first) AS cycle FROM derived.bookings SEMI JOIN places USING (cluster, host)
+        WHERE start IS NOT NULL AND first <= $high GROUP BY ALL
+    ) USING (cluster, host, cycle)
     WHERE NOT later AND NOT EXISTS (
         FROM derived.host_states s WHERE s.cluster = p.cluster AND s.host = p.host AND s.start < p.time_before
     )

@@ -8,7 +8,7 @@ WITH clusters AS (
     SELECT cluster, count(*) AS cycles, count(*) FILTER (entries > 0) AS plans, min(time) AS first_cycle, max(time) AS last_cycle
     FROM derived.cycles GROUP BY ALL
 ), reserving AS (
-    SELECT cluster, count(DISTINCT job_id) AS reserving_jobs FROM derived.entries WHERE state = 'RESERVING' GROUP BY ALL
+    SELECT cluster, count(DISTINCT job_id) AS reserving_jobs FROM derived.stays WHERE state = 'RESERVING' GROUP BY ALL
 ), sized AS (
     SELECT cluster, count(DISTINCT host) FILTER (host <> '(unplaced)') AS hosts,
         count(DISTINCT host) FILTER (origin IN ('settings', 'scheduler')) AS sized_hosts

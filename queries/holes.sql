@@ -10,7 +10,7 @@
         bool_or(fact = 'state' AND text <> 'up') AS closed
     FROM (
         SELECT cluster, host, queue, fact, value, text FROM derived.host_facts WHERE within($moment, since, until)
-        UNION ALL BY NAME SELECT DISTINCT cluster, host, queue FROM derived.entries WHERE level = 'Q'
+        UNION ALL BY NAME SELECT DISTINCT cluster, host, queue FROM derived.booked_objects WHERE level = 'Q'
     )
     WHERE queue IS NOT NULL GROUP BY ALL
 ), room AS (

@@ -1,15 +1,15 @@
--- One row per job, queue and host in the chosen cycles.
-WITH lines AS (
-    SELECT e.*, c.cycle, c.time FROM derived.entries e JOIN chosen c USING (cluster)
-    WHERE c.cycle BETWEEN e.first AND e.last AND job_id IS NOT NULL
-), jobs AS (
+-- One row per job, queue and host in the chosen cycles, which lie from $low to $high.
+WITH jobs AS (
     SELECT cluster, job_id, task_id, cycle, time,
-        arg_min_null(COLUMNS('^(state|start|end)$'), (level <> 'Q', line)),
-        max(amount) FILTER (level = 'P' AND kind = 'cores') AS cores
-    FROM lines GROUP BY cluster, job_id, task_id, cycle, time
+        arg_min_null(COLUMNS('^(state|start|end)$'), (queue_line IS NULL, coalesce(queue_line, position))),
+        max(parallel_cores) AS cores
+    FROM derived.stays JOIN chosen USING (cluster)
+    WHERE first <= $high AND last >= $low AND cycle BETWEEN first AND last
+    GROUP BY cluster, job_id, task_id, cycle, time
 ), in_queues AS (
-    SELECT cluster, job_id, task_id, cycle, time, state, start, "end", queue, host, amount AS cores
-    FROM lines WHERE level = 'Q' AND kind = 'cores'
+    SELECT cluster, job_id, task_id, cycle, time, state, start, nullif("end", forever()) AS "end", queue, host, cores
+    FROM derived.bookings JOIN chosen USING (cluster)
+    WHERE first <= $high AND last >= $low AND cycle BETWEEN first AND last AND in_queue
 ), placed AS (
     FROM in_queues
     UNION ALL BY NAME

@@ -6,6 +6,7 @@ from serfboard.errors import UsageError
 from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered, natural
+from serfboard.queries.recent import recently
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
@@ -28,7 +29,8 @@ def chosen_cycles(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         WHERE coalesce(cluster = $cluster, true) AND coalesce(cycle = $cycle, $at IS NULL OR time <= $at)
         GROUP BY cluster
     """
-    chosen = query(snapshot, sql, cluster=selection.cluster, cycle=selection.cycle, at=selection.at)
+    moment = {"cluster": selection.cluster, "cycle": selection.cycle, "at": selection.at}
+    chosen = recently(snapshot, "cycles", tuple(moment.values()), lambda: query(snapshot, sql, None, **moment))
     if selection.cycle is not None and chosen.is_empty():
         count = cycles(snapshot, Selection(cluster=selection.cluster))["cycle"].max() or 0
         raise UsageError(f"there is no cycle {selection.cycle}: the store has {count!s}. The view `cycles` lists them")
@@ -36,9 +38,15 @@ def chosen_cycles(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 
 def plan(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    frame = query(snapshot, sql_file("plan"), {"chosen": chosen_cycles(snapshot, selection)})
-    order = ["cluster", natural("job_id"), natural("task_id"), natural("host"), "queue"]
-    return filtered(frame.sort(order, nulls_last=True), selection)
+    chosen = chosen_cycles(snapshot, selection)
+
+    def read() -> pl.DataFrame:
+        low, high = chosen["cycle"].min(), chosen["cycle"].max()
+        frame = query(snapshot, sql_file("plan"), {"chosen": chosen}, low=low, high=high)
+        order = ["cluster", natural("job_id"), natural("task_id"), natural("host"), "queue"]
+        return frame.sort(order, nulls_last=True)
+
+    return filtered(recently(snapshot, "plans", tuple(chosen.sort("cluster").rows()), read), selection)
 
 
 def entries(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

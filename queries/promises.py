@@ -65,7 +65,8 @@ def _explained(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         jobs=selection.values("job_id"),
     )
     # Causes cost the most, so they are sought only for the rows that were asked for.
-    causes = query(snapshot, sql_file("causes"), {"wanted": changes.select("change")})
+    low, high = changes["cycle"].min() or 0, changes["cycle"].max() or 0
+    causes = query(snapshot, sql_file("causes"), {"wanted": changes.select("change")}, low=low, high=high)
     return (
         changes.join(causes, on="change", how="left", maintain_order="left")
         .with_columns(cause=pl.when(pl.col("move") > 0).then(pl.col("cause").fill_null("unknown")))

@@ -1,7 +1,7 @@
 -- What jobs can be allocated besides cores: one row per resource and place, with its capacity where that is known.
 WITH booked AS (
-    SELECT DISTINCT cluster, if(level = 'P', 'pe', coalesce(kind, resource)) AS resource, level, object
-    FROM derived.entries WHERE level = 'P' OR (level IN ('G', 'H', 'Q') AND kind IS DISTINCT FROM 'cores')
+    SELECT DISTINCT cluster, if(level = 'P', 'pe', coalesce(kind, resource)) AS resource, level, pe
+    FROM derived.booked_objects WHERE level = 'P' OR (level IN ('G', 'H', 'Q') AND kind IS DISTINCT FROM 'cores')
 ), recorded AS (
     SELECT cluster, pe, bool_or(gpus > 0) AS gpus, bool_or(memory_bytes > 0) AS memory FROM stored.runs GROUP BY ALL
 ), used AS (
@@ -35,6 +35,6 @@ FROM used u LEFT JOIN places p
 UNION ALL
 -- A limit beyond the cluster's size is the customary way to set none.
 SELECT cluster, 'pe', 'pe', place, if(slots <= cores, slots, NULL)
-FROM (SELECT cluster, object AS place FROM booked WHERE level = 'P' UNION SELECT cluster, pe FROM recorded WHERE pe IS NOT NULL)
+FROM (SELECT cluster, pe AS place FROM booked WHERE level = 'P' UNION SELECT cluster, pe FROM recorded WHERE pe IS NOT NULL)
 LEFT JOIN limits USING (cluster, place)
 LEFT JOIN (SELECT cluster, sum(cores) AS cores FROM sizes GROUP BY ALL) USING (cluster)

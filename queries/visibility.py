@@ -24,6 +24,8 @@ PUBLIC_TEXT = frozenset(
     | {"outcome", "state", "event", "kind", "level", "resource", "fact", "origin", "bound"}
     | {"scheduler", "format", "timezone", "queues", "cause", "cause_jobs", "cause_hosts"}
 )
+QUOTA_COLUMNS = ("object", "resource")
+"""At the level of a quota, these name its rule and the user or project that it limits."""
 NUMBERED_RESERVATION = r"[A-Z]?\d+(\[\d+\])?(\..*)?"
 _TABLE = re.compile(r"\b(stored|derived)\.(\w+)")
 _NOT_TEXT = re.compile(r"(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DOUBLE|FLOAT|DECIMAL\(.*\)|BOOLEAN|DATE|TIMESTAMP)(\[\])?")
@@ -46,8 +48,6 @@ def _reservation(column: str) -> str:
 # What everyone gets of a column, by (table, column) or by column alone.
 _FOR_EVERYONE: dict[str | tuple[str, str], str] = {
     "reservation_id": _reservation("reservation_id"),
-    # A quota's key names the user or project that it limits.
-    ("entries", "object"): "if(level = 'L', '(quota)', object)",
     ("bookings", "place"): f"if(place = host, place, {_mark('place')})",
     ("host_names", "name"): "name",
     ("host_groups", "name"): "name",
@@ -96,7 +96,8 @@ def masked(snapshot: Snapshot, sight: Sight, sql: str, cursor: duckdb.DuckDBPyCo
         whole.remember(("mask", schema, table), partial(_create_mask, cursor, schema, table))
     values = {"viewer": sight.user, "viewer_leads": sorted(sight.projects), "viewer_usage": sight.all_usage}
     for name, value in values.items():
-        cursor.execute(f"SET VARIABLE {name} = $value", {"value": value})
+        if value:  # one that is not set reads as NULL, which allows nothing
+            cursor.execute(f"SET VARIABLE {name} = $value", {"value": value})
     sql = sql.replace('count(DISTINCT "user") FILTER', f"count(DISTINCT {PERSON}) FILTER")
     return _TABLE.sub(r"masked_\1.\2", sql)
 
@@ -114,6 +115,8 @@ def _create_mask(cursor: duckdb.DuckDBPyConnection, schema: str, table: str) -> 
     def seen(name: str) -> str:
         if rule := _FOR_EVERYONE.get((table, name)) or _FOR_EVERYONE.get(name):
             return rule
+        if name in QUOTA_COLUMNS and "level" in types:
+            return f"if(level = 'L', '(quota)', {name})"
         if name in PUBLIC_TEXT or (name not in OWNER_COLUMNS and _NOT_TEXT.fullmatch(types[name])):
             return f'"{name}"'
         allowed = f"{own} OR getvariable('viewer_usage')::BOOLEAN" if is_usage and name in _USAGE_TEXT else own

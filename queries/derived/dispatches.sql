@@ -2,13 +2,11 @@
 CREATE TABLE derived.dispatches AS
 WITH seen AS (
     SELECT cluster, job_id, task_id, start, min(first) AS first, max(last) AS last,
-        arg_max_null("end", last) AS planned_end, arg_max(state, last) AS state,
-        bool_or(state = 'STARTING') AS was_starting,
-        max(amount) FILTER (level = 'P' AND kind = 'cores')::INTEGER AS parallel_cores,
-        max(object) FILTER (level = 'P') AS pe,
-        min(run_number(source, line)) AS dispatch
-    FROM derived.entries
-    WHERE state <> 'RESERVING' AND job_id IS NOT NULL AND start IS NOT NULL
+        arg_max_null("end", last) AS planned_end, bool_or(state = 'STARTING') AS was_starting,
+        bool_or(cores IS NOT NULL) AS has_queues, max(parallel_cores)::INTEGER AS parallel_cores, max(pe) AS pe,
+        min(position) AS dispatch
+    FROM derived.stays
+    WHERE state <> 'RESERVING' AND start IS NOT NULL
     GROUP BY ALL
 )
 SELECT seen.* EXCLUDE (was_starting), was_starting AND c.is_pass AS witnessed,

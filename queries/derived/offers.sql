@@ -3,10 +3,9 @@
 CREATE TABLE derived.offers AS
 WITH spans AS (
     SELECT cluster, job_id, coalesce(task_id, '1') AS task, start, first, last, max(task_id) AS task_id,
-        max("end") AS "end", min(run_number(source, line)) AS position, min(queue) AS queue,
-        sum(amount) FILTER (level = 'Q' AND kind = 'cores') AS cores,
-        max(amount) FILTER (level = 'P' AND kind = 'cores') AS parallel_cores
-    FROM derived.entries WHERE state = 'RESERVING' AND job_id IS NOT NULL
+        max("end") AS "end", min(position) AS position, min(queue) AS queue, sum(cores) AS cores,
+        max(parallel_cores) AS parallel_cores
+    FROM derived.stays WHERE state = 'RESERVING'
     GROUP BY cluster, job_id, coalesce(task_id, '1'), start, first, last
 ), marked AS (
     -- A job can change hosts and keep its start.
@@ -26,7 +25,7 @@ WITH spans AS (
     FROM (
         SELECT cluster, job_id, submitted FROM stored.jobs WHERE task_id IS NULL
         -- A requeue resets one task's submission, which says nothing of the array's other tasks.
-        UNION ALL SELECT cluster, job_id, submitted FROM stored.runs WHERE task_id IS NULL
+        UNION ALL SELECT cluster, job_id, submitted FROM derived.planned_records WHERE task_id IS NULL
     ) SEMI JOIN stretches USING (cluster, job_id)
     WHERE submitted IS NOT NULL
 ), timed AS (
@@ -39,7 +38,7 @@ WITH spans AS (
     SELECT t.*, d.first AS dispatched_in, d.start AS dispatched,
         least(n.submitted - 5, t.seen_by + 14 * 86400) AS reused
     FROM timed t
-    ASOF LEFT JOIN (SELECT *, coalesce(task_id, '1') AS task FROM derived.dispatches) d
+    ASOF LEFT JOIN (SELECT *, coalesce(task_id, '1') AS task FROM derived.dispatches SEMI JOIN stretches USING (cluster, job_id)) d
         ON d.cluster = t.cluster AND d.job_id = t.job_id AND d.task = t.task AND t.first < d.first
     ASOF LEFT JOIN submissions n ON n.cluster = t.cluster AND n.job_id = t.job_id AND t.seen_by < n.submitted
 ), parted AS (

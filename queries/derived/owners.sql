@@ -1,11 +1,11 @@
 -- Who is behind a job id in a plan, from `since` until `until`. Ids get reused, so each owner has a stretch of time.
 CREATE TABLE derived.owners AS
 WITH planned AS (
-    SELECT DISTINCT cluster, job_id FROM derived.entries
+    SELECT DISTINCT cluster, job_id FROM derived.stays
 ), sights AS (
     SELECT cluster, job_id, "user", name, "group", account, project, department, category, time_limit_seconds,
         submitted, coalesce(ended, submitted) AS seen, task_id IS NOT NULL AS is_array
-    FROM stored.runs SEMI JOIN planned USING (cluster, job_id)
+    FROM derived.planned_records
     UNION ALL
     -- Some listings name no owner, and leave that to another.
     SELECT cluster, job_id, coalesce("user", arg_max("user", seen) OVER (PARTITION BY cluster, job_id)),

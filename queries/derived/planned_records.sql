@@ -11,5 +11,5 @@ FROM (
     UNION ALL
     FROM stored.runs WHERE ended IS NULL AND coalesce(seen, started, submitted, forever()) >= getvariable('records_since')
 )
-SEMI JOIN derived.entries USING (cluster, job_id)
+SEMI JOIN derived.stays USING (cluster, job_id)
 WHERE getvariable('any_plans');
