@@ -11,6 +11,7 @@ from serfboard.ingest.identity import SAMPLE, digest
 from serfboard.ingest.reader import Batch, Chunk, Context, Format, count_lines
 from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
+from serfboard.store.tables import TABLES
 from serfboard.text import clean_lines
 
 CHUNK_BYTES = 31 << 20
@@ -49,7 +50,7 @@ def read_steps(
             unsettled = Chunk(rest, context, cursor.line + 1, carry, provisional=True)
             provisional, more = _read(format, _cleaned(format, unsettled))
             if carry is not None:
-                provisional.add("carry", carry)
+                provisional.add("carry", carry.select(pl.selectors.by_name(TABLES["carry"].columns, require_all=False)))
         recent = (recent + body[-SAMPLE:])[-SAMPLE:]
         edge = digest((recent + rest)[-SAMPLE:])
         seen = _advance(cursor, rest, count_lines(rest))

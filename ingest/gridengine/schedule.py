@@ -76,7 +76,8 @@ def read_schedule(chunk: Chunk) -> Batch:
 
 def _before_last_cycle(data: bytes) -> int:
     """Lines are appended one at a time, so a cycle is only complete once the next has begun."""
-    return max(data.rfind(f"\n{SEPARATOR}{ending}".encode()) for ending in ("\n", "\r\n")) + 1
+    plain = data.rfind(f"\n{SEPARATOR}\n".encode())
+    return max(plain, data.rfind(f"\n{SEPARATOR}\r\n".encode(), plain + 1)) + 1
 
 
 FORMAT = Format(
@@ -85,4 +86,5 @@ FORMAT = Format(
     lambda head: bool(_ENTRY.search(head)),
     read_schedule,
     _before_last_cycle,
+    chunk_scale=3,  # each commit writes a whole plan
 )
