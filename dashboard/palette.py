@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from serfboard import assets
+from serfboard.queries.visibility import OTHERS
 
 ASSETS = Path(assets.__file__).parent
 HUES = tuple(f"project-{n}" for n in range(1, 6))
@@ -41,7 +42,7 @@ def palette(dark: bool) -> Palette:
 
 def assign_hues(ranked: Iterable[str], usual: Mapping[str, str] | None = None) -> dict[str, str]:
     """A hue for each of the first five names. Those that have a `usual` one keep it, so that pages agree."""
-    names = sorted(list(ranked)[: len(HUES)])
+    names = sorted([name for name in ranked if name != OTHERS][: len(HUES)])
     kept = {name: usual[name] for name in names if usual and name in usual}
     free = (hue for hue in HUES if hue not in kept.values())
     return {name: kept.get(name) or next(free) for name in names}

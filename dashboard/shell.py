@@ -8,16 +8,18 @@ from dataclasses import replace
 
 from dash import html
 
+from serfboard.access import Viewer
 from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
 from serfboard.dashboard.choosers import cluster_chooser, period_chooser
 from serfboard.dashboard.guidance import welcome
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.pages import PAGES, SECTIONS
 from serfboard.dashboard.visit import Screen, Site, Visit
-from serfboard.dashboard.widgets import Node, attributes, blank, box, field, form, icon, link, span, tag
+from serfboard.dashboard.widgets import Node, attributes, blank, box, field, form, icon, link, notice, span, tag
 from serfboard.dashboard.words import count, duration
 from serfboard.errors import ForbiddenError, SerfboardError, unknown_name
 from serfboard.periods import DAY, HOUR
+from serfboard.queries.visibility import OTHERS, OWNER_COLUMNS
 from serfboard.store import Snapshot
 
 log = logging.getLogger(__name__)
@@ -58,7 +60,10 @@ def render(
     )
     invented = tag("Demo: invented data", "accent") if site.invented else None
     head = box("page-head", html.H1(title), span("lead", content.lead), box("controls", *content.controls))
-    main = html.Main([head, *content.body], **attributes(data_title=title, data_address=address, data_stamp=stamp))
+    main = html.Main(
+        [head, _partial_sight(site.viewer, address), *content.body],
+        **attributes(data_title=title, data_address=address, data_stamp=stamp),
+    )
     return [
         _navigation(site, page, kept, foot),
         html.Header([box("bar-start", *bar[:3], invented), box("bar-end", *bar[3:], theme)], className="bar"),
@@ -82,6 +87,16 @@ def freshness(visit: Visit) -> tuple[str, str]:
         unit for unit in (DAY, HOUR, 60, 1) if age >= (2 * DAY if unit == DAY else unit) or unit == 1
     )
     return (f"Updated {duration(rough)} ago", "ok") if age < HOUR else (f"Data ends {duration(rough)} ago", "warn")
+
+
+def _partial_sight(viewer: Viewer, address: Address) -> Node:
+    """A filter on what is hidden matches nothing, which must not be read as someone having run nothing."""
+    conditions = [*address.parameters, *(text.partition("=")[::2] for text in address.values("where"))]
+    whole = {("user", viewer.name), *(("project", name) for name in viewer.leads)}
+    if viewer.sees_all_usage or all(pair in whole or pair[0] not in OWNER_COLUMNS for pair in conditions):
+        return None
+    own = "your own jobs and your projects'" if viewer.leads else "your own jobs"
+    return notice(f"This filter knows only {own}.", f"Everyone else's stand together as {OTHERS}.")
 
 
 def _bar(visit: Visit, page: Page, period: str) -> list[Node]:

@@ -27,4 +27,5 @@ def categories(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Beside what waits, anyone's runs of the same request: when the last one started, and how many did while the
     oldest of these jobs waited. Without records or plans that is unknown."""
     frames = {"pending": waiting_jobs(snapshot, replace(selection, by=()))}
-    return query(snapshot, sql_file("categories"), frames)
+    # Other people's requests are hidden from some viewers, yet their starts count. Only those counts are given out.
+    return query(snapshot.whole, sql_file("categories"), frames)

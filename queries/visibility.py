@@ -91,6 +91,8 @@ def own_rows(snapshot: Snapshot) -> str:
 def masked(snapshot: Snapshot, sight: Sight, sql: str, cursor: duckdb.DuckDBPyConnection) -> str:
     """The SQL over masking views, which are made once for all viewers. The cursor is told who is looking."""
     whole = snapshot.whole
+    for _, table in _TABLE.findall(_OWN_EVENT):
+        whole.open_table(table)
     for schema, table in set(_TABLE.findall(sql)):
         whole.remember(("masks", schema), partial(_create_schema, cursor, schema))
         whole.remember(("mask", schema, table), partial(_create_mask, cursor, schema, table))

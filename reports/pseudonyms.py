@@ -11,7 +11,7 @@ import polars.selectors as cs
 
 from serfboard.queries.keys import TIME_KEYS
 from serfboard.queries.share_trees import OUTSIDE, UNKNOWN
-from serfboard.queries.visibility import NUMBERED_RESERVATION, OTHERS, PUBLIC_TEXT
+from serfboard.queries.visibility import NUMBERED_RESERVATION, OTHERS, PUBLIC_TEXT, QUOTA_COLUMNS
 from serfboard.store.keys import PSEUDONYM_KEY, kept_secret
 
 # Any text column that is in neither set gets pseudonyms.
@@ -23,7 +23,8 @@ _KINDS = {"actor": "user", "cause_reservation": "name"}
 def pseudonymized(batches: Iterable[pl.DataFrame], store: Path, by: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
     key = kept_secret(store / PSEUDONYM_KEY, 0o640).encode()
     for frame in batches:
-        changed = [name for name in frame.select(cs.string()).columns if name not in _KEPT]
+        kept = _KEPT - {*QUOTA_COLUMNS} if "level" in frame.columns else _KEPT
+        changed = [name for name in frame.select(cs.string()).columns if name not in kept]
         frame = frame.with_columns(_replaced(frame, name, key) for name in changed)
         # Rows in the order of the real names would give those away.
         tree = [name for name in ("cluster", "time", "path") if name in frame.columns] if "path" in changed else []
@@ -50,7 +51,7 @@ def _replaced(frame: pl.DataFrame, name: str, key: bytes) -> pl.Expr:
         return each(path)
     if name == "reservation_id":
         return each(lambda text: text if re.fullmatch(NUMBERED_RESERVATION, text) else named(text))
-    if name == "object" and "level" in frame.columns:  # a quota's key
+    if name in QUOTA_COLUMNS and "level" in frame.columns:
         return pl.when(pl.col("level") == "L").then(each(named)).otherwise(column).alias(name)
     if name == "subject":  # of a finding: a host, a job, or a node of the share tree
         return each(lambda text: path(text) if text.startswith("/") else text)

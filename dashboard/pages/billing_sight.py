@@ -1,7 +1,7 @@
 """Who may see which bills. They are worked out from everyone's usage, so here the whole snapshot is handed out."""
 
 from serfboard.access import Viewer
-from serfboard.errors import ForbiddenError, SerfboardError, SettingsError
+from serfboard.errors import ForbiddenError, SerfboardError, UsageError
 from serfboard.reports.billing.drafts import statement_of
 from serfboard.reports.billing.listings import closed_statement
 from serfboard.reports.billing.statement import Statement
@@ -30,10 +30,10 @@ def statement_for(viewer: Viewer, snapshot: Snapshot, month: str, edition: int |
     except SerfboardError:
         if viewer.sees_money:
             raise
-        raise SettingsError(f"{month} has no such statement, or none yet; finance can tell why") from None
+        raise UsageError(f"{month} has no such statement, or none yet; finance can tell why") from None
     if not viewer.sees_money:
         if statement.terms.payer_key != "project":
             raise ForbiddenError(_REFUSAL)
         if payer not in statement.payers:  # the usual message would list the other payers
-            raise SettingsError(f"nothing is charged to {payer} in {month}")
+            raise UsageError(f"nothing is charged to {payer} in {month}")
     return statement

@@ -18,6 +18,7 @@ from serfboard.dashboard.words import UNKNOWN, duration, number, percent, shorte
 from serfboard.errors import UsageError
 from serfboard.queries.fairshare import ON_TARGET
 from serfboard.queries.keys import RUN_KEYS
+from serfboard.queries.visibility import OTHERS
 
 _VERDICTS = {"over": ("▲ Over", "warn"), "under": ("▼ Under", "accent"), "on_target": ("On target", "plain")}
 _BOUNDS = {"floor": "≥ ", "ceiling": "≤ "}
@@ -83,7 +84,7 @@ def _tree(visit: Visit, nodes: list[Row]) -> Tree:
     usual = {
         node["path"]: visit.project_hues[node["project"]] for node in groups if node["project"] in visit.project_hues
     }
-    ranked = sorted(groups, key=lambda node: -(node["actual"] or 0))
+    ranked = sorted((node for node in groups if _name(node) != OTHERS), key=lambda node: -(node["actual"] or 0))
     return Tree(nodes, assign_hues((node["path"] for node in ranked), usual))
 
 
@@ -162,6 +163,13 @@ def _tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
 
 
 def _figures(visit: Visit, tree: Tree, view: str, column: str, **more: str) -> dict[str, float]:
+    """None for a node that holds jobs whose owners the viewer may not see."""
+    figures, viewer = _all_figures(visit, tree, view, column, **more), visit.viewer
+    own = {node["path"] for node in tree.nodes if node["user"] == viewer.name or node["project"] in viewer.leads}
+    return {path: amount for path, amount in figures.items() if viewer.sees_all_jobs or path in own}
+
+
+def _all_figures(visit: Visit, tree: Tree, view: str, column: str, **more: str) -> dict[str, float]:
     if not (headings := _headings(tree.nodes)):
         has_owners = any(node["user"] or node["project"] for node in tree.nodes)
         return _sums(tree, visit.ask(view, by="user,project", **more), column) if has_owners else {}

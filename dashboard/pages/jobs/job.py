@@ -26,6 +26,10 @@ def job_page(visit: Visit, job_id: str) -> Content:
         return _array_page(visit, job_id)
     story, clock = story_of(visit, job_id, task_id), replace(visit.clock, seconds=True)
     title = f"Job {job_name(job_id, task_id)}"
+    if not (visit.viewer.sees_all_usage or story.run or story.waiting or story.places) and _has_run(visit, job_id):
+        there = link("Show on the schedule", visit.to("schedule", job=job_id, task=task_id), "button")
+        hidden = blank("This is someone else's job", "You can see when and where it ran.", there)
+        return Content([box("card", hidden)], title=title, timeless=True)
     events = events_card(visit, story, clock)
     if not story.known:
         search = link("Search all clusters", visit.to("jobs", q=job_name(job_id, task_id)), "button")
@@ -52,6 +56,11 @@ def job_page(visit: Visit, job_id: str) -> Content:
     ]
     array = task_id and link("All tasks", visit.to("jobs", job=job_id), "button")
     return Content(body, str(story.value("name") or ""), [array, _schedule(visit, story)], timeless=True, title=title)
+
+
+def _has_run(visit: Visit, job_id: str) -> bool:
+    row = visit.ask_now("usage", where=f"job_id={job_id}", measures="jobs_running,not_started").row
+    return bool(row["jobs_running"] or row["not_started"])
 
 
 def _array_page(visit: Visit, job_id: str) -> Content:
