@@ -38,7 +38,7 @@ class Totals:
     qacct_wallclock_seconds: dict[str, int]
 
 
-def write_accounting(path: Path, jobs: int, seed: int = 1) -> Totals:
+def write_accounting(path: Path, jobs: int, seed: int = 1, first_end: int = FIRST_END) -> Totals:
     """Write `jobs` jobs (an array task is a job) and some PE task records, in the order in which they end."""
     rng = np.random.default_rng(seed)
     core_seconds, wallclock, qacct_wallclock = Counter[str](), Counter[str](), Counter[str]()
@@ -47,7 +47,7 @@ def write_accounting(path: Path, jobs: int, seed: int = 1) -> Totals:
         file.write(HEADER)
         for first in range(0, jobs, CHUNK_JOBS):
             last = min(jobs, first + CHUNK_JOBS)
-            ends = (FIRST_END + SPAN_SECONDS * first // jobs, FIRST_END + SPAN_SECONDS * last // jobs)
+            ends = (first_end + SPAN_SECONDS * first // jobs, first_end + SPAN_SECONDS * last // jobs)
             chunk = _jobs(rng, last - first, submitted, *ends)
             submitted += chunk["job"].n_unique()
             chunk = pl.concat([_pe_tasks(chunk), chunk]).sort("end", maintain_order=True)

@@ -5,6 +5,7 @@ and those join by number to `pieces`, each the overlap of one cell and one stret
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import polars as pl
@@ -25,20 +26,35 @@ _STEPS += tuple(DAY * n for n in (1, 2, 4, 7, 14, 28, 91, 364))
 class Buckets:
     by: tuple[str, ...]
     window: Period
-    width: int
-    pieces: pl.DataFrame
-    """`cell`, `lo`, `hi`, and the `bucket` that it counts toward."""
-    labels: pl.DataFrame
-    """`bucket`, numbered in time order, and a column per key of time."""
+    stretches: pl.DataFrame
+    """`lo`, `hi`, the `bucket` that it counts toward, numbered in time order, and a column per key of time."""
+
+    @cached_property
+    def width(self) -> int:
+        return max(1, int((self.stretches["hi"] - self.stretches["lo"]).quantile(0.75, "higher") or 1))
+
+    @cached_property
+    def pieces(self) -> pl.DataFrame:
+        """The stretches, cut at the edges of each `cell`."""
+        start, lo, hi = self.window.start, pl.col("lo"), pl.col("hi")
+        cell_start = start + pl.col("cell") * self.width
+        cells = pl.int_ranges((lo - start) // self.width, (hi - 1 - start) // self.width + 1)
+        inside = {"lo": pl.max_horizontal(lo, cell_start), "hi": pl.min_horizontal(hi, cell_start + self.width)}
+        return self.stretches.select("bucket", lo, hi, cell=cells).explode("cell").with_columns(**inside)
+
+    def within(self, period: Period) -> "Buckets":
+        clipped = self.stretches.with_columns(pl.col("lo", "hi").clip(period.start, period.end))
+        return Buckets(self.by, period, clipped.filter(pl.col("lo") < pl.col("hi")))
 
     @property
     def values(self) -> dict[str, object]:
-        return {"lo": self.window.start, "hi": self.window.end, "width": self.width}
+        return {"lo": self.window.start, "hi": self.window.end, "width": self.width, "during": self.window}
 
     def spread(self, rows: str, start: str, end: str) -> str:
         """SQL for each of the rows beside every piece that it may touch, given its first and last moment."""
         cell = "(least(greatest({}, $lo), $hi - 1) - $lo) // $width"
-        cells = f"unnest(generate_series({cell.format(start)}, {cell.format(end)}))"
+        first, last = cell.format(start), cell.format(end)
+        cells = f"unnest(if({first} = {last}, [{first}], generate_series({first}, {last})))"  # a series is slow
         number = "0" if self.width >= self.window.end - self.window.start else cells
         inside = f"SELECT *, {number} AS cell FROM ({rows}) WHERE {start} < $hi AND {end} >= $lo"
         return f"FROM ({inside}) JOIN pieces USING (cell)"
@@ -46,7 +62,8 @@ class Buckets:
     def labeled(self, frame: pl.DataFrame) -> pl.DataFrame:
         """A frame grouped by `bucket`, with the keys first and the rows in their order."""
         order = ["bucket" if key in TIME_KEYS else natural(key) for key in self.by]
-        frame = frame.join(self.labels, on="bucket", how="left")
+        if shown := [key for key in self.by if key in TIME_KEYS]:
+            frame = frame.join(self.stretches.select("bucket", *shown).unique(), on="bucket", how="left")
         frame = frame.sort(order, nulls_last=True) if order else frame
         return frame.select(*self.by, pl.exclude("bucket", *self.by))
 
@@ -64,7 +81,6 @@ def buckets(snapshot: Snapshot, selection: Selection) -> Buckets:
         named["prime"] = dict(prime_stretches(snapshot, selection, window))
     edges = sorted({window.start, window.end, *(max(at, window.start) for starts in named.values() for at in starts)})
     stretches = pl.DataFrame(list(pairwise(edges)), schema={"lo": pl.Int64, "hi": pl.Int64}, orient="row")
-    width = max(1, int(stretches.select((pl.col("hi") - pl.col("lo")).quantile(0.75, "higher")).item() or 1))
     for key, starts in named.items():
         schema = {"lo": pl.Int64, key: pl.Int64 if key == "time" else pl.String}
         stretches = stretches.join_asof(pl.DataFrame(list(starts.items()), schema=schema, orient="row"), on="lo")
@@ -73,18 +89,13 @@ def buckets(snapshot: Snapshot, selection: Selection) -> Buckets:
 
     shown = [key for key in selection.by if key in TIME_KEYS]
     bucket = pl.col("lo").min().over(shown) if shown else pl.lit(0, pl.Int64)
-    stretches = stretches.with_columns(bucket=bucket)
-    cell_start = window.start + pl.col("cell") * width
-    pieces = (
-        stretches.with_columns(
-            cell=pl.int_ranges((pl.col("lo") - window.start) // width, (pl.col("hi") - 1 - window.start) // width + 1)
-        )
-        .explode("cell")
-        .select(
-            "cell", "bucket", lo=pl.max_horizontal("lo", cell_start), hi=pl.min_horizontal("hi", cell_start + width)
-        )
-    )
-    return Buckets(selection.by, window, width, pieces, stretches.select("bucket", *shown).unique())
+    return Buckets(selection.by, window, stretches.with_columns(bucket=bucket))
+
+
+def cut_into(window: Period, calendar: Calendar, unit: str) -> Buckets:
+    """Each bucket is the start of a unit of the calendar."""
+    rows = [(one.start, max(one.start, window.start), min(one.end, window.end)) for one in calendar.split(window, unit)]
+    return Buckets((), window, pl.DataFrame(rows, schema=dict.fromkeys(("bucket", "lo", "hi"), pl.Int64), orient="row"))
 
 
 def _stretches(key: str, window: Period, calendar: Calendar, step: int | None) -> dict[int, str | int | None]:

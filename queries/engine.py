@@ -1,6 +1,8 @@
 """Runs SQL on a snapshot, first making whichever derived tables it names.
 
-`stored.NAME` is a table on disk. `derived.NAME` is made by `derived/NAME.sql`, or by `build` in `derived/NAME.py`.
+`stored.NAME` is a table on disk. `derived.NAME` is made by `derived/NAME.sql`, or by `build` in `derived/NAME.py`;
+`derived.rolled_NAME` by `rollups.py`. A line `-- during: SELECT start, end` in a derived table's SQL does what `during`
+does for a query.
 Values are bound as `$name`; what a user typed never becomes SQL text. For a restricted viewer each table
 is read through a mask; see `visibility.py`.
 """
@@ -13,9 +15,12 @@ from pathlib import Path
 
 import polars as pl
 
+from serfboard.periods import Period
+from serfboard.queries.kept import kept_rows
 from serfboard.queries.limits import time_limit, within_limit
 from serfboard.queries.visibility import PERSON, masked, restriction
 from serfboard.store import Snapshot
+from serfboard.store.reach import Reach
 
 _HERE = Path(__file__).parent
 
@@ -28,11 +33,17 @@ def sql_file(name: str) -> str:
 def query(
     snapshot: Snapshot, sql: str, frames: Mapping[str, pl.DataFrame] | None = None, /, **values: object
 ) -> pl.DataFrame:
-    """The `frames` are tables for this query. Values that the SQL does not use are ignored."""
+    """The `frames` are tables for this query. Values that the SQL does not use are ignored.
+
+    The value `during`, a Period, says that the SQL needs no run whose life lies outside it. Those are then not read.
+    """
     with time_limit(None):  # what is made here serves every later request
         _prepare(snapshot.whole, sql)
     used = {name: values[name] for name in re.findall(r"\$(\w+)", sql)}
-    with snapshot.cursor(frames) as cursor:
+    during = values.get("during")
+    with snapshot.cursor(
+        frames, Reach.during(snapshot.manifest, during) if isinstance(during, Period) else None
+    ) as cursor:
         if sight := restriction(snapshot):
             sql = masked(snapshot, sight, sql, cursor)
         with within_limit(cursor):
@@ -40,22 +51,40 @@ def query(
     return frame.drop(PERSON, strict=False) if sight else frame
 
 
-def _prepare(snapshot: Snapshot, sql: str, making: str = "") -> None:
+def execute(
+    snapshot: Snapshot, sql: str, frames: Mapping[str, pl.DataFrame] | None = None, reach: Reach | None = None
+) -> None:
+    """For statements that make derived tables and caches."""
+    _prepare(snapshot, sql)
+    _execute(snapshot, sql, frames, reach)
+
+
+def _prepare(snapshot: Snapshot, sql: str) -> None:
     snapshot.remember("macros", partial(_execute, snapshot, sql_file("macros")))
-    for name in sorted(set(re.findall(r"\bderived\.(\w+)", sql)) - {making}):
+    for name in set(re.findall(r"\bstored\.(\w+)", sql)):
+        snapshot.open_table(name)
+    made = re.findall(r"CREATE (?:TABLE|VIEW) derived\.(\w+)", sql)
+    for name in sorted(set(re.findall(r"\bderived\.(\w+)", sql)).difference(made)):
         snapshot.remember(("derived", name), partial(_make, snapshot, name))
 
 
 def _make(snapshot: Snapshot, name: str) -> None:
-    if (_HERE / "derived" / f"{name}.sql").exists():
-        sql = sql_file(f"derived/{name}")
-        _prepare(snapshot, sql, making=name)
-        _execute(snapshot, sql)
+    if (kept := kept_rows(snapshot, name)) is not None:
+        execute(snapshot, f"CREATE TABLE derived.{name} AS FROM kept", {"kept": kept})
+    elif (_HERE / "derived" / f"{name}.sql").exists():
+        sql, reach = sql_file(f"derived/{name}"), None
+        if bounds := re.search(r"^-- during: (.*)", sql, re.MULTILINE):
+            reach = Reach.during(snapshot.manifest, Period(*query(snapshot, bounds[1]).row(0)))
+        execute(snapshot, sql, reach=reach)
+    elif name.startswith("rolled_"):
+        import_module(f"{__package__}.rollups").create(snapshot, name)
     else:
         built = import_module(f"{__package__}.derived.{name}").build(snapshot)
-        _execute(snapshot, f"CREATE TABLE derived.{name} AS FROM built", {"built": built})
+        execute(snapshot, f"CREATE TABLE derived.{name} AS FROM built", {"built": built})
 
 
-def _execute(snapshot: Snapshot, sql: str, frames: Mapping[str, pl.DataFrame] | None = None) -> None:
-    with snapshot.cursor(frames) as cursor:
+def _execute(
+    snapshot: Snapshot, sql: str, frames: Mapping[str, pl.DataFrame] | None = None, reach: Reach | None = None
+) -> None:
+    with snapshot.cursor(frames, reach) as cursor:
         cursor.execute(sql)

@@ -61,5 +61,13 @@ def filtered(frame: pl.DataFrame, selection: Selection) -> pl.DataFrame:
 
 def natural(name: str) -> pl.Expr:
     """Sorts n2 before n10."""
-    padded = pl.col(name).cast(pl.String).str.replace_all(r"(\d+)", "000000000000${1}")
-    return padded.str.replace_all(r"0*(\d{12})", "${1}")
+
+    def ranks(values: pl.Series) -> pl.Series:
+        distinct = values.unique().drop_nulls()  # far fewer, as a rule
+        return values.replace_strict(distinct, _padded(distinct).rank("dense"), default=None, return_dtype=pl.UInt32)
+
+    return pl.col(name).cast(pl.String).map_batches(ranks, pl.UInt32)
+
+
+def _padded(names: pl.Series) -> pl.Series:
+    return names.str.replace_all(r"(\d+)", "000000000000${1}").str.replace_all(r"0*(\d{12})", "${1}")

@@ -21,8 +21,11 @@ END;
 
 -- A period's part, in whole millionths. As a difference of running totals, the parts of neighboring periods add up
 -- exactly, and as integers they sum to the same in any order.
-CREATE MACRO part(total, started, ended, lo, hi) AS
-    millionths_before(total, started, ended, hi) - millionths_before(total, started, ended, lo);
+CREATE MACRO part(total, started, ended, lo, hi) AS CASE
+    -- Most runs lie inside, and the narrower integer is quicker to get.
+    WHEN started >= lo AND ended < hi AND total < 9e12 AND total >= 0 THEN (total::DOUBLE * 1e6)::BIGINT
+    ELSE millionths_before(total, started, ended, hi) - millionths_before(total, started, ended, lo)
+END;
 
 CREATE MACRO from_millionths(amount) AS amount::DECIMAL(38, 0) * 0.000001;
 

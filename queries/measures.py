@@ -1,24 +1,49 @@
 """What `usage` can measure, each as an aggregate over runs cut into pieces [lo, hi)."""
 
 from dataclasses import dataclass
+from string import Formatter
 
 
 @dataclass(frozen=True)
 class Measure:
     title: str
     sql: str
-    """`{count}` counts runs, each once. Empty where `usage` takes the figure from elsewhere."""
+    """With the names of TERMS in braces. Empty where `usage` takes the figure from elsewhere."""
     additive: bool = False
     """Whether groups add up to the whole, so that charts may stack them."""
+    summed: bool = False
+    """Whether it needs nothing but its terms, so that a rollup can give it."""
+
+    @property
+    def terms(self) -> set[str]:
+        return {name for _, name, _, _ in Formatter().parse(self.sql) if name}
+
+    def over_runs(self, *, by_host: bool = False) -> str:
+        return self.sql.format_map({term: term_sql(term, by_host=by_host) for term in self.terms})
+
+    @property
+    def over_terms(self) -> str:
+        """Over rows that have the terms as columns."""
+        counts = {term: f"sum({term})::BIGINT" for term in self.terms if not term.endswith("_millionths")}
+        return self.sql.format_map({term: f"sum({term})" for term in self.terms} | counts)
+
+
+def term_sql(term: str, *, by_host: bool) -> str:
+    """By host there is a row for each run and host, and a run must still count once."""
+    return TERMS[term].format(counted="DISTINCT if(NOT overflow AND" if by_host else "if(", run="run" if by_host else 1)
 
 
 def _spread(total: str, when: str = "NOT estimated") -> str:
     # Other runs add 0 rather than nothing, so that the sum is unknown only where no run states the figure.
-    return f"from_millionths(sum(if({when} AND started IS NOT NULL, part({total} * share, started, until, lo, hi), 0)))"
+    return f"sum(if({when} AND started IS NOT NULL, part({total} * share, started, until, lo, hi), 0))"
 
 
 def _count(when: str) -> str:
-    return f"{{count}} FILTER (NOT overflow AND {when})"
+    return f"count({{counted}} {when}, {{run}}, NULL))"
+
+
+def _summed(title: str, sql: str) -> Measure:
+    return Measure(title, sql, additive=True, summed=True)
 
 
 def _statistics(title: str, name: str, value: str, when: str) -> dict[str, Measure]:
@@ -44,28 +69,45 @@ _ENDED, _STARTED = "within(ended, lo, hi)", "within(started, lo, hi)"
 # A launch that fails can be tried thousands of times, and each would count the same wait again.
 _WAITED = f"{_STARTED} AND (last_of_job OR NOT estimated)"
 RUNNING = "started < hi AND (until > lo OR started >= lo)"
-_CORES, _GPUS = _spread("cores * elapsed"), _spread("gpus * elapsed")
-_CPU, _MEMORY = _spread("cpu_seconds"), _spread("memory_bytes / 2 ** 30 * elapsed")
+TOUCHED = f"({RUNNING}) OR {_ENDED} OR within(dated, lo, hi)"
+
+TERMS = {
+    "jobs": _count(f"{_ENDED} AND last_of_job"),
+    "runs": _count(_ENDED),
+    "not_started": _count("started IS NULL AND within(dated, lo, hi)"),
+    "submitted_jobs": _count("within(submitted, lo, hi) AND first_of_job"),
+    "started_jobs": _count(f"{_STARTED} AND first_of_job"),
+    "timeouts": _count(f"{_ENDED} AND outcome = 'timeout'"),
+    "core_millionths": _spread("cores * elapsed"),
+    "estimated_millionths": _spread("cores * elapsed", "estimated"),
+    "gpu_millionths": _spread("gpus * elapsed"),
+    "cpu_millionths": _spread("cpu_seconds"),
+    "wall_millionths": _spread("elapsed"),
+    "node_millionths": _spread("elapsed / nullif(share, 0)", "NOT estimated AND NOT overflow"),
+    "memory_millionths": _spread("memory_bytes / 2 ** 30 * elapsed"),
+}
+"""Whole numbers that add up over time, exactly and in any order."""
+_CORES, _ESTIMATED, _GPUS, _CPU, _WALL, _NODES, _MEMORY = (
+    f"from_millionths({{{name}_millionths}})" for name in ("core", "estimated", "gpu", "cpu", "wall", "node", "memory")
+)
 
 MEASURES = {
-    "jobs": Measure("Jobs ended", _count(f"{_ENDED} AND last_of_job"), True),
-    "runs": Measure("Runs ended", _count(_ENDED), True),
-    "not_started": Measure("Attempts that never started", _count("started IS NULL AND within(dated, lo, hi)"), True),
-    "core_seconds": Measure("Core-seconds", _CORES, True),
-    "core_hours": Measure("Core-hours", f"{_CORES} / 3600", True),
-    "estimated_core_seconds": Measure("Estimated core-seconds", _spread("cores * elapsed", "estimated"), True),
-    "gpu_seconds": Measure("GPU-seconds", _GPUS, True),
-    "cpu_seconds": Measure("CPU-seconds", _CPU, True),
-    "gpu_hours": Measure("GPU-hours", f"{_GPUS} / 3600", True),
-    "cpu_hours": Measure("CPU-hours", f"{_CPU} / 3600", True),
-    "wall_hours": Measure("Wall hours", f"{_spread('elapsed')} / 3600", True),
-    "node_hours": Measure(
-        "Node-hours", f"{_spread('elapsed / nullif(share, 0)', 'NOT estimated AND NOT overflow')} / 3600", True
-    ),
-    "memory_gb_seconds": Measure("Requested memory, GiB-seconds", _MEMORY, True),
-    "memory_gb_hours": Measure("Requested memory, GiB-hours", f"{_MEMORY} / 3600", True),
-    "jobs_submitted": Measure("Jobs submitted", _count("within(submitted, lo, hi) AND first_of_job"), True),
-    "jobs_started": Measure("Jobs started", _count(f"{_STARTED} AND first_of_job"), True),
+    "jobs": _summed("Jobs ended", "{jobs}"),
+    "runs": _summed("Runs ended", "{runs}"),
+    "not_started": _summed("Attempts that never started", "{not_started}"),
+    "core_seconds": _summed("Core-seconds", _CORES),
+    "core_hours": _summed("Core-hours", f"{_CORES} / 3600"),
+    "estimated_core_seconds": _summed("Estimated core-seconds", _ESTIMATED),
+    "gpu_seconds": _summed("GPU-seconds", _GPUS),
+    "cpu_seconds": _summed("CPU-seconds", _CPU),
+    "gpu_hours": _summed("GPU-hours", f"{_GPUS} / 3600"),
+    "cpu_hours": _summed("CPU-hours", f"{_CPU} / 3600"),
+    "wall_hours": _summed("Wall hours", f"{_WALL} / 3600"),
+    "node_hours": _summed("Node-hours", f"{_NODES} / 3600"),
+    "memory_gb_seconds": _summed("Requested memory, GiB-seconds", _MEMORY),
+    "memory_gb_hours": _summed("Requested memory, GiB-hours", f"{_MEMORY} / 3600"),
+    "jobs_submitted": _summed("Jobs submitted", "{submitted_jobs}"),
+    "jobs_started": _summed("Jobs started", "{started_jobs}"),
     "jobs_running": Measure("Jobs running", f"count(DISTINCT run) FILTER ({RUNNING})"),
     "active_users": Measure("Active users", f'count(DISTINCT "user") FILTER ({RUNNING})'),
     "active_hosts": Measure(
@@ -92,7 +134,7 @@ MEASURES = {
         f"1 + sum(started - submitted) FILTER ({_ENDED} AND started >= submitted AND NOT overflow)"
         f" / nullif(sum(elapsed) FILTER ({_ENDED} AND started >= submitted AND NOT overflow), 0)",
     ),
-    "cpu_efficiency": Measure("CPU efficiency", f"{_CPU} / nullif({_CORES}, 0)"),
+    "cpu_efficiency": Measure("CPU efficiency", f"{_CPU} / nullif({_CORES}, 0)", summed=True),
     "memory_efficiency": Measure("Memory efficiency", _ratio("max_memory_bytes * elapsed", "memory_bytes * elapsed")),
     "time_limit_efficiency": Measure("Time-limit efficiency", _ratio("cores * elapsed", "cores * time_limit_seconds")),
     "unused_limit_core_hours": Measure(
@@ -101,9 +143,10 @@ MEASURES = {
         f" FILTER ({_MEASURED} AND time_limit_seconds > 0) / 3600",
         True,
     ),
-    "timed_out_runs": Measure("Runs that hit their time limit", _count(f"{_ENDED} AND outcome = 'timeout'"), True),
+    "timed_out_runs": _summed("Runs that hit their time limit", "{timeouts}"),
     "utilization": Measure("Share of available capacity", "", True),
 }
 DEFAULT_MEASURES = tuple(MEASURES)[:8]
+BUSY = _summed("Busy core-seconds", "(coalesce({core_millionths}, 0) + coalesce({estimated_millionths}, 0)) / 1e6")
 NEED_HOSTS = ("node_hours", "active_hosts")
 """These are measured over one row per run and host; all others only when a key asks for hosts."""

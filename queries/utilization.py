@@ -7,7 +7,9 @@ import polars as pl
 from serfboard.queries.buckets import buckets
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import RUN_KEYS, check_keys, run_columns, run_filter
+from serfboard.queries.measures import BUSY
 from serfboard.queries.selection import Selection
+from serfboard.queries.sums import sums
 from serfboard.store import Snapshot
 
 PARTS = ("busy", "down", "held", "stranded", "idle")
@@ -29,14 +31,7 @@ def utilization(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     )
     supply = query(snapshot, supply_sql, {"pieces": cut.pieces}, **cut.values, **hosts.values)
 
-    wanted = run_filter(selection)
-    table = "derived.placements" if "host" in selection.keys else "(SELECT *, 1 AS share FROM derived.runs)"
-    busy_sql = (
-        f"SELECT {run_columns(selection)}bucket, "
-        "sum(part(cores * elapsed * share, started, until, lo, hi)) / 1e6 AS busy "
-        f"{cut.spread(f'FROM {table} WHERE {wanted.sql}', 'started', 'until')} GROUP BY ALL HAVING busy > 0"
-    )
-    busy = query(snapshot, busy_sql, {"pieces": cut.pieces}, **cut.values, **wanted.values)
+    busy = sums(snapshot, selection, cut, {"busy": BUSY}, by_host="host" in selection.keys).filter(pl.col("busy") > 0)
 
     frame = busy.join(supply, on=shared, how="left" if others & set(selection.by) else "full", coalesce=True)
     frame = frame.with_columns(pl.col("busy").fill_null(0))

@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,10 @@ _SQL_TYPES: dict[pl.DataType, str] = {
     pl.List(pl.String): "VARCHAR[]",
     pl.List(pl.Int32): "INTEGER[]",
 }
-_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
+# The system keeps files in memory by itself, and gives that memory back.
+_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "enable_external_file_cache": False}
 _publishing = threading.Lock()
-_VISIBLE = [table for table in TABLES.values() if table.name not in PRIVATE_TABLES]
+_VISIBLE = {name: table for name, table in TABLES.items() if name not in PRIVATE_TABLES}
 _INTERNAL = ("key_time", "key_text", "rank", "fullness", "digest")
 
 
@@ -48,9 +50,15 @@ def connect() -> duckdb.DuckDBPyConnection:
 
 def create_stored_views(connection: duckdb.DuckDBPyConnection, folder: Path, manifest: Manifest) -> None:
     """The schema `stored`: every table as it lies on disk, and the sources."""
-    connection.execute("CREATE SCHEMA stored")
-    for table in _VISIBLE:
-        connection.execute(f"CREATE VIEW stored.{table.name} AS {_reading(table, folder, manifest)}")
+    connection.execute("CREATE SCHEMA IF NOT EXISTS stored")
+    for name in (*_VISIBLE, "sources"):
+        create_stored_view(connection, folder, manifest, name)
+
+
+def create_stored_view(connection: duckdb.DuckDBPyConnection, folder: Path, manifest: Manifest, name: str) -> None:
+    if name != "sources":
+        connection.execute(f"CREATE VIEW stored.{name} AS {_reading(_VISIBLE[name], folder, manifest)}")
+        return
     connection.register("listing", ArrowStream(_sources(manifest)))
     connection.execute("CREATE TABLE stored.sources AS FROM listing")
     connection.unregister("listing")
@@ -60,7 +68,7 @@ def create_public_views(connection: duckdb.DuckDBPyConnection) -> None:
     """The tables as people query them: times as UTC timestamps, and sources by path."""
     times = ", ".join(map(_public_column, ("as_of", "loaded")))
     connection.execute(f"CREATE VIEW sources AS SELECT * REPLACE ({times}) FROM stored.sources t")
-    for table in _VISIBLE:
+    for table in _VISIBLE.values():
         columns = [_public_column(name) for name in table.columns if name not in _INTERNAL]
         if table.name == "runs":
             columns += [
@@ -87,12 +95,21 @@ def publish_catalog(folder: Path, manifest: Manifest) -> None:
 @cache
 def _publisher() -> duckdb.DuckDBPyConnection:
     """Kept, because starting DuckDB takes a third of a small commit's time. It must not remember the parts."""
-    return duckdb.connect(config=_CONFIG | {"enable_external_file_cache": False})
+    return duckdb.connect(config=_CONFIG)
 
 
 def literal(text: str) -> str:
     """Text as SQL, for the statements that take no bound values."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def file_list(folder: Path, names: Iterable[str]) -> str:
+    place = re.sub(r"[*?\[]", r"[\g<0>]", str(folder))  # DuckDB reads every path as a pattern
+    return f"[{', '.join(literal(f'{place}/{name}') for name in names)}]"
+
+
+def reading(files: str) -> str:
+    return f"FROM read_parquet({files}, hive_partitioning = false)"
 
 
 def _public_column(name: str) -> str:
@@ -103,9 +120,7 @@ def _public_column(name: str) -> str:
 
 def _reading(table: Table, folder: Path, manifest: Manifest) -> str:
     if parts := manifest.parts_of(table.name):
-        place = re.sub(r"[*?\[]", r"[\g<0>]", str(folder / PARTS))  # DuckDB reads every path as a pattern
-        files = ", ".join(literal(f"{place}/{part.file}") for part in parts)
-        return f"FROM read_parquet([{files}], hive_partitioning = false)"
+        return reading(file_list(folder / PARTS, (part.file for part in parts)))
     columns = ", ".join(f'NULL::{_SQL_TYPES[kind]} AS "{name}"' for name, kind in table.columns.items())
     return f"SELECT {columns} WHERE false"
 

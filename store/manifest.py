@@ -26,6 +26,8 @@ class Part:
     earliest: int | None = None
     latest: int | None = None
     """Of records: all that they tell of lies between these moments. None where there is no such bound."""
+    disorder: int | None = None
+    """Of records: the most seconds by which a clock that was off put a start or an end before the submission."""
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,31 @@ import polars as pl
 
 from serfboard.access import Sight
 from serfboard.errors import ForbiddenError, StoreError, UsageError
+from serfboard.periods import FOREVER
 from serfboard.settings import Settings
-from serfboard.store.catalog import ArrowStream, connect, create_public_views, create_stored_views, literal
+from serfboard.store.cache import CACHE
+from serfboard.store.catalog import (
+    ArrowStream,
+    connect,
+    create_public_views,
+    create_stored_view,
+    create_stored_views,
+    file_list,
+    literal,
+    reading,
+)
 from serfboard.store.manifest import PARTS, Manifest
+from serfboard.store.reach import Reach
 
 T = TypeVar("T")
 _MOST_SIGHTS = 32
+# Each condition is on one column, so that DuckDB applies it while it reads.
+_RUNS_IN_REACH = f"""
+    {reading("getvariable('reach').files")}
+    WHERE getvariable('reach').any_parts
+        AND (getvariable('reach').ended_from <= -{FOREVER} OR coalesce(ended, {FOREVER}) >= getvariable('reach').ended_from)
+        AND (getvariable('reach').submitted_until >= {FOREVER} OR coalesce(submitted, 0) <= getvariable('reach').submitted_until)
+"""
 
 
 class Snapshot:
@@ -82,19 +101,42 @@ class Snapshot:
                     self._remembered[key] = compute()
         return cast(T, self._remembered[key])
 
+    def remembers(self, key: Hashable) -> bool:
+        return key in self._remembered
+
     @contextmanager
-    def cursor(self, frames: Mapping[str, pl.DataFrame] | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
-        """A connection for one thread, on which the tables are `stored.NAME` and the frames go by their names."""
-        with self._naming_damage(), self.whole.remember("connection", self._connect).cursor() as cursor:
+    def cursor(
+        self, frames: Mapping[str, pl.DataFrame] | None = None, reach: Reach | None = None
+    ) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A connection for one thread, on which opened tables are `stored.NAME` and the frames go by their names.
+
+        With a `reach`, `stored.runs` may lack all other runs. The variable `reach` tells SQL about it.
+        """
+        whole = self.whole
+        with self._naming_damage(), whole.remember("connection", self._connect).cursor() as cursor:
+            cursor.execute(self._reaching(reach) if reach else whole.remember("reach", self._reaching))
             for name, frame in (frames or {}).items():
                 cursor.register(name, ArrowStream(frame))
             yield cursor
+
+    def open_table(self, name: str) -> None:
+        """Tables are opened as they are needed, since opening them all takes longer than most queries."""
+
+        def create() -> None:
+            with self.cursor() as cursor:
+                if name == "runs" and self.rows(name):
+                    cursor.execute(f"CREATE VIEW stored.runs AS {_RUNS_IN_REACH}")
+                else:
+                    create_stored_view(cursor, self.folder, self.manifest, name)
+
+        self.whole.remember(("stored", name), create)
 
     def run_user_sql(self, query: str) -> Iterator[pl.DataFrame]:
         """A user's SELECT over the public tables. It can read no other file, and write none."""
         if self.sight:
             raise ForbiddenError("only an administrator may run SQL")
         with self._naming_damage(), self._connect() as connection:
+            create_stored_views(connection, self.folder, self.manifest)
             create_public_views(connection)
             connection.execute(
                 f"SET TimeZone = 'UTC'; SET allowed_directories = [{literal(f'{self.folder / PARTS}/')}];"
@@ -112,9 +154,20 @@ class Snapshot:
         connection = connect()
         spill = _spill_folder() / secrets.token_hex(8)
         spill.parent.mkdir(0o700, exist_ok=True)  # a cleaner may have removed it
-        connection.execute(f"SET temp_directory = {literal(str(spill))}")
-        create_stored_views(connection, self.folder, self.manifest)
+        connection.execute(f"SET temp_directory = {literal(str(spill))}; CREATE SCHEMA stored")
         return connection
+
+    def _reaching(self, reach: Reach | None = None) -> str:
+        every = self.manifest.parts_of("runs")
+        reach = reach or Reach(every)
+        # With no part in reach, one is still needed for its columns.
+        files = file_list(self.folder / PARTS, (part.file for part in reach.parts or every[:1]))
+        return f"""SET VARIABLE reach = {{
+            files: {files}::VARCHAR[], any_parts: {bool(reach.parts)},
+            low: {min((part.low for part in reach.parts), default=0)},
+            high: {max((part.high for part in reach.parts), default=0)},
+            ended_from: {reach.ended_from}, submitted_until: {reach.submitted_until}
+        }}"""
 
     @contextmanager
     def _naming_damage(self) -> Iterator[None]:
@@ -124,6 +177,10 @@ class Snapshot:
             if ".parquet" not in str(error):
                 raise
             detail = str(error).splitlines()[0]
+            if f"{self.folder / CACHE}/" in str(error):
+                raise StoreError(
+                    f"{self.folder / CACHE}: is damaged ({detail}); delete it, which loses nothing"
+                ) from None
             raise StoreError(f"{self.folder}: a part is damaged or missing ({detail}); restore a backup") from None
 
 

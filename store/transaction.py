@@ -22,6 +22,17 @@ KEEP_RETIRED_SECONDS = 3600
 
 clock = time.time
 
+_SUBMITTED, _STARTED, _ENDED, _SEEN = map(pl.col, ("submitted", "started", "ended", "seen"))
+_BEGAN = pl.min_horizontal(_STARTED, _ENDED, _ENDED - pl.col("wall_seconds").ceil().cast(pl.Int64, strict=False))
+_LIFETIME = (
+    pl.min_horizontal(_SUBMITTED.min(), _BEGAN.min()).alias("earliest"),
+    pl.max_horizontal(_SUBMITTED.max(), _STARTED.max(), _ENDED.max(), _SEEN.max()).alias("latest"),
+    (_ENDED.is_null() & pl.when(_STARTED.is_null()).then(_SUBMITTED).otherwise(_SEEN).is_null())
+    .any()
+    .alias("open_ended"),
+    (_SUBMITTED - _BEGAN).max().alias("disorder"),
+)
+
 
 class Transaction:
     """Made by `Store.transaction`, which holds the writer lock meanwhile."""
@@ -55,7 +66,7 @@ class Transaction:
         sources = sorted(frame["source"].unique()) if "source" in frame.columns else []
         keys = frame.get_column("key_time", default=pl.Series([0]))
         low, high = cast(int, keys.min()), cast(int, keys.max())
-        lifetime = _lifetime(frame) if table in RECORD_TABLES else (None, None)
+        lifetime = _lifetime(frame) if table in RECORD_TABLES else (None, None, None)
         self.manifest.parts.append(Part(table, file, frame.height, sources, shelf, low, high, *lifetime))
         self.changed = True
 
@@ -106,16 +117,10 @@ class Transaction:
                     self.drop(part)
 
 
-def _lifetime(records: pl.DataFrame) -> tuple[int | None, int | None]:
-    submitted, started, ended, seen = (pl.col(name) for name in ("submitted", "started", "ended", "seen"))
-    moments = (submitted, started, ended, seen)
-    unbounded = (started.is_null() & submitted.is_null()) | (started.is_not_null() & ended.is_null() & seen.is_null())
-    earliest, latest, open_ended = records.select(
-        earliest=pl.min_horizontal(*(moment.min() for moment in moments), (ended - pl.col("wall_seconds")).min()),
-        latest=pl.max_horizontal(moment.max() for moment in moments),
-        open_ended=unbounded.any(),
-    ).row(0)
-    return (None, None) if open_ended else (int(earliest), latest)
+def _lifetime(records: pl.DataFrame) -> tuple[int | None, int | None, int]:
+    bounds = records.select(_LIFETIME).row(0, named=True)
+    bounded = (bounds["earliest"], bounds["latest"])
+    return *((None, None) if bounds["open_ended"] else bounded), max(bounds["disorder"] or 0, 0)
 
 
 def scan_parts(folder: Path, table: str, parts: Iterable[Part]) -> pl.LazyFrame:

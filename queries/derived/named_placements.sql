@@ -16,13 +16,11 @@ WITH single_host_pes AS (
         ) AS single
     FROM derived.runs r LEFT JOIN derived.planned_hosts p USING (run) LEFT JOIN single_host_pes pes USING (cluster, pe)
 ), spread AS (
-    SELECT * EXCLUDE (hosts, weights, single), 1.0::DOUBLE AS share, single AS fits, NOT single AS master_only
-    FROM listed WHERE hosts IS NULL
-    UNION ALL BY NAME
-    SELECT * EXCLUDE (host, hosts, weights, single), unnest(hosts) AS host,
-        coalesce(unnest(weights) / nullif(list_sum(weights), 0), 1 / len(hosts)) AS share,
-        weights IS NOT NULL OR len(hosts) = 1 AS fits, false AS master_only
-    FROM listed WHERE hosts IS NOT NULL
+    SELECT * EXCLUDE (host, hosts, weights, single), unnest(coalesce(hosts, [host])) AS host,
+        if(hosts IS NULL, 1, coalesce(unnest(weights) / nullif(list_sum(weights), 0), 1 / len(hosts)))::DOUBLE AS share,
+        if(hosts IS NULL, single, weights IS NOT NULL OR len(hosts) = 1) AS fits,
+        hosts IS NULL AND NOT single AS master_only
+    FROM listed
 )
 SELECT s.* REPLACE (coalesce(n.host, '(unplaced)') AS host)
 FROM spread s LEFT JOIN derived.host_names n ON n.cluster = s.cluster AND n.name = s.host;

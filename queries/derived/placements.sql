@@ -1,12 +1,14 @@
 -- One row per run and host, with the host's `share` of the run; the shares of a run add up to 1. A master host that
 -- is named alone gets at most its capacity, and the rest is (unplaced).
 CREATE VIEW derived.placements AS
-WITH capped AS (
-    SELECT p.*, if(p.master_only AND c.cores < p.cores, c.cores / p.cores, NULL) AS room
-    FROM derived.named_placements p
-    LEFT JOIN (SELECT cluster, host, start, "end", cores FROM derived.capacity) c
-        ON c.cluster = p.cluster AND c.host = p.host AND within(p.started, c.start, c."end")
+WITH sides AS (
+    SELECT cluster, host, start, "end", cores, unnest([false, true]) AS overflow FROM derived.capacity WHERE cores IS NOT NULL
 )
-SELECT * EXCLUDE (room, master_only) REPLACE (coalesce(room, share) AS share), false AS overflow FROM capped
-UNION ALL
-SELECT * EXCLUDE (room, master_only) REPLACE ('(unplaced)' AS host, 1 - room AS share), true FROM capped WHERE room IS NOT NULL;
+SELECT p.* EXCLUDE (master_only) REPLACE (
+        if(c.overflow, '(unplaced)', p.host) AS host,
+        CASE WHEN c.overflow THEN 1 - c.cores / p.cores WHEN NOT c.overflow THEN c.cores / p.cores ELSE share END AS share
+    ),
+    c.overflow IS true AS overflow
+FROM derived.named_placements p
+LEFT JOIN sides c
+    ON c.cluster = p.cluster AND c.host = if(p.master_only, p.host, NULL) AND c.cores < p.cores AND within(p.started, c.start, c."end");

@@ -1,20 +1,22 @@
 -- What task records, steps and interim records add to their run.
 CREATE TABLE derived.run_details AS
-WITH runs AS (
-    SELECT cluster, job_id, coalesce(task_id, '') AS task, "user", submitted, started, ended, rank, host,
+WITH steps AS NOT MATERIALIZED (
+    FROM stored.steps WHERE scheduler <> 'slurm'  -- there a job's own record holds all that its steps do
+), runs AS (
+    SELECT cluster, job_id, coalesce(task_id, '') AS task, "user", submitted, started, ended, rank, host, key_time,
         run_number(source, line) AS run
-    FROM stored.runs SEMI JOIN stored.steps USING (cluster, job_id)
+    FROM stored.runs SEMI JOIN steps USING (cluster, job_id)
     WHERE ended IS NOT NULL
 ), attached AS (
-    SELECT r.run, r.host AS master, s.*, s.step = '(interim)' AS interim
-    FROM stored.steps s
+    SELECT r.run, r.key_time AS run_time, r.host AS master, s.*, s.step = '(interim)' AS interim
+    FROM steps s
     ASOF JOIN runs r
         ON s.cluster = r.cluster AND s.job_id = r.job_id AND coalesce(s.task_id, '') = r.task AND s.started <= r.ended
     WHERE s.started >= coalesce(r.submitted, r.started) - 60
         AND coalesce(s."user" = r."user", true)
         AND (s.step <> '(interim)' OR r.rank = 0)  -- a whole record already holds what the interim ones do
 )
-SELECT run,
+SELECT run, any_value(run_time) AS key_time,
     min(started) FILTER (interim) AS started,
     fsum(cpu_seconds) AS cpu_seconds,
     fsum(memory_gb_seconds) AS memory_gb_seconds,

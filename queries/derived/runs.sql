@@ -25,7 +25,8 @@ WITH recorded AS (
         r.started IS NOT NULL AND (r.ended IS NULL OR r.wall_seconds IS NULL) AS estimated,
         if(len(d.hosts) > 1, d.hosts, NULL) AS step_hosts
     FROM stored.runs r
-    LEFT JOIN derived.run_details d ON d.run = run_number(r.source, r.line)
+    LEFT JOIN (FROM derived.run_details WHERE key_time BETWEEN getvariable('reach').low AND getvariable('reach').high) d
+        ON d.run = run_number(r.source, r.line)
     LEFT JOIN derived.open_runs o ON o.run = run_number(r.source, r.line)
     LEFT JOIN derived_request_rules rules USING (cluster)
     ANTI JOIN derived.superseded_runs s ON s.run = run_number(r.source, r.line)

@@ -3,7 +3,7 @@ CREATE TABLE derived.spans AS
 WITH logs AS (
     SELECT id AS source FROM stored.sources WHERE as_of IS NULL
 ), ranges AS (
-    SELECT cluster, least(min(submitted), min(started)) AS first,
+    SELECT cluster, least(min(submitted), min(whole_start(rank, started, ended, wall_seconds, NULL))) AS first,
         greatest(max(submitted), max(started), max(ended), max(seen) FILTER (outcome IS NULL)) AS last
     FROM stored.runs GROUP BY cluster
     UNION ALL SELECT cluster, min(started), max(ended) FROM stored.steps GROUP BY cluster

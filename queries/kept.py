@@ -1,0 +1,47 @@
+"""Small derived tables that one process leaves on disk, which serve other processes until the next commit."""
+
+import hashlib
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+
+from serfboard.store import Snapshot
+from serfboard.store.cache import CACHE, cache_file, may_write_cache, sweep_cache, writing_cache
+
+
+def fingerprint(*inputs: object) -> str:
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:24]
+
+
+def kept_rows(snapshot: Snapshot, name: str) -> pl.DataFrame | None:
+    if not (snapshot.folder / CACHE / name).exists():
+        return None
+    try:
+        return pl.read_parquet(_file(snapshot, name).read_bytes())
+    except (OSError, pl.exceptions.PolarsError):
+        return None
+
+
+def keep(snapshot: Snapshot, name: str, rows: pl.DataFrame) -> None:
+    if may_write_cache(snapshot.folder):
+        file = _file(snapshot, name)
+        with suppress(OSError, pl.exceptions.ComputeError), writing_cache(file) as temporary:
+            rows.write_parquet(temporary, compression="lz4")
+        sweep_cache(snapshot.folder, name, [file.name], at_once=True)
+
+
+def _file(snapshot: Snapshot, name: str) -> Path:
+    def state() -> str:
+        parts = [part.file for part in snapshot.manifest.parts if part.table != "books"]
+        sources = [(one.id, one.cluster, one.as_of) for one in snapshot.manifest.sources.values()]
+        return fingerprint(parts, sources, snapshot.settings.timezone.key, snapshot.settings.capacity, _code())
+
+    return cache_file(snapshot.folder, name, snapshot.remember("state", state))
+
+
+@cache
+def _code() -> str:
+    files = sorted(file for ending in ("py", "sql") for file in Path(__file__).parent.rglob(f"*.{ending}"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

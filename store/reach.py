@@ -1,0 +1,31 @@
+"""Which stored runs a query has to read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from serfboard.periods import FOREVER, Period
+from serfboard.store.manifest import Manifest, Part
+
+_EARLY_STEP = 60
+"""Seconds by which a record of a run in progress can start before the run's submission."""
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Parts of `runs`, and in them the rows submitted up to `submitted_until` that end from `ended_from` on."""
+
+    parts: Sequence[Part]
+    ended_from: int = -FOREVER
+    submitted_until: int = FOREVER
+
+    @classmethod
+    def during(cls, manifest: Manifest, period: Period) -> "Reach":
+        """At least every run that was submitted, waited, ran or ended in the period."""
+        parts = [
+            part
+            for part in manifest.parts_of("runs")
+            if (part.earliest is None or part.earliest - _EARLY_STEP <= period.end)
+            and (part.latest is None or part.latest >= period.start)
+        ]
+        disorder = max((FOREVER if part.disorder is None else part.disorder for part in parts), default=0)
+        return cls(parts, period.start - disorder, period.end + disorder + _EARLY_STEP)

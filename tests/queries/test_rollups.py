@@ -1,0 +1,159 @@
+"""Rollups, and reading only the parts in reach, must give what reading every run gives."""
+
+import shutil
+from contextlib import contextmanager
+from dataclasses import replace
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from benchmarks.generate import FIRST_END, SPAN_SECONDS, write_accounting
+from serfboard.ingest import chunks
+from serfboard.periods import DAY, Period
+from serfboard.queries import rollups, sums
+from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.usage import exact_usage
+from serfboard.queries.utilization import utilization
+from serfboard.store import Snapshot, transaction
+from serfboard.store.reach import Reach
+from serfboard.store.undo import forget_sources
+from tests.support import epoch, ingest, loaded_store, new_store, one, record, view, write
+
+USUAL = ["jobs", "runs", "not_started", "core_seconds", "estimated_core_seconds", "gpu_seconds", "cpu_seconds"]
+MARCH = epoch("2026-03-01T00:00:00Z")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _small_parts_count_as_large():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(transaction, "LARGE_PART_ROWS", 2)
+        yield
+
+
+@contextmanager
+def every_run():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sums, "is_worthwhile", lambda *_: False)
+        patch.setattr(Reach, "during", lambda manifest, period: Reach(manifest.parts_of("runs")))
+        yield
+
+
+def afresh(store):
+    """As another process would see it."""
+    return Snapshot(store.folder, store.manifest(), store.settings)
+
+
+@pytest.fixture(scope="module")
+def generated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rollups")
+    truth = write_accounting(folder / "accounting", 3000)
+    undated = record(1, 0, 0, failed=26, submitted=0, user="user001")
+    early = record(2, FIRST_END + 40 * DAY, FIRST_END + 41 * DAY, submitted=FIRST_END + 50 * DAY, wall=0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(chunks, "CHUNK_BYTES", 150_000)
+        sized = '[[capacity]]\nhosts = "node[0000-0999]"\ncores = 32\n'
+        files = (folder / "accounting", write(folder / "odd", undated, early))
+        store = loaded_store(folder, *files, settings=sized, zone="Europe/Berlin")
+    rollups.make_rollups(store.snapshot())
+    return store, truth
+
+
+def test_rollups_give_the_generated_totals(generated):
+    store, truth = generated
+    snapshot = afresh(store)
+    frame = exact_usage(snapshot, Selection(by=("user",)), ["core_seconds"]).filter(pl.col("user") != "alder")
+    assert dict(frame.rows()) == truth.core_seconds
+    assert snapshot.remembers(("derived", "rolled_months"))
+    assert not snapshot.remembers(("derived", "runs")), "nothing had to be derived again"
+
+
+moments = st.integers(FIRST_END - 60 * DAY, FIRST_END + SPAN_SECONDS + 60 * DAY)
+periods = st.none() | st.builds(lambda a, b: Period(min(a, b), max(a, b) + 1), moments, moments)
+keys = st.sampled_from(["", "user", "project,queue", "month,department", "week", "day", "year,user", "time", "size"])
+conditions = st.sampled_from([(), (("queue", "short.q"),), (("project", ""),), (("month", "2024-03"),)])
+
+
+@settings(max_examples=30)
+@given(period=periods, by=keys, where=conditions, more=st.sampled_from([[], ["wall_hours"], ["cpu_efficiency"]]))
+def test_usage_from_rollups_equals_usage_from_the_runs(generated, period, by, where, more):
+    snapshot = generated[0].snapshot()
+    selection = Selection(period=period, by=tuple(filter(None, by.split(","))), where=where)
+    rolled = exact_usage(snapshot, selection, USUAL + more)
+    with every_run():
+        assert_frame_equal(rolled, exact_usage(snapshot, selection, USUAL + more), check_exact=True)
+
+
+@settings(max_examples=6)
+@given(period=periods, by=st.sampled_from([("host",), ("host", "year"), ("time",)]))
+def test_hosts_from_rollups_equal_hosts_from_the_runs(generated, period, by):
+    snapshot, selection = generated[0].snapshot(), Selection(period=period, by=by)
+    rolled = utilization(snapshot, selection), exact_usage(snapshot, selection, USUAL[1:5])
+    with every_run():
+        assert_frame_equal(rolled[0], utilization(snapshot, selection))
+        assert_frame_equal(rolled[1], exact_usage(snapshot, selection, USUAL[1:5]), check_exact=True)
+
+
+def test_rollups_hold_what_plans_and_reruns_add(simulated_store, tmp_path):
+    store = new_store(tmp_path)
+    shutil.copytree(simulated_store.folder, store.folder, dirs_exist_ok=True)
+    snapshot = store.snapshot()
+    rollups.make_rollups(snapshot)
+    span = data_span(snapshot)
+    for by, measures in ((("user",), USUAL), (("day", "queue"), USUAL), (("host",), USUAL[1:5])):
+        for period in (None, Period(span.end - 9 * DAY, span.end - 1000)):
+            rolled = exact_usage(snapshot, Selection(period=period, by=by), measures)
+            with every_run():
+                assert_frame_equal(rolled, exact_usage(snapshot, Selection(period=period, by=by), measures))
+
+
+@pytest.fixture
+def two_jobs(tmp_path):
+    """Each uses 2 cores for 10 days. The first ends an hour before April, UTC, and was requeued."""
+    end = epoch("2026-03-31T23:00:00Z")
+    lines = record(1, end - 10 * DAY, end, slots=2, failed=25), record(2, MARCH, MARCH + 10 * DAY, slots=2)
+    store = loaded_store(tmp_path, write(tmp_path / "accounting", *lines))
+    assert one(store, "usage")["core_seconds"] == 40 * DAY
+    assert list((store.folder / "cache/rolled_months").glob("*.parquet"))
+    return store, end
+
+
+def test_a_record_that_comes_later_changes_the_rollup_of_its_run(two_jobs, tmp_path):
+    store, end = two_jobs
+    task = record(2, MARCH + 5, MARCH + 10, slots=2, cpu=7, pe_task="1.n02", host="n02")
+    again = record(1, end + 200 * DAY, end + 200 * DAY + 1, submitted=end - 11 * DAY)
+    ingest(store, write(tmp_path / "more", task, again))
+    row = one(store, "usage")
+    assert (row["cpu_seconds"], row["jobs"], row["runs"]) == (40 * DAY + 7 + 1, 2, 3)
+    with store.transaction() as change:
+        forget_sources(change, [max(change.manifest.sources)])
+    assert one(store, "usage")["cpu_seconds"] == 40 * DAY
+
+
+def test_a_new_zone_gets_new_rollups(two_jobs, tmp_path):
+    assert [row["month"] for row in view(two_jobs[0], "usage", by="month")] == ["2026-03"]
+    berlin = view(new_store(tmp_path, zone="Europe/Berlin"), "usage", by="month")
+    assert [(row["month"], row["core_seconds"]) for row in berlin] == [("2026-03", 40 * DAY - 7200), ("2026-04", 7200)]
+
+
+def test_another_user_reads_rollups_and_leaves_none(two_jobs, monkeypatch):
+    store = two_jobs[0]
+    shutil.rmtree(store.folder / "cache")
+    monkeypatch.setattr("os.geteuid", lambda: store.folder.stat().st_uid + 1)
+    assert exact_usage(afresh(store), Selection(), ["core_seconds"]).item() == 40 * DAY
+    assert not (store.folder / "cache").exists()
+
+
+def test_a_sum_too_large_for_a_file_is_still_exact(tmp_path):
+    lines = (record(job, MARCH, MARCH + 20 * DAY, slots=5_000_000) for job in (1, 2))
+    store = loaded_store(tmp_path, write(tmp_path / "accounting", *lines))
+    assert one(store, "usage")["core_seconds"] == 2 * 5_000_000 * 20 * DAY
+
+
+def test_parts_that_state_no_times_are_always_read(two_jobs):
+    manifest = two_jobs[0].manifest()
+    assert not Reach.during(manifest, Period(0, 1)).parts
+    manifest.parts = [replace(part, earliest=None, latest=None, disorder=None) for part in manifest.parts]
+    assert Reach.during(manifest, Period(0, 1)).parts == manifest.parts_of("runs")
