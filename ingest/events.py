@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from collections.abc import Iterable
 
 import polars as pl
@@ -11,6 +12,7 @@ from serfboard.ingest.gridengine.schedule import entries_from
 from serfboard.ingest.gridengine.values import LAST_TIME, seconds
 from serfboard.ingest.plans import EntrySyntax, read_cycles
 from serfboard.ingest.reader import Batch, Chunk, Context, Format, after_last_line
+from serfboard.ingest.repeats import numbered
 from serfboard.store.tables import OUTCOMES
 
 _EVENT = r'"event"\s*:\s*"{}"'
@@ -120,8 +122,9 @@ def read_events(chunk: Chunk) -> Batch:
     _add_completions(batch, lines.filter(completed))
     stated = pl.when(text.str.contains(_EVENT.format("new_interval"))).then(text).str.json_path_match("$.time")
     moment = seconds(stated.cast(pl.Float64, strict=False))
-    lines = lines.filter(~completed).with_columns(time=pl.when(moment <= LAST_TIME).then(moment).cast(pl.Int64))
-    read_cycles(batch, chunk, lines, EntrySyntax(pl.col("time").is_not_null(), _parse_entries))
+    lines, time = lines.filter(~completed), pl.when(moment <= LAST_TIME).then(moment).cast(pl.Int64)
+    syntax = EntrySyntax(time.is_not_null(), time, _parse_entries)
+    read_cycles(batch, chunk, partial(numbered, texts=lines["text"]), syntax, lines["line"].to_numpy())
     return batch
 
 

@@ -7,7 +7,7 @@ Entries of the last settled cycle are still open: they wait in `carry`, and are 
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count
 
 import numpy as np
 import polars as pl
@@ -20,61 +20,62 @@ from serfboard.store.tables import TABLES
 @dataclass(frozen=True)
 class EntrySyntax:
     is_separator: pl.Expr
-    """Over the column `text`."""
+    time: pl.Expr
+    """Of a separator. Both are over the column `text`."""
     parse: Callable[[pl.Series, Context], pl.DataFrame]
     """From lines to columns of `entries`, row by row, with a `reason` where a line is bad."""
 
 
 @dataclass(frozen=True)
 class _Rows:
-    """Each line that is an entry: which one, as a row of the table of distinct lines, and where it stands."""
+    """The lines: which each is, as a row of the table of distinct ones, and where it stands."""
 
     ids: np.ndarray
     lines: np.ndarray
-    bounds: np.ndarray
-    """Where each cycle's rows begin, and the last one's end. The first is the last settled cycle, or ordinal 0."""
+    starts: np.ndarray
+    ends: np.ndarray
+    """Of each cycle's entries; separators lie between. The first is the last settled cycle, or ordinal 0."""
 
     def cycles(self) -> Iterator[tuple[int, int, int]]:
-        return ((number, *ends) for number, ends in enumerate(pairwise(self.bounds.tolist())))
+        return zip(count(), self.starts.tolist(), self.ends.tolist())
 
     def without(self, places: np.ndarray) -> "_Rows":
         if not len(places):
             return self
-        return _Rows(
-            np.delete(self.ids, places), np.delete(self.lines, places), self.bounds - places.searchsorted(self.bounds)
-        )
+        starts, ends = (edges - places.searchsorted(edges) for edges in (self.starts, self.ends))
+        return _Rows(np.delete(self.ids, places), np.delete(self.lines, places), starts, ends)
 
 
-def read_cycles(batch: Batch, chunk: Chunk, lines: pl.DataFrame, syntax: EntrySyntax) -> None:
-    """Where separators state their time, `lines` has it as `time`."""
+Numbering = Callable[[pl.Series], tuple[pl.Series, np.ndarray, np.ndarray]]
+"""Given the carried texts: all distinct texts, and as positions among them, the carried ones and the chunk's lines."""
+
+
+def read_cycles(
+    batch: Batch, chunk: Chunk, number: Numbering, syntax: EntrySyntax, lines: np.ndarray | None = None
+) -> None:
+    """`lines` has the numbers of the lines, where they are not all of the chunk's."""
     carry = TABLES["carry"].empty() if chunk.carry is None else chunk.carry
     # The row with no text holds the ordinal of the last settled cycle.
     base = int(carry.filter(pl.col("text").is_null())["number"].sum())
     carried = carry.filter(pl.col("text").is_not_null())
 
-    texts, (carried_ids, ids) = _numbered(carried["text"], lines["text"])
-    opens = np.flatnonzero(lines.select(syntax.is_separator).to_series().to_numpy())
-    rows = _Rows(ids, lines["line"].to_numpy(), np.array([0, *opens, len(ids)])).without(opens)
+    texts, carried_ids, ids = number(carried["text"])
+    marks = texts.to_frame("text").with_columns(opens=syntax.is_separator, time=syntax.time)
+    opens = np.flatnonzero(marks["opens"].to_numpy()[ids])
+    places = np.arange(chunk.first_line, chunk.first_line + len(ids)) if lines is None else lines
+    rows = _Rows(ids, places, np.array([0, *(opens + 1)]), np.array([*opens, len(ids)]))
+    separators = marks.select("time")[ids[opens]].with_columns(line=places[opens])
     carried = carried.with_columns(id=carried_ids)
     entries = _parsed(texts, carried, syntax, chunk.context)
-    rows, repeats = _without_repeats(_sound(batch, rows, entries), entries)
-    batch.add("cycles", _cycles(lines[opens], rows, entries, base))
+    rows, repeats = _without_repeats(_sound(batch, rows, entries, marks["opens"]), entries)
+    batch.add("cycles", _cycles(separators, rows, entries, base))
 
-    spans = _spans(carried, rows, repeats, base)
+    spans = _spans(carried, rows, repeats, base, len(texts))
     spans = spans.hstack(entries.drop("id")[spans["id"]])
     is_open = pl.lit(False) if chunk.provisional else pl.col("last") == base + len(opens)
     batch.add("entries", spans.filter(~is_open).drop("id", "copy", "text", "reason", "digest"))
     still_open = spans.filter(is_open).with_columns(number=pl.col("first").cast(pl.Int64)).drop("id", "first", "last")
     batch.carry = pl.concat([still_open, pl.DataFrame({"number": [base + len(opens)]})], how="diagonal")
-
-
-def _numbered(*columns: pl.Series) -> tuple[pl.Series, list[np.ndarray]]:
-    """The distinct texts, and each column as positions among them."""
-    texts = pl.concat(columns)
-    ids = texts.cast(pl.Categorical(pl.Categories.random())).to_physical().to_numpy().astype(np.intp)
-    example = np.zeros(ids.max(initial=-1) + 1, np.intp)
-    example[ids] = np.arange(len(ids))
-    return texts.gather(example), np.split(ids, np.cumsum([len(column) for column in columns[:-1]]))
 
 
 def _parsed(texts: pl.Series, carried: pl.DataFrame, syntax: EntrySyntax, context: Context) -> pl.DataFrame:
@@ -89,13 +90,15 @@ def _parsed(texts: pl.Series, carried: pl.DataFrame, syntax: EntrySyntax, contex
     return pl.concat([entries, known.select(entries.columns)]).sort("id") if known.height else entries
 
 
-def _sound(batch: Batch, rows: _Rows, entries: pl.DataFrame) -> _Rows:
-    places = np.flatnonzero(entries["reason"].is_not_null().to_numpy()[rows.ids])
-    if len(places):
-        bad = entries.select("text", "reason")[rows.ids[places]].with_columns(line=rows.lines[places])
-        rejected = bad.filter(~pl.col("text").str.contains(r"^\s*(#|$)"))
-        batch.ignored += bad.height - rejected.height
-        batch.add("rejects", rejected)
+def _sound(batch: Batch, rows: _Rows, entries: pl.DataFrame, separates: pl.Series) -> _Rows:
+    faulty = entries["reason"].is_not_null() & ~separates
+    if not faulty.any():
+        return rows
+    places = np.flatnonzero(faulty.to_numpy()[rows.ids])
+    bad = entries.select("text", "reason")[rows.ids[places]].with_columns(line=rows.lines[places])
+    rejected = bad.filter(~pl.col("text").str.contains(r"^\s*(#|$)"))
+    batch.ignored += bad.height - rejected.height
+    batch.add("rejects", rejected)
     return rows.without(places)
 
 
@@ -116,7 +119,7 @@ def _without_repeats(rows: _Rows, entries: pl.DataFrame) -> tuple[_Rows, pl.Data
     allowed = pl.when(pl.col("parallel") & (pl.col("level") != "Q")).then(written / listings).otherwise(1)
     doubtful = (
         about[rows.ids[places]]
-        .with_columns(line=rows.lines[places], cycle=rows.bounds.searchsorted(places, side="right"))
+        .with_columns(line=rows.lines[places], cycle=rows.starts.searchsorted(places, side="right"))
         .with_columns(real=pl.col("job_id").is_null() | (pl.int_range(pl.len()).over("cycle", "subject") < allowed))
     )
     repeats = doubtful.filter("real").select("line", copy=pl.int_range(pl.len(), dtype=pl.Int32).over("cycle", "id"))
@@ -126,7 +129,7 @@ def _without_repeats(rows: _Rows, entries: pl.DataFrame) -> tuple[_Rows, pl.Data
 def _doubtful(rows: _Rows, subjects: np.ndarray) -> np.ndarray:
     """The places of the rows that share their subject with another in their cycle."""
     found, holder = [np.empty(0, np.intp)], np.empty_like(subjects)
-    counting = np.arange(np.diff(rows.bounds).max())
+    counting = np.arange((rows.ends - rows.starts).max())
     for _, start, end in rows.cycles():
         own = subjects[rows.ids[start:end]]
         holder[own] = counting[: len(own)]
@@ -136,22 +139,19 @@ def _doubtful(rows: _Rows, subjects: np.ndarray) -> np.ndarray:
     return np.concatenate(found)
 
 
-def _spans(carried: pl.DataFrame, rows: _Rows, repeats: pl.DataFrame, base: int) -> pl.DataFrame:
+def _spans(carried: pl.DataFrame, rows: _Rows, repeats: pl.DataFrame, base: int, plain: int) -> pl.DataFrame:
     """Joins the rows of one entry in consecutive cycles. In the order of `last` and `line`."""
     # An advance reservation's lines are events, but equal ones in neighboring cycles still make a span that counts
     # once per cycle, so nothing is lost.
-    keys = np.concatenate([carried["id"].to_numpy(), rows.ids])
-    plain = int(keys.max(initial=-1)) + 1
-    # Each copy of a line gets a key of its own.
-    copies = np.concatenate([carried["copy"].to_numpy(), repeats["copy"].to_numpy()]).astype(np.int64)
-    places = np.concatenate([np.arange(carried.height), rows.lines.searchsorted(repeats["line"]) + carried.height])
-    places, copies = places[copies > 0], copies[copies > 0]
-    extra, numbers = np.unique(copies * plain + keys[places], return_inverse=True)
-    keys[places] = plain + numbers
+    before, keys = carried["id"].to_numpy().copy(), rows.ids.copy() if repeats.height else rows.ids
+    # Each copy of a line gets a key of its own, beyond those of the plain lines.
+    old, places = np.flatnonzero(carried["copy"].to_numpy()), rows.lines.searchsorted(repeats["line"])
+    copies = np.concatenate([carried["copy"].to_numpy()[old], repeats["copy"].to_numpy()]).astype(np.int64)
+    extra, numbers = np.unique(copies * plain + np.concatenate([before[old], keys[places]]), return_inverse=True)
+    before[old], keys[places] = np.split(plain + numbers, [len(old)])
     meanings = np.concatenate([np.arange(plain), extra])
 
     seen, (first, line) = np.full(len(meanings), -2, np.int32), np.zeros((2, len(meanings)), np.int64)
-    before, keys = keys[: carried.height], keys[carried.height :]
     first[before], line[before] = carried["number"].to_numpy(), carried["line"].to_numpy()
     ended = []
     for number, start, end in rows.cycles():
@@ -164,7 +164,7 @@ def _spans(carried: pl.DataFrame, rows: _Rows, repeats: pl.DataFrame, base: int)
         gone = before[seen[before] != number]
         ended.append((gone, first[gone], line[gone], np.full(len(gone), base + number - 1)))
         first[own[new]], line[own[new]], before = base + number, rows.lines[start + new], own
-    ended.append((before, first[before], line[before], np.full(len(before), base + len(rows.bounds) - 2)))
+    ended.append((before, first[before], line[before], np.full(len(before), base + len(rows.starts) - 1)))
     key, first, line, last = map(np.concatenate, zip(*ended, strict=True))
     copy, ids = np.divmod(meanings[key], max(plain, 1))
     spans = pl.DataFrame({"id": ids, "copy": copy, "line": line, "first": first, "last": last})
@@ -173,27 +173,40 @@ def _spans(carried: pl.DataFrame, rows: _Rows, repeats: pl.DataFrame, base: int)
 
 def _cycles(separators: pl.DataFrame, rows: _Rows, entries: pl.DataFrame, base: int) -> pl.DataFrame:
     """Each cycle with what it shows of its time: a job that starts in it, or that started before or will after."""
-    sizes = np.diff(rows.bounds)
-    cycles = pl.concat(
-        [pl.DataFrame({"line": rows.lines[:1] if sizes[0] else [0]}), separators], how="diagonal_relaxed"
-    )
-    cycles = cycles.with_row_index("ordinal", base).with_columns(entries=sizes, kind=pl.lit("pass"))
     start, state = pl.when(pl.col("job_id").is_not_null()).then("start"), pl.col("state")
-    clues = entries.select(
-        shown=pl.when(state == "STARTING").then(start),
-        not_before=pl.when(state != "RESERVING").then(start),
-        not_after=pl.when(state == "RESERVING").then(start),
-        digest="digest",
+    shown, not_before, not_after, digest = (
+        entries.select(
+            shown=pl.when(state == "STARTING").then(start).fill_null(0),
+            not_before=pl.when(state != "RESERVING").then(start).fill_null(0),
+            not_after=pl.when(state == "RESERVING").then(start).fill_null(FOREVER),
+            digest="digest",
+        )
+        .to_numpy(order="fortran")
+        .T
     )
-    ways = {"shown": (np.maximum, -1), "not_before": (np.maximum, -1), "not_after": (np.minimum, FOREVER)}
-    for name, (combine, nothing) in (ways | {"digest": (np.add, 0)}).items():
-        values = np.full(len(sizes), nothing)
-        if len(rows.ids):
-            each = clues[name].fill_null(nothing).to_numpy()[rows.ids]
-            values[sizes > 0] = combine.reduceat(each, rows.bounds[:-1][sizes > 0])
-        cycles = cycles.with_columns(pl.Series(name, values).replace(nothing, None if name in ways else 0))
+    telling = (shown > 0) | (not_after < FOREVER)
+    found = []
+    for _, first, end in rows.cycles():
+        own = rows.ids[first:end]
+        few = own[telling[own]]
+        found.append(
+            (
+                shown[few].max(initial=0) or None,
+                not_before[own].max(initial=0) or None,
+                not_after[few].min(initial=FOREVER),
+                digest[own].sum(),
+                len(own),
+            )
+        )
+    names = ("shown", "not_before", "not_after", "digest", "entries")
+    opening = pl.DataFrame({"time": [None], "line": rows.lines[:1].sum(keepdims=True)}, schema=separators.schema)
     return (
-        cycles.with_columns(time=pl.coalesce(pl.col("^time$"), "shown"))
-        .drop("text", "shown")
-        .slice(0 if sizes[0] else 1)
+        pl.DataFrame(found, schema=dict.fromkeys(names, pl.Int64), orient="row")
+        .hstack(pl.concat([opening, separators]))
+        .with_row_index("ordinal", base)
+        .with_columns(
+            pl.col("not_after").replace(FOREVER, None), time=pl.coalesce("time", "shown"), kind=pl.lit("pass")
+        )
+        .drop("shown")
+        .slice(0 if rows.ends[0] else 1)
     )

@@ -1,13 +1,15 @@
 """The `schedule` file: one line per `serf_record_entry`, and a separator before each cycle."""
 
 import re
+from functools import partial
 
 import polars as pl
 
 from serfboard.ingest.delimited import read_fields
 from serfboard.ingest.gridengine.values import LAST_TIME, resource_kinds
 from serfboard.ingest.plans import EntrySyntax, read_cycles
-from serfboard.ingest.reader import Batch, Chunk, Context, Format
+from serfboard.ingest.reader import Batch, Chunk, Context, Format, after_last_line
+from serfboard.ingest.repeats import numbered_lines
 from serfboard.store.tables import TEXT
 
 SEPARATOR = "::::::::"
@@ -64,13 +66,15 @@ def _parse(texts: pl.Series, context: Context) -> pl.DataFrame:
 
 
 def read_schedule(chunk: Chunk) -> Batch:
-    lines = chunk.lines()
-    batch = Batch()
-    # Half of `16.000000` is also a number; only the six decimals show that the line is whole.
-    if chunk.cut and not re.search(rf"\.\d{{6}}$|^{SEPARATOR}$", lines["text"][-1]):
-        batch.reject(lines["line"][-1], lines["text"][-1], "is half written")
-        lines = lines.head(-1)
-    read_cycles(batch, chunk, lines, EntrySyntax(pl.col("text").str.strip_chars_end() == SEPARATOR, _parse))
+    batch, data = Batch(), chunk.data
+    if chunk.cut:
+        number = chunk.first_line + chunk.line_count - 1
+        # Half of `16.000000` is also a number; only the six decimals show that the line is whole.
+        if not re.search(rf"\.\d{{6}}$|^{SEPARATOR}$", text := chunk.line(number)):
+            batch.reject(number, text, "is half written")
+            data = data[: after_last_line(data[:-1])]
+    syntax = EntrySyntax(pl.col("text").str.strip_chars_end() == SEPARATOR, pl.lit(None, pl.Int64), _parse)
+    read_cycles(batch, chunk, partial(numbered_lines, data=data, separator=f"{SEPARATOR}\n".encode()), syntax)
     return batch
 
 
