@@ -66,6 +66,9 @@ def read_whole(format: Format, data: bytes, context: Context, first_line: int = 
 def _next_piece(stream: Stream, format: Format) -> tuple[bytes, bytes, bool]:
     """The next settled bytes; at the end of the stream, also the unsettled ones; and whether that is so."""
     size = CHUNK_BYTES * format.chunk_scale
+    # Finding the cut beforehand spares copying a large piece.
+    if format.chunk_scale > 1 and format.settled and (cut := format.settled(stream.peek(size, size // 16))):
+        return stream.read(size + cut), b"", False
     while True:
         data = stream.read_to_line_end(size)
         if len(data) < size:

@@ -63,6 +63,17 @@ class Stream:
             self._file.seek(start)
         return self.read(size)
 
+    def peek(self, distance: int, size: int) -> bytes:
+        """The bytes that lie so far ahead. Empty unless that is cheap."""
+        if not self.is_plain:
+            return b""
+        self.unread(b"")
+        start = self._file.tell()
+        self._file.seek(start + distance)
+        data = self._file.read(size)
+        self._file.seek(start)
+        return data
+
     def unread(self, data: bytes) -> None:
         if self.is_plain:  # so that the next read needs no second copy
             self._file.seek(-len(data) - len(self._buffer), os.SEEK_CUR)
