@@ -1,5 +1,7 @@
 """The Dash application. One callback draws whatever the URL names; the browser's script only changes the URL."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,9 +20,10 @@ from serfboard.dashboard.pages.billing_files import billing_routes
 from serfboard.dashboard.pages.reports_files import report_routes
 from serfboard.dashboard.palette import ASSETS
 from serfboard.dashboard.responses import current_site
-from serfboard.dashboard.shell import data_stamp, freshness, render
+from serfboard.dashboard.shell import data_stamp, freshness, rehearse, render
 from serfboard.dashboard.sign_in import SignIn, sign_in_for
 from serfboard.dashboard.visit import Screen, Site, Visit
+from serfboard.dashboard.warming import Warming
 from serfboard.dashboard.widgets import Node
 from serfboard.errors import UsageError
 
@@ -34,6 +37,8 @@ _INDEX = """<!DOCTYPE html>
 
 
 def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
+    warming = Warming(site.store, partial(rehearse, site))
+    site = replace(site, ready=warming.snapshot)
     guard = Guard(site, sign_in or sign_in_for(site.store.settings.auth, site.prefix))
     server = Flask(__name__, static_folder=None)
     groups = (api(site.store), intake_routes(site.store), billing_routes(), act_routes(), report_routes())
@@ -72,10 +77,10 @@ def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
     @server.get(f"{site.prefix}_status")
     def status() -> Response:
         seen = current_site()
-        snapshot, cluster = seen.snapshot(), request.args.get("cluster")
+        snapshot, cluster = seen.shown(), request.args.get("cluster")
         address = Address("").changed(cluster=cluster if cluster in snapshot.clusters else None)
         text, tone = freshness(Visit(seen, snapshot, address, Screen()))
-        return jsonify(stamp=data_stamp(seen, snapshot), text=text, tone=tone)
+        return jsonify(stamp=data_stamp(seen, snapshot), text=text, tone=tone, behind=warming.is_behind)
 
     @server.get(f"{site.prefix}metrics")
     def prometheus() -> Response:

@@ -19,6 +19,7 @@ from serfboard.dashboard.widgets import Node, attributes, blank, box, field, for
 from serfboard.dashboard.words import count, duration
 from serfboard.errors import ForbiddenError, SerfboardError, unknown_name
 from serfboard.periods import DAY, HOUR
+from serfboard.queries.rollups import make_rollups
 from serfboard.queries.visibility import OTHERS, OWNER_COLUMNS
 from serfboard.store import Snapshot
 
@@ -34,7 +35,7 @@ def render(
     foot: list[Node] = []
     kept, stamp = Address(""), ""
     try:
-        snapshot = site.snapshot()
+        snapshot = site.shown()
         stamp = data_stamp(site, snapshot)
         if page is None:
             raise SerfboardError(unknown_name("page", name, filter(None, PAGES)))
@@ -69,6 +70,13 @@ def render(
         html.Header([box("bar-start", *bar[:3], invented), box("bar-end", *bar[3:], theme)], className="bar"),
         box("stage", main, content.drawer),
     ]
+
+
+def rehearse(site: Site, snapshot: Snapshot) -> None:
+    """Makes the rollups, and all that the pages derive."""
+    make_rollups(snapshot)
+    for name in PAGES:
+        render(Site(site.store, prefix=site.prefix, ready=lambda: snapshot), Address(site.prefix + name), Screen())
 
 
 def data_stamp(site: Site, snapshot: Snapshot) -> str:

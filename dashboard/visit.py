@@ -28,6 +28,8 @@ class Site:
     prefix: str = "/"
     """What stands before every path, with a slash at each end."""
     viewer: Viewer = ANYONE
+    ready: Callable[[], Snapshot] | None = None
+    """Gives the commit that pages show, where that can be older than the latest."""
 
     def seen_by(self, viewer: Viewer) -> "Site":
         """A problem's text can quote a log."""
@@ -40,6 +42,10 @@ class Site:
     def snapshot(self) -> Snapshot:
         """The latest commit, as far as the viewer may see it."""
         return self.store.snapshot().seen_with(self.viewer.sight)
+
+    def shown(self) -> Snapshot:
+        """As `snapshot`, but the latest that is ready to be drawn quickly."""
+        return (self.ready or self.store.snapshot)().seen_with(self.viewer.sight)
 
 
 @dataclass(frozen=True)

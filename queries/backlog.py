@@ -7,18 +7,16 @@ import polars as pl
 from serfboard.queries.buckets import buckets
 from serfboard.queries.engine import query
 from serfboard.queries.keys import TIME_KEYS, check_keys
+from serfboard.queries.measures import MEASURES
+from serfboard.queries.rollups import WAITS
 from serfboard.queries.selection import Selection
+from serfboard.queries.sums import sums
 from serfboard.queries.waiting import STALE_SECONDS, waiting
 from serfboard.store import Snapshot
 
-_WAITS = """
-    FROM (
-        SELECT cores, submitted AS since, started AS until FROM derived.runs
-        WHERE coalesce(cluster = $cluster, true) AND first_of_job AND started > submitted
-        UNION ALL
-        SELECT cores, as_of - longest_wait_seconds, least(last + 1, as_of + $stale)
-        FROM pending JOIN derived.spans USING (cluster) WHERE longest_wait_seconds > 0
-    )
+_PENDING = """
+    SELECT cores, as_of - longest_wait_seconds AS since, least(last + 1, as_of + $stale) AS until
+    FROM pending JOIN derived.spans USING (cluster) WHERE longest_wait_seconds > 0
 """
 
 
@@ -28,8 +26,10 @@ def backlog(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     cut = buckets(snapshot, selection)
     pending = waiting(snapshot, replace(selection, period=None, where=(), by=("cluster", "job_id")))
     sql = (
-        "SELECT bucket, coalesce(sum(cores * overlap(since, until, lo, hi)), 0)::BIGINT AS queued_core_seconds "
-        f"{cut.spread(_WAITS, 'since', 'until')} GROUP BY ALL"
+        "SELECT bucket, coalesce(sum(cores * overlap(since, until, lo, hi)), 0)::DOUBLE AS queued "
+        f"{cut.spread(_PENDING, 'since', 'until')} GROUP BY ALL"
     )
-    frames = {"pieces": cut.pieces, "pending": pending}
-    return cut.labeled(query(snapshot, sql, frames, cluster=selection.cluster, stale=STALE_SECONDS, **cut.values))
+    still = query(snapshot, sql, {"pieces": cut.pieces, "pending": pending}, stale=STALE_SECONDS, **cut.values)
+    before = sums(snapshot, selection, cut, {"queued": MEASURES["core_seconds"]}, WAITS).cast({"queued": pl.Float64})
+    both = pl.concat([still, before]).group_by("bucket")
+    return cut.labeled(both.agg(queued_core_seconds=pl.col("queued").sum().round().cast(pl.Int64)))

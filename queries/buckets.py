@@ -6,7 +6,7 @@ and those join by number to `pieces`, each the overlap of one cell and one stret
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import polars as pl
 
@@ -73,6 +73,18 @@ def step_for(period: Period, points: int) -> int:
     return next((step for step in _STEPS if step * points >= period.end - period.start), _STEPS[-1])
 
 
+def step_end(step: int, calendar: Calendar) -> pl.Expr:
+    """Where the row of the column `time` ends."""
+    if step % DAY:
+        return pl.col("time") + step
+
+    def ends(times: pl.Series) -> pl.Series:
+        after = {at: calendar.containing(at + step + DAY // 2, "day").start for at in times.unique()}
+        return times.replace_strict(after, return_dtype=pl.Int64)
+
+    return pl.col("time").map_batches(ends, pl.Int64)
+
+
 def buckets(snapshot: Snapshot, selection: Selection) -> Buckets:
     window, calendar = selection.window(snapshot), selection.calendar(snapshot)
     keys = [key for key in TIME_KEYS if key in selection.keys]
@@ -106,5 +118,7 @@ def _stretches(key: str, window: Period, calendar: Calendar, step: int | None) -
         raise UsageError(f"by {key}, this period has over {MOST_BUCKETS:,} rows; choose a shorter one or a longer unit")
     if key == "time":
         midnight = calendar.containing(window.start, "day").start
+        if step % DAY == 0:  # whole days follow the calendar, with its 23- and 25-hour days
+            return {day.start: day.start for day in islice(calendar.split(window, "day"), 0, None, step // DAY)}
         return {at: at for at in range(window.start - (window.start - midnight) % step, window.end, step)}
     return {period.start: period.name for period in calendar.split(window, key)}

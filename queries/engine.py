@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 
@@ -35,15 +36,14 @@ def query(
 ) -> pl.DataFrame:
     """The `frames` are tables for this query. Values that the SQL does not use are ignored.
 
-    The value `during`, a Period, says that the SQL needs no run whose life lies outside it. Those are then not read.
+    The value `during`, a Period or a Reach, says that the SQL needs no run outside it. Those are then not read.
     """
     with time_limit(None):  # what is made here serves every later request
         _prepare(snapshot.whole, sql)
     used = {name: values[name] for name in re.findall(r"\$(\w+)", sql)}
     during = values.get("during")
-    with snapshot.cursor(
-        frames, Reach.during(snapshot.manifest, during) if isinstance(during, Period) else None
-    ) as cursor:
+    reach = Reach.during(snapshot.manifest, during) if isinstance(during, Period) else cast(Reach | None, during)
+    with snapshot.cursor(frames, reach) as cursor:
         if sight := restriction(snapshot):
             sql = masked(snapshot, sight, sql, cursor)
         with within_limit(cursor):

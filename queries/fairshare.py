@@ -85,7 +85,11 @@ def _moments(snapshot: Snapshot, selection: Selection, window: Period) -> Moment
     step, last = selection.step or step_for(window, 200), window.end - 1
     if (window.end - window.start) // step > MOST_POINTS:
         raise UsageError(f"this period has over {MOST_POINTS:,} steps; choose a shorter one or a longer step")
-    midnight = selection.calendar(snapshot).containing(window.start, "day").start
+    # Steps of days that we choose start at midnight UTC, for which there is a rollup.
+    by_days = step >= DAY and not selection.step
+    midnight = (
+        -(-window.start // DAY) * DAY if by_days else selection.calendar(snapshot).containing(window.start, "day").start
+    )
     return Moments(min(window.start + (midnight - window.start) % step, last), last, step)
 
 

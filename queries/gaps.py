@@ -17,7 +17,10 @@ def completeness(snapshot: Snapshot, selection: Selection, period: Period) -> pl
     """Per cluster: how far its data reaches, and how many of the selected runs have only an estimate."""
     wanted = run_filter(selection, [key for key in RUN_KEYS if key != "host"])
     sql = sql_file("completeness").format(wanted=wanted.sql)
-    return query(snapshot, sql, lo=period.start, hi=period.end, longest_limit=LONGEST_LIMIT, **wanted.values)
+    around = Period(period.start - LONGEST_LIMIT, FOREVER)
+    return query(
+        snapshot, sql, lo=period.start, hi=period.end, during=around, longest_limit=LONGEST_LIMIT, **wanted.values
+    )
 
 
 def silences(snapshot: Snapshot, period: Period) -> pl.DataFrame:

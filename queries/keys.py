@@ -40,7 +40,11 @@ def run_filter(selection: Selection, keys: Collection[str] = RUN_KEYS) -> Filter
     terms = ["true" if selection.cluster is None else "cluster = $cluster"]
     values: dict[str, object] = {"cluster": selection.cluster}
     for key in keys:
-        if wanted := selection.values(key):
+        wanted = selection.values(key)
+        if len(wanted) == 1 and wanted[0] and key != "slots":  # this form lets DuckDB skip whole parts
+            terms.append(f"{RUN_KEYS[key]} = $where_{key}")
+            values[f"where_{key}"] = wanted[0]
+        elif wanted:
             terms.append(f"list_contains($where_{key}, coalesce({RUN_KEYS[key]}::VARCHAR, ''))")
             values[f"where_{key}"] = wanted
     return Filter(" AND ".join(terms), values)

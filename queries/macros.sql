@@ -31,6 +31,12 @@ CREATE MACRO from_millionths(amount) AS amount::DECIMAL(38, 0) * 0.000001;
 
 CREATE MACRO overlap(started, ended, lo, hi) AS greatest(0, least(ended, hi) - greatest(started, lo));
 
+-- What is left at `moment` of the part of `total` that was used between `lo` and `hi`.
+CREATE MACRO mean_left(fading) AS if(fading > 1e-6, (1 - exp(-fading)) / fading, 1 - fading / 2);
+CREATE MACRO faded(total, started, ended, lo, hi, moment, rate) AS
+    total * if(ended > started, overlap(started, ended, lo, hi) / (ended - started), 1)
+    * mean_left(rate * overlap(started, ended, lo, hi)) * exp(-rate * (moment - least(ended, hi)));
+
 CREATE MACRO within(moment, lo, hi) AS moment >= lo AND moment < hi;
 
 -- The parts of a host's free cores. `claimed` is what reservations will take; `full` means that no memory is left.

@@ -76,6 +76,7 @@ TERMS = {
     "runs": _count(_ENDED),
     "not_started": _count("started IS NULL AND within(dated, lo, hi)"),
     "submitted_jobs": _count("within(submitted, lo, hi) AND first_of_job"),
+    "starts": _count(_STARTED),
     "started_jobs": _count(f"{_STARTED} AND first_of_job"),
     "timeouts": _count(f"{_ENDED} AND outcome = 'timeout'"),
     "core_millionths": _spread("cores * elapsed"),
@@ -148,5 +149,6 @@ MEASURES = {
 }
 DEFAULT_MEASURES = tuple(MEASURES)[:8]
 BUSY = _summed("Busy core-seconds", "(coalesce({core_millionths}, 0) + coalesce({estimated_millionths}, 0)) / 1e6")
+ATTEMPTS = _summed("Attempts begun", "{starts} + {not_started}")
 NEED_HOSTS = ("node_hours", "active_hosts")
 """These are measured over one row per run and host; all others only when a key asks for hosts."""

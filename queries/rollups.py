@@ -6,18 +6,21 @@ such as the latest runs, is summed when it is needed.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import duckdb
 import polars as pl
 
-from serfboard.periods import DAY, Period
+from serfboard.periods import DAY, Calendar, Period
 from serfboard.queries.buckets import Buckets, cut_into
 from serfboard.queries.engine import execute, query, sql_file
 from serfboard.queries.kept import fingerprint, keep, kept_rows
-from serfboard.queries.measures import TOUCHED, term_sql
+from serfboard.queries.limits import time_limit
+from serfboard.queries.measures import TERMS, TOUCHED, term_sql
 from serfboard.queries.selection import data_span
 from serfboard.store import Snapshot, transaction
 from serfboard.store.cache import CACHE, cache_file, may_write_cache, sweep_cache, writing_cache
@@ -30,6 +33,12 @@ UNDATED = -1
 """The `unit` of attempts that state no time at all."""
 RUNS = "(SELECT *, 1 AS share, false AS overflow FROM derived.runs)"
 PLACEMENTS = "derived.placements"
+# Each job's wait, in the shape of a run.
+WAITS = """(
+    SELECT cluster, run, cores, submitted, submitted AS started, r.started AS until, NULL::BIGINT AS ended,
+        r.started - submitted AS elapsed, false AS estimated, 1 AS share
+    FROM derived.runs r WHERE first_of_job AND r.started > submitted
+)"""
 
 
 @dataclass(frozen=True)
@@ -37,40 +46,48 @@ class Rollup:
     name: str
     table: str
     unit: str | None
-    """Of the calendar; the column `unit` has its start. With none, `terms` is SQL over whole runs."""
+    """Of the calendar; the column `unit` has its start. With none, runs are taken whole."""
     keys: tuple[str, ...]
-    terms: tuple[str, ...]
+    terms: Mapping[str, str]
+    """Aggregates by name. Those named in `measures.TERMS` are whole numbers."""
+    zone: ZoneInfo | None = None
+    """By default the site's."""
+
+    def calendar(self, snapshot: Snapshot) -> Calendar:
+        return Calendar(self.zone or snapshot.settings.timezone)
+
+
+def _terms(*names: str, by_host: bool = False) -> dict[str, str]:
+    return {name: term_sql(name, by_host=by_host) for name in names}
 
 
 _OWNERS = ("cluster", "user", "group", "account", "project", "department", "queue")
 _COUNTS = ("runs", "not_started", "core_millionths", "estimated_millionths")
 _USUAL = (*_COUNTS, "jobs", "gpu_millionths", "cpu_millionths")
-_MORE = ("wall_millionths", "memory_millionths", "started_jobs", "timeouts")
-MONTHS = Rollup("rolled_months", RUNS, "month", _OWNERS, _USUAL)
-DAYS = Rollup("rolled_days", RUNS, "day", _OWNERS, (*_USUAL, *_MORE))
-HOST_DAYS = Rollup("rolled_host_days", PLACEMENTS, "day", ("cluster", "host"), _COUNTS)
-SERVICE = Rollup(
-    "rolled_service",
-    "derived.named_placements",
-    None,
-    ("cluster", "host"),
-    ("min(started) AS first", "max(until) AS last"),
+_MORE = ("wall_millionths", "memory_millionths", "starts", "started_jobs", "timeouts")
+_SERVICE = {"first": "min(started)", "last": "max(until)"}
+MONTHS = Rollup("rolled_months", RUNS, "month", _OWNERS, _terms(*_USUAL))
+ROLLUPS = (
+    MONTHS,
+    Rollup("rolled_totals", RUNS, "day", ("cluster",), _terms(*_USUAL, *_MORE)),
+    Rollup("rolled_days", RUNS, "day", _OWNERS, _terms(*_USUAL, *_MORE)),
+    Rollup("rolled_waits", WAITS, "day", ("cluster",), _terms("core_millionths")),
+    Rollup("rolled_service", "derived.named_placements", None, ("cluster", "host"), _SERVICE),
+    Rollup("rolled_host_days", PLACEMENTS, "day", ("cluster", "host"), _terms(*_COUNTS, by_host=True)),
 )
-ROLLUPS = {rollup.name: rollup for rollup in (MONTHS, DAYS, SERVICE, HOST_DAYS)}
 
 # What bears on a run beyond its own record: by table, the SQL that defines it, and what holds for all runs.
 _VIEWS = ("macros", "derived/runs", "derived/named_placements", "derived/placements")
-_RULES = "SELECT DISTINCT hash(cluster, kind, object, name, value) FROM stored.configuration WHERE kind IN ('resource', 'pe')"
-_LATEST = " QUALIFY time = max(time) OVER (PARTITION BY cluster, kind, object, name)"
+_RULES = """
+    SELECT DISTINCT hash(cluster, kind, object, name, value) FROM stored.configuration WHERE kind IN ('resource', 'pe')
+    QUALIFY time = max(time) OVER (PARTITION BY cluster, kind, object, name)
+"""
 _ALIASES = " UNION ALL SELECT hash(n) FROM derived.host_names n WHERE name <> host"
 _SIZES = """ UNION ALL SELECT hash(cluster, host, start, "end", cores) FROM derived.capacity WHERE cores IS NOT NULL"""
-_COMMON = {
-    RUNS: _RULES + _LATEST,
-    SERVICE.table: _RULES + _LATEST + _ALIASES,
-    PLACEMENTS: _RULES + _LATEST + _ALIASES + _SIZES,
-}
+_COMMON = {"derived.named_placements": _RULES + _ALIASES, PLACEMENTS: _RULES + _ALIASES + _SIZES}
 _ADJUSTED = """
-    SELECT run, hash(run, started, round(cpu_seconds, 6), hosts) AS mark FROM derived.run_details
+    SELECT run, hash(run, started, round(cpu_seconds, 6), round(memory_gb_seconds, 6), round(io_gb, 6), hosts) AS mark
+    FROM derived.run_details
     UNION ALL SELECT run, hash(r) FROM derived.reruns r
     UNION ALL SELECT run, hash(run) FROM derived.superseded_runs
 """
@@ -88,22 +105,34 @@ class _Volume:
 
 
 def is_worthwhile(snapshot: Snapshot, rollup: Rollup, period: Period) -> bool:
-    """A small store needs no rollups. One that has no files yet is made only by a question that reads most runs anyway."""
+    """A small store needs no rollups. Here one is first made only by a question that reads most runs anyway."""
     if not _sealed(snapshot):
         return False
-    if rollup is MONTHS and 2 * len(Reach.during(snapshot.manifest, period).parts) > len(_sealed(snapshot)):
+    if (rollup is MONTHS or rollup not in ROLLUPS) and 2 * len(Reach.during(snapshot.manifest, period).parts) > len(
+        _sealed(snapshot)
+    ):
         return True
     return snapshot.whole.remembers(("derived", rollup.name)) or (snapshot.folder / CACHE / rollup.name).exists()
 
 
 def make_rollups(snapshot: Snapshot) -> None:
-    for name in ROLLUPS if _sealed(snapshot) else ():
-        query(snapshot, f"FROM derived.{name} LIMIT 0")
+    for rollup in ROLLUPS if _sealed(snapshot) else ():
+        table_of(snapshot, rollup)
+
+
+def table_of(snapshot: Snapshot, rollup: Rollup) -> str:
+    with time_limit(None):
+        snapshot.whole.remember(("derived", rollup.name), partial(_create, snapshot.whole, rollup))
+    return f"derived.{rollup.name}"
 
 
 def create(snapshot: Snapshot, name: str) -> None:
+    _create(snapshot, next(rollup for rollup in ROLLUPS if rollup.name == name))
+
+
+def _create(snapshot: Snapshot, rollup: Rollup) -> None:
     """Makes `derived.NAME`, and leaves its files for other processes if it may."""
-    rollup = ROLLUPS[name]
+    name = rollup.name
     kept, rest = kept_rows(snapshot, f"{name}_files"), kept_rows(snapshot, f"{name}_rest")
     folder = snapshot.folder / CACHE / name
     if kept is not None and rest is not None and all((folder / file).exists() for file in kept["file"]):
@@ -149,10 +178,10 @@ def _volumes(snapshot: Snapshot, rollup: Rollup) -> Iterator[_Volume]:
         volumes[part.high // VOLUME_SECONDS].parts.append(part)
     if not volumes:
         return
-    marks = _marks(snapshot, placed=rollup.table != RUNS)
-    common = sorted(query(snapshot, _COMMON[rollup.table]).to_series())
-    recipe = (_sql(rollup, cut_into(Period(0, 1), snapshot.settings.calendar, "day")), *map(sql_file, _VIEWS))
-    alike = fingerprint(recipe, rollup.unit, snapshot.settings.timezone.key, common)
+    marks = _marks(snapshot, placed=rollup.table in _COMMON)
+    common = sorted(query(snapshot, _COMMON.get(rollup.table, _RULES)).to_series())
+    recipe = (_sql(rollup, cut_into(Period(0, 1), rollup.calendar(snapshot), "day")), *map(sql_file, _VIEWS))
+    alike = fingerprint(recipe, rollup.unit, rollup.calendar(snapshot).zone.key, common)
     for volume in volumes.values():
         days = range(min(part.low for part in volume.parts) // DAY, max(part.high for part in volume.parts) // DAY + 1)
         own = [part.file for part in volume.parts], [mark for day, mark in marks.items() if day in days]
@@ -173,7 +202,8 @@ def _marks(snapshot: Snapshot, *, placed: bool) -> dict[int, int]:
 
 
 def _typed(rollup: Rollup, kind: str) -> str:
-    return f"* REPLACE ({', '.join(f'{term}::{kind} AS {term}' for term in rollup.terms)})" if rollup.unit else "*"
+    whole = [f"{term}::{kind} AS {term}" for term in rollup.terms if term in TERMS]
+    return f"* REPLACE ({', '.join(whole)})" if whole else "*"
 
 
 def _write(snapshot: Snapshot, rollup: Rollup, volume: _Volume) -> bool:
@@ -191,7 +221,7 @@ def _write(snapshot: Snapshot, rollup: Rollup, volume: _Volume) -> bool:
 
 
 def _sum_volume(snapshot: Snapshot, rollup: Rollup, volume: _Volume, before: str, after: str) -> None:
-    calendar, unit = snapshot.settings.calendar, rollup.unit or "year"
+    calendar, unit = rollup.calendar(snapshot), rollup.unit or "year"
     first = calendar.containing(max(min(part.earliest or 0 for part in volume.parts) - DAY, 0), unit)
     last = calendar.containing(max(part.latest or 0 for part in volume.parts), unit)
     cut = cut_into(Period(first.start, last.end), calendar, unit)
@@ -202,7 +232,7 @@ def _sum_volume(snapshot: Snapshot, rollup: Rollup, volume: _Volume, before: str
 def _sum_rest(snapshot: Snapshot, rollup: Rollup) -> str:
     """The name of a table with the sums of the runs that are in no volume."""
     span, table = data_span(snapshot) or Period(0, 0), f"{rollup.name}_rest"
-    cut = cut_into(Period(span.start, span.end + 1), snapshot.settings.calendar, rollup.unit or "year")
+    cut = cut_into(Period(span.start, span.end + 1), rollup.calendar(snapshot), rollup.unit or "year")
     sealed = {part.file for part in _sealed(snapshot)}
     reach = Reach([part for part in snapshot.manifest.parts_of("runs") if part.file not in sealed])
     sql = f"CREATE OR REPLACE TABLE {table} AS {_sql(rollup, cut)}"
@@ -212,10 +242,10 @@ def _sum_rest(snapshot: Snapshot, rollup: Rollup) -> str:
 
 def _sql(rollup: Rollup, cut: Buckets, condition: str = "true") -> str:
     keys = ", ".join(f'"{key}"' for key in rollup.keys)
+    terms = ", ".join(f"{sql} AS {term}" for term, sql in rollup.terms.items())
     if not rollup.unit:
-        return f"SELECT {keys}, {', '.join(rollup.terms)} FROM {rollup.table} WHERE {condition} GROUP BY ALL"
+        return f"SELECT {keys}, {terms} FROM {rollup.table} WHERE {condition} GROUP BY ALL"
     runs = f"SELECT *, coalesce(started, submitted, $lo) AS dated FROM {rollup.table} WHERE {condition}"
-    terms = ", ".join(f"{term_sql(term, by_host=rollup.table == PLACEMENTS)} AS {term}" for term in rollup.terms)
     sql = f"""
         SELECT {keys}, if(started IS NULL AND submitted IS NULL, {UNDATED}, bucket) AS unit, {terms}
         {cut.spread(runs, "dated", "coalesce(until, dated)")} WHERE {TOUCHED} GROUP BY ALL

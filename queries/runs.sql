@@ -1,10 +1,5 @@
 WITH chosen AS (
-    SELECT *, coalesce(started, submitted, {undated}) AS dated FROM derived.runs WHERE {condition}
-), inside AS (
-    SELECT run, sum(part(cores * elapsed, started, until, lo, hi)) / 1e6 AS part
-    {pieces}
-    WHERE ({running}) OR within(ended, lo, hi) OR within(dated, lo, hi)
-    GROUP BY run
+    {chosen}
 ), aliases AS (
     SELECT cluster, map(list(name), list(host)) AS alias FROM derived.host_names WHERE name <> host GROUP BY cluster
 )
@@ -21,13 +16,12 @@ SELECT r.cluster, job_id, task_id, name, "user", "group", account, project, queu
     department, category, pe, status,
     if(estimated, NULL, wall_seconds) AS wall_seconds,
     if(estimated, r.cores * elapsed, 0) AS estimated_core_seconds,
-    if(estimated, 0, coalesce(inside.part, 0)) AS period_core_seconds,
+    if(estimated, 0, coalesce(r.part, 0)) AS period_core_seconds,
     if(estimated, 0, gpus * elapsed) AS gpu_seconds,
     if(started >= eligible, started - eligible, NULL) AS eligible_wait_seconds,
     memory_bytes, max_memory_bytes, reservation_id, last_of_job, attributes
 FROM chosen r
-JOIN inside USING (run)
 LEFT JOIN derived.planned_hosts p USING (run)
 LEFT JOIN aliases USING (cluster)
 LEFT JOIN (SELECT id, path FROM stored.sources) s ON s.id = r.source
-{order} r.cluster, length(job_id), job_id, length(task_id), task_id, started, key_text
+ORDER BY {order}, r.cluster, length(job_id), job_id, length(task_id), task_id, started, key_text

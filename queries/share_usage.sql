@@ -1,12 +1,8 @@
 -- What each user and project adds to the decayed usage between one moment and the next. The moments are $first, then
--- every $step seconds, and $last; the first takes all that came before it.
+-- every $step seconds, and $last; the first takes all from $since on.
 WITH runs AS (
     SELECT {payer}, name, started, until, cores * elapsed AS core_seconds, {amount} AS amount
-    FROM derived.runs WHERE cluster = $cluster AND started <= $last
-), habits AS (
-    SELECT "user", name, grouping("user", name) AS breadth, median(amount / core_seconds) AS per_core_second
-    FROM runs SEMI JOIN (FROM runs WHERE amount IS NULL) USING ("user")
-    WHERE amount IS NOT NULL AND core_seconds > 0 GROUP BY "user", ROLLUP (name)
+    FROM derived.runs WHERE cluster = $cluster AND started <= $last AND (until > $since OR started >= $since)
 ), filled AS (
     -- A run that is still going has no record yet. It is taken to use its cores as its owner's runs of that name
     -- typically did, or else as all of the owner's.
@@ -22,14 +18,9 @@ WITH runs AS (
     )) AS point
     FROM filled
 ), pieces AS (
-    SELECT *, least($first + point * $step, $last) AS moment, least(until, moment) AS hi,
-        greatest(hi - if(point = 0, started, greatest(started, $first + (point - 1) * $step)), 0) AS seconds,
-        $rate::DOUBLE * seconds AS fading
+    SELECT *, least($first + point * $step, $last) AS moment,
+        greatest($since, if(point = 0, 0, $first + (point - 1) * $step)) AS lo
     FROM numbered
 )
-SELECT "user", project, point, coalesce(fsum(
-    amount * if(until > started, seconds / (until - started), 1)
-    * if(fading > 1e-6, (1 - exp(-fading)) / fading, 1 - fading / 2)  -- the mean decay within the piece
-    * exp(-$rate::DOUBLE * (moment - hi))
-), 0) AS added
+SELECT "user", project, point, coalesce(fsum(faded(amount, started, until, lo, moment, moment, $rate::DOUBLE)), 0) AS added
 FROM pieces GROUP BY ALL

@@ -10,7 +10,7 @@ from serfboard.queries.buckets import Buckets
 from serfboard.queries.engine import query
 from serfboard.queries.keys import RUN_KEYS, run_columns, run_filter
 from serfboard.queries.measures import TOUCHED, Measure, term_sql
-from serfboard.queries.rollups import DAYS, HOST_DAYS, MONTHS, PLACEMENTS, RUNS, UNDATED, Rollup, is_worthwhile
+from serfboard.queries.rollups import MONTHS, PLACEMENTS, ROLLUPS, RUNS, UNDATED, Rollup, is_worthwhile, table_of
 from serfboard.queries.selection import Selection, data_span
 from serfboard.store import Snapshot
 
@@ -27,21 +27,22 @@ class _Cover:
 
 
 def sums(
-    snapshot: Snapshot, selection: Selection, cut: Buckets, measures: Mapping[str, Measure], *, by_host: bool
+    snapshot: Snapshot, selection: Selection, cut: Buckets, measures: Mapping[str, Measure], table: str = RUNS
 ) -> pl.DataFrame:
     """A row for each `bucket` and group that a run touches."""
+    by_host = table == PLACEMENTS
     terms = sorted({term for measure in measures.values() for term in measure.terms})
     summed = all(measure.summed for measure in measures.values())
-    cover = _best_cover(snapshot, selection, cut, terms, by_host=by_host) if summed else None
+    cover = _best_cover(snapshot, selection, cut, terms, table) if summed else None
     if cover is None:
         figures = {name: measure.over_runs(by_host=by_host) for name, measure in measures.items()}
-        return _from_runs(snapshot, selection, cut, figures, by_host=by_host)
+        return _from_runs(snapshot, selection, cut, figures, table)
 
     exact = {term: f"{term_sql(term, by_host=by_host)}::DECIMAL(38, 0)" for term in terms}
-    edges = [_from_runs(snapshot, selection, cut, exact, by_host=by_host, edge=edge) for edge in cover.edges]
+    edges = [_from_runs(snapshot, selection, cut, exact, table, edge) for edge in cover.edges]
     wanted, keys = run_filter(selection), run_columns(selection)
     rows = f"""
-        SELECT {keys}bucket, {", ".join(terms)} FROM derived.{cover.rollup.name} JOIN units USING (unit)
+        SELECT {keys}bucket, {", ".join(terms)} FROM {table_of(snapshot, cover.rollup)} JOIN units USING (unit)
         WHERE {wanted.sql} AND unit BETWEEN $first AND $last
     """
     frames = {"units": cover.units}
@@ -49,7 +50,8 @@ def sums(
         # Summed first, so that the many rows stay narrow integers.
         totals = ", ".join(f"sum({term}) AS {term}" for term in terms)
         widened = ", ".join(f"{term}::HUGEINT" for term in terms)
-        rows = f"SELECT {keys}bucket, {totals} FROM ({rows}) GROUP BY ALL UNION ALL SELECT {keys}bucket, {widened} FROM edges"
+        rows = f"SELECT {keys}bucket, {totals} FROM ({rows}) GROUP BY ALL"
+        rows += f" UNION ALL SELECT {keys}bucket, {widened} FROM edges"
         frames["edges"] = pl.concat(edges)
     shown = ", ".join(f"{measure.over_terms} AS {name}" for name, measure in measures.items())
     bounds = {"first": cover.units["unit"].min(), "last": cover.units["unit"].max()}
@@ -63,14 +65,12 @@ def _from_runs(
     selection: Selection,
     cut: Buckets,
     figures: Mapping[str, str],
-    *,
-    by_host: bool,
+    table: str,
     edge: Period | None = None,
 ) -> pl.DataFrame:
     # An attempt that never started is dated by its submission; with no time at all, by the start of the data.
     undated = "NULL" if selection.period else str(cut.window.start)
     cut, wanted = cut.within(edge) if edge else cut, run_filter(selection)
-    table = PLACEMENTS if by_host else RUNS
     runs = f"SELECT *, coalesce(started, submitted, {undated}) AS dated FROM {table} WHERE {wanted.sql}"
     submissions = "jobs_submitted" in figures
     pieces = cut.spread(runs, "least(submitted, dated)" if submissions else "dated", "coalesce(until, dated)")
@@ -80,19 +80,19 @@ def _from_runs(
     return query(snapshot, sql, {"pieces": cut.pieces}, **cut.values, **wanted.values)
 
 
-def _best_cover(
-    snapshot: Snapshot, selection: Selection, cut: Buckets, terms: list[str], *, by_host: bool
-) -> _Cover | None:
+def _best_cover(snapshot: Snapshot, selection: Selection, cut: Buckets, terms: list[str], table: str) -> _Cover | None:
     if cut.window.end - cut.window.start < SHORTEST_ROLLED:
         return None
     keys = selection.keys & RUN_KEYS.keys()
     # A run on several hosts counts once for each, so counts by host add up only host by host.
-    rollups = (MONTHS, DAYS) if not by_host else (HOST_DAYS,) if "host" in selection.by else ()
+    if table == PLACEMENTS and "host" not in selection.by:
+        return None
     best = None
-    for rollup in rollups:
-        if keys <= set(rollup.keys) and set(terms) <= set(rollup.terms) and is_worthwhile(snapshot, rollup, cut.window):
+    for rollup in sorted(ROLLUPS, key=lambda rollup: len(rollup.keys)):
+        fits = rollup.table == table and keys <= set(rollup.keys) and set(terms) <= set(rollup.terms)
+        if fits and is_worthwhile(snapshot, rollup, cut.window):
             best = _cover(snapshot, replace(selection, timezone=None), cut, rollup) or best
-            if best and not best.edges:
+            if best and not (best.edges and rollup is MONTHS):
                 break
     return best
 

@@ -10,6 +10,7 @@ from serfboard.periods import FOREVER
 from serfboard.queries.buckets import buckets
 from serfboard.queries.keys import TIME_KEYS, check_keys
 from serfboard.queries.measures import DEFAULT_MEASURES, MEASURES, NEED_HOSTS
+from serfboard.queries.rollups import PLACEMENTS, RUNS
 from serfboard.queries.selection import Selection
 from serfboard.queries.sums import sums
 from serfboard.queries.utilization import utilization
@@ -23,9 +24,13 @@ def usage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     wanted = [name for name in names if MEASURES[name].sql]
     apart = [] if "host" in selection.keys else [name for name in wanted if name in NEED_HOSTS]
     together = [name for name in wanted if name not in apart] or ["runs"]
-    frame = exact_usage(snapshot, selection, together)
-    if apart:
-        frame = _beside(frame, exact_usage(snapshot, selection, apart), selection)
+    # Those that a rollup can give do not make the others' pass over the runs slower.
+    summed = [name for name in together if MEASURES[name].summed and "jobs_submitted" not in together]
+    unsummed = [name for name in together if name not in summed]
+    first, *others = filter(None, (unsummed, summed, apart))
+    frame = exact_usage(snapshot, selection, first)
+    for more in others:
+        frame = _beside(frame, exact_usage(snapshot, selection, more), selection)
     if "utilization" in names:
         frame = _beside(frame, utilization(snapshot, selection).select(*selection.by, "utilization"), selection)
     return frame.select(*selection.by, *names).with_columns(cs.decimal().cast(pl.Float64))
@@ -36,7 +41,7 @@ def exact_usage(snapshot: Snapshot, selection: Selection, measures: list[str]) -
     check_keys(selection.keys)
     cut = buckets(snapshot, selection)
     by_host = "host" in selection.keys or any(name in NEED_HOSTS for name in measures)
-    frame = sums(snapshot, selection, cut, {name: MEASURES[name] for name in measures}, by_host=by_host)
+    frame = sums(snapshot, selection, cut, {name: MEASURES[name] for name in measures}, PLACEMENTS if by_host else RUNS)
     if frame.is_empty() and not selection.by:
         zero = [name for name in measures if MEASURES[name].additive or MEASURES[name].sql.startswith("count(")]
         frame = frame.clear(1).with_columns(pl.col(name).fill_null(0) for name in zero)

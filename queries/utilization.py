@@ -8,6 +8,7 @@ from serfboard.queries.buckets import buckets
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import RUN_KEYS, check_keys, run_columns, run_filter
 from serfboard.queries.measures import BUSY
+from serfboard.queries.rollups import PLACEMENTS, RUNS
 from serfboard.queries.selection import Selection
 from serfboard.queries.sums import sums
 from serfboard.store import Snapshot
@@ -31,7 +32,8 @@ def utilization(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     )
     supply = query(snapshot, supply_sql, {"pieces": cut.pieces}, **cut.values, **hosts.values)
 
-    busy = sums(snapshot, selection, cut, {"busy": BUSY}, by_host="host" in selection.keys).filter(pl.col("busy") > 0)
+    table = PLACEMENTS if "host" in selection.keys else RUNS
+    busy = sums(snapshot, selection, cut, {"busy": BUSY}, table).filter(pl.col("busy") > 0)
 
     frame = busy.join(supply, on=shared, how="left" if others & set(selection.by) else "full", coalesce=True)
     frame = frame.with_columns(pl.col("busy").fill_null(0))

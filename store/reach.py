@@ -1,7 +1,7 @@
 """Which stored runs a query has to read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from serfboard.periods import FOREVER, Period
 from serfboard.store.manifest import Manifest, Part
@@ -29,3 +29,8 @@ class Reach:
         ]
         disorder = max((FOREVER if part.disorder is None else part.disorder for part in parts), default=0)
         return cls(parts, period.start - disorder, period.end + disorder + _EARLY_STEP)
+
+    def with_keys(self, *ranges: tuple[int, int]) -> "Reach":
+        """Only the parts that can hold a `key_time` from the first of a pair to the second."""
+        parts = [part for part in self.parts if any(low <= part.high and high >= part.low for low, high in ranges)]
+        return replace(self, parts=parts)

@@ -35,12 +35,13 @@ from serfboard.store.reach import Reach
 
 T = TypeVar("T")
 _MOST_SIGHTS = 32
+_FROM, _UNTIL = "getvariable('reach').ended_from", "getvariable('reach').submitted_until"
 # Each condition is on one column, so that DuckDB applies it while it reads.
 _RUNS_IN_REACH = f"""
     {reading("getvariable('reach').files")}
     WHERE getvariable('reach').any_parts
-        AND (getvariable('reach').ended_from <= -{FOREVER} OR coalesce(ended, {FOREVER}) >= getvariable('reach').ended_from)
-        AND (getvariable('reach').submitted_until >= {FOREVER} OR coalesce(submitted, 0) <= getvariable('reach').submitted_until)
+        AND ({_FROM} <= -{FOREVER} OR coalesce(ended, {FOREVER}) >= {_FROM})
+        AND ({_UNTIL} >= {FOREVER} OR coalesce(submitted, 0) <= {_UNTIL})
 """
 
 
@@ -88,6 +89,12 @@ class Snapshot:
     @property
     def clusters(self) -> list[str]:
         return sorted({source.cluster for source in self.manifest.sources.values()})
+
+    def is_within(self, later: "Snapshot") -> bool:
+        """Whether its sources and the files of its parts are all still there at a later commit."""
+        files = {part.file for part in later.manifest.parts} | later.manifest.retired.keys()
+        kept = self.manifest.sources.keys() <= later.manifest.sources.keys()
+        return kept and all(part.file in files for part in self.manifest.parts)
 
     def rows(self, table: str) -> int:
         return sum(part.rows for part in self.manifest.parts_of(table))

@@ -5,7 +5,8 @@ import polars as pl
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, pattern
 from serfboard.dashboard.palette import Palette
 from serfboard.dashboard.words import number, percent
-from serfboard.periods import FOREVER, Period
+from serfboard.periods import FOREVER, Calendar, Period
+from serfboard.queries.buckets import step_end
 
 PARTS = {
     "busy": "Busy",
@@ -16,9 +17,9 @@ PARTS = {
 }
 
 
-def mean_cores(by_time: pl.DataFrame, step: int, known: Period) -> pl.DataFrame:
+def mean_cores(by_time: pl.DataFrame, step: int, known: Period, calendar: Calendar) -> pl.DataFrame:
     """`utilization` by time as `start`, `end` and mean cores. The first and last step only count where data is."""
-    start, end = pl.col("time").clip(known.start), (pl.col("time") + step).clip(upper_bound=known.end)
+    start, end = pl.col("time").clip(known.start), step_end(step, calendar).clip(upper_bound=known.end)
     frame = by_time.with_columns(start=start, end=end).filter(pl.col("end") > pl.col("start"))
     seconds = pl.col("end") - pl.col("start")
     cores = [(pl.col(f"{name}_core_seconds") / seconds).round(2).alias(name) for name in (*PARTS, "capacity")]
@@ -128,7 +129,9 @@ def with_backlog(chart: Figure, backlog: pl.DataFrame, cores: pl.DataFrame, step
     if not backlog["queued_core_seconds"].sum():
         return chart
     steps = cores.join(
-        backlog.select("queued_core_seconds", end=(pl.col("time") + step).clip(upper_bound=canvas.window.end)),
+        backlog.select(
+            "queued_core_seconds", end=step_end(step, canvas.clock.calendar).clip(upper_bound=canvas.window.end)
+        ),
         on="end",
         how="left",
         maintain_order="left",

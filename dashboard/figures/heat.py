@@ -10,14 +10,16 @@ from serfboard.dashboard.figures.labels import host_label, label_margin
 from serfboard.dashboard.words import count, duration, percent
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import Period
+from serfboard.queries.buckets import step_end
 
 MOST_ROWS = 120
 """With more hosts than this, neighbors share a row."""
-MOST_CELLS = 24_000
+MOST_CELLS = 100_000
+"""Of hosts × steps."""
 
 
 def columns_for(hosts: int) -> int:
-    return min(200, MOST_CELLS // max(1, min(hosts, MOST_ROWS)))
+    return min(200, MOST_CELLS // max(1, min(hosts, 4000)))
 
 
 def heat_map(
@@ -40,17 +42,17 @@ def heat_map(
     pitch = min(30, max(7, 420 // len(groups), min(15, 840 // len(groups))))
 
     first = min(use["time"], default=window.start)
-    times = range(first, window.end, step)
-    cells = _cells(use.join(places, on="host"), step, window)
-    shares: list[list[float | None]] = [[None] * len(times) for _ in groups]
-    hovers = [[""] * len(times) for _ in groups]
-    stamps = [clock.full(max(time, window.start)) for time in times]
+    # A change of the clocks moves the steps after it by an hour.
+    columns = {time: round((time - first) / step) for time in use["time"].unique()}
+    width = max(round((window.end - first) / step), max(columns.values(), default=0) + 1)
+    cells = _cells(use.join(places, on="host"), step_end(step, clock.calendar), window)
+    shares: list[list[float | None]] = [[None] * width for _ in groups]
+    hovers = [[""] * width for _ in groups]
+    stamps = {time: clock.full(max(time, window.start)) for time in columns}
     for row, time, busy, capacity, guessed in cells.iter_rows():
-        column, whole = (time - first) // step, "of its busiest step" if guessed else "allocated"
+        column, whole = columns[time], "of its busiest step" if guessed else "allocated"
         shares[row][column] = round(busy / capacity, 3)
-        hovers[row][column] = (
-            f"<b>{literal(names[row][:60])}</b> {stamps[column]}<br>{percent(busy / capacity)} {whole}"
-        )
+        hovers[row][column] = f"<b>{literal(names[row][:60])}</b> {stamps[time]}<br>{percent(busy / capacity)} {whole}"
     heat = {
         "type": "heatmap",
         "z": shares,
@@ -124,10 +126,10 @@ def heat_map(
     )
 
 
-def _cells(use: pl.DataFrame, step: int, window: Period) -> pl.DataFrame:
+def _cells(use: pl.DataFrame, end: pl.Expr, window: Period) -> pl.DataFrame:
     """A host of unknown size, or one that outgrew its estimate, is measured against its busiest step."""
     busy, capacity = pl.col("busy_core_seconds"), pl.col("capacity_core_seconds")
-    seconds = (pl.col("time") + step).clip(upper_bound=window.end) - pl.col("time").clip(window.start)
+    seconds = end.clip(upper_bound=window.end) - pl.col("time").clip(window.start)
     guessed = (capacity.count() == 0).over("host") | (pl.col("estimated") & pl.col("over_capacity")).any().over("host")
     return (
         use.with_columns(guessed=guessed, peak=(busy / seconds).max().over("host") * seconds)

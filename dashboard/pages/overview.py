@@ -113,7 +113,7 @@ def _explanation(visit: Visit, hosts: pl.DataFrame, part: str) -> Address:
 def _over_time(visit: Visit) -> Node:
     step = step_for(visit.window, 300)
     question = visit.ask("utilization", by="time", step=f"{step}s")
-    cores = mean_cores(question.frame, step, visit.window)
+    cores = mean_cores(question.frame, step, visit.window, visit.clock.calendar)
     canvas = Canvas(visit.palette, visit.clock, visit.window, visit.chart_width - 150)
     # An estimate of capacity that was exceeded is wrong, and so would be any percentage of it.
     sound = (

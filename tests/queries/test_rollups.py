@@ -13,7 +13,9 @@ from polars.testing import assert_frame_equal
 from benchmarks.generate import FIRST_END, SPAN_SECONDS, write_accounting
 from serfboard.ingest import chunks
 from serfboard.periods import DAY, Period
-from serfboard.queries import rollups, sums
+from serfboard.queries import rollups, runs, share_usage, sums
+from serfboard.queries.backlog import backlog
+from serfboard.queries.fairshare import fairshare, share_history
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.usage import exact_usage
 from serfboard.queries.utilization import utilization
@@ -36,7 +38,8 @@ def _small_parts_count_as_large():
 @contextmanager
 def every_run():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sums, "is_worthwhile", lambda *_: False)
+        for module in (sums, share_usage):
+            patch.setattr(module, "is_worthwhile", lambda *_: False)
         patch.setattr(Reach, "during", lambda manifest, period: Reach(manifest.parts_of("runs")))
         yield
 
@@ -157,3 +160,28 @@ def test_parts_that_state_no_times_are_always_read(two_jobs):
     assert not Reach.during(manifest, Period(0, 1)).parts
     manifest.parts = [replace(part, earliest=None, latest=None, disorder=None) for part in manifest.parts]
     assert Reach.during(manifest, Period(0, 1)).parts == manifest.parts_of("runs")
+
+
+@settings(max_examples=8)
+@given(period=periods, step=st.sampled_from([None, 40 * DAY + 1]))
+def test_fair_share_and_backlog_from_rollups_equal_those_from_the_runs(generated, period, step):
+    snapshot, selection = generated[0].snapshot(), Selection(period=period, step=step)
+    asked = [(fairshare, selection), (share_history, selection), (backlog, replace(selection, by=("time",)))]
+    rolled = [ask(snapshot, of) for ask, of in asked]
+    with every_run():
+        for frame, (ask, of) in zip(rolled, asked, strict=True):
+            assert_frame_equal(frame, ask(snapshot, of), rel_tol=1e-9, abs_tol=1e-9)
+
+
+@settings(max_examples=8)
+@given(period=periods, where=conditions, offset=st.sampled_from([0, 7]))
+def test_many_runs_are_counted_paged_and_batched_as_few_are(generated, period, where, offset):
+    snapshot, selection = generated[0].snapshot(), Selection(period=period, where=where)
+    with every_run():
+        every = pl.concat(runs.runs(snapshot, selection))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runs, "BATCH_ROWS", 900)
+        assert_frame_equal(pl.concat(runs.runs(snapshot, selection)), every)
+        assert runs.count_runs(snapshot, selection) == every.height
+        page = runs.sorted_runs(snapshot, selection, "started", descending=True, limit=5, offset=offset)
+    assert page["started"].to_list() == every["started"].sort(descending=True, nulls_last=True)[offset:][:5].to_list()

@@ -33,11 +33,12 @@ from serfboard.dashboard.words import Clock, count
 from serfboard.errors import UsageError
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import HOUR, Period
-from serfboard.queries.buckets import step_for
-from serfboard.queries.timeline import timeline_size
+from serfboard.queries.buckets import buckets, step_for
+from serfboard.queries.recent import recently
+from serfboard.queries.timeline import FEW_ROWS, timeline_size
 from serfboard.queries.utilization import utilization
 
-MOST_BARS = 150_000
+MOST_BARS = FEW_ROWS
 """Laying out more than this would take several seconds."""
 _DRAWER_WIDTH = 312
 _STATE_HUES = {"FINISHED": OTHER, "RUNNING": "project-2", "STARTING": "project-5", "SUSPENDED": "project-3"}
@@ -167,36 +168,37 @@ def _schedule(scene: Scene, layout: Layout, comparison: Comparison | None) -> Sc
     )
 
 
-def _past(stretch: Stretch) -> tuple[Period, int]:
-    """The part of the window before the moment, and the step that the strips cut it by."""
-    window = stretch.window
-    return Period(window.start, max(window.start, min(window.end, stretch.moment))), step_for(window, 300)
+def _until_moment(steps: pl.DataFrame, stretch: Stretch) -> pl.DataFrame:
+    """The strips are summed over the whole window, which serves every step of a replay, and then cut."""
+    return steps.filter(pl.col("start") < stretch.moment).with_columns(pl.col("end").clip(upper_bound=stretch.moment))
 
 
 def _allocated(scene: Scene) -> pl.DataFrame:
-    past, step = _past(scene.stretch)
-    selection = replace(scene.question(scene.stretch.window).selection, period=past, by=("time",), step=step)
-    return mean_cores(utilization(scene.visit.snapshot, selection), step, selection.window(scene.visit.snapshot))
+    snapshot, window = scene.visit.snapshot, scene.stretch.window
+    step = step_for(window, 300)
+    selection = replace(scene.question(window).selection, at=None, cycle=None, by=("time",), step=step)
+    used = recently(snapshot, "schedule strip", selection, lambda: utilization(snapshot, selection))
+    return _until_moment(mean_cores(used, step, selection.window(snapshot), scene.visit.clock.calendar), scene.stretch)
 
 
 def _demand(visit: Visit, stretch: Stretch) -> Demand | None:
     """Waiting jobs have no hosts, so this is always of the whole cluster."""
-    past, step = _past(stretch)
-    waiting = visit.ask_now("waiting", at=None if stretch.live else stretch.moment).row
-    if past.start == past.end:
+    window, step = stretch.window, step_for(stretch.window, 300)
+    if window.start >= stretch.moment:
         return None
-    question = visit.ask_now("backlog", by="time", step=f"{step}s", **{"from": past.start, "to": past.end})
-    known = question.selection.window(visit.snapshot)
+    waiting = visit.ask_now("waiting", at=None if stretch.live else stretch.moment).row
+    question = visit.ask_now("backlog", by="time", step=f"{step}s", **{"from": window.start, "to": window.end})
     if not question.frame["queued_core_seconds"].sum() and not waiting["jobs"]:
         return None
-    first = known.start - (known.start - min(question.frame["time"], default=known.start)) % step
-    start, end = pl.col("time").clip(known.start), (pl.col("time") + step).clip(upper_bound=known.end)
+    start, end = pl.col("lo"), pl.col("hi")
     queued = (
-        pl.DataFrame({"time": range(first, known.end, step)}, schema={"time": pl.Int64})
-        .join(question.frame, on="time", how="left", maintain_order="left")
+        buckets(visit.snapshot, question.selection)
+        .stretches.join(question.frame, on="time", how="left", maintain_order="left")
         .select(start=start, end=end, cores=(pl.col("queued_core_seconds").fill_null(0) / (end - start)).round(2))
     )
-    return Demand(queued, waiting, stretch.plan.filter(state="RESERVING").n_unique(["job_id", "task_id"]))
+    return Demand(
+        _until_moment(queued, stretch), waiting, stretch.plan.filter(state="RESERVING").n_unique(["job_id", "task_id"])
+    )
 
 
 def _resolve_spot(here: Address, layout: Layout, window: Period) -> Address:
