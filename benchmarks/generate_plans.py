@@ -40,7 +40,7 @@ _OFFSET = 60
 class Plans:
     times: np.ndarray
     blocks: pl.DataFrame
-    """The `text` of a job's lines, which stands in cycles `first` to `last`, counted from 0; in the order of a cycle."""
+    """The `text` of a job's lines, which stands in cycles `first` to `last`, counted from 0; in a cycle's order."""
 
     def cycles(self) -> Iterator[bytes]:
         texts = np.array(self.blocks["text"].cast(pl.Binary).to_list(), dtype=object)

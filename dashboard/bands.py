@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 import polars as pl
 
@@ -11,6 +13,7 @@ from serfboard.periods import FOREVER, Period
 SET_ASIDE = "SET_ASIDE"
 UNPLACED = "(unplaced)"
 _IDENTITY = ("job_id", "task_id", "reservation_id", "start", "state", "end")
+_PIECE = {"bar": pl.UInt32, "lane": pl.Int64, "height": pl.Int64}
 _DISPATCH_SECONDS = 300
 """A run starts a little after its dispatch, by a clock that may differ from the scheduler's."""
 
@@ -33,7 +36,7 @@ def in_sight(window: Period) -> pl.Expr:
     return (start < window.end) & ((pl.col("end").fill_null(FOREVER) > window.start) | (start >= window.start))
 
 
-def lay_out(
+def deal_lanes(
     bars: pl.DataFrame,
     bands: pl.DataFrame,
     window: Period,
@@ -41,20 +44,24 @@ def lay_out(
     whole: bool = False,
     hindsight: pl.DataFrame | None = None,
     dispatches: pl.DataFrame | None = None,
-) -> Layout:
-    """`bands` has `band` and `capacity`, from the top down. Each bar has its `band`, its `amount`, and that in `lanes`.
+) -> pl.DataFrame:
+    """The bars in pieces, each with a `lane` and a `height`. They hold for any part of the window.
 
-    Bars before the window only keep lanes steady. So does `hindsight`, the same time as it is known today: an old
-    plan has starts and ends that the records later correct. With `whole` no bar is cut, so bands grow past their use.
+    `bands` has `band` and `capacity`. Each bar has its `band`, its `amount`, and that in `lanes`. Bars before the
+    window only keep lanes steady. So does `hindsight`, the pieces of the same time as it is known today: an old plan
+    has starts and ends that the records later correct. With `whole` no bar is cut, so bands grow past their use.
     `dispatches` has `job_id`, `task_id` and the time `sent`, in its order.
     """
-    bars, pins = _in_order(bars, bands, window, dispatches), {}
-    if hindsight is not None:
-        later = _in_order(hindsight, bands, window, dispatches)
-        pins = _pins(bars, later, _packed(later, whole, {}))
-    schema = {"bar": pl.UInt32, "lane": pl.Int64, "height": pl.Int64}
-    placed = pl.DataFrame(_packed(bars, whole, pins), schema=schema, orient="row")
-    pieces = placed.join(bars, on="bar").filter(in_sight(window))
+    bars = _in_order(bars, bands, window, dispatches)
+    settled, pins = (pl.DataFrame(schema=_PIECE), {}) if hindsight is None else _as_in_hindsight(bars, hindsight)
+    packed = _packed(bars.join(settled, on="bar", how="anti", maintain_order="left"), whole, pins)
+    placed = pl.concat([settled, pl.DataFrame(packed, schema=_PIECE, orient="row")])
+    return placed.join(bars, on="bar")
+
+
+def arrange(pieces: pl.DataFrame, bands: pl.DataFrame, window: Period, *, whole: bool = False) -> Layout:
+    """Stacks the bands from the top down, each as tall as the pieces in sight need."""
+    pieces = pieces.filter(in_sight(window))
     needed = pieces.group_by("band").agg(needed=(pl.col("lane") + pl.col("height")).max())
     # Such bands can differ a thousandfold, and each needs room for its name and a gap to the next.
     roomy = pl.max_horizontal(pl.col("height") + pl.col("height").sum() // 60, pl.col("height").sum() // 24)
@@ -64,8 +71,8 @@ def lay_out(
         .with_columns(height=roomy if whole else "height")
         .with_columns(top=pl.col("height").cum_sum() - pl.col("height"))
     )
-    pieces = pieces.join(bands.select("band", "top"), on="band").with_columns(top=pl.col("top") + pl.col("lane"))
-    return Layout(bands, _merged(pieces))
+    top = pl.col("band").replace_strict(bands["band"], bands["top"], default=None, return_dtype=pl.Int64)
+    return Layout(bands, _merged(pieces.with_columns(top=top + pl.col("lane")).drop_nulls("top")))
 
 
 def _in_order(bars: pl.DataFrame, bands: pl.DataFrame, window: Period, dispatches: pl.DataFrame | None) -> pl.DataFrame:
@@ -79,10 +86,11 @@ def _in_order(bars: pl.DataFrame, bands: pl.DataFrame, window: Period, dispatche
     )
     bars = (
         bars.filter(pl.col("start") < window.end)
-        .with_columns(total=pl.col("amount").sum().over(_IDENTITY), hosts=pl.col("host").n_unique().over(_IDENTITY))
-        .with_columns(pl.col("lanes").sum().over(*_IDENTITY, "band"))
-        .sort("queue", "host")
-        .unique([*_IDENTITY, "band"], keep="first")
+        .sort(*_IDENTITY, "queue", "host")
+        .with_columns(job=pl.struct(_IDENTITY).rle_id())
+        .with_columns(total=pl.col("amount").sum().over("job"), hosts=pl.col("host").n_unique().over("job"))
+        .with_columns(pl.col("lanes").sum().over("job", "band"))
+        .unique(["job", "band"], keep="first")
         .join(bands.select("band", "capacity"), on="band")
         .with_columns(
             until=pl.col("end").fill_null(FOREVER),
@@ -90,7 +98,7 @@ def _in_order(bars: pl.DataFrame, bands: pl.DataFrame, window: Period, dispatche
             lanes=(pl.col("lanes") + 0.01).floor().clip(1).cast(pl.Int64),
             role=role,
         )
-        .sort("start", pl.col("role") != 1, -pl.col("lanes"), *_IDENTITY)
+        .sort("start", pl.col("role") != 1, -pl.col("lanes"), "job", "band")
     )
     if dispatches is not None:
         bars = bars.with_columns(task=pl.col("task_id").fill_null("1")).join_asof(
@@ -106,34 +114,38 @@ def _in_order(bars: pl.DataFrame, bands: pl.DataFrame, window: Period, dispatche
 
 
 def _packed(bars: pl.DataFrame, whole: bool, pins: dict[int, int]) -> list[Piece]:
-    columns = bars.select("band", "capacity", "bar", "start", "until", "lanes", "role")
     sent = dict(bars.filter(pl.col("sent") < pl.col("start")).select("bar", "sent").iter_rows())
+    rows = bars.sort("band", "bar").select("band", "capacity", "bar", "start", "until", "lanes", "role").iter_rows()
     return [
         piece
-        for (_, capacity), own in columns.partition_by("band", "capacity", as_dict=True, include_key=False).items()
-        for piece in pack(own.iter_rows(), capacity or 0, whole=whole, pins=pins, sent=sent)
+        for (_, capacity), own in groupby(rows, key=itemgetter(0, 1))
+        for piece in pack([row[2:] for row in own], capacity or 0, whole=whole, pins=pins, sent=sent)
     ]
 
 
-def _pins(bars: pl.DataFrame, later: pl.DataFrame, pieces: list[Piece]) -> dict[int, int]:
-    """The lanes that each bar has in hindsight."""
-    lanes: dict[int, int] = defaultdict(int)
-    for bar, lane, height in pieces:
-        lanes[bar] |= ((1 << height) - 1) << lane
-    job = pl.concat_str(
-        "band",
-        pl.coalesce("job_id", "reservation_id"),
-        pl.col("task_id").fill_null("1"),
-        separator=" ",
-        ignore_nulls=True,
+def _as_in_hindsight(bars: pl.DataFrame, hindsight: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, int]]:
+    """The pieces of the bars that are over before anything differs in their band, and the lanes of the others."""
+    name = pl.struct("band", pl.coalesce("job_id", "reservation_id"), pl.col("task_id").fill_null("1")).hash()
+    started, about = pl.col("state") != "RESERVING", ("bar", "start", "until", "lanes")
+    later = hindsight.filter(started).select(*about, name=name).unique("bar").sort("bar")
+    same = bars.select(*about, "band", name=pl.when(started).then(name)).join_asof(
+        later.with_columns(began="start"),
+        on="start",
+        by="name",
+        strategy="nearest",
+        tolerance=_DISPATCH_SECONDS,
+        check_sortedness=False,
     )
-    then, now = (
-        frame.filter(pl.col("state") != "RESERVING").select("bar", "start", job=job) for frame in (bars, later)
+    alike = pl.col("start").eq_missing(pl.col("began")) & pl.col("lanes").eq_missing(pl.col("lanes_right"))
+    ends = pl.when(pl.col("until") > pl.col("until_right")).then("until_right").otherwise(FOREVER)
+    differs = pl.when(alike).then(ends).otherwise("start").min().over("band")
+    pieces = same.select("bar", "bar_right", settled=alike & (pl.col("until") <= differs)).join(
+        hindsight.select("lane", "height", bar_right="bar"), on="bar_right"
     )
-    same = then.join_asof(
-        now, on="start", by="job", strategy="nearest", tolerance=_DISPATCH_SECONDS, check_sortedness=False
-    )
-    return {bar: lanes[other] for bar, other in same.select("bar", "bar_right").drop_nulls().rows()}
+    pins: dict[int, int] = defaultdict(int)
+    for bar, lane, height in pieces.filter(~pl.col("settled")).select(*_PIECE).iter_rows():
+        pins[bar] |= ((1 << height) - 1) << lane
+    return pieces.filter("settled").select(*_PIECE), dict(pins)
 
 
 def _since_last_empty(bars: pl.DataFrame, window: Period) -> pl.DataFrame:
@@ -146,11 +158,12 @@ def _since_last_empty(bars: pl.DataFrame, window: Period) -> pl.DataFrame:
 
 def _merged(pieces: pl.DataFrame) -> pl.DataFrame:
     """Pieces of one job that touch, as on adjacent hosts, become one box."""
-    pieces = pieces.sort(*_IDENTITY, "top")
-    same_job = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in _IDENTITY)
-    touches = pl.col("top") == (pl.col("top") + pl.col("height")).shift()
-    return (
-        pieces.group_by(box=(~(same_job & touches).fill_null(False)).cum_sum(), maintain_order=True)
-        .agg(pl.exclude("height", "bar", "lane", "lanes", "role", "capacity", "sent").first(), pl.col("height").sum())
-        .drop("box")
+    places = pieces.select("job", "top", "height").with_row_index("piece").sort("job", "top")
+    bottom = pl.col("top") + pl.col("height")
+    goes_on = ((pl.col("job") == pl.col("job").shift()) & (pl.col("top") == bottom.shift())).fill_null(False)
+    boxes = places.select(
+        pl.col("piece").filter(~goes_on),
+        height=bottom.filter(~goes_on.shift(-1, fill_value=False)) - pl.col("top").filter(~goes_on),
     )
+    kept = pieces.drop("bar", "job", "lane", "lanes", "role", "capacity", "sent")
+    return kept[boxes["piece"]].with_columns(boxes["height"])

@@ -2,8 +2,8 @@
 
 import json
 import re
-from functools import partial
 from collections.abc import Iterable
+from functools import partial
 
 import polars as pl
 

@@ -25,10 +25,11 @@ LEADS = {
 _LEADS = pl.DataFrame([(name, *ends) for name, ends in LEADS.items()], ["lead", "shortest", "longest"], orient="row")
 # A promise that stands for hours passes through several leads. It counts once in each, however often it changed.
 _SAMPLES = """
-    SELECT o.cluster, reservation, lead, queue, size_class(cores) AS size, "user", project, started - start AS error
-    FROM derived.offers o JOIN derived.reservers USING (reservation) JOIN chosen c ON c.cluster = o.cluster
+    SELECT o.cluster, reservation, lead, queue, size_class(cores) AS size, "user", project, started - start AS error,
+        started, started_in
+    FROM derived.offers o JOIN derived.reservers USING (reservation)
     JOIN leads ON start - o.time >= shortest AND start - greatest(until - 1, o.time) < longest
-    WHERE started_in <= c.cycle AND within(started, $lo, $hi)
+    WHERE started IS NOT NULL
     QUALIFY row_number() OVER (PARTITION BY reservation, lead ORDER BY first) = 1
     ORDER BY first, shortest DESC
 """
@@ -60,14 +61,16 @@ def accuracy(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 
 def likely_starts(snapshot: Snapshot, selection: Selection, current: pl.DataFrame, moment: int) -> pl.DataFrame:
-    """For each `reservation` in `current`, the range that held four in five of the earlier starts most like it."""
+    """For each `reservation` in `current`, a range that should hold four starts in five, by those most like it."""
     samples, error = _samples(snapshot, selection, None), pl.col("error")
+    # A further error falls into each of the n + 1 gaps among n earlier ones alike. Each side leaves out a tenth.
+    rank = ((pl.len() + 1) // 10).clip(1) - 1
     ahead = pl.col("last_promise") - moment
     waiting = current.join(_LEADS, how="cross").filter(ahead >= pl.col("shortest"), ahead < pl.col("longest"))
     found = [
         waiting.join(
             samples.group_by("cluster", "lead", *alike)
-            .agg(low=error.quantile(0.1, "lower"), high=error.quantile(0.9, "higher"), likely_samples=pl.len())
+            .agg(low=error.sort().get(rank), high=error.sort(descending=True).get(rank), likely_samples=pl.len())
             .filter(pl.col("likely_samples") >= FEWEST_SAMPLES),
             on=["cluster", "lead", *alike],
         )
@@ -86,5 +89,8 @@ def likely_starts(snapshot: Snapshot, selection: Selection, current: pl.DataFram
 
 
 def _samples(snapshot: Snapshot, selection: Selection, period: Period | None) -> pl.DataFrame:
-    frames = {"chosen": chosen_cycles(snapshot, selection), "leads": _LEADS}
-    return query(snapshot, _SAMPLES, frames, lo=period.start if period else 0, hi=period.end if period else FOREVER)
+    every = snapshot.remember("promise samples", lambda: query(snapshot, _SAMPLES, {"leads": _LEADS}))
+    chosen, period = chosen_cycles(snapshot, selection), period or Period(0, FOREVER)
+    return every.join(chosen.select("cluster", "cycle"), on="cluster", maintain_order="left").filter(
+        pl.col("started_in") <= pl.col("cycle"), pl.col("started").is_between(period.start, period.end, closed="left")
+    )

@@ -5,14 +5,19 @@ from dataclasses import replace
 import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
+from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.plans import chosen_cycles
 from serfboard.queries.selection import Selection
-from serfboard.queries.timeline import moment_of, timeline
+from serfboard.queries.timeline import PLAN_LIFE, moment_of, timeline
 from serfboard.store import Snapshot
 
 _OWN = ("resource", "place")
+_FIRST_ORDINAL = """
+    SELECT coalesce(min(if(completed_by IS NULL, ordinal, 0)), 0)
+    FROM derived.cycles WHERE coalesce(time >= $since, true)
+"""
 
 
 def resources(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -43,6 +48,14 @@ def allocations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         .with_row_index("bar")
     )
     frames = {"bars": bars, "chosen": chosen_cycles(snapshot, selection)}
-    amounts = query(snapshot, sql_file("allocations"), frames, resource=name, level=levels[name])
+    since = min((selection.period or Period(0, FOREVER)).start, moment_of(snapshot, selection))
+    bounds: dict[str, object] = {
+        "since": since,
+        "first_start": bars["start"].min() or 0,
+        "last_start": bars["start"].max() or 0,
+    }
+    bounds["first_ordinal"] = query(snapshot, _FIRST_ORDINAL, since=since - PLAN_LIFE).item()
+    bounds["during"] = Period(since - PLAN_LIFE, (selection.period or Period(0, FOREVER)).end)
+    amounts = query(snapshot, sql_file("allocations"), frames, resource=name, level=levels[name], **bounds)
     frame = bars.with_columns(resource=pl.lit(name)).join(amounts, on="bar", maintain_order="left")
     return filtered(frame.drop("bar"), selection)

@@ -1,9 +1,10 @@
 -- How much of $resource each of the timeline's `bars` holds: by the plans, or else by the job's record.
+-- The bounds only spare reading what cannot match.
 WITH lines AS (
     SELECT e.cluster, job_id, coalesce(task_id, '1') AS task, state = 'RESERVING' AS reserving, start, level, object, resource,
         CASE $level WHEN 'host' THEN host WHEN 'pe' THEN object ELSE '(cluster)' END AS place, amount
     FROM derived.entries e JOIN chosen c USING (cluster) SEMI JOIN bars USING (cluster, job_id)
-    WHERE if(level = 'P', 'pe', coalesce(kind, resource)) = $resource AND level <> 'L' AND (level = 'G') = ($level = 'cluster')
+    WHERE stored_last >= $first_ordinal AND if(level = 'P', 'pe', coalesce(kind, resource)) = $resource AND level <> 'L' AND (level = 'G') = ($level = 'cluster')
         AND (state <> 'RESERVING' OR c.cycle BETWEEN first AND last)
     -- A job with two queues on a host has a line for each, so a dispatch's lines are those of its last cycle.
     QUALIFY reserving OR last = max(last) OVER (PARTITION BY e.cluster, job_id, task, reserving, start, level, object, resource)
@@ -24,7 +25,7 @@ WITH lines AS (
         max(CASE $resource WHEN 'gpus' THEN r.gpus WHEN 'memory' THEN r.memory_bytes WHEN 'pe' THEN r.cores END
             * b.cores / nullif(r.cores, 0)) AS amount
     FROM bars b JOIN derived.runs r ON r.cluster = b.cluster AND r.job_id = b.job_id AND r.started = b.start
-    WHERE r.task_id IS NOT DISTINCT FROM b.task_id AND b.state <> 'RESERVING'
+    WHERE r.started BETWEEN $first_start AND $last_start AND r.until >= $since - 86400 AND r.task_id IS NOT DISTINCT FROM b.task_id AND b.state <> 'RESERVING'
     GROUP BY bar
 )
 SELECT bar, place, round(amount::DOUBLE, 4) AS amount

@@ -7,7 +7,7 @@ WITH moved AS (
         if(later, p.cycle, p.cycle - 1) AS crowded
     FROM derived.promises p SEMI JOIN wanted USING (change) JOIN derived.cycles c USING (cluster, cycle)
     WHERE compared AND cycle BETWEEN $low AND $high
-), about AS NOT MATERIALIZED (
+), about AS MATERIALIZED (
     FROM derived.bookings WHERE start IS NOT NULL AND first <= $high AND last >= $low - 1
 ), sides AS (
     SELECT b.*, true AS arrives, first AS cycle FROM about b SEMI JOIN moved m ON m.cluster = b.cluster AND m.cycle = first
@@ -94,10 +94,7 @@ WITH moved AS (
     UNION ALL BY NAME
     SELECT change, 'host_joined' AS cause, p.host, 4 AS rank
     FROM places p
-    JOIN (
-        SELECT cluster, host, min(first) AS cycle FROM derived.bookings SEMI JOIN places USING (cluster, host)
-        WHERE start IS NOT NULL AND first <= $high GROUP BY ALL
-    ) USING (cluster, host, cycle)
+    JOIN derived.first_bookings USING (cluster, host, cycle)
     WHERE NOT later AND NOT EXISTS (
         FROM derived.host_states s WHERE s.cluster = p.cluster AND s.host = p.host AND s.start < p.time_before
     )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from serfboard.periods import Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.hosts import hosts
 from serfboard.queries.keys import filtered, natural
@@ -28,7 +29,8 @@ def _look_ahead(snapshot: Snapshot, now: Selection, name: str) -> pl.DataFrame:
         "advance": set_aside(snapshot, now),
         "chosen": chosen_cycles(snapshot, now),
     }
-    return query(snapshot, sql_file("outlook") + sql_file(name), frames, moment=moment_of(snapshot, now))
+    moment = moment_of(snapshot, now)
+    return query(snapshot, sql_file("outlook") + sql_file(name), frames, moment=moment, during=Period(moment, moment))
 
 
 def holes(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

@@ -19,7 +19,7 @@ WITH jobs AS (
     JOIN derived.dispatches d
         ON d.cluster = j.cluster AND d.job_id = j.job_id AND d.task_id IS NOT DISTINCT FROM j.task_id AND d.start = j.start
     JOIN derived.dispatch_hosts h USING (dispatch)
-    WHERE j.state <> 'RESERVING' AND NOT EXISTS (
+    WHERE j.state <> 'RESERVING' AND d.first <= $high AND d.last >= $low AND NOT EXISTS (
         FROM in_queues q
         WHERE q.cluster = j.cluster AND q.job_id = j.job_id AND q.task_id IS NOT DISTINCT FROM j.task_id
             AND q.host = h.host AND coalesce(q.queue = h.queue, true)
@@ -34,5 +34,5 @@ WITH jobs AS (
 SELECT p.job_id, if(o.is_array IS false, NULL, p.task_id) AS task_id, state, start, "end", queue, host,
     cores::INTEGER AS cores, o."user", o.project, o.name, o.submitted, p.cluster, cycle
 FROM every p
-LEFT JOIN derived.owners o ON o.cluster = p.cluster AND o.job_id = p.job_id
+LEFT JOIN (FROM derived.owners SEMI JOIN jobs USING (cluster, job_id)) o ON o.cluster = p.cluster AND o.job_id = p.job_id
     AND within(if(state = 'RESERVING', p.time, start), o.since, o.until)

@@ -61,10 +61,12 @@ def entries(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 def advance_reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Those that touch the period, one row per host. One that was `released` before its start never took place."""
-    period = selection.period or Period(0, FOREVER)
+    period, cluster = selection.period or Period(0, FOREVER), selection.cluster
     sql = """
-        FROM derived.advance_reservations
-        WHERE coalesce(cluster = $cluster, true) AND start < $hi AND coalesce("end", forever()) > $lo
+        FROM derived.advance_reservations WHERE coalesce(cluster = $cluster, true)
         ORDER BY cluster, start, reservation_id, host, queue
     """
-    return filtered(query(snapshot, sql, cluster=selection.cluster, lo=period.start, hi=period.end), selection)
+    every = recently(snapshot, "advance reservations", cluster, lambda: query(snapshot, sql, cluster=cluster))
+    return filtered(
+        every.filter(pl.col("start") < period.end, pl.col("end").fill_null(FOREVER) > period.start), selection
+    )

@@ -28,6 +28,15 @@ def cycles_around(snapshot: Snapshot, cluster: str | None, cycle: int) -> pl.Dat
     return query(snapshot, sql, cluster=cluster, cycle=cycle)
 
 
+def host_sizes(snapshot: Snapshot, cluster: str | None, moment: int) -> pl.DataFrame:
+    """The `host` and `cores` of the view `hosts`, without the cost of the rest."""
+    sql = """
+        SELECT host, cores FROM derived.capacity
+        WHERE within($at, start, "end") AND NOT out_of_service AND coalesce(cluster = $cluster, true)
+    """
+    return query(snapshot, sql, cluster=cluster, at=moment).sort(natural("host"))
+
+
 def dispatch_times(snapshot: Snapshot, cluster: str | None, period: Period) -> pl.DataFrame:
     """When the jobs that plans show in the period were `sent` to their hosts, in that order."""
     sql = """
@@ -104,7 +113,8 @@ def _ran_between(snapshot: Snapshot, pairs: pl.DataFrame) -> pl.DataFrame:
             WHERE started BETWEEN old_time AND time
         )
     """
-    return query(snapshot, sql, {"pairs": pairs})
+    between = Period(min(pairs["old_time"].drop_nulls(), default=FOREVER), max(pairs["time"].drop_nulls(), default=0))
+    return query(snapshot, sql, {"pairs": pairs}, during=between)
 
 
 def _change() -> pl.Expr:

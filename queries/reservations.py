@@ -7,7 +7,7 @@ from serfboard.queries.accuracy import likely_starts
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.holes import look_ahead
 from serfboard.queries.keys import filtered
-from serfboard.queries.plans import chosen_cycles
+from serfboard.queries.plans import advance_reservations, chosen_cycles
 from serfboard.queries.selection import Selection
 from serfboard.queries.timeline import PLAN_LIFE, moment_of
 from serfboard.store import Snapshot
@@ -25,6 +25,9 @@ def reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     period, moment = selection.period or Period(0, FOREVER), moment_of(snapshot, selection)
+    windows = advance_reservations(snapshot, Selection(cluster=selection.cluster))
+    first, last = min(windows["start"], default=moment), max(windows["end"].fill_null(FOREVER), default=0)
+    used = Period(max(period.start, first), min(period.end, last))
     frame = query(
         snapshot,
         sql_file("reservations"),
@@ -34,6 +37,15 @@ def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         hi=period.end,
         moment=moment,
         plan_life=PLAN_LIFE,
+        used_from=used.start,
+        used_until=used.end,
+        during=used,
+        recorded=_recorded_clusters(snapshot),
     )
     likely = likely_starts(snapshot, selection, frame.filter(kind="job", state="promised"), moment)
     return frame.join(likely, on="reservation", how="left", maintain_order="left")
+
+
+def _recorded_clusters(snapshot: Snapshot) -> list[str]:
+    sources = {source for part in snapshot.manifest.parts_of("runs") for source in part.sources}
+    return sorted({snapshot.manifest.sources[source].cluster for source in sources})

@@ -1,32 +1,42 @@
 -- Job and advance reservations as known at $moment that touch [$lo, $hi), with the cores that they held in it.
-WITH waits AS (
-    SELECT o.cluster, reservation, o.job_id, task, min(o.time) AS since, arg_max(cores, first) AS cores,
-        arg_max(queue, first) AS queue, arg_min(start, first) AS first_promise, arg_max(start, first) AS last_promise,
-        arg_max(o."end", first) AS "end", max(started) FILTER (started_in <= c.cycle) AS started,
-        bool_or(last >= c.cycle AND coalesce(c.time >= $moment - $plan_life, true)) AS in_plan,
-        bool_or(last >= c.cycle AND start IS NOT NULL) AS dated, least(max(until), $moment) AS until
-    FROM derived.offers o JOIN chosen c USING (cluster) WHERE first <= c.cycle
-    GROUP BY o.cluster, reservation, o.job_id, task
-), slips AS (
-    SELECT reservation, count(*) FILTER (begins AND moved > 0) AS slips
-    FROM derived.promises p JOIN chosen c USING (cluster) WHERE p.cycle <= c.cycle GROUP BY ALL
+-- Advance reservations lie from $used_from to $used_until. The clusters in $recorded have job records.
+WITH open AS (
+    SELECT reservation, cycle, time FROM derived.waits JOIN chosen USING (cluster) WHERE cycle BETWEEN first AND last
+), waits AS (
+    SELECT cluster, reservation, job_id, task, since, cores, queue, first_promise, last_promise, "end",
+        if(started_in <= cycle, started, NULL) AS started, false AS in_plan, false AS dated, least(until, $moment) AS until, slips
+    FROM derived.waits JOIN chosen USING (cluster) WHERE last < cycle
+    UNION ALL BY NAME
+    FROM (
+        SELECT cluster, reservation, job_id, task, min(o.time) AS since, arg_max(cores, first) AS cores,
+            arg_max(queue, first) AS queue, arg_min(start, first) AS first_promise, arg_max(start, first) AS last_promise,
+            arg_max(o."end", first) AS "end", max(started) FILTER (started_in <= c.cycle) AS started,
+            bool_or(last >= c.cycle AND coalesce(c.time >= $moment - $plan_life, true)) AS in_plan,
+            bool_or(last >= c.cycle AND start IS NOT NULL) AS dated, least(max(until), $moment) AS until
+        FROM derived.offers o JOIN open c USING (reservation) WHERE first <= c.cycle
+        GROUP BY cluster, reservation, job_id, task
+    ) LEFT JOIN (
+        SELECT reservation, count(*) AS slips FROM derived.promises p JOIN open c USING (reservation)
+        WHERE p.cycle <= c.cycle AND begins AND moved > 0 GROUP BY ALL
+    ) USING (reservation)
+), job_costs AS (
+    SELECT reservation, fsum(held_cores * overlap(lo, hi, $lo, least($hi, $moment))) AS held
+    FROM derived.drains WHERE hi > $lo AND lo < $hi GROUP BY reservation
 ), costs AS (
-    SELECT cluster, reservation, reservation_id, if(reservation IS NULL, start, NULL) AS start, "end",
-        fsum(held_cores * overlap(lo, hi, $lo, least($hi, $moment))) AS held
-    FROM derived.drains GROUP BY ALL
+    SELECT cluster, reservation_id, start, "end", fsum(held_cores * overlap(lo, hi, $lo, least($hi, $moment))) AS held
+    FROM derived.drains WHERE reservation IS NULL GROUP BY ALL
 ), measured AS (
     -- Without plans, or without the hosts' sizes, held cores are unknown.
     SELECT cluster, min(time) AS planned_since FROM derived.cycles
     WHERE entries > 0 AND cluster IN (SELECT cluster FROM derived.capacity WHERE cores IS NOT NULL) GROUP BY cluster
 ), jobs AS (
-    SELECT 'job' AS kind, w.* EXCLUDE (task, in_plan, dated, until), r.task_id, r.name, r."user", r.project, r.submitted,
+    SELECT 'job' AS kind, w.* EXCLUDE (task, in_plan, dated, until, slips), r.task_id, r.name, r."user", r.project, r.submitted,
         CASE WHEN started IS NOT NULL THEN 'started' WHEN NOT in_plan THEN 'dropped' WHEN dated THEN 'promised'
             ELSE 'undated' END AS state,
         coalesce(slips, 0) AS slips, coalesce(started, last_promise) - first_promise AS slipped_seconds,
         coalesce(started, if(in_plan, $moment, until)) - since AS age_seconds,
         c.held, a.held_cores, a.planned_held_core_seconds
-    FROM waits w JOIN derived.reservers r USING (reservation) LEFT JOIN slips USING (reservation)
-    LEFT JOIN costs c USING (reservation)
+    FROM waits w JOIN derived.reservers r USING (reservation) LEFT JOIN job_costs c USING (reservation)
     LEFT JOIN ahead a ON in_plan AND a.cluster = w.cluster AND a.job_id = w.job_id AND a.task = w.task
     WHERE coalesce(since < $hi AND coalesce(started, if(in_plan, $moment, until)) >= $lo, true)
 ), windows AS (
@@ -44,7 +54,7 @@ WITH waits AS (
 ), inside AS (
     SELECT r.cluster, coalesce(id, reservation_id) AS reservation_id, cores, started, until
     FROM derived.runs r LEFT JOIN aliases a ON a.cluster = r.cluster AND alias = reservation_id
-    WHERE reservation_id IS NOT NULL AND started IS NOT NULL
+    WHERE reservation_id IS NOT NULL AND started < $used_until AND until > $used_from
 ), use AS (
     SELECT w.cluster, w.reservation_id, w.start,
         sum(r.cores * overlap(r.started, r.until, greatest(w.start, $lo), least(w.until, $moment, $hi))) AS used
@@ -56,7 +66,7 @@ WITH waits AS (
             ELSE 'promised' END AS state,
         0 AS slips, least(until, $moment) - since AS age_seconds, c.held, a.held_cores, a.planned_held_core_seconds,
         -- Only records tell which jobs ran in it, and they name it by its id.
-        if(w.reservation_id IS NOT NULL AND w.cluster IN (SELECT cluster FROM stored.runs), coalesce(used, 0), NULL)::DOUBLE
+        if(w.reservation_id IS NOT NULL AND list_contains($recorded::VARCHAR[], w.cluster), coalesce(used, 0), NULL)::DOUBLE
             AS used_core_seconds
     FROM windows w LEFT JOIN use USING (cluster, reservation_id, start)
     LEFT JOIN costs c ON c.cluster = w.cluster AND c.start = w.start AND c."end" IS NOT DISTINCT FROM w."end"

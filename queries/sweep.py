@@ -1,4 +1,4 @@
-"""Adds up amounts that each hold at one place for a time. On a million of them, several times faster than SQL windows."""
+"""Adds up amounts that each hold at one place for a time. On a million, several times faster than SQL windows."""
 
 import numpy as np
 import polars as pl

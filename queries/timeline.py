@@ -7,14 +7,19 @@ import polars as pl
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, FOREVER, Period
 from serfboard.queries.engine import query, sql_file
-from serfboard.queries.keys import filtered
+from serfboard.queries.keys import filtered, natural
 from serfboard.queries.plans import advance_reservations, chosen_cycles, plan
+from serfboard.queries.recent import covering, recently
 from serfboard.queries.selection import Selection, data_span
 from serfboard.store import Snapshot
 
 PLAN_LIFE = DAY
 """A plan older than this says nothing of the moment."""
 MOST_ROWS = 1_000_000
+FEW_ROWS = 150_000
+"""Up to so many, a chart can lay each one out."""
+_SEASON = 2**22
+"""48 days."""
 
 
 def moment_of(snapshot: Snapshot, selection: Selection) -> int:
@@ -33,58 +38,87 @@ def current_plan(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 
 def timeline_size(snapshot: Snapshot, selection: Selection) -> int:
-    """About how many rows `timeline` has, at a small part of its cost."""
-    period = selection.period or Period(0, FOREVER)
+    """About how many rows `timeline` has, at a small part of its cost. It counts no further than past MOST_ROWS."""
+    period, hosts = selection.period or Period(0, FOREVER), selection.values("host")
     sql = """
-        SELECT count(*) FROM derived.placements
-        WHERE started < $hi AND until >= $lo AND coalesce(cluster = $cluster, true)
-            AND (len($hosts::VARCHAR[]) = 0 OR list_contains($hosts::VARCHAR[], host))
+        SELECT count(*) FROM (
+            SELECT 1 FROM derived.placements
+            WHERE started < $hi AND until >= $lo AND coalesce(cluster = $cluster, true)
+                AND (len($hosts::VARCHAR[]) = 0 OR list_contains($hosts::VARCHAR[], host))
+            LIMIT $most
+        )
     """
-    hosts = selection.values("host")
-    return int(query(snapshot, sql, cluster=selection.cluster, lo=period.start, hi=period.end, hosts=hosts).item())
+    # What lies within a period that was counted before, and found small, is small.
+    counted: dict[Period, int] = recently(snapshot, "timeline sizes", (selection.cluster, *hosts), dict)
+    for wider, size in list(counted.items()):
+        if wider == period or (size <= FEW_ROWS and wider.start <= period.start and period.end <= wider.end):
+            return size
+    values = {"cluster": selection.cluster, "lo": period.start, "hi": period.end, "hosts": hosts, "during": period}
+    if len(counted) > 100:
+        counted.clear()
+    return counted.setdefault(period, query(snapshot, sql, None, most=MOST_ROWS + 1, **values).item())
 
 
-def era_start(snapshot: Snapshot, selection: Selection, moment: int, rows: int) -> int:
-    """A time between `rows` and twice as many of the timeline's rows before the moment, or 0. History is cut into
-    eras from its beginning, so nearby moments get the same answer, and later data does not change it."""
+def era_start(snapshot: Snapshot, cluster: str | None, moment: int, rows: int) -> int:
+    """A time between `rows` and twice as many runs before the moment, or else at least a season before it. Eras are
+    cut from the start of the season before, so nearby moments get the same answer, whatever is loaded later."""
+    origin = max(0, moment // _SEASON - 1) * _SEASON
     sql = """
         SELECT hour * 3600 AS start, (sum(count(*)) OVER (ORDER BY hour) - count(*))::BIGINT AS earlier
         FROM (
-            SELECT started // 3600 AS hour FROM derived.placements
-            WHERE started IS NOT NULL AND coalesce(cluster = $cluster, true)
-                AND (len($hosts::VARCHAR[]) = 0 OR list_contains($hosts::VARCHAR[], host))
+            SELECT started // 3600 AS hour FROM derived.runs
+            WHERE started >= $lo AND until >= $lo AND started < $hi AND coalesce(cluster = $cluster, true)
         )
         GROUP BY hour ORDER BY hour
     """
-    hosts = selection.values("host")
 
     def count() -> pl.DataFrame:
-        return query(snapshot, sql, cluster=selection.cluster, hosts=hosts)
+        seasons = Period(origin, origin + 2 * _SEASON)
+        return query(snapshot, sql, cluster=cluster, lo=seasons.start, hi=seasons.end, during=seasons)
 
-    hours = count() if hosts else snapshot.remember(("starts by hour", selection.cluster), count)
+    hours = recently(snapshot, "starts by hour", (cluster, origin), count)
     eras = hours.filter(pl.col("start") <= moment).filter((pl.col("earlier") // rows).is_first_distinct())
-    return int(eras["start"][-2]) if eras.height > 2 else 0
+    return int(eras["start"][-2]) if eras.height > 2 else origin
 
 
 def timeline(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """`state` is the plan's, or FINISHED. A job with no limit has no `end`; a reservation with no date, no `start`."""
     period, jobs = selection.period or Period(0, FOREVER), selection.values("job_id")
-    if not jobs and timeline_size(snapshot, selection) > MOST_ROWS:
-        raise UsageError(f"this timeline has over {MOST_ROWS:,} rows; choose a shorter period, or export `runs`")
-    moment, planned = moment_of(snapshot, selection), current_plan(snapshot, selection)
+    moment, plan = moment_of(snapshot, selection), current_plan(snapshot, selection)
+    planned = min(plan["time"].drop_nulls().unique(), default=moment)
+    # Long before the plan, only the jobs that had started by then can be in it.
+    last = period.end if period.end < planned - PLAN_LIFE else max(moment, min(period.end, moment + 7 * DAY))
+    frames = {
+        "placed": _placed(snapshot, selection, Period(min(period.start, planned), last + 300)),
+        "plan": plan.filter(pl.col("job_id").is_in(jobs)) if jobs else plan,
+    }
     frame = query(
-        snapshot,
-        sql_file("timeline"),
-        {"plan": planned},
-        cluster=selection.cluster,
-        lo=period.start,
-        hi=period.end,
-        moment=moment,
-        planned=min(planned["time"].drop_nulls().unique(), default=moment),
-        jobs=jobs,
-        hosts=selection.values("host"),
+        snapshot, sql_file("timeline"), frames, lo=period.start, hi=period.end, moment=moment, planned=planned
     )
     return filtered(frame, selection)
+
+
+def _placed(snapshot: Snapshot, selection: Selection, period: Period) -> pl.DataFrame:
+    """At least the runs of the period, by host. The steps of a replay share them."""
+    jobs, hosts = selection.values("job_id"), selection.values("host")
+    sql = """
+        SELECT cluster, job_id, task_id, run, started, until, outcome, host, queue, "user", project, name, submitted,
+            time_limit_seconds, reservation_id, cores * share AS cores, NOT fits AS estimated_place
+        FROM derived.placements
+        WHERE started <= $hi AND until >= $lo AND coalesce(cluster = $cluster, true)
+            AND ($low::VARCHAR IS NULL OR (job_id BETWEEN $low AND $high AND list_contains($jobs::VARCHAR[], job_id)))
+            AND (len($hosts::VARCHAR[]) = 0 OR list_contains($hosts::VARCHAR[], host))
+    """
+
+    def read() -> pl.DataFrame:
+        if not jobs and timeline_size(snapshot, replace(selection, period=period)) > MOST_ROWS:
+            raise UsageError(f"this timeline has over {MOST_ROWS:,} rows; choose a shorter period, or export `runs`")
+        named = {"jobs": jobs, "low": min(jobs, default=None), "high": max(jobs, default=None), "hosts": hosts}
+        return query(
+            snapshot, sql, None, cluster=selection.cluster, lo=period.start, hi=period.end, during=period, **named
+        )
+
+    return covering(snapshot, "placed", (selection.cluster, tuple(jobs), tuple(hosts)), period, read)
 
 
 def set_aside(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -104,8 +138,7 @@ def upcoming(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     sizes = {"cores": pl.when(pl.col("cores").count() > 0).then(pl.col("cores").sum()).cast(pl.Int64)}
     sizes["hosts"] = pl.col("host").drop_nulls().n_unique()
     jobs = (
-        timeline(snapshot, replace(ahead, period=Period(moment_of(snapshot, selection) - PLAN_LIFE, FOREVER)))
-        .filter(state="RESERVING")
+        _still_reserving(snapshot, ahead)
         .group_by("cluster", "job_id", "task_id", "name", "user", "project", "start", "end", maintain_order=True)
         .agg(**sizes)
         .select(pl.lit("job").alias("kind"), pl.all())
@@ -117,3 +150,21 @@ def upcoming(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     )
     both = pl.concat([jobs, advance], how="diagonal_relaxed").sort("start", nulls_last=True, maintain_order=True)
     return filtered(both, selection)
+
+
+def _still_reserving(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """The plan's reservations, without those of jobs that a record shows to have started since."""
+    moment, plan = moment_of(snapshot, selection), current_plan(snapshot, selection).filter(state="RESERVING")
+    plan = plan.with_columns(pl.col("host").fill_null("(unplaced)"))
+    planned = min(plan["time"].drop_nulls(), default=moment)
+    sql = """
+        FROM plan p WHERE NOT EXISTS (
+            FROM derived.runs r
+            WHERE started > $planned AND until > $planned AND started <= $moment AND started > p.time
+                AND r.cluster = p.cluster AND r.job_id = p.job_id
+                AND coalesce(r.task_id, '1') = coalesce(p.task_id, '1')
+        )
+    """
+    if planned < moment:
+        plan = query(snapshot, sql, {"plan": plan}, planned=planned, moment=moment, during=Period(planned, moment))
+    return plan.sort("cluster", natural("job_id"), natural("task_id"))

@@ -1,13 +1,8 @@
--- What held each host up to $moment, and what `plan` has in store after it. A job that both tell of comes once.
+-- What held each host up to $moment, by the runs in `placed`, and what `plan` has in store after it.
+-- A job that both tell of comes once.
 WITH near AS MATERIALIZED (
-    SELECT cluster, job_id, task_id, run, started, until, outcome, host, queue, "user", project, name, submitted,
-        time_limit_seconds, reservation_id, cores * share AS cores, NOT fits AS estimated_place
-    FROM derived.placements
-    WHERE started <= $moment + 300 AND coalesce(cluster = $cluster, true)
-        AND (len($jobs::VARCHAR[]) = 0 OR list_contains($jobs::VARCHAR[], job_id))
-        AND (len($hosts::VARCHAR[]) = 0 OR list_contains($hosts::VARCHAR[], host))
-        -- Runs outside the period matter only where the plan may tell of them.
-        AND ((started < $hi AND until >= $lo) OR until >= $planned)
+    -- Runs outside the period matter only where the plan may tell of them.
+    FROM placed WHERE started <= $moment + 300 AND ((started < $hi AND until >= $lo) OR until >= $planned)
 ), held AS (
     FROM near WHERE started <= $moment
 ), dispatched AS (

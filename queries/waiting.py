@@ -2,15 +2,18 @@
 
 import polars as pl
 
-from serfboard.periods import DAY, FOREVER
+from serfboard.periods import DAY, FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import RUN_KEYS, check_keys, filtered, natural
+from serfboard.queries.recent import recently
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
 KEYS = {key: sql for key, sql in RUN_KEYS.items() if key not in ("host", "outcome", "task_id")} | {"state": "state"}
 STALE_SECONDS = 15 * 60
 """A listing older than this gives way to events that were logged after it."""
+LONGEST_WAIT = 90 * DAY
+"""Events and records further than this from the moment are not read."""
 
 _MOMENTS = """
     WITH moments AS (
@@ -48,7 +51,10 @@ def waiting_moments(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Per cluster: the `origin` of what is known to wait, its time `as_of`, and the wait at which jobs `starve`."""
     end = selection.period.end if selection.period else FOREVER
     limits = {"stale": STALE_SECONDS, "reach": DAY, "starve": snapshot.settings.starving_after}
-    moments = query(snapshot, _MOMENTS, cluster=selection.cluster, at=selection.at, hi=end, **limits)
+    asked = {"cluster": selection.cluster, "at": selection.at, "hi": end}
+    moments = recently(
+        snapshot, "waiting", tuple(asked.values()), lambda: query(snapshot, _MOMENTS, None, **asked, **limits)
+    )
     clusters = selection.values("cluster")
     return moments.filter(pl.col("cluster").is_in(clusters)) if clusters else moments
 
@@ -57,9 +63,8 @@ def waiting(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Held jobs and those in error wait too. `cores` leaves out the `unsized_jobs`, whose request no source tells."""
     check_keys(selection.keys, KEYS)
     moments = waiting_moments(snapshot, selection)
-    keys = "".join(f', {KEYS[key]} AS "{key}"' for key in sorted(selection.keys - {"cluster"}))
-    sql = f"SELECT cluster, tasks, cores, wait_seconds, state AS status{keys} FROM ({sql_file('waiting')})"
-    jobs = filtered(query(snapshot, sql, {"moments": moments}), selection)
+    state = tuple(moments.select("cluster", "origin", "as_of").rows())
+    jobs = filtered(recently(snapshot, "waiting jobs", state, lambda: _jobs(snapshot, moments)), selection)
     # A cluster where nothing waits, or where that is unknown, has a row unless the keys are those of jobs.
     rows = moments.join(jobs, on="cluster", how="left" if set(selection.by) <= {"cluster"} else "inner")
     tasks, cores, origin = pl.col("tasks").cast(pl.Int64), pl.col("cores"), pl.col("origin")
@@ -79,3 +84,12 @@ def waiting(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     if not selection.by:
         return rows.select(**figures)
     return rows.group_by(selection.by).agg(**figures).sort(map(natural, selection.by), nulls_last=True)
+
+
+def _jobs(snapshot: Snapshot, moments: pl.DataFrame) -> pl.DataFrame:
+    keys = "".join(f', {sql} AS "{key}"' for key, sql in KEYS.items() if key not in ("cluster", "cores"))
+    sql = f"SELECT cluster, tasks, cores, wait_seconds, state AS status{keys} FROM ({sql_file('waiting')})"
+    times = moments["as_of"].drop_nulls().to_list()
+    bounds = {"earliest": min(times, default=FOREVER), "latest": max(times, default=0), "longest": LONGEST_WAIT}
+    during = Period(bounds["earliest"] - LONGEST_WAIT, bounds["latest"] + LONGEST_WAIT)
+    return query(snapshot, sql, {"moments": moments}, logged="events" in moments["origin"], during=during, **bounds)

@@ -1,7 +1,8 @@
--- The jobs that wait at each cluster's moment; `tasks` says how many a row stands for.
+-- The jobs that wait at each cluster's moment; `tasks` says how many a row stands for. The moments lie from
+-- $earliest to $latest, and $logged tells whether any is known by its events.
 WITH listed AS (
     SELECT j.* FROM stored.jobs j JOIN moments m ON m.cluster = j.cluster AND m.as_of = j.seen AND m.origin = 'listing'
-    WHERE state IN ('waiting', 'held', 'error')
+    WHERE state IN ('waiting', 'held', 'error') AND seen BETWEEN $earliest AND $latest
 ), fullest AS (
     -- Two listings of one moment can cut an array differently, so each job is taken whole from one of them.
     SELECT cluster, job_id, arg_max(source, (tasks, described, states)) AS source
@@ -13,7 +14,8 @@ WITH listed AS (
 ), log AS (
     SELECT DISTINCT e.cluster, job_id, task_id, time, event, submitted, m.as_of
     FROM stored.events e JOIN moments m ON m.cluster = e.cluster AND m.origin = 'events'
-    WHERE event IN ('pending', 'restart', 'sent', 'canceled', 'deleted')
+    WHERE $logged AND time BETWEEN $earliest - $longest AND $latest + $longest
+        AND event IN ('pending', 'restart', 'sent', 'canceled', 'deleted')
 ), unsent AS (
     -- Queued or requeued, and then not dispatched for as long as the log tells.
     SELECT o.cluster, o.job_id, o.task_id, o.time AS submitted
@@ -32,13 +34,14 @@ WITH listed AS (
         AND NOT EXISTS (
             FROM derived.runs r WHERE r.cluster = l.cluster AND r.job_id = l.job_id AND r.task_id IS NOT DISTINCT FROM l.task_id
                 AND r.submitted = l.submitted AND within(l.as_of, r.started, r.until) AND r.until <= l.time
+                AND r.started <= $latest AND r.until > $earliest
         )
     UNION ALL
     FROM unsent u WHERE NOT EXISTS (
         -- The log has a gap, but a record shows that the job ran.
         FROM stored.runs r JOIN moments m USING (cluster)
         WHERE r.cluster = u.cluster AND r.job_id = u.job_id AND coalesce(r.task_id = u.task_id, true)
-            AND r.started > u.submitted AND r.started <= m.as_of
+            AND r.started > u.submitted AND r.started <= m.as_of AND r.started BETWEEN $earliest - $longest AND $latest
     )
 ), queued AS (
     SELECT cluster, job_id, task_id, coalesce(tasks, 1) AS tasks, state, status, comment, submitted, cores,
@@ -53,6 +56,7 @@ WITH listed AS (
     SELECT cluster, job_id, coalesce(started, submitted) AS seen, submitted, cores,
         name, "user", "group", account, project, department, queue, pe, category
     FROM stored.runs SEMI JOIN queued USING (cluster, job_id)
+    WHERE coalesce(ended, submitted, $latest) BETWEEN $earliest - $longest AND $latest + $longest
 ), owners AS (
     -- Ids get reused: this job is the one that was last submitted under its id.
     SELECT cluster, job_id, arg_max("user", (coalesce(submitted, seen), "user")) AS "user"

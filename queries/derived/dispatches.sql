@@ -13,4 +13,5 @@ SELECT seen.* EXCLUDE (was_starting), was_starting AND c.is_pass AS witnessed,
     greatest(c.time, start) AS last_seen, seen.last = newest.cycle AS going
 FROM seen
 JOIN derived.cycles c ON c.cluster = seen.cluster AND c.cycle = seen.last
-JOIN (SELECT cluster, max(cycle) AS cycle FROM derived.cycles GROUP BY cluster) newest ON newest.cluster = seen.cluster;
+JOIN (SELECT cluster, max(cycle) AS cycle FROM derived.cycles GROUP BY cluster) newest ON newest.cluster = seen.cluster
+ORDER BY seen.last;  -- so that the plan of one moment can skip most of them

@@ -5,6 +5,7 @@ A job reservation goes by its number, an advance reservation by its `start`, `en
 
 import polars as pl
 
+from serfboard.periods import Period
 from serfboard.queries.engine import query
 from serfboard.queries.sweep import Sweep
 from serfboard.store import Snapshot
@@ -28,7 +29,8 @@ _CLAIMS = """
         SELECT cluster, host, advance, start AS due, start, least("end", released, forever()) AS "end", cores
         FROM derived.advance_reservations r JOIN (SELECT cluster, advance, reservation_id, due, closes FROM advances) a
             USING (cluster)
-        WHERE a.reservation_id IS NOT DISTINCT FROM r.reservation_id AND due = start AND closes IS NOT DISTINCT FROM "end"
+        WHERE a.reservation_id IS NOT DISTINCT FROM r.reservation_id AND due = start
+            AND closes IS NOT DISTINCT FROM "end"
         UNION ALL BY NAME
         SELECT cluster, host, advance, due, started AS start, until AS "end", -cores * share AS cores
         FROM derived.placements JOIN advances USING (cluster, reservation_id) WHERE started < $hi AND until > $lo
@@ -37,7 +39,8 @@ _CLAIMS = """
     FROM claims JOIN places USING (cluster, host) WHERE start < "end"
 """
 _ADVANCES = """
-    SELECT DISTINCT cluster, reservation_id, start AS due, "end" AS closes FROM derived.advance_reservations ORDER BY ALL
+    SELECT DISTINCT cluster, reservation_id, start AS due, "end" AS closes
+    FROM derived.advance_reservations ORDER BY ALL
 """
 _NAMED = """
     SELECT coalesce(a.cluster, r.cluster) AS cluster, reservation, reservation_id, due AS start, closes AS "end",
@@ -50,8 +53,10 @@ def build(snapshot: Snapshot) -> pl.DataFrame:
     places = query(snapshot, "SELECT DISTINCT cluster, host FROM derived.capacity").with_row_index("place")
     frames = {"places": places, "advances": query(snapshot, _ADVANCES).with_row_index("advance")}
     held = query(snapshot, _HELD, frames)
-    lo, hi = (held["start"].min() or 0, held["end"].max() or 0) if frames["advances"].height else (0, 0)
-    claims = query(snapshot, _CLAIMS, frames, lo=lo, hi=hi)
+    # Runs matter only where they ran in an advance reservation.
+    ends = held.select(pl.col("start").min(), pl.col("end").max()).fill_null(0)
+    lo, hi = ends.row(0) if frames["advances"].height else (0, 0)
+    claims = query(snapshot, _CLAIMS, frames, lo=lo, hi=hi, during=Period(lo, hi))
     spells = pl.concat([claims, held], how="diagonal")
     sweep = Sweep(spells)
     stretches = sweep.stretches().select(lo="start", hi="end", held=sweep.total(spells["held"].fill_null(0)))

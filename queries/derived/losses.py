@@ -6,18 +6,20 @@ That can only be so during an outage or while plans were logged, so only the run
 import numpy as np
 import polars as pl
 
+from serfboard.periods import Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.sweep import Sweep
 from serfboard.store import Snapshot
 
 _BOUNDS = """
-    FROM (SELECT coalesce(min(time), 0) AS lo, coalesce(max(until), 0) AS hi FROM derived.cycles), (
-        SELECT coalesce(min(start), 0) AS down_from, coalesce(max("end"), 0) AS down_until
+    FROM (SELECT coalesce(min(time), forever()) AS lo, coalesce(max(until), 0) AS hi FROM derived.cycles), (
+        SELECT coalesce(min(start), forever()) AS down_from, coalesce(max("end"), 0) AS down_until
         FROM derived.host_states WHERE state <> 'up'
     )
 """
 _PARTS = """
-    SELECT cluster, host, start, "end", down_cores(free, unavailable) AS down, held_cores(free, unavailable, claimed) AS held,
+    SELECT cluster, host, start, "end", down_cores(free, unavailable) AS down,
+        held_cores(free, unavailable, claimed) AS held,
         stranded_cores(free, unavailable, claimed, "full") AS stranded
     FROM levels JOIN places USING (place) WHERE down + held + stranded > 0
 """
@@ -27,7 +29,8 @@ _AMOUNTS = ("size", "busy", "memory_size", "memory", "unavailable", "reserved", 
 def build(snapshot: Snapshot) -> pl.DataFrame:
     places = query(snapshot, "SELECT DISTINCT cluster, host FROM derived.capacity").with_row_index("place")
     bounds = query(snapshot, _BOUNDS).row(0, named=True)
-    spells = query(snapshot, sql_file("spells"), {"places": places}, **bounds)
+    during = Period(min(bounds["lo"], bounds["down_from"]), max(bounds["hi"], bounds["down_until"]))
+    spells = query(snapshot, sql_file("spells"), {"places": places}, during=during, **bounds)
     sweep = Sweep(spells)
     at = {name: sweep.total(spells[name]) for name in _AMOUNTS}
     free, claimed = np.maximum(at["size"] - at["busy"], 0), at["reserved"] + np.maximum(at["set_aside"], 0)

@@ -1,11 +1,10 @@
 -- The hosts of each run that a plan shows: those of its job's latest dispatch at or before its start.
-SET VARIABLE dispatched_since = (SELECT coalesce(min(start), forever()) FROM derived.dispatches);
-
+-- during: SELECT coalesce(min(start), forever()), forever() FROM derived.dispatches
 CREATE TABLE derived.planned_hosts AS
 WITH candidates AS (
     SELECT cluster, job_id, coalesce(task_id, '1') AS task, submitted, started, run
     FROM derived.runs SEMI JOIN derived.dispatches USING (cluster, job_id)
-    WHERE started >= getvariable('dispatched_since') AND until >= getvariable('dispatched_since') AND host_cores IS NULL
+    WHERE started IS NOT NULL AND host_cores IS NULL
         -- Slurm's listings do not tell each node's part either, and would pass an even split off as exact.
         AND (hosts IS NULL OR scheduler IS DISTINCT FROM 'slurm')
 ), matched AS (

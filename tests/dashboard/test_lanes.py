@@ -4,7 +4,7 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from serfboard.dashboard.bands import lay_out
+from serfboard.dashboard.bands import arrange, deal_lanes
 from serfboard.dashboard.lanes import Role, pack
 from serfboard.periods import Period
 
@@ -41,6 +41,10 @@ def test_a_job_stays_whole_where_adjacent_lanes_are_free():
 def test_only_its_own_jobs_are_drawn_on_an_advance_reservation():
     bars = [(0, 0, 50, 2, Role.SET_ASIDE), (1, 5, 20, 2, Role.JOB), (2, 6, 20, 1, Role.GUEST)]
     assert lanes_of(bars, 4) == {0: [0, 1], 1: [2, 3], 2: [0]}
+
+
+def lay_out(bars, bands, window):
+    return arrange(deal_lanes(bars, bands, window), bands, window)
 
 
 def timeline(*rows):

@@ -83,7 +83,8 @@ def test_accuracy_and_the_likely_range_come_from_earlier_starts(tmp_path):
     leads = [(row["lead"], row["jobs"]) for row in view(store, "promise_accuracy", by="lead")]
     assert leads == [("under 15 min", 9), ("15 min to 1 h", 11), ("1 to 4 h", 11)]
     waiting = one(store, "reservations", where=["job_id=99"])
-    assert (waiting["likely_from"], waiting["likely_until"]) == (T + 120_000 - 900, T + 120_000 - 100)
+    # A twelfth error lies between the extremes of eleven 10 times in 12, and between the next two only 8 times.
+    assert (waiting["likely_from"], waiting["likely_until"]) == (T + 120_000 - 1000, T + 120_000)
     assert one(store, "reservations", where=["job_id=5"], at=str(T + 40_000))["likely_from"] is None
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from serfboard.dashboard.address import Address
-from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, Layout, in_sight, lay_out
+from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, Layout, arrange, deal_lanes, in_sight
 from serfboard.dashboard.figures.bars import STATES
 from serfboard.dashboard.figures.labels import short_host
 from serfboard.dashboard.host_heat import chosen_hosts
@@ -20,7 +20,8 @@ from serfboard.dashboard.words import NONE, shortened
 from serfboard.errors import UsageError
 from serfboard.periods import Period
 from serfboard.queries.keys import natural
-from serfboard.queries.replay import dispatch_times
+from serfboard.queries.recent import covering
+from serfboard.queries.replay import dispatch_times, host_sizes
 from serfboard.queries.selection import Selection
 from serfboard.queries.timeline import era_start, set_aside
 
@@ -29,7 +30,7 @@ ROWS = {"host": "Hosts", "queue": "Queues", "job": "Jobs"}
 JOB_ROWS = 40
 LOOKBACK_BARS = 10_000
 """Lanes are dealt from at least so many bars before the window."""
-_MOST_KEPT = 6
+_TODAY: dict[str, int | None] = {"at": None, "cycle": None}
 _MOST_LANES = 4096
 """In a band of a resource that does not come in whole pieces."""
 
@@ -41,7 +42,9 @@ class Scene:
 
     @cached_property
     def sizes(self) -> pl.DataFrame:
-        return self.visit.ask_now("hosts", **self.stretch.parameters).frame.select(band="host", capacity="cores")
+        return host_sizes(self.visit.snapshot, self.visit.cluster, self.stretch.moment).select(
+            band="host", capacity="cores"
+        )
 
     @cached_property
     def known(self) -> list[str]:
@@ -100,21 +103,26 @@ class Scene:
 
     def _fetch(self, question: Question) -> pl.DataFrame:
         """With each bar's `amount` and `band`."""
-        # Too large for the usual cache, yet the same for every click and for every zoom within the opening window.
-        recent: dict[object, pl.DataFrame] = self.visit.snapshot.remember("schedule bars", dict)
-        if (bars := recent.get(question.selection)) is None:
-            bars = question.frame
-            if len(recent) >= _MOST_KEPT:
-                recent.clear()
-            recent[question.selection] = bars
+        period = question.selection.period or self._lookback
+        # A click or a zoom needs no new bars.
+        key = replace(question.selection, period=None)
+        bars = covering(self.visit.snapshot, "schedule bars", key, period, lambda: question.frame)
+        bars = bars.filter(in_sight(period).fill_null(True))
         return self._banded(bars.with_columns(place="host", amount="cores") if question.view == "timeline" else bars)
 
     @cached_property
-    def _lookback(self) -> Period:
+    def _reach(self) -> Period:
+        """A little more than is in sight, so that the same bars serve while a replay moves the window along."""
         around = self.stretch.around
+        grain = 2 ** ((around.end - around.start) // 16).bit_length()
+        return Period(around.start // grain * grain, around.end // grain * grain + grain)
+
+    @cached_property
+    def _lookback(self) -> Period:
+        around = self._reach
         since = min(around.start, self.stretch.moment)
         if self.by != "job":
-            since = era_start(self.visit.snapshot, self.question(around).selection, since, LOOKBACK_BARS)
+            since = era_start(self.visit.snapshot, self.visit.cluster, since, LOOKBACK_BARS)
         return Period(since, around.end)
 
     @cached_property
@@ -149,34 +157,35 @@ class Scene:
 
     @cached_property
     def layout(self) -> Layout | None:
-        if self._bands.is_empty():
-            return None
-        # A click draws the page again, and moves no bar.
-        latest: dict[object, Layout] = self.visit.snapshot.remember("schedule layout", dict)
-        key = (self.question(self.stretch.window).selection, self.by, tuple(self._bands["band"]))
-        if (layout := latest.get(key)) is None:
-            layout = self._lay_out(self.history, past=not self.stretch.live)
-            latest.clear()
-            latest[key] = layout
-        return layout
+        return None if self._bands.is_empty() else self._lay_out(self.stretch.parameters)
 
     def earlier_boxes(self, cycle: int, layout: Layout) -> pl.DataFrame:
         """Those of another plan, in the lanes that they had then, within the bands as they lie now."""
-        own = self._lay_out(self._fetch(self.question(self._lookback, cycle=cycle)), past=True)
+        own = self._lay_out({"at": None, "cycle": cycle})
         bands = layout.bands.select("band", shift=pl.col("top") - own.bands["top"])
         return own.boxes.join(bands, on="band").with_columns(top=pl.col("top") + pl.col("shift"))
 
-    def _lay_out(self, bars: pl.DataFrame, *, past: bool) -> Layout:
-        lanes = 0 if self.by == "job" else pl.col("amount").fill_null(1) / self._lane
-        bars, hindsight = self._with_reservations(bars).with_columns(lanes=lanes), None
-        if past and self.by != "job":
-            today = self._fetch(self.question(self._lookback, at=None))
-            reserved = self._reservations(Selection(cluster=self.visit.cluster))
-            hindsight = pl.concat([today, reserved], how="diagonal_relaxed").with_columns(lanes=lanes)
+    def _lay_out(self, moment: dict[str, int | None]) -> Layout:
         bands = self._bands.with_columns((pl.col("capacity") / self._lane + 0.01).floor().cast(pl.Int64))
         whole = self.by in ("queue", "place") and not bands["capacity"].count()
-        sent = dispatch_times(self.visit.snapshot, self.visit.cluster, self._lookback) if self.by != "job" else None
-        return lay_out(bars, bands, self.stretch.window, whole=whole, hindsight=hindsight, dispatches=sent)
+        return arrange(self._pieces(moment, bands, whole), bands, self.stretch.window, whole=whole)
+
+    def _pieces(self, moment: dict[str, int | None], bands: pl.DataFrame, whole: bool) -> pl.DataFrame:
+        question, around, steady = self.question(self._lookback, **moment), self._reach, self.by != "job"
+
+        def deal() -> pl.DataFrame:
+            as_of = Selection(cluster=self.visit.cluster, at=moment["at"], cycle=moment["cycle"])
+            bars = pl.concat([self._fetch(question), self._reservations(as_of)], how="diagonal_relaxed")
+            bars = bars.with_columns(lanes=pl.col("amount").fill_null(1) / self._lane if steady else 0)
+            today = self._pieces(_TODAY, bands, whole) if steady and moment != _TODAY else None
+            sent = dispatch_times(self.visit.snapshot, self.visit.cluster, self._lookback) if steady else None
+            # Bands of queues and places come and go with their bars, so those of every bar get their lanes.
+            every = bars.select("band").unique().join(bands, on="band", how="left") if steady else bands
+            return deal_lanes(bars, every, around, whole=whole, hindsight=today, dispatches=sent)
+
+        sized = bands.drop_nulls("capacity") if steady else bands
+        key = (replace(question.selection, period=None), self.by, self._lane, whole, *sized["band", "capacity"].rows())
+        return covering(self.visit.snapshot, "schedule pieces", key, around, deal)
 
     @cached_property
     def _lane(self) -> float:
@@ -209,13 +218,14 @@ class Scene:
         return bands.with_columns(label=pl.Series(labels, dtype=pl.String).replace("(cluster)", "Cluster"))
 
     def _with_reservations(self, bars: pl.DataFrame) -> pl.DataFrame:
-        return pl.concat([bars, self._reservations(self.stretch.as_of)], how="diagonal_relaxed")
+        reserved = self._reservations(self.stretch.as_of).filter(pl.col("start") < self.stretch.window.end)
+        return pl.concat([bars, reserved], how="diagonal_relaxed")
 
     def _reservations(self, as_of: Selection) -> pl.DataFrame:
         """Advance reservations are only known in cores."""
         if self.resource.name != "cores":
             return self.history.clear()
-        reserved = set_aside(self.visit.snapshot, replace(as_of, period=Period(0, self.stretch.window.end)))
+        reserved = set_aside(self.visit.snapshot, replace(as_of, period=Period(0, self._reach.end)))
         reserved = reserved.filter(pl.col("host").is_in(self.hosts)) if self.narrowed else reserved
         unnamed = dict.fromkeys(("job_id", "task_id"), pl.lit(None, pl.String))
         return self._banded(reserved.with_columns(state=pl.lit(SET_ASIDE), place="host", amount="cores", **unnamed))

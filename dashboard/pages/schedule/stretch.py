@@ -48,9 +48,14 @@ def stretch_of(visit: Visit) -> Stretch:
     home = snapshot.remember(("schedule home", visit.cluster), lambda: _home(visit, latest))
     if as_of != latest:
         # The axis stays put while a replay is within it, so that only what the plans changed moves.
+        # Beyond it, it grows or moves on by whole strides.
         own = _home(visit, as_of)
-        room = (home.end - home.start) // 20
-        home = Period(home.start, max(home.end, own.end)) if moment >= home.start + room else own
+        stride = 2 ** ((own.end - own.start) // 8).bit_length()
+        end = -(-own.end // stride) * stride
+        if moment < home.start + (home.end - home.start) // 20:
+            home = Period(max(first, own.start // stride * stride), end)
+        elif own.end > home.end:
+            home = Period(home.start, end)
 
     chosen = visit.selection.period
     if visit.address.get("period") == "all":

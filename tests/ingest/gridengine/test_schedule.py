@@ -26,7 +26,7 @@ def queue_lines(cycle):
 
 def every_plan(store):
     """Every entry of every cycle, with how often it stands there."""
-    sql = "SELECT unnest(generate_series(first, last)), * EXCLUDE (first, last, source, line) FROM derived.entries"
+    sql = "SELECT unnest(generate_series(first, last)), * EXCLUDE (first, last, stored_last, source, line) FROM derived.entries"
     return Counter(query(store.snapshot(), sql).iter_rows())
 
 

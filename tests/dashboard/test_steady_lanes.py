@@ -1,0 +1,52 @@
+"""A job that has started keeps its lanes, whichever plan and whichever stretch of time is shown."""
+
+import pytest
+
+from tests.dashboard.test_schedule import CAPTURED, lanes, scene_of
+from tests.support import one, view
+
+FAILED_STARTS = {"48", "51"}
+"""Each stands in one plan of the capture and never ran, so history has no place for it."""
+
+
+def moved(whole, part):
+    """A job that is still starting gets a slightly later start from its record."""
+    return [
+        (job, task)
+        for (job, task, start), own in part.items()
+        if own not in (whole.get((job, task, later)) for later in range(start, start + 5))
+    ]
+
+
+def test_through_every_plan_of_the_real_cell(cell_store):
+    whole, seen = lanes(cell_store, "period=all"), set()
+    for cycle in range(13, 155):  # the first twelve are empty
+        # One zoom in five pans along with the replay.
+        since = CAPTURED + 3 * cycle if cycle % 5 == 0 else CAPTURED
+        part = lanes(cell_store, f"cycle={cycle}&from={since}&to={CAPTURED + 600}")
+        assert {job for job, _ in moved(whole, part)} <= FAILED_STARTS, cycle
+        seen |= {key[:2] for key in part}
+    assert len(seen) > 200
+
+
+def test_through_plans_of_the_simulated_cell(simulated_store):
+    stretch = scene_of(simulated_store, "period=1d").stretch
+    window = stretch.window
+    whole = lanes(simulated_store, "period=1d")
+    for back in range(1, 6):
+        at = stretch.moment - back * 9000
+        part = lanes(simulated_store, f"at={at}&from={window.start + back * 3600}&to={window.end}")
+        assert (moved(whole, part), len(part) > 20) == ([], True)
+
+
+@pytest.mark.parametrize(("job", "host", "seconds"), [("129", "node03", 134), ("5", "node03", 15)])
+def test_a_start_that_no_record_states_is_an_estimate(cell_store, job, host, seconds):
+    """Job 129 was lost with its host, and its record has no times. Job 5 was sent to a second host while its first
+    process ran on, and has a record only of that. The seconds run from the dispatch to the last plan that shows it."""
+    bars = view(cell_store, "timeline", where=[f"job_id={job}", f"host={host}"])
+    assert [abs(bar["end"] - bar["start"] - seconds) <= 3 for bar in bars] == [True]
+    assert one(cell_store, "usage", where=[f"job_id={job}"])["estimated_core_seconds"] >= seconds - 3
+
+
+def test_estimates_leave_the_billed_usage_as_the_accounting_file_has_it(cell_store):
+    assert one(cell_store, "usage")["core_seconds"] == 10_054
