@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from serfboard.periods import DAY, Period
+from serfboard.periods import DAY, FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import RUN_KEYS, run_filter
 from serfboard.queries.selection import Selection
