@@ -18,6 +18,8 @@ PLAN_LIFE = DAY
 MOST_ROWS = 1_000_000
 FEW_ROWS = 150_000
 """Up to so many, a chart can lay each one out."""
+_LINGER = 3600
+"""Seconds for which plans may go on showing a job that has ended."""
 _SEASON = 2**22
 """48 days."""
 
@@ -40,6 +42,10 @@ def current_plan(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 def timeline_size(snapshot: Snapshot, selection: Selection) -> int:
     """About how many rows `timeline` has, at a small part of its cost. It counts no further than past MOST_ROWS."""
     period, hosts = selection.period or Period(0, FOREVER), selection.values("host")
+    if not hosts and (len(snapshot.clusters) == 1 or not selection.cluster):
+        inside = (p for p in snapshot.manifest.parts_of("runs") if period.start <= p.low and p.high < period.end)
+        if sum(part.rows for part in inside if not part.shelf) > MOST_ROWS:
+            return MOST_ROWS + 1
     sql = """
         SELECT count(*) FROM (
             SELECT 1 FROM derived.placements
@@ -89,11 +95,18 @@ def timeline(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     # Long before the plan, only the jobs that had started by then can be in it.
     last = period.end if period.end < planned - PLAN_LIFE else max(moment, min(period.end, moment + 7 * DAY))
     frames = {
-        "placed": _placed(snapshot, selection, Period(min(period.start, planned), last + 300)),
+        "placed": _placed(snapshot, selection, Period(min(period.start, planned - _LINGER), last + 300)),
         "plan": plan.filter(pl.col("job_id").is_in(jobs)) if jobs else plan,
     }
     frame = query(
-        snapshot, sql_file("timeline"), frames, lo=period.start, hi=period.end, moment=moment, planned=planned
+        snapshot,
+        sql_file("timeline"),
+        frames,
+        lo=period.start,
+        hi=period.end,
+        moment=moment,
+        planned=planned,
+        linger=_LINGER,
     )
     return filtered(frame, selection)
 

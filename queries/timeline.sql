@@ -2,7 +2,7 @@
 -- A job that both tell of comes once.
 WITH near AS MATERIALIZED (
     -- Runs outside the period matter only where the plan may tell of them.
-    FROM placed WHERE started <= $moment + 300 AND ((started < $hi AND until >= $lo) OR until >= $planned)
+    FROM placed WHERE started <= $moment + 300 AND ((started < $hi AND until >= $lo) OR until >= $planned - $linger)
 ), held AS (
     FROM near WHERE started <= $moment
 ), dispatched AS (

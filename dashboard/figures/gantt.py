@@ -21,6 +21,7 @@ from serfboard.dashboard.visit import Row
 
 MOST_SHAPES = 2500
 """Beyond this many rectangles a browser takes over a second to draw and to zoom."""
+SHAPES_IN_A_CROWD = 500
 _TOP, _STRIP, _QUEUE, _GAP = 46, 52, 30, 10
 
 
@@ -122,8 +123,8 @@ def _divide(parts: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     plain, area = pl.col("state").is_in(["FINISHED", "RUNNING"]), (pl.col("x1") - pl.col("x0")) * pl.col("height")
     ranked = parts.sort(plain, pl.col("hue") == UNMATCHED, -area, maintain_order=True)
     # Matching jobs are painted last, so that others cannot hide them.
-    rest = ranked.slice(MOST_SHAPES // 2).sort(pl.col("hue") != UNMATCHED, maintain_order=True)
-    return ranked.head(MOST_SHAPES // 2), rest
+    rest = ranked.slice(SHAPES_IN_A_CROWD).sort(pl.col("hue") != UNMATCHED, maintain_order=True)
+    return ranked.head(SHAPES_IN_A_CROWD), rest
 
 
 def _outages(schedule: Schedule, canvas: Canvas) -> pl.DataFrame:
