@@ -34,7 +34,7 @@ def zoom_links(visit: Visit) -> Part:
 def heat_card(visit: Visit, hosts: list[str]) -> Node:
     step = step_for(visit.window, columns_for(len(hosts)))
     use = visit.ask("utilization", by="host,time", step=f"{step}s")
-    failures = visit.ask("usage", by="host,time", step=f"{step}s", measures="not_started", where="outcome=not_started")
+    failures = visit.ask("usage", by="host,time", step=f"{step}s", measures="not_started")
     drawing = heat_map(
         hosts,
         use.frame,

@@ -106,8 +106,15 @@ def buckets(snapshot: Snapshot, selection: Selection) -> Buckets:
 
 def cut_into(window: Period, calendar: Calendar, unit: str) -> Buckets:
     """Each bucket is the start of a unit of the calendar."""
-    rows = [(one.start, max(one.start, window.start), min(one.end, window.end)) for one in calendar.split(window, unit)]
-    return Buckets((), window, pl.DataFrame(rows, schema=dict.fromkeys(("bucket", "lo", "hi"), pl.Int64), orient="row"))
+    if unit == "hour":  # too many to ask the calendar for each
+        starts = list(range(calendar.containing(window.start, unit).start, window.end, HOUR))
+    else:
+        starts = [one.start for one in calendar.split(window, unit)]
+    bucket = pl.col("bucket")
+    units = pl.DataFrame({"bucket": starts}, schema={"bucket": pl.Int64})
+    return Buckets(
+        (), window, units.with_columns(lo=bucket.clip(window.start), hi=bucket.shift(-1, fill_value=window.end))
+    )
 
 
 def _stretches(key: str, window: Period, calendar: Calendar, step: int | None) -> dict[int, str | int | None]:

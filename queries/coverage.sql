@@ -33,5 +33,4 @@ LEFT JOIN sized USING (cluster)
 LEFT JOIN watched USING (cluster)
 LEFT JOIN shared USING (cluster)
 LEFT JOIN listed USING (cluster)
-WHERE coalesce(cluster = $cluster, true)
 ORDER BY cluster

@@ -26,14 +26,8 @@ def completeness(snapshot: Snapshot, selection: Selection, period: Period) -> pl
 def silences(snapshot: Snapshot, period: Period) -> pl.DataFrame:
     """Long stretches of the period in which no run ended, as when a log file was lost. The longest comes first."""
     sql = """
-        WITH hours AS (
-            SELECT cluster, min(ended) AS first, max(ended) AS last FROM stored.runs
-            WHERE ended IS NOT NULL GROUP BY cluster, ended // 3600
-        ), between_them AS (
-            SELECT cluster, last AS start, lead(first) OVER (PARTITION BY cluster ORDER BY first) AS "end" FROM hours
-        )
-        SELECT cluster, greatest(start, $lo) AS start, least("end", $hi) AS "end" FROM between_them b
-        WHERE b."end" IS NOT NULL AND overlap(b.start, b."end", $lo, $hi) >= $shortest
+        SELECT cluster, greatest(start, $lo) AS start, least("end", $hi) AS "end" FROM derived.lulls b
+        WHERE overlap(b.start, b."end", $lo, $hi) >= $shortest
         ORDER BY overlap(b.start, b."end", $lo, $hi) DESC, cluster, b.start
     """
     return query(snapshot, sql, lo=period.start, hi=period.end, shortest=SHORTEST_SILENCE)

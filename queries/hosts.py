@@ -1,11 +1,15 @@
 """Hosts at a moment, and their outages."""
 
+from functools import partial
+from typing import cast
+
 import polars as pl
 
-from serfboard.periods import FOREVER
+from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.plans import chosen_cycles, plan
+from serfboard.queries.recent import recently
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.utilization import PARTS, divide_capacity
 from serfboard.store import Snapshot
@@ -14,12 +18,16 @@ from serfboard.store import Snapshot
 def hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Each host's size and state, and how the plan of that moment divides its cores. Without a plan that is unknown."""
     moment = Selection(cluster=selection.cluster, at=selection.at, cycle=selection.cycle)
-    chosen = chosen_cycles(snapshot, moment)
+    return filtered(recently(snapshot, "hosts", moment, partial(_hosts, snapshot, moment)), selection)
+
+
+def _hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    chosen = chosen_cycles(snapshot, selection)
     span = data_span(snapshot, selection.cluster)
     at = chosen["time"].max() if selection.cycle else selection.at
-    frames = {"chosen": chosen, "plan": plan(snapshot, moment)}
-    latest = span.end if span else FOREVER - 1
-    frame = query(snapshot, sql_file("hosts"), frames, cluster=selection.cluster, at=latest if at is None else at)
+    frames = {"chosen": chosen, "plan": plan(snapshot, selection)}
+    at = cast(int, (span.end if span else FOREVER - 1) if at is None else at)
+    frame = query(snapshot, sql_file("hosts"), frames, cluster=selection.cluster, at=at, during=Period(at, at + 1))
     frame = divide_capacity(frame.with_columns(capacity="cores")).select(
         "cluster",
         "host",
@@ -32,7 +40,7 @@ def hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         *(pl.col(part).cast(pl.Int64).alias(f"{part}_cores") for part in PARTS),
         *("load", "status", "properties", "note"),
     )
-    return filtered(frame.sort("cluster", natural("host")), selection)
+    return frame.sort("cluster", natural("host"))
 
 
 def outages(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

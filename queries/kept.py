@@ -16,20 +16,25 @@ def fingerprint(*inputs: object) -> str:
 
 
 def kept_rows(snapshot: Snapshot, name: str) -> pl.DataFrame | None:
-    if not (snapshot.folder / CACHE / name).exists():
-        return None
+    return read_cache(_file(snapshot, name)) if (snapshot.folder / CACHE / name).exists() else None
+
+
+def keep(snapshot: Snapshot, name: str, rows: pl.DataFrame) -> None:
+    write_cache(snapshot, file := _file(snapshot, name), rows)
+    sweep_cache(snapshot.folder, name, [file.name], at_once=True)
+
+
+def read_cache(file: Path) -> pl.DataFrame | None:
     try:
-        return pl.read_parquet(_file(snapshot, name).read_bytes())
+        return pl.read_parquet(file.read_bytes())
     except (OSError, pl.exceptions.PolarsError):
         return None
 
 
-def keep(snapshot: Snapshot, name: str, rows: pl.DataFrame) -> None:
+def write_cache(snapshot: Snapshot, file: Path, rows: pl.DataFrame) -> None:
     if may_write_cache(snapshot.folder):
-        file = _file(snapshot, name)
         with suppress(OSError, pl.exceptions.ComputeError), writing_cache(file) as temporary:
             rows.write_parquet(temporary, compression="lz4")
-        sweep_cache(snapshot.folder, name, [file.name], at_once=True)
 
 
 def _file(snapshot: Snapshot, name: str) -> Path:

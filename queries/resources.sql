@@ -3,7 +3,7 @@ WITH booked AS (
     SELECT DISTINCT cluster, if(level = 'P', 'pe', coalesce(kind, resource)) AS resource, level, pe
     FROM derived.booked_objects WHERE level = 'P' OR (level IN ('G', 'H', 'Q') AND kind IS DISTINCT FROM 'cores')
 ), recorded AS (
-    SELECT cluster, pe, bool_or(gpus > 0) AS gpus, bool_or(memory_bytes > 0) AS memory FROM stored.runs GROUP BY ALL
+    FROM derived.recorded_resources
 ), used AS (
     SELECT cluster, resource, if(bool_and(level = 'G'), 'cluster', 'host') AS level
     FROM (

@@ -1,13 +1,11 @@
 """Sums over runs by day or month, kept on disk so that a long period need not read every run.
 
-Large parts of the store are grouped into volumes by time, and each volume has a file per rollup. A file's name is a
-digest of its parts and of all else that bears on their runs, so it is found only while it is right. What has no file,
-such as the latest runs, is summed when it is needed.
+Each volume has a file per rollup, named by a digest of all that bears on its runs, so that it is found only while it is
+right. What has no file, such as the latest runs, is summed when it is needed.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -17,22 +15,22 @@ import polars as pl
 
 from serfboard.periods import DAY, Calendar, Period
 from serfboard.queries.buckets import Buckets, cut_into
-from serfboard.queries.engine import execute, query, sql_file
+from serfboard.queries.engine import execute, query
 from serfboard.queries.kept import fingerprint, keep, kept_rows
 from serfboard.queries.limits import time_limit
 from serfboard.queries.measures import TERMS, TOUCHED, term_sql
 from serfboard.queries.selection import data_span
-from serfboard.store import Snapshot, transaction
-from serfboard.store.cache import CACHE, cache_file, may_write_cache, sweep_cache, writing_cache
+from serfboard.queries.volumes import NAMED_PLACEMENTS, PLACEMENTS, digest_of, sealed_parts, unsealed, volumes
+from serfboard.store import Snapshot
+from serfboard.store.cache import CACHE, cache_file, mark_cache, may_write_cache, sweep_cache, writing_cache
 from serfboard.store.catalog import file_list, literal, reading
 from serfboard.store.manifest import Part
 from serfboard.store.reach import Reach
 
-VOLUME_SECONDS = 128 * DAY
+UTC = ZoneInfo("UTC")
 UNDATED = -1
 """The `unit` of attempts that state no time at all."""
 RUNS = "(SELECT *, 1 AS share, false AS overflow FROM derived.runs)"
-PLACEMENTS = "derived.placements"
 # Each job's wait, in the shape of a run.
 WAITS = """(
     SELECT cluster, run, cores, submitted, submitted AS started, r.started AS until, NULL::BIGINT AS ended,
@@ -69,55 +67,30 @@ _SERVICE = {"first": "min(started)", "last": "max(until)"}
 MONTHS = Rollup("rolled_months", RUNS, "month", _OWNERS, _terms(*_USUAL))
 ROLLUPS = (
     MONTHS,
-    Rollup("rolled_totals", RUNS, "day", ("cluster",), _terms(*_USUAL, *_MORE)),
+    Rollup("rolled_hours", RUNS, "hour", ("cluster",), _terms(*_COUNTS[1:], "starts"), UTC),
     Rollup("rolled_days", RUNS, "day", _OWNERS, _terms(*_USUAL, *_MORE)),
-    Rollup("rolled_waits", WAITS, "day", ("cluster",), _terms("core_millionths")),
-    Rollup("rolled_service", "derived.named_placements", None, ("cluster", "host"), _SERVICE),
+    Rollup("rolled_waits", WAITS, "hour", ("cluster",), _terms("core_millionths"), UTC),
+    Rollup("rolled_service", NAMED_PLACEMENTS, None, ("cluster", "host"), _SERVICE),
     Rollup("rolled_host_days", PLACEMENTS, "day", ("cluster", "host"), _terms(*_COUNTS, by_host=True)),
 )
 
-# What bears on a run beyond its own record: by table, the SQL that defines it, and what holds for all runs.
-_VIEWS = ("macros", "derived/runs", "derived/named_placements", "derived/placements")
-_RULES = """
-    SELECT DISTINCT hash(cluster, kind, object, name, value) FROM stored.configuration WHERE kind IN ('resource', 'pe')
-    QUALIFY time = max(time) OVER (PARTITION BY cluster, kind, object, name)
-"""
-_ALIASES = " UNION ALL SELECT hash(n) FROM derived.host_names n WHERE name <> host"
-_SIZES = """ UNION ALL SELECT hash(cluster, host, start, "end", cores) FROM derived.capacity WHERE cores IS NOT NULL"""
-_COMMON = {"derived.named_placements": _RULES + _ALIASES, PLACEMENTS: _RULES + _ALIASES + _SIZES}
-_ADJUSTED = """
-    SELECT run, hash(run, started, round(cpu_seconds, 6), round(memory_gb_seconds, 6), round(io_gb, 6), hosts) AS mark
-    FROM derived.run_details
-    UNION ALL SELECT run, hash(r) FROM derived.reruns r
-    UNION ALL SELECT run, hash(run) FROM derived.superseded_runs
-"""
-_PLACED = " UNION ALL SELECT run, hash(run, hosts, cores) FROM derived.planned_hosts"
-_MARKS = """
-    SELECT key_time // 86400 AS day, bit_xor(mark) AS mark
-    FROM stored.runs JOIN ({adjusted}) ON run = run_number(source, line) GROUP BY day
-"""
-
-
-@dataclass
-class _Volume:
-    parts: list[Part] = field(default_factory=list)
-    file: Path = Path()
+_EVERY, _WHOLE = "every rollup", "whole"
 
 
 def is_worthwhile(snapshot: Snapshot, rollup: Rollup, period: Period) -> bool:
     """A small store needs no rollups. Here one is first made only by a question that reads most runs anyway."""
-    if not _sealed(snapshot):
+    if not sealed_parts(snapshot):
         return False
-    if (rollup is MONTHS or rollup not in ROLLUPS) and 2 * len(Reach.during(snapshot.manifest, period).parts) > len(
-        _sealed(snapshot)
-    ):
+    if rollup is MONTHS and 2 * len(Reach.during(snapshot.manifest, period).parts) > len(sealed_parts(snapshot)):
         return True
-    return snapshot.whole.remembers(("derived", rollup.name)) or (snapshot.folder / CACHE / rollup.name).exists()
+    return snapshot.whole.remembers(_EVERY) or (snapshot.folder / CACHE / rollup.name / _WHOLE).exists()
 
 
 def make_rollups(snapshot: Snapshot) -> None:
-    for rollup in ROLLUPS if _sealed(snapshot) else ():
+    """For a process that will ask much. Rollups that depend on the question are then made too, as they are needed."""
+    for rollup in ROLLUPS if sealed_parts(snapshot) else ():
         table_of(snapshot, rollup)
+    snapshot.remember(_EVERY, bool)
 
 
 def table_of(snapshot: Snapshot, rollup: Rollup) -> str:
@@ -147,14 +120,18 @@ def _create(snapshot: Snapshot, rollup: Rollup) -> None:
 def _sum_all(snapshot: Snapshot, rollup: Rollup) -> tuple[list[str], list[str]]:
     """The names of the files, and of the tables in memory, that together hold the rollup."""
     files, tables = [], [_sum_rest(snapshot, rollup)]
-    for number, volume in enumerate(_volumes(snapshot, rollup)):
-        if volume.file.exists() or _write(snapshot, rollup, volume):
-            files.append(volume.file.name)
+    calendar = rollup.calendar(snapshot)
+    recipe = (_sql(rollup, cut_into(Period(0, 1), calendar, "day")), rollup.unit, calendar.zone.key)
+    for number, parts in enumerate(volumes(snapshot)):
+        file = cache_file(snapshot.folder, rollup.name, fingerprint(recipe, digest_of(snapshot, parts, rollup.table)))
+        if file.exists() or _write(snapshot, rollup, parts, file):
+            files.append(file.name)
         else:
             tables.append(f"{rollup.name}_{number}")
-            _sum_volume(snapshot, rollup, volume, f"CREATE OR REPLACE TABLE {tables[-1]} AS", "")
+            _sum_volume(snapshot, rollup, parts, f"CREATE OR REPLACE TABLE {tables[-1]} AS", "")
     if files and len(tables) == 1:
         sweep_cache(snapshot.folder, rollup.name, files)
+        mark_cache(snapshot.folder, rollup.name, _WHOLE)
         if rollup is MONTHS:  # then a command that only exports usage has nothing left to derive
             keep(snapshot, "spans", query(snapshot, "FROM derived.spans"))
             keep(
@@ -166,77 +143,40 @@ def _sum_all(snapshot: Snapshot, rollup: Rollup) -> tuple[list[str], list[str]]:
     return files, tables
 
 
-def _sealed(snapshot: Snapshot) -> list[Part]:
-    """The parts that are never merged, and whose runs all have an end."""
-    large = (part for part in snapshot.manifest.parts_of("runs") if part.rows >= transaction.LARGE_PART_ROWS)
-    return [part for part in large if not part.shelf and part.earliest is not None]
-
-
-def _volumes(snapshot: Snapshot, rollup: Rollup) -> Iterator[_Volume]:
-    volumes: dict[int, _Volume] = defaultdict(_Volume)
-    for part in _sealed(snapshot):
-        volumes[part.high // VOLUME_SECONDS].parts.append(part)
-    if not volumes:
-        return
-    marks = _marks(snapshot, placed=rollup.table in _COMMON)
-    common = sorted(query(snapshot, _COMMON.get(rollup.table, _RULES)).to_series())
-    recipe = (_sql(rollup, cut_into(Period(0, 1), rollup.calendar(snapshot), "day")), *map(sql_file, _VIEWS))
-    alike = fingerprint(recipe, rollup.unit, rollup.calendar(snapshot).zone.key, common)
-    for volume in volumes.values():
-        days = range(min(part.low for part in volume.parts) // DAY, max(part.high for part in volume.parts) // DAY + 1)
-        own = [part.file for part in volume.parts], [mark for day, mark in marks.items() if day in days]
-        volume.file = cache_file(snapshot.folder, rollup.name, fingerprint(alike, own))
-        yield volume
-
-
-def _marks(snapshot: Snapshot, *, placed: bool) -> dict[int, int]:
-    """For each day of key times, a digest of what other records add to the runs of the volumes."""
-
-    def compute() -> dict[int, int]:
-        table = f"marks_{placed}"
-        sql = _MARKS.format(adjusted=_ADJUSTED + _PLACED * placed)
-        execute(snapshot, f"CREATE TABLE {table} AS {sql}", reach=Reach(_sealed(snapshot)))
-        return dict(query(snapshot, f"FROM {table} ORDER BY day").rows())
-
-    return snapshot.remember(("marks", placed), compute)
-
-
 def _typed(rollup: Rollup, kind: str) -> str:
     whole = [f"{term}::{kind} AS {term}" for term in rollup.terms if term in TERMS]
     return f"* REPLACE ({', '.join(whole)})" if whole else "*"
 
 
-def _write(snapshot: Snapshot, rollup: Rollup, volume: _Volume) -> bool:
+def _write(snapshot: Snapshot, rollup: Rollup, parts: list[Part], file: Path) -> bool:
     if not may_write_cache(snapshot.folder):
         return False
     try:
-        with writing_cache(volume.file) as temporary:
+        with writing_cache(file) as temporary:
             # Parquet has no wider integer that is quick to read. Sums that do not fit stay without a file.
             before = f"COPY (SELECT {_typed(rollup, 'BIGINT')} FROM ("
             after = f")) TO {literal(str(temporary))} (FORMAT parquet, COMPRESSION lz4)"
-            _sum_volume(snapshot, rollup, volume, before, after)
+            _sum_volume(snapshot, rollup, parts, before, after)
     except (duckdb.ConversionException, duckdb.IOException, OSError):
         return False
     return True
 
 
-def _sum_volume(snapshot: Snapshot, rollup: Rollup, volume: _Volume, before: str, after: str) -> None:
+def _sum_volume(snapshot: Snapshot, rollup: Rollup, parts: list[Part], before: str, after: str) -> None:
     calendar, unit = rollup.calendar(snapshot), rollup.unit or "year"
-    first = calendar.containing(max(min(part.earliest or 0 for part in volume.parts) - DAY, 0), unit)
-    last = calendar.containing(max(part.latest or 0 for part in volume.parts), unit)
+    first = calendar.containing(max(min(part.earliest or 0 for part in parts) - DAY, 0), unit)
+    last = calendar.containing(max(part.latest or 0 for part in parts), unit)
     cut = cut_into(Period(first.start, last.end), calendar, unit)
     # Runs that only a plan shows have negative numbers, and belong to the rest.
-    execute(snapshot, f"{before} {_sql(rollup, cut, 'run > 0')} {after}", {"pieces": cut.pieces}, Reach(volume.parts))
+    execute(snapshot, f"{before} {_sql(rollup, cut, 'run > 0')} {after}", {"pieces": cut.pieces}, Reach(parts))
 
 
 def _sum_rest(snapshot: Snapshot, rollup: Rollup) -> str:
     """The name of a table with the sums of the runs that are in no volume."""
     span, table = data_span(snapshot) or Period(0, 0), f"{rollup.name}_rest"
     cut = cut_into(Period(span.start, span.end + 1), rollup.calendar(snapshot), rollup.unit or "year")
-    sealed = {part.file for part in _sealed(snapshot)}
-    reach = Reach([part for part in snapshot.manifest.parts_of("runs") if part.file not in sealed])
     sql = f"CREATE OR REPLACE TABLE {table} AS {_sql(rollup, cut)}"
-    execute(snapshot, sql, {"pieces": cut.pieces}, reach)
+    execute(snapshot, sql, {"pieces": cut.pieces}, unsealed(snapshot))
     return table
 
 

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,7 @@ from serfboard.periods import DAY, FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.kept import fingerprint
 from serfboard.queries.measures import RUNNING
-from serfboard.queries.rollups import RUNS, Rollup, is_worthwhile, table_of
+from serfboard.queries.rollups import RUNS, UTC, Rollup, is_worthwhile, table_of
 from serfboard.queries.share_policies import Charge
 from serfboard.queries.share_trees import OUTSIDE, Layout, Payer
 from serfboard.store import Snapshot
@@ -34,10 +33,12 @@ _AMOUNTS = {
     """,
 }
 _PAYER = '"user", project'
-_UTC = ZoneInfo("UTC")
 _HALF_LIVES = 40
 """After so many, under a trillionth is left, and runs are not read."""
 _HABITS_SECONDS = 30 * DAY
+_NO_HABITS = pl.DataFrame(
+    schema={"user": pl.String, "name": pl.String, "breadth": pl.Int64, "per_core_second": pl.Float64}
+)
 _ROLLED = f"""
     SELECT "user", project, greatest(ceil((unit + {DAY} - $first) / $step), 0)::BIGINT AS point,
         fsum(added * exp(-$rate::DOUBLE * (least($first + point * $step, $last) - unit - {DAY}))) AS added
@@ -109,9 +110,13 @@ def _habits(snapshot: Snapshot, cluster: str, charge: Charge, payer: str, period
         SELECT {payer}, name, until, cores * elapsed AS core_seconds, {_AMOUNTS[charge.measure]} AS amount
         FROM derived.runs WHERE cluster = $cluster AND started < $hi AND until >= $lo
     )"""
+    if charge.measure in ("core", "wall"):  # these are known while a run goes on
+        return _NO_HABITS
     sql = f'SELECT DISTINCT "user" FROM {runs} WHERE amount IS NULL'
     users = query(snapshot, sql, cluster=cluster, lo=period.start, hi=period.end, during=period)
-    lately = Period(period.end - _HABITS_SECONDS if users.height else period.end, period.end)
+    if users.is_empty():
+        return _NO_HABITS
+    lately = Period(period.end - _HABITS_SECONDS, period.end)
     sql = f"""
         SELECT "user", name, grouping("user", name) AS breadth, median(amount / core_seconds) AS per_core_second
         FROM {runs} SEMI JOIN users USING ("user")
@@ -128,7 +133,7 @@ def _rollup(charge: Charge) -> Rollup:
         "added": f"fsum({added}) FILTER ({RUNNING})",
         "unstated": f"count(*) FILTER ({amount} IS NULL AND {RUNNING})",
     }
-    return Rollup(f"rolled_fading_{fingerprint(terms)[:8]}", RUNS, "day", ("cluster", "user", "project"), terms, _UTC)
+    return Rollup(f"rolled_fading_{fingerprint(terms)[:8]}", RUNS, "day", ("cluster", "user", "project"), terms, UTC)
 
 
 def usage_by_node(layout: Layout, usage: Mapping[Payer, np.ndarray], points: np.ndarray) -> np.ndarray:

@@ -29,7 +29,8 @@ def rejects(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 def coverage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Per cluster: the first and last event, and how much there is of each kind of data."""
-    return filtered(query(snapshot, sql_file("coverage"), cluster=selection.cluster), selection)
+    every = snapshot.remember("coverage", lambda: query(snapshot, sql_file("coverage")))
+    return filtered(every.filter(cluster=selection.cluster) if selection.cluster else every, selection)
 
 
 def events(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

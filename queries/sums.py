@@ -1,17 +1,20 @@
 """Measures per group: from a rollup for the whole days or months of a period, and from the runs for the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
 from serfboard.periods import DAY, Period
-from serfboard.queries.buckets import Buckets
+from serfboard.queries.buckets import Buckets, buckets, cut_into
 from serfboard.queries.engine import query
-from serfboard.queries.keys import RUN_KEYS, run_columns, run_filter
+from serfboard.queries.keys import RUN_KEYS, filtered, run_columns, run_filter
 from serfboard.queries.measures import TOUCHED, Measure, term_sql
-from serfboard.queries.rollups import MONTHS, PLACEMENTS, ROLLUPS, RUNS, UNDATED, Rollup, is_worthwhile, table_of
+from serfboard.queries.recent import recently
+from serfboard.queries.rollups import MONTHS, ROLLUPS, RUNS, UNDATED, Rollup, is_worthwhile, table_of
 from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.volumes import PLACEMENTS
 from serfboard.store import Snapshot
 
 SHORTEST_ROLLED = 3 * DAY
@@ -30,16 +33,14 @@ def sums(
     snapshot: Snapshot, selection: Selection, cut: Buckets, measures: Mapping[str, Measure], table: str = RUNS
 ) -> pl.DataFrame:
     """A row for each `bucket` and group that a run touches."""
-    by_host = table == PLACEMENTS
     terms = sorted({term for measure in measures.values() for term in measure.terms})
     summed = all(measure.summed for measure in measures.values())
     cover = _best_cover(snapshot, selection, cut, terms, table) if summed else None
     if cover is None:
-        figures = {name: measure.over_runs(by_host=by_host) for name, measure in measures.items()}
+        figures = {name: measure.over_runs(by_host=table == PLACEMENTS) for name, measure in measures.items()}
         return _from_runs(snapshot, selection, cut, figures, table)
 
-    exact = {term: f"{term_sql(term, by_host=by_host)}::DECIMAL(38, 0)" for term in terms}
-    edges = [_from_runs(snapshot, selection, cut, exact, table, edge) for edge in cover.edges]
+    edges = [_edge(snapshot, selection, cut, cover.rollup, terms, edge) for edge in cover.edges]
     wanted, keys = run_filter(selection), run_columns(selection)
     rows = f"""
         SELECT {keys}bucket, {", ".join(terms)} FROM {table_of(snapshot, cover.rollup)} JOIN units USING (unit)
@@ -58,6 +59,28 @@ def sums(
     return query(
         snapshot, f"SELECT {keys}bucket, {shown} FROM ({rows}) GROUP BY ALL", frames, **wanted.values, **bounds
     )
+
+
+def _edge(
+    snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup, terms: list[str], edge: Period
+) -> pl.DataFrame:
+    """The terms in an end of the period that is no whole unit."""
+
+    def exact(terms: Iterable[str]) -> dict[str, str]:
+        return {term: f"{term_sql(term, by_host=rollup.table == PLACEMENTS)}::DECIMAL(38, 0)" for term in terms}
+
+    stretches = cut.within(edge).stretches
+    if selection.period is None or stretches.select("lo", "hi").rows() != [(edge.start, edge.end)]:
+        return _from_runs(snapshot, selection, cut, exact(terms), rollup.table, edge)
+    # A page asks several questions of one period, so this is summed once, as finely as any rollup would.
+    finest = max((one for one in ROLLUPS if one.table == rollup.table), key=lambda one: (len(one.keys), len(one.terms)))
+    whole = Selection(period=edge, by=finest.keys)
+    summing = partial(_from_runs, snapshot, whole, buckets(snapshot, whole), exact(finest.terms), rollup.table)
+    rows = recently(snapshot, "edges", (rollup.table, edge), summing, most=32)
+    rows = rows.filter(cluster=selection.cluster) if selection.cluster else rows
+    rows = filtered(rows, replace(selection, where=tuple(pair for pair in selection.where if pair[0] in RUN_KEYS)))
+    bucket = pl.lit(stretches["bucket"].item(), pl.Int64).alias("bucket")
+    return rows.with_columns(bucket).select(*(key for key in selection.by if key in RUN_KEYS), "bucket", *terms)
 
 
 def _from_runs(
@@ -91,7 +114,7 @@ def _best_cover(snapshot: Snapshot, selection: Selection, cut: Buckets, terms: l
     for rollup in sorted(ROLLUPS, key=lambda rollup: len(rollup.keys)):
         fits = rollup.table == table and keys <= set(rollup.keys) and set(terms) <= set(rollup.terms)
         if fits and is_worthwhile(snapshot, rollup, cut.window):
-            best = _cover(snapshot, replace(selection, timezone=None), cut, rollup) or best
+            best = _cover(snapshot, selection, cut, rollup) or best
             if best and not (best.edges and rollup is MONTHS):
                 break
     return best
@@ -102,10 +125,11 @@ def _cover(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollu
     span, window = data_span(snapshot, selection.cluster), cut.window
     assert span
     assert rollup.unit
-    periods = [(unit.start, unit.end) for unit in selection.calendar(snapshot).split(window, rollup.unit)]
+    calendar = rollup.calendar(snapshot)
+    first, last = (calendar.containing(moment, rollup.unit) for moment in (window.start, window.end - 1))
     # Nothing lies outside the span, so a unit at its start or end need only be covered that far.
-    units = pl.DataFrame(periods, schema=["unit", "till"], orient="row").with_columns(
-        since=pl.col("unit").clip(span.start), till=pl.col("till").clip(upper_bound=span.end + 1)
+    units = cut_into(Period(first.start, last.end), calendar, rollup.unit).stretches.select(
+        unit="bucket", since=pl.col("lo").clip(span.start), till=pl.col("hi").clip(upper_bound=span.end + 1)
     )
     found = units.join_asof(cut.stretches, left_on="since", right_on="lo")
     whole = found.filter(pl.col("till") <= pl.col("hi"))

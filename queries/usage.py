@@ -10,10 +10,11 @@ from serfboard.periods import FOREVER
 from serfboard.queries.buckets import buckets
 from serfboard.queries.keys import TIME_KEYS, check_keys
 from serfboard.queries.measures import DEFAULT_MEASURES, MEASURES, NEED_HOSTS
-from serfboard.queries.rollups import PLACEMENTS, RUNS
+from serfboard.queries.rollups import RUNS
 from serfboard.queries.selection import Selection
 from serfboard.queries.sums import sums
 from serfboard.queries.utilization import utilization
+from serfboard.queries.volumes import PLACEMENTS
 from serfboard.store import Snapshot
 
 

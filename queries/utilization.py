@@ -8,9 +8,10 @@ from serfboard.queries.buckets import buckets
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import RUN_KEYS, check_keys, run_columns, run_filter
 from serfboard.queries.measures import BUSY
-from serfboard.queries.rollups import PLACEMENTS, RUNS
+from serfboard.queries.rollups import RUNS
 from serfboard.queries.selection import Selection
 from serfboard.queries.sums import sums
+from serfboard.queries.volumes import PLACEMENTS
 from serfboard.store import Snapshot
 
 PARTS = ("busy", "down", "held", "stranded", "idle")

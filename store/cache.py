@@ -29,6 +29,12 @@ def writing_cache(file: Path) -> Iterator[Path]:
         yield temporary
 
 
+def mark_cache(folder: Path, name: str, mark: str) -> None:
+    if may_write_cache(folder):
+        with suppress(OSError):
+            (folder / CACHE / name / mark).touch(0o660)
+
+
 def sweep_cache(folder: Path, name: str, wanted: Collection[str], *, at_once: bool = False) -> None:
     """Deletes the other files of this name; unless `at_once`, an hour later, since a reader may be at work on them."""
     if not may_write_cache(folder):

@@ -1,6 +1,7 @@
 """Hosts against time: how full each was, with its down time and failed starts on top."""
 
 import math
+from functools import lru_cache
 
 import polars as pl
 
@@ -14,6 +15,8 @@ from serfboard.queries.buckets import step_end
 
 MOST_ROWS = 120
 """With more hosts than this, neighbors share a row."""
+MOST_FAILURES = 300
+"""Only so many cells are marked for failed starts, those with the most, since more would hide the map."""
 MOST_CELLS = 100_000
 """Of hosts × steps."""
 
@@ -37,7 +40,7 @@ def heat_map(
     colors, clock, window = canvas.palette, canvas.clock, canvas.window
     share = math.ceil(len(hosts) / MOST_ROWS)
     groups = [hosts[at : at + share] for at in range(0, len(hosts), share)]
-    names = [group[0] if share == 1 else fold_hosts(group) for group in groups]
+    names = [group[0] if share == 1 else _folded(tuple(group)) for group in groups]
     places = pl.DataFrame({"host": hosts}).with_row_index("place").with_columns(row=pl.col("place") // share)
     pitch = min(30, max(7, 420 // len(groups), min(15, 840 // len(groups))))
 
@@ -81,7 +84,15 @@ def heat_map(
         + ("and still is" if row["end"] is None else f"for {duration(row['end'] - row['start'])}")
         for row in down.iter_rows(named=True)
     ]
-    failed = failures.filter(pl.col("not_started") > 0).join(places, on="host")
+    failed = (
+        failures.filter(pl.col("not_started") > 0)
+        .join(places, on="host", maintain_order="left")
+        .group_by("row", "time", maintain_order=True)
+        .agg(pl.col("not_started").sum())
+        .top_k(MOST_FAILURES, by=("not_started", "time", "row"))
+        .sort("row", "time")
+    )
+    around = {time: clock.full(time) for time in failed["time"].unique()}
     diamonds = {
         "type": "scatter",
         "mode": "markers",
@@ -91,8 +102,8 @@ def heat_map(
         "x": (failed["time"] + step / 2).clip(window.start, window.end).to_list(),
         "y": (failed["row"] + 0.5).to_list(),
         "hovertext": [
-            f"<b>{literal(host)}</b> {count(attempts, 'failed start')}<br>of jobs submitted around {clock.full(time)}"
-            for host, time, attempts in failed.select("host", "time", "not_started").rows()
+            f"<b>{literal(names[row][:60])}</b> {count(attempts, 'failed start')}<br>of jobs submitted around {around[time]}"
+            for row, time, attempts in failed.select("row", "time", "not_started").rows()
         ],
         "marker": {
             "symbol": "diamond",
@@ -126,16 +137,23 @@ def heat_map(
     )
 
 
+@lru_cache(4 * MOST_ROWS)
+def _folded(hosts: tuple[str, ...]) -> str:
+    return fold_hosts(hosts)
+
+
 def _cells(use: pl.DataFrame, end: pl.Expr, window: Period) -> pl.DataFrame:
     """A host of unknown size, or one that outgrew its estimate, is measured against its busiest step."""
     busy, capacity = pl.col("busy_core_seconds"), pl.col("capacity_core_seconds")
     seconds = end.clip(upper_bound=window.end) - pl.col("time").clip(window.start)
-    guessed = (capacity.count() == 0).over("host") | (pl.col("estimated") & pl.col("over_capacity")).any().over("host")
+    use = use.with_columns(seconds=seconds, outgrown=pl.col("estimated") & pl.col("over_capacity"))
+    hosts = use.group_by("host").agg(
+        guessed=(capacity.count() == 0) | pl.col("outgrown").any(), peak=(busy / pl.col("seconds")).max()
+    )
     return (
-        use.with_columns(guessed=guessed, peak=(busy / seconds).max().over("host") * seconds)
+        use.join(hosts, on="host")
+        .with_columns(full=pl.when("guessed").then(pl.col("peak") * pl.col("seconds")).otherwise(capacity))
         .group_by("row", "time")
-        .agg(
-            busy.sum(), pl.when("guessed").then("peak").otherwise(capacity).sum().alias("full"), pl.col("guessed").any()
-        )
+        .agg(busy.sum(), pl.col("full").sum(), pl.col("guessed").any())
         .filter(pl.col("full") > 0)
     )

@@ -15,6 +15,7 @@ from serfboard.ingest import chunks
 from serfboard.periods import DAY, Period
 from serfboard.queries import rollups, runs, share_usage, sums
 from serfboard.queries.backlog import backlog
+from serfboard.queries.derived import peaks
 from serfboard.queries.fairshare import fairshare, share_history
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.usage import exact_usage
@@ -185,3 +186,12 @@ def test_many_runs_are_counted_paged_and_batched_as_few_are(generated, period, w
         assert runs.count_runs(snapshot, selection) == every.height
         page = runs.sorted_runs(snapshot, selection, "started", descending=True, limit=5, offset=offset)
     assert page["started"].to_list() == every["started"].sort(descending=True, nulls_last=True)[offset:][:5].to_list()
+
+
+def test_peaks_found_stretch_by_stretch_equal_those_of_all_runs(generated):
+    store = generated[0]
+    assert list((store.folder / "cache/peaks").glob("*.parquet"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(transaction, "LARGE_PART_ROWS", 10**9)
+        whole = peaks.build(afresh(store))
+    assert_frame_equal(peaks.build(store.snapshot()), whole, check_row_order=False)
