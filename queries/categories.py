@@ -7,7 +7,7 @@ import polars as pl
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.selection import Selection
-from serfboard.queries.waiting import waiting_moments
+from serfboard.queries.waiting import over_waiting_jobs, waiting_moments
 from serfboard.store import Snapshot
 
 
@@ -19,7 +19,7 @@ def waiting_jobs(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
             coalesce(request_of(category), outline_of(queue, cores)) AS category, as_of, cluster
         FROM ({sql_file("waiting")})
     """
-    frame = query(snapshot, sql, {"moments": waiting_moments(snapshot, selection)})
+    frame = over_waiting_jobs(snapshot, sql, waiting_moments(snapshot, selection))
     return filtered(frame.sort("submitted", natural("job_id"), natural("task_id"), nulls_last=True), selection)
 
 

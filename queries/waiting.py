@@ -89,6 +89,11 @@ def waiting(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 def _jobs(snapshot: Snapshot, moments: pl.DataFrame) -> pl.DataFrame:
     keys = "".join(f', {sql} AS "{key}"' for key, sql in KEYS.items() if key not in ("cluster", "cores"))
     sql = f"SELECT cluster, tasks, cores, wait_seconds, state AS status{keys} FROM ({sql_file('waiting')})"
+    return over_waiting_jobs(snapshot, sql, moments)
+
+
+def over_waiting_jobs(snapshot: Snapshot, sql: str, moments: pl.DataFrame) -> pl.DataFrame:
+    """Runs SQL that has `waiting.sql` in it."""
     times = moments["as_of"].drop_nulls().to_list()
     bounds = {"earliest": min(times, default=FOREVER), "latest": max(times, default=0), "longest": LONGEST_WAIT}
     during = Period(bounds["earliest"] - LONGEST_WAIT, bounds["latest"] + LONGEST_WAIT)
