@@ -1,5 +1,6 @@
 """Measures a command as a whole process."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -45,3 +46,9 @@ def timed(command: Sequence[str | Path], environment: Mapping[str, str] | None =
 
 def median_run(runs: Sequence[Timing]) -> Timing:
     return sorted(runs, key=lambda run: run.wall_seconds)[len(runs) // 2]
+
+
+def compile_sources() -> None:
+    """pip compiles what it installs, but not an editable install."""
+    for layer in Path(__file__).parent.parent.glob("*/__init__.py"):
+        compileall.compile_dir(layer.parent, quiet=1)

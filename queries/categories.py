@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.selection import Selection
@@ -24,8 +25,10 @@ def waiting_jobs(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 
 def categories(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    """Beside what waits, anyone's runs of the same request: when the last one started, and how many did while the
-    oldest of these jobs waited. Without records or plans that is unknown."""
+    """Beside what waits, anyone's runs of the same request: when the last one of 90 days started, and how many did
+    while the oldest of these jobs waited. Without records or plans that is unknown."""
     frames = {"pending": waiting_jobs(snapshot, replace(selection, by=()))}
     # Other people's requests are hidden from some viewers, yet their starts count. Only those counts are given out.
-    return query(snapshot.whole, sql_file("categories"), frames)
+    pending = frames["pending"]
+    since = min([*pending["submitted"].drop_nulls(), *(pending["as_of"].drop_nulls() - LONGEST_WAIT)], default=FOREVER)
+    return query(snapshot.whole, sql_file("categories"), frames, since=since, during=Period(since, FOREVER))

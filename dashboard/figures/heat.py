@@ -102,7 +102,8 @@ def heat_map(
         "x": (failed["time"] + step / 2).clip(window.start, window.end).to_list(),
         "y": (failed["row"] + 0.5).to_list(),
         "hovertext": [
-            f"<b>{literal(names[row][:60])}</b> {count(attempts, 'failed start')}<br>of jobs submitted around {around[time]}"
+            f"<b>{literal(names[row][:60])}</b> {count(attempts, 'failed start')}<br>"
+            f"of jobs submitted around {around[time]}"
             for row, time, attempts in failed.select("row", "time", "not_started").rows()
         ],
         "marker": {

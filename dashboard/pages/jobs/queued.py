@@ -65,7 +65,7 @@ def _categories_card(visit: Visit, question: Question) -> Node:
             return UNKNOWN
         if started:
             return [tag("Yes", "ok"), f" {started:,} meanwhile"]
-        return tag("Not lately") if row["last_started"] else tag("Never has", "warn")
+        return tag("Not lately") if row["last_started"] else tag("Not in 90 days", "warn")
 
     columns = {
         "category": Column("Request", request),
