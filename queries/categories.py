@@ -8,7 +8,7 @@ from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.selection import Selection
-from serfboard.queries.waiting import over_waiting_jobs, waiting_moments
+from serfboard.queries.waiting import LONGEST_WAIT, over_waiting_jobs, waiting_moments
 from serfboard.store import Snapshot
 
 
