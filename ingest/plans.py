@@ -6,7 +6,7 @@ Entries of the last settled cycle are still open: they wait in `carry`, and are 
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -15,6 +15,10 @@ import polars as pl
 from serfboard.ingest.reader import Batch, Chunk, Context
 from serfboard.periods import FOREVER
 from serfboard.store.tables import TABLES
+
+_MOST_LOGS = 4
+_latest: dict[object, pl.DataFrame] = {}
+"""What was last parsed of each log. The next chunk, and a follower's next poll, have nearly the same lines."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ def read_cycles(
     rows = _Rows(ids, places, np.array([0, *(opens + 1)]), np.array([*opens, len(ids)]))
     separators = marks.select("time")[ids[opens]].with_columns(line=places[opens])
     carried = carried.with_columns(id=carried_ids)
-    entries = _parsed(texts, carried, syntax, chunk.context)
+    entries = _parsed(texts, syntax, chunk.context)
     rows, repeats = _without_repeats(_sound(batch, rows, entries, marks["opens"]), entries)
     batch.add("cycles", _cycles(separators, rows, entries, base))
 
@@ -74,20 +78,29 @@ def read_cycles(
     spans = spans.hstack(entries.drop("id")[spans["id"]])
     is_open = pl.lit(False) if chunk.provisional else pl.col("last") == base + len(opens)
     batch.add("entries", spans.filter(~is_open).drop("id", "copy", "text", "reason", "digest"))
-    still_open = spans.filter(is_open).with_columns(number=pl.col("first").cast(pl.Int64)).drop("id", "first", "last")
+    still_open = spans.filter(is_open).select("text", "copy", "line", number=pl.col("first").cast(pl.Int64))
     batch.carry = pl.concat([still_open, pl.DataFrame({"number": [base + len(opens)]})], how="diagonal")
 
 
-def _parsed(texts: pl.Series, carried: pl.DataFrame, syntax: EntrySyntax, context: Context) -> pl.DataFrame:
-    """One row per text. A carry that comes straight from the chunk before still has its lines parsed."""
-    known = carried.unique("id") if "digest" in carried.columns else carried.clear()
-    ids = np.delete(np.arange(len(texts)), known["id"].to_numpy())
-    new = texts.gather(ids)
+def _parsed(texts: pl.Series, syntax: EntrySyntax, context: Context) -> pl.DataFrame:
+    """One row per text."""
+    key, new = (syntax.parse, replace(context, as_of=0)), texts.to_frame("text").with_row_index("id")
+    known = []
+    if (earlier := _latest.pop(key, None)) is not None:
+        known = [new.join(earlier, on="text")]
+        new = new[np.delete(np.arange(new.height), known[0]["id"].to_numpy())]
     # A hash of our own choosing, because it is stored and Polars' may change between versions.
-    digests = b"".join([hashlib.blake2b(text, digest_size=5).digest() for text in new.cast(pl.Binary).to_list()])
+    digests = b"".join(
+        [hashlib.blake2b(text, digest_size=5).digest() for text in new["text"].cast(pl.Binary).to_list()]
+    )
     numbers = np.frombuffer(digests, np.uint8).reshape(-1, 5) @ 256 ** np.arange(4, -1, -1)
-    entries = syntax.parse(new, context).with_columns(id=ids, text=new, digest=numbers)
-    return pl.concat([entries, known.select(entries.columns)]).sort("id") if known.height else entries
+    entries = pl.concat([new.hstack(syntax.parse(new["text"], context)).with_columns(digest=numbers), *known]).sort(
+        "id"
+    )
+    _latest[key] = entries.drop("id")
+    for oldest in list(_latest)[:-_MOST_LOGS]:
+        _latest.pop(oldest, None)
+    return entries
 
 
 def _sound(batch: Batch, rows: _Rows, entries: pl.DataFrame, separates: pl.Series) -> _Rows:

@@ -65,6 +65,8 @@ def number_jobs(runs: pl.DataFrame) -> pl.DataFrame:
     """The runs under one id and task, in order of time. Ids get reused, so `job` tells whose attempt each is."""
     runs = runs.sort(pl.coalesce("started", "submitted"), pl.col("started").is_not_null(), maintain_order=True)
     over = pl.col("last_of_job") & pl.col("started").is_not_null()
+    # An id is not given out again while its job runs.
+    over &= (pl.col("started").shift(-1) >= pl.col("ended")).fill_null(True)
     return runs.with_columns(
         job=(over.shift(fill_value=True) | pl.col("user").ne_missing(pl.col("user").shift())).cum_sum()
     )

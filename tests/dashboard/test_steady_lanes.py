@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.dashboard.browsing import Drawn
 from tests.dashboard.test_schedule import CAPTURED, lanes, scene_of
 from tests.support import one, view
 
@@ -46,6 +47,11 @@ def test_a_start_that_no_record_states_is_an_estimate(cell_store, job, host, sec
     bars = view(cell_store, "timeline", where=[f"job_id={job}", f"host={host}"])
     assert [abs(bar["end"] - bar["start"] - seconds) <= 3 for bar in bars] == [True]
     assert one(cell_store, "usage", where=[f"job_id={job}"])["estimated_core_seconds"] >= seconds - 3
+
+
+def test_a_second_start_is_an_attempt_of_the_same_job(cell_store):
+    text = Drawn(cell_store, "/jobs?job=5").text()
+    assert ("State Completed" in text, "other job" in text) == (True, False)
 
 
 def test_estimates_leave_the_billed_usage_as_the_accounting_file_has_it(cell_store):

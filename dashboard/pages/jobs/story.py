@@ -78,6 +78,9 @@ def story_of(visit: Visit, job_id: str, task_id: str | None) -> Story:
         run = started.sort((pl.col("started") - wanted).abs()).row(0, named=True)
     elif runs.height and not (waiting or reserved.height):
         run = runs.row(-1, named=True)
+        # A second start that only the plans show tells less than the record of the first, if that outlasted it.
+        if run["ended"] is None and run["outcome"] and run["started"]:
+            run = next(runs.filter(pl.col("ended") > run["started"]).iter_rows(named=True), run)
     number = run["job"] if run else _continued(runs, waiting)
     own, other = runs.filter(job=number), runs.filter(pl.col("job") != number)
 
