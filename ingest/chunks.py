@@ -11,7 +11,6 @@ from serfboard.ingest.identity import SAMPLE, digest
 from serfboard.ingest.reader import Batch, Chunk, Context, Format, count_lines
 from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
-from serfboard.store.tables import TABLES
 from serfboard.text import clean_lines
 
 CHUNK_BYTES = 31 << 20
@@ -50,7 +49,7 @@ def read_steps(
             unsettled = Chunk(rest, context, cursor.line + 1, carry, provisional=True)
             provisional, more = _read(format, _cleaned(format, unsettled))
             if carry is not None:
-                provisional.add("carry", carry.select(pl.selectors.by_name(TABLES["carry"].columns, require_all=False)))
+                provisional.add("carry", carry)
         recent = (recent + body[-SAMPLE:])[-SAMPLE:]
         edge = digest((recent + rest)[-SAMPLE:])
         seen = _advance(cursor, rest, count_lines(rest))
@@ -65,7 +64,7 @@ def read_whole(format: Format, data: bytes, context: Context, first_line: int = 
 
 def _next_piece(stream: Stream, format: Format) -> tuple[bytes, bytes, bool]:
     """The next settled bytes; at the end of the stream, also the unsettled ones; and whether that is so."""
-    size = CHUNK_BYTES * format.chunk_scale
+    size = int(CHUNK_BYTES * format.chunk_scale)
     # Finding the cut beforehand spares copying a large piece.
     if format.chunk_scale > 1 and format.settled and (cut := format.settled(stream.peek(size, size // 16))):
         return stream.read(size + cut), b"", False

@@ -1,7 +1,7 @@
 """Lines of separated fields, read so that row N is line N."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
@@ -36,17 +36,26 @@ def lines_at(chunk: Chunk, numbers: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"text": pl.Series(texts, dtype=pl.String), "line": numbers})
 
 
+def per_distinct(rows: pl.DataFrame, column: str, **parsers: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
+    """Adds columns that are parsed once per distinct value, of which there are far fewer than jobs."""
+    parsed = rows.select(pl.col(column).unique()).with_columns(
+        **{name: parse(pl.col(column)) for name, parse in parsers.items()}
+    )
+    return rows.join(parsed, on=column, how="left", maintain_order="left")
+
+
 def without_comments(batch: Batch, lines: pl.DataFrame, mark: str = "#") -> pl.DataFrame:
     """The lines that are neither blank nor comments. The others are counted as ignored."""
-    text = pl.col("text").str.strip_chars_start()
-    kept = lines.filter((text != "") & ~text.str.starts_with(mark))
+    kept = lines.filter(~pl.col("text").str.contains(rf"^\s*(?:{mark}|$)"))
     batch.ignored += lines.height - kept.height
     return kept
 
 
 def reject_unless(batch: Batch, rows: pl.DataFrame, sound: pl.Expr, reason: pl.Expr | str) -> pl.DataFrame:
     """The sound rows. The others, which need `line` and `text`, are rejected."""
-    sound = sound.fill_null(False)
+    passed = rows.with_columns(passed=sound.fill_null(False))["passed"]
+    if passed.all():
+        return rows
     why = pl.lit(reason) if isinstance(reason, str) else reason
-    batch.add("rejects", rows.filter(~sound).with_columns(reason=why).select("line", "text", "reason"))
-    return rows.filter(sound)
+    batch.add("rejects", rows.filter(~passed).with_columns(reason=why).select("line", "text", "reason"))
+    return rows.filter(passed)

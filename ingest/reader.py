@@ -39,7 +39,7 @@ class Chunk:
     context: Context
     first_line: int = 1
     carry: pl.DataFrame | None = None
-    """What the reader left in `Batch.carry` after the chunk before. Columns that the table lacks last for one load."""
+    """What the reader left in `Batch.carry` after the chunk before."""
     provisional: bool = False
     """This is the unsettled end of a log. Its rows hold until it is read again."""
     cut: bool = False
@@ -131,5 +131,5 @@ class Format:
     """Given the first lines of a file, the name of the cluster that they state."""
     headed: bool = False
     """Whether it is a log whose lines cannot be read without its start."""
-    chunk_scale: int = 1
+    chunk_scale: float = 1
     """How many times the usual chunk it takes at once."""

@@ -96,7 +96,7 @@ class Document:
 
 
 def opens_xml(head: str, root: str) -> bool:
-    return bool(re.search(rf"(?:^|\?>)[ \t]*<{root}[\s>]", head, re.MULTILINE))
+    return f"<{root}" in head and bool(re.search(rf"(?:^|\?>)[ \t]*<{root}[\s>]", head, re.MULTILINE))
 
 
 def documents(batch: Batch, chunk: Chunk, root: str) -> Iterator[Document]:

@@ -38,6 +38,9 @@ _OF_RESERVATIONS = ["U", "Y", "B", "K", "k", "F"]
 # the E of a job that was deleted after a requeue repeats the start of its R.
 _RANKS = {"S": 0, "s": 1, "c": 2, "E": 1, "R": 2, "u": 3, "e": 3}
 _SECRETS = r"(?is)(Variable_List|Submit_arguments|submit_args|executable|argument_list)=.*"
+_NEEDED = pl.selectors.by_name(
+    *RUN, "type", "stamp", "time", "message", "is_array", "is_pro", "requestor", "destination", require_all=False
+)
 _QUARTER_HOUR, _FARTHEST_ZONE = 900, 14 * 3600
 
 
@@ -51,9 +54,9 @@ def read_accounting(chunk: Chunk) -> Batch:
     add_logged_reservations(batch, rows.filter(is_reservation))
     # License counts have no job, and Torque now and then writes a memory address in place of an id.
     of_jobs = ~is_reservation & (pl.col("job_id").is_not_null() | kind.is_in([*_STARTS, *_ENDS]))
-    batch.ignored += rows.filter(~of_jobs & ~is_reservation).height
+    batch.ignored += rows.select((~of_jobs & ~is_reservation).sum()).item()
     rows = described(rows.filter(of_jobs), chunk.context).with_columns(pl.col("job_id").fill_null(pl.col("id")))
-    rows = _sound(batch, chunk, rows)
+    rows = _sound(batch, chunk, rows).select(_NEEDED)  # each filter below copies every column
     # An array's parent has records that look like a long job's, and runs nothing.
     is_parent = pl.col("is_array").is_not_null() & pl.col("task_id").is_null()
     runs = rows.filter(~is_parent, pl.col("user").is_not_null())
@@ -63,9 +66,10 @@ def read_accounting(chunk: Chunk) -> Batch:
     batch.add("runs", _going(runs.filter(kind.is_in(_STARTS)), finished))
     submissions = rows.filter(pl.col("user").is_not_null(), type="Q")
     batch.add("jobs", submissions.select(*JOB, seen="time", state=pl.lit("submitted")))
-    _add_events(
-        batch, rows.filter(~(is_parent & (kind == "S"))).join(finished.filter("ran", type="E"), on="line", how="anti")
+    told_by_runs = pl.col("line").is_in(
+        finished.select(pl.col("line").filter("ran", kind == "E")).to_series().implode()
     )
+    _add_events(batch, rows.filter(~(is_parent & (kind == "S")), ~told_by_runs))
     if "rejects" in batch.tables:
         batch.tables["rejects"] = [batch.frame("rejects").with_columns(pl.col("text").str.replace(_SECRETS, "$1=…"))]
     return batch
@@ -161,7 +165,7 @@ def _going(rows: pl.DataFrame, finished: pl.DataFrame) -> pl.DataFrame:
     return (
         rows.drop_nulls("started")
         .with_columns(key_time="started", key_text=pl.lit(None, pl.String))
-        .join(finished, on=key, how="anti", nulls_equal=True)
+        .join(finished.select(key), on=key, how="anti", nulls_equal=True)
         .with_columns(
             started=pl.when(resized).then("time").otherwise("started"),
             fullness=pl.when(resized).then(pl.col("time") - pl.col("started")).otherwise("fullness"),
@@ -200,4 +204,5 @@ FORMAT = Format(
     lambda head: bool(_RECORD.search(head)),
     read_accounting,
     zoned=True,
+    chunk_scale=0.75,  # split into words, a chunk takes ten times its size in memory
 )

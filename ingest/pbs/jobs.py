@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from serfboard.ingest.delimited import per_distinct
 from serfboard.ingest.pbs.messages import fields_of, text_of
 from serfboard.ingest.pbs.placement import with_placement, with_request
 from serfboard.ingest.pbs.values import MOST_CORES, SCHEDULER, duration, moment, outcome, size, whole
@@ -48,25 +49,24 @@ def described(fields: pl.DataFrame, context: Context) -> pl.DataFrame:
     # Only Torque writes `owner`.
     marks = pl.col("run_count", "exec_vnode", "project", "resources_used.ncpus").is_not_null()
     is_pro = pl.col("owner").is_null() & pl.any_horizontal(marks)
-    word = pl.when(is_pro).then(8).otherwise(4)
+    word = pl.when("is_pro").then(8).otherwise(4)
     # In steps, because an expression is evaluated once for each place that it stands in.
-    rows = fields.with_columns(
+    rows = fields.with_columns(is_pro=is_pro).with_columns(
         text_of(pl.col("account", "project")),
         pl.col("exec_host", "exec_vnode").replace("", None),
         request=text_of(pl.coalesce(_asked("select"), _asked("nodes"), "Resource_Request_2.0")),
-        is_pro=is_pro,
         submitted=moment(pl.coalesce("ctime", "qtime")),
         eligible=moment(pl.col("etime")),
         started=moment(pl.col("start")),
         ended=moment(pl.col("end")),
         exit_code=pl.col("Exit_status").cast(pl.Int32, strict=False),
-        time_limit_seconds=duration(_asked("walltime")).cast(pl.Int64),
         wall_seconds=duration(pl.col("resources_used.walltime")),
         cpu_seconds=duration(pl.col("resources_used.cput")),
         max_memory_bytes=size(pl.col("resources_used.mem"), word),
         memory_bytes=size(_asked(context.memory_resource or "mem"), word),
         memory_per_core=size(_asked("pmem"), word),
     )
+    rows = per_distinct(rows, "Resource_List.walltime", time_limit_seconds=lambda text: duration(text).cast(pl.Int64))
     rows = with_request(with_placement(rows))
     # Torque's `ncpus` can be 1 beside a request for several cores.
     asked = pl.coalesce(

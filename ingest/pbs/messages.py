@@ -74,8 +74,10 @@ def fields_of(words: pl.DataFrame, count: int, keys: Sequence[str], hidden: Sequ
         differing = genuine.filter("differs").unique("row", keep="first", maintain_order=True)
         doubled.scatter(differing["row"], differing["key"])
     values = words["value"].clone().append(pl.Series([None], dtype=pl.String)).rechunk()
+    absent = values.clear(count)
     columns = [
-        values.gather(places).alias(key) for key, places in zip(keys, chosen.reshape(len(keys), count), strict=True)
+        (values.gather(places) if (places < words.height).any() else absent).alias(key)
+        for key, places in zip(keys, chosen.reshape(len(keys), count), strict=True)
     ]
     return (
         pl.DataFrame(columns)

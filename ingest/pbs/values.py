@@ -6,7 +6,7 @@ SCHEDULER = "pbs"
 LAST_TIME = 2**32
 MOST_CORES = 10**8
 _POWERS = {prefix: 1024.0**power for power, prefix in enumerate(("", "k", "m", "g", "t", "p"))}
-_ID = r"^(?<job_id>\d+)(?:(?<is_array>[\[-])(?<task_id>\d*)\]?)?(?:\.(?<server>\S+))?$"
+_ID = r"^(?<job_id>[0-9]+)(?:(?<is_array>[\[-])(?<task_id>[0-9]*)\]?)?(?:\.(?<server>\S+))?$"
 
 # The two dialects give different meanings to the codes below -7.
 _TORQUE_EXITS = {-10: "out_of_memory", -11: "timeout", -12: "timeout"}
@@ -45,7 +45,7 @@ def duration(text: pl.Expr) -> pl.Expr:
         + minutes.fill_null("0").cast(pl.Float64, strict=False) * 60
         + seconds.cast(pl.Float64, strict=False)
     )
-    return pl.when(text.str.contains(r"^(\d{1,9}:){0,2}\d{1,13}(\.\d+)?$")).then(total)
+    return pl.when(text.str.contains(r"^([0-9]{1,9}:){0,2}[0-9]{1,13}(\.[0-9]+)?$")).then(total)
 
 
 def size(text: pl.Expr, word_bytes: pl.Expr | int = 8) -> pl.Expr:

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import polars as pl
 
-from serfboard.ingest.delimited import reject_unless
+from serfboard.ingest.delimited import per_distinct, reject_unless
 from serfboard.ingest.reader import Batch, Context
 from serfboard.ingest.slurm import values
 from serfboard.ingest.slurm.times import STAMPS, with_times
-from serfboard.ingest.slurm.values import NO_NODES, NO_TIME, count, duration, per_distinct, size, tres
+from serfboard.ingest.slurm.values import NO_NODES, NO_TIME, count, duration, size, tres
 from serfboard.periods import DAY
 from serfboard.store.tables import INT, REAL, SMALL, TEXT
 
@@ -26,7 +26,7 @@ FIELDS = frozenset(
 )
 """Those that are read, as `sacct` heads them."""
 
-JOB_ID = r"(\d+(?:\+\d+)?)(?:_(?:(\d+)|\[([\d,:%.-]+)\]?))?(?:\.([\w+]+))?"
+JOB_ID = r"([0-9]+(?:\+[0-9]+)?)(?:_(?:([0-9]+)|\[([0-9,:%.-]+)\]?))?(?:\.([A-Za-z0-9_+]+))?"
 _GOING = ["RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING", "STOPPED", "SIGNALING", "STAGE_OUT"]
 _OUTCOMES = {"COMPLETED": "completed", "FAILED": "failed", "CANCELLED": "canceled", "REVOKED": "canceled"}
 _OUTCOMES |= {"TIMEOUT": "timeout", "DEADLINE": "timeout", "OUT_OF_MEMORY": "out_of_memory"}
@@ -55,7 +55,7 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
         epoch=pl.col("Submit").cast(INT, strict=False)
     )
     rows = with_times(rows, pl.col("elapsed") + pl.col("suspended").fill_null(0), context.zone)
-    rows = _with_course(_sound(batch, rows, cluster), given)
+    rows = _with_course(_sound(batch, rows, cluster).drop("text", *STAMPS, *_SPANS), given)
     is_step, waits = pl.col("step").is_not_null(), pl.col("state") == "PENDING"
     if _looks_truncated(rows.filter(~is_step, "ran")):
         batch.notes.append("several jobs start at the dump's first moment; if sacct had -T, dump again without it")
@@ -73,10 +73,11 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     if rows["step"].count():
         peak = pl.col("max_memory_bytes").max().over((~is_step).cum_sum(), "job_id")
         rows = rows.with_columns(max_memory_bytes=pl.when(is_step).then("max_memory_bytes").otherwise(peak))
-    records = rows.select(*job, **described, **_columns(), rank=pl.lit(rank))
-    batch.add("runs", records.filter(~is_step))
+    columns = described | _columns() | {"rank": pl.lit(rank)}
     # A job's own row already holds the CPU time of its steps.
-    batch.add("steps", records.filter(is_step).drop("cpu_seconds", "attributes", "hosts"))
+    of_steps = {name: value for name, value in columns.items() if name not in ("cpu_seconds", "attributes", "hosts")}
+    batch.add("runs", rows.filter(~is_step).select(*job, **columns))
+    batch.add("steps", rows.filter(is_step).select(*job, **of_steps))
 
 
 def _with_identity(rows: pl.DataFrame) -> pl.DataFrame:
@@ -127,8 +128,10 @@ def _with_amounts(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _with_hosts(rows: pl.DataFrame) -> pl.DataFrame:
     """`hosts` is null where there are none, or the list cannot be read."""
-    lists = {}
-    for text in rows["NodeList"].drop_nulls().unique():
+    texts = rows["NodeList"].drop_nulls().unique()
+    is_one_name = texts.str.contains("^[A-Za-z0-9_.-]+$")
+    lists: dict[str, str | None] = {name: name for name in texts.filter(is_one_name)}
+    for text in texts.filter(~is_one_name):
         with suppress(ValueError):
             lists[text] = ",".join(values.hosts_in(text)) or None
     known = pl.DataFrame({"NodeList": list(lists), "hosts": list(lists.values())}, {"NodeList": TEXT, "hosts": TEXT})

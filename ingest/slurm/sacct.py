@@ -115,4 +115,5 @@ FORMAT = Format(
     zoned=True,
     cluster_in=_cluster_in,
     headed=True,
+    chunk_scale=0.5,  # its short rows take many times their size in memory
 )

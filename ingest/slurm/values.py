@@ -25,17 +25,9 @@ _PER_CPU = 2**31
 """Old versions set this bit in a request of megabytes to say that it is per CPU."""
 
 
-def per_distinct(rows: pl.DataFrame, column: str, **parsers: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
-    """Adds columns that are parsed once per distinct value, of which there are far fewer than jobs."""
-    parsed = rows.select(pl.col(column).unique()).with_columns(
-        **{name: parse(pl.col(column)) for name, parse in parsers.items()}
-    )
-    return rows.join(parsed, on=column, how="left", maintain_order="left")
-
-
 def duration(text: pl.Expr) -> pl.Expr:
     """Seconds in `[[D-]HH:]MM:SS[.mmm]`; null for UNLIMITED, Partition_Limit and the like."""
-    parts = text.str.extract_groups(r"^(?:(?:(\d{1,6})-)?(\d{1,6}):)?(\d{1,6}):(\d\d(?:\.\d+)?)$")
+    parts = text.str.extract_groups(r"^(?:(?:([0-9]{1,6})-)?([0-9]{1,6}):)?([0-9]{1,6}):([0-9]{2}(?:\.[0-9]+)?)$")
     days, hours, minutes, seconds = (parts.struct[at].cast(pl.Float64) for at in range(4))
     return days.fill_null(0) * 86400 + hours.fill_null(0) * 3600 + minutes * 60 + seconds
 
@@ -70,7 +62,7 @@ def count(text: pl.Expr) -> pl.Expr:
 def gpus(text: pl.Expr) -> pl.Expr:
     """`gres/gpu` is the sum of the typed counts, which stand alone where only they are tracked."""
     typed = text.str.extract_all(r"(?:^|,)gres/gpu:[^=,]+=\d+").list.eval(
-        pl.element().str.extract(r"(\d+)$").cast(pl.Float64)
+        pl.element().str.extract(r"([0-9]+)$").cast(pl.Float64)
     )
     return pl.coalesce(count(tres(text, "gres/gpu")), typed.list.sum())
 
@@ -78,7 +70,7 @@ def gpus(text: pl.Expr) -> pl.Expr:
 def gres_gpus(text: pl.Expr) -> pl.Expr:
     """Of a node's `gpu:a100:4(S:0-1),gpu:2`, which is also how old dumps give AllocGRES."""
     found = text.str.replace_all(r"\([^)]*\)", "").str.extract_all(r"\bgpu(?::[^:,]+)*:\d+")
-    return found.list.eval(pl.element().str.extract(r"(\d+)$").cast(pl.Float64)).list.sum()
+    return found.list.eval(pl.element().str.extract(r"([0-9]+)$").cast(pl.Float64)).list.sum()
 
 
 @lru_cache(1 << 14)
