@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 LAYERS := assets cli dashboard demo ingest queries reports store
+BENCHMARKS ?= start load_accounting load_pbs load_sacct load_schedule follow pages gantt
 
 .PHONY: demo test check format bench pins
 
@@ -26,7 +27,8 @@ format: $(READY)
 	$(BIN)/ruff format .
 
 bench: $(READY)
-	$(BIN)/python -m benchmarks.load_accounting $(ARGS)
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[bench]'
+	for name in $(BENCHMARKS); do echo "## $$name"; $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done
 
 pins: $(READY)
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

@@ -1,10 +1,9 @@
-"""Times loading a Grid Engine accounting file beside one `qacct -o` pass over it, and checks both answers.
+"""Times loading a Grid Engine accounting file, and exporting its usage, beside one `qacct -o` pass; checks the answers.
 
-make bench ARGS="--jobs 2000000 --rounds 3"
+python -m benchmarks.load_accounting [--full | --jobs N] [--rounds 3] [--export]
 """
 
 import argparse
-import compileall
 import csv
 import os
 import shutil
@@ -14,7 +13,14 @@ from pathlib import Path
 
 from benchmarks import qacct
 from benchmarks.generate import write_accounting
-from benchmarks.timing import HEADER, SERFBOARD, Timing, median_run, timed
+from benchmarks.timing import HEADER, SERFBOARD, Timing, compile_sources, median_run, timed
+
+_TITLES = {
+    "peer": "`qacct -o`",
+    "load": "`serfboard ingest`",
+    "first": "`serfboard export usage --by user`, which makes the rollup",
+    "usage": "the same again",
+}
 
 
 def column(timing: Timing, name: str) -> dict[str, int]:
@@ -23,41 +29,45 @@ def column(timing: Timing, name: str) -> dict[str, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=2_000_000)
+    parser.add_argument("--full", action="store_true", help="5 million jobs; else 2 million")
+    parser.add_argument("--jobs", type=int)
     parser.add_argument("--rounds", type=int, default=3, help="the median is reported")
     parser.add_argument("--export", action="store_true", help="also time exporting every run")
     arguments = parser.parse_args()
+    jobs = arguments.jobs or (5_000_000 if arguments.full else 2_000_000)
     if not qacct.is_installed():
         sys.exit(f"This benchmark {qacct.MISSING}.")
-
-    # pip compiles what it installs, but not an editable install.
-    for layer in Path(__file__).parent.parent.glob("*/__init__.py"):
-        compileall.compile_dir(layer.parent, quiet=1)
+    compile_sources()
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         file, store = folder / "accounting", ["--store", str(folder / "store")]
-        truth = write_accounting(file, arguments.jobs, seed=1)
-        print(f"{arguments.jobs:,} jobs, {file.stat().st_size / 1e6:.0f} MB, {os.cpu_count()} cores\n\n{HEADER}")
-        passes, loads = [], []
+        truth = write_accounting(file, jobs, seed=1)
+        os.sync()  # or the first load's own syncs would wait for this file
+        print(f"{jobs:,} jobs, {file.stat().st_size / 1e6:.0f} MB, {os.cpu_count()} cores\n\n{HEADER}")
+        rounds: dict[str, list[Timing]] = {name: [] for name in _TITLES}
         for _ in range(arguments.rounds):
             shutil.rmtree(folder / "store", ignore_errors=True)
-            passes.append(timed(["qacct", "-f", file, "-o"], qacct.environment(folder / "sge")))
-            loads.append(timed([SERFBOARD, "ingest", "--strict", file, *store]))
-        peer, load = median_run(passes), median_run(loads)
-        usage = timed([SERFBOARD, "export", "usage", "--by", "user", *store])
+            rounds["peer"].append(timed(["qacct", "-f", file, "-o"], qacct.environment(folder / "sge")))
+            rounds["load"].append(timed([SERFBOARD, "ingest", "--strict", file, *store]))
+            for name in ("first", "usage"):
+                rounds[name].append(timed([SERFBOARD, "export", "usage", "--by", "user", *store]))
+        peer, load, first, usage = medians = [median_run(timings) for timings in rounds.values()]
+        print(*(timing.row(title) for timing, title in zip(medians, _TITLES.values(), strict=True)), sep="\n")
         sums = timed([SERFBOARD, "export", "qacct", "--by", "user", *store])
-        print(peer.row("`qacct -o`"), load.row("`serfboard ingest`"), sep="\n")
-        print(usage.row("`serfboard export usage --by user`"))
         for ending in ("csv", "parquet") if arguments.export else ():
             export = timed([SERFBOARD, "export", "runs", "-o", folder / f"runs.{ending}", *store])
             print(export.row(f"`serfboard export runs -o runs.{ending}`"))
 
-    if column(usage, "core_seconds") != truth.core_seconds:
+    if any(column(timing, "core_seconds") != truth.core_seconds for timing in (first, usage)):
         sys.exit("The core-seconds differ from those that were generated.")
     if column(sums, "wallclock") != qacct.wallclock_by_owner(peer.output):
         sys.exit("The qacct view differs from qacct.")
-    print(f"\nAnswers are right. Loading is {peer.wall_seconds / load.wall_seconds:.2f} times as fast as qacct.")
+    print(
+        f"\nAnswers are right. Loading is {peer.wall_seconds / load.wall_seconds:.2f} times as fast as qacct, "
+        f"and {peer.wall_seconds / (load.wall_seconds + first.wall_seconds):.2f} times with the rollup. "
+        f"The export is then {peer.wall_seconds / usage.wall_seconds:.0f} times as fast."
+    )
 
 
 if __name__ == "__main__":

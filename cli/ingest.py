@@ -205,7 +205,6 @@ def _progress_lines() -> "Progress":
 
 
 def _report(store: "Store", summary: "Summary") -> Iterator[str]:
-    from serfboard.queries.hosts import capacity_warnings
     from serfboard.store.manifest import Counts
 
     for format in dict.fromkeys(file.format for file in summary.files if file.format):
@@ -223,6 +222,9 @@ def _report(store: "Store", summary: "Summary") -> Iterator[str]:
         yield from _first_rejects(store, summary)
     if summary.files:
         yield _totals(summary)
+    if summary.files and store.settings.capacity:
+        from serfboard.queries.hosts import capacity_warnings
+
         yield from (f"warning: {warning}" for warning in capacity_warnings(store.snapshot()))
     yield from (f"serfboard: {error}" for error in summary.errors)
 

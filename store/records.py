@@ -4,6 +4,7 @@ Records with equal KEY describe one run. A reader picks `key_time` and `key_text
 record of an attempt. The key holds a time so that only parts whose range covers it need a look.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import xor
@@ -37,7 +38,7 @@ class Merged:
 def merge_records(transaction: Transaction, table: str, records: pl.DataFrame) -> Merged:
     records = TABLES[table].conform(records)
     rivals = _rivals(transaction, table, records)
-    if not rivals and _marks(records).n_unique() == records.height:
+    if not rivals and _all_differ(records):
         _shelve(transaction, table, records)
         return Merged(records.height, 0)
 
@@ -71,9 +72,15 @@ def cluster_holding(transaction: Transaction, records: pl.DataFrame) -> str | No
     return holders["cluster"][0] if holders.height else None
 
 
-def _marks(records: pl.DataFrame) -> pl.Series:
-    """Equal for equal keys. Hashing column by column takes half the time of hashing whole rows."""
-    return reduce(xor, (records[name].hash(seed) for seed, name in enumerate(KEY)))
+def _all_differ(records: pl.DataFrame) -> bool:
+    """Hashes can only err toward False. The first columns of the key nearly always settle it."""
+    marks = _hashes(records, ("key_time", "job_id", "task_id"))
+    return marks.n_unique() == records.height or _hashes(records, KEY).n_unique() == records.height
+
+
+def _hashes(records: pl.DataFrame, columns: Iterable[str]) -> pl.Series:
+    """Column by column, which takes half the time of hashing whole rows."""
+    return reduce(xor, (records[name].hash(seed) for seed, name in enumerate(columns)))
 
 
 def _shelve(transaction: Transaction, table: str, records: pl.DataFrame) -> None:
@@ -101,18 +108,15 @@ def _rivals(transaction: Transaction, table: str, records: pl.DataFrame) -> list
     for part in _covering(transaction, table, records):
         keys = records.select(KEY).filter(records["key_time"].is_between(part.low, part.high))
         # Two narrow columns nearly always show that there is none.
-        stored, wanted = _stored_marks(transaction.folder / PARTS / part.file), _rough_marks(keys)
+        stored, wanted = _stored_marks(transaction.folder / PARTS / part.file), _hashes(keys, KEY[:2]).to_numpy()
         if (stored.take(stored.searchsorted(wanted), mode="clip") == wanted).any():
             rows = transaction.scan(table, [part]).join(keys.lazy(), on=KEY, how="semi", nulls_equal=True).collect()
             found += [(part, rows)] if rows.height else []
     return found
 
 
-def _rough_marks(records: pl.DataFrame) -> np.ndarray:
-    return (records["key_time"].hash(0) ^ records["job_id"].hash(1)).to_numpy()
-
-
 @lru_cache(32)
 def _stored_marks(part: Path) -> np.ndarray:
     """Sorted. Each commit to a log reaches back into the same few parts, and parts never change."""
-    return np.sort(_rough_marks(pl.read_parquet(part, columns=KEY[:2], glob=False, hive_partitioning=False)))
+    keys = pl.read_parquet(part, columns=KEY[:2], glob=False, hive_partitioning=False)
+    return np.sort(_hashes(keys, KEY[:2]).to_numpy())

@@ -121,7 +121,8 @@ def has_sound_values() -> pl.Expr:
 
 @cache
 def _is_sound() -> pl.Expr:
-    pe_task = (pl.col("pe_taskid") == "NONE") | pl.col("pe_taskid").str.contains(r"^\d+\.")
+    task = pl.col("pe_taskid")
+    pe_task = (task == "NONE") | pl.when(task != "NONE").then(task).str.contains(r"^\d+\.")  # spares most the search
     return has_sound_values() & pe_task & (pl.col("arid").is_null() == pl.col("ar_submission_time").is_null())
 
 

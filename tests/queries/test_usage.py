@@ -171,3 +171,10 @@ def test_runs_come_in_batches_that_hold_each_run_once(cell_store, monkeypatch):
     snapshot = cell_store.snapshot()
     assert len(list(runs.runs(snapshot, parse_selection(snapshot)))) == 5
     assert view(cell_store, "runs") == whole
+
+
+def test_steps_of_whole_days_follow_the_clocks(tmp_path):
+    start, end = epoch("2026-03-28T00:00:00+01:00"), epoch("2026-03-31T00:00:00+02:00")
+    store = loaded_store(tmp_path, write(tmp_path / "a", record(1, start, end, submitted=start)), zone="Europe/Berlin")
+    hours = [row["core_hours"] for row in view(store, "usage", by="time", step="1d", end="2026-03-31")]
+    assert hours == [24, 23, 24]
