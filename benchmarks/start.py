@@ -15,7 +15,8 @@ def main() -> None:
     if "ingest" not in ours.output:
         sys.exit("The help names no commands.")
     print(
-        f"`serfboard --help` takes {ours.wall_seconds * 1000:.0f} ms, {ours.wall_seconds / peer.wall_seconds:.1f} times "
+        f"`serfboard --help` takes {ours.wall_seconds * 1000:.0f} ms, "
+        f"{ours.wall_seconds / peer.wall_seconds:.1f} times "
         f"the {peer.wall_seconds * 1000:.0f} ms of Python importing Typer."
     )
 
