@@ -26,7 +26,7 @@ WITH planned AS (
         arg_max_null(text, time) FILTER (l.name = 'status') AS status,
         arg_max_null(text, time) FILTER (l.name = 'properties') AS properties,
         arg_max_null(text, time) FILTER (l.name = 'note') AS note,
-        arg_max_null(value, time) FILTER (l.name = 'load_avg') AS load
+        arg_max_null(value, (time, value)) FILTER (l.name = 'load_avg') AS load
     FROM stored.host_loads l
     JOIN (SELECT cluster, name AS host, host AS short FROM derived.host_names) n USING (cluster, host)
     LEFT JOIN derived.spans USING (cluster)

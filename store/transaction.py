@@ -119,8 +119,8 @@ class Transaction:
 
 def _lifetime(records: pl.DataFrame) -> tuple[int | None, int | None, int]:
     bounds = records.select(_LIFETIME).row(0, named=True)
-    bounded = (bounds["earliest"], bounds["latest"])
-    return *((None, None) if bounds["open_ended"] else bounded), max(bounds["disorder"] or 0, 0)
+    disorder = max(bounds["disorder"] or 0, 0)
+    return (None, None, disorder) if bounds["open_ended"] else (bounds["earliest"], bounds["latest"], disorder)
 
 
 def scan_parts(folder: Path, table: str, parts: Iterable[Part]) -> pl.LazyFrame:
