@@ -32,7 +32,7 @@ def lines_at(chunk: Chunk, numbers: pl.Series) -> pl.DataFrame:
     """`text` and `line` of some of a chunk's lines."""
     if len(numbers) > 2000:
         return chunk.lines()[numbers - chunk.first_line]
-    texts = [chunk.line(number) for number in numbers]
+    texts = chunk.some_lines(numbers)
     return pl.DataFrame({"text": pl.Series(texts, dtype=pl.String), "line": numbers})
 
 

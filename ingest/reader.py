@@ -4,9 +4,10 @@ Readers keep no state. The loader does the rest: decompression, encodings, curso
 and `source`.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -53,11 +54,22 @@ class Chunk:
     def line_count(self) -> int:
         return int(self._lines_before_block[-1])
 
-    def line(self, number: int) -> str:
-        """One line, without the cost of splitting them all."""
-        index = number - self.first_line
-        start = self._newline(index - 1) + 1 if index else 0
-        return self.data[start : self.data.index(b"\n", start)].decode()
+    @property
+    def longest_line(self) -> int:
+        """In bytes, rounded down to whole blocks. It costs nothing beyond counting the lines."""
+        return (max(Counter(self._lines_before_block.tolist()).values()) - 1) * _BLOCK
+
+    def some_lines(self, numbers: Iterable[int]) -> list[str]:
+        """Without the cost of splitting them all."""
+        view, before = np.frombuffer(self.data, np.uint8), self._lines_before_block
+        newlines = cache(lambda block: np.flatnonzero(view[block * _BLOCK :][:_BLOCK] == ord("\n")) + block * _BLOCK)
+
+        def start_of(index: int) -> int:
+            block = int(before.searchsorted(index)) - 1
+            return int(newlines(block)[index - 1 - before[block]]) + 1 if index else 0
+
+        starts = (start_of(number - self.first_line) for number in numbers)
+        return [self.data[start : self.data.index(b"\n", start)].decode() for start in starts]
 
     def lines(self) -> pl.DataFrame:
         """`line` and `text`, one row per line."""
@@ -67,11 +79,6 @@ class Chunk:
     @cached_property
     def _lines_before_block(self) -> np.ndarray:
         return np.cumsum([0, *_newlines_per_block(self.data)])
-
-    def _newline(self, index: int) -> int:
-        block = int(self._lines_before_block.searchsorted(index, side="right")) - 1
-        within = np.flatnonzero(np.frombuffer(self.data, np.uint8)[block * _BLOCK :][:_BLOCK] == ord("\n"))
-        return block * _BLOCK + int(within[index - self._lines_before_block[block]])
 
 
 @dataclass

@@ -70,7 +70,7 @@ def read_schedule(chunk: Chunk) -> Batch:
     if chunk.cut:
         number = chunk.first_line + chunk.line_count - 1
         # Half of `16.000000` is also a number; only the six decimals show that the line is whole.
-        if not re.search(rf"\.\d{{6}}$|^{SEPARATOR}$", text := chunk.line(number)):
+        if not re.search(rf"\.\d{{6}}$|^{SEPARATOR}$", text := chunk.some_lines([number])[0]):
             batch.reject(number, text, "is half written")
             data = data[: after_last_line(data[:-1])]
     syntax = EntrySyntax(pl.col("text").str.strip_chars_end() == SEPARATOR, pl.lit(None, pl.Int64), _parse)
