@@ -39,6 +39,8 @@ class SourceError(SerfboardError):
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     """The message for a name that is not among `known`, with the nearest spelling."""
     choices = list(known)
+    if not choices:
+        return f'unknown {kind} "{name}"; there is none yet'
     nearest = get_close_matches(name, choices, n=1)
     hint = f' did you mean "{nearest[0]}"?' if nearest else ""
-    return f'unknown {kind} "{name}";{hint} Choose from: {", ".join(choices) or "(none)"}'
+    return f'unknown {kind} "{name}";{hint} Choose from: {", ".join(choices)}'

@@ -111,6 +111,6 @@ class Store:
             if not re.search("(?i)os error|errno|IO Error", str(error)):
                 raise StoreError(f"{self.folder}: a part is damaged ({error}); `serfboard doctor` names it") from error
             raise StoreError(
-                f"{self.folder}: cannot write to the store ({error}); check its permissions and free space. "
-                "What was committed before is whole"
+                f"{self.folder}: cannot write to the store ({error}); check its permissions and free space, "
+                "or name another with --store. What was committed before is whole"
             ) from error
