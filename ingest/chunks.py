@@ -8,15 +8,20 @@ from zlib_ng import zlib_ng
 
 from serfboard.errors import SourceError
 from serfboard.ingest.identity import SAMPLE, digest
-from serfboard.ingest.reader import Batch, Chunk, Context, Format, count_lines
+from serfboard.ingest.pasted import without_banner, without_padding, without_prompts, without_prompts_at_ends
+from serfboard.ingest.reader import Batch, Chunk, Context, Format, after_last_line, count_lines
 from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
-from serfboard.text import clean_lines
+from serfboard.text import clean_lines, from_utf16
 
 CHUNK_BYTES = 31 << 20
 """From 32 MB on, glibc gets fresh pages from the kernel for each chunk."""
 LARGEST_PIECE = 256 << 20
 """Of what must be read in one go: a line, a cycle or a listing."""
+LONGEST_LINE = 16 << 20
+"""Of a log with a record to each line. The hosts of the widest jobs take about one megabyte."""
+MOST_TINY_LINES = 1 << 20
+"""In a chunk whose lines average under 8 bytes, as no log's do. A reader needs memory for each line."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ def read_steps(
 
 
 def read_whole(format: Format, data: bytes, context: Context, first_line: int = 1) -> tuple[Batch, Counts]:
-    return _read(format, _cleaned(format, Chunk(data, context, first_line)))
+    return _read(format, _cleaned(format, Chunk(data if format.binary else from_utf16(data), context, first_line)))
 
 
 def _next_piece(stream: Stream, format: Format) -> tuple[bytes, bytes, bool]:
@@ -94,7 +99,10 @@ def _cleaned(format: Format, raw: Chunk) -> Chunk:
         return raw
     data = clean_lines(raw.data)
     unterminated = bool(data) and not data.endswith(b"\n")
-    return replace(raw, data=data + b"\n" if unterminated else data, cut=unterminated and raw.provisional)
+    data = without_padding(data + b"\n" if unterminated else data)
+    data = without_banner(data, format.recognize) if raw.first_line == 1 else data
+    data = without_prompts_at_ends(data) if format.settled else without_prompts(data)
+    return replace(raw, data=data, cut=unterminated and raw.provisional)
 
 
 def _read(format: Format, chunk: Chunk) -> tuple[Batch, Counts]:
@@ -102,11 +110,29 @@ def _read(format: Format, chunk: Chunk) -> tuple[Batch, Counts]:
         batch = format.read(chunk)
         rejected = batch.frame("rejects").height
         return batch, Counts(int(not rejected), 0, rejected, 0)
-    batch = format.read(chunk) if chunk.data or chunk.carry is not None else Batch()
     lines = chunk.line_count
+    if lines > MOST_TINY_LINES and len(chunk.data) < 8 * lines:
+        raise SourceError(
+            f"{chunk.context.name}:{chunk.first_line}: {lines:,} lines from here on are all but empty; "
+            f"check that this is {format.description}"
+        )
+    if format.settled is after_last_line and chunk.longest_line > LONGEST_LINE:
+        batch = _read_around_long_lines(format, chunk)
+    else:
+        batch = format.read(chunk) if chunk.data or chunk.carry is not None else Batch()
     rejects = batch.frame("rejects").unique("line", keep="first", maintain_order=True)
     kept = rejects.filter(pl.col("line") < chunk.first_line + lines - 1) if chunk.cut else rejects
     batch.tables["rejects"] = [kept]
     return batch, Counts(
         lines - batch.ignored - rejects.height, batch.ignored, kept.height, rejects.height - kept.height
     )
+
+
+def _read_around_long_lines(format: Format, chunk: Chunk) -> Batch:
+    lines = chunk.data.split(b"\n")
+    batch = format.read(replace(chunk, data=b"\n".join(b"" if len(text) > LONGEST_LINE else text for text in lines)))
+    for line, text in enumerate(lines, chunk.first_line):
+        if len(text) > LONGEST_LINE:
+            batch.ignored -= 1
+            batch.reject(line, "(not kept)", f"is longer than {LONGEST_LINE >> 20} MB, which no record is")
+    return batch

@@ -108,7 +108,7 @@ def _places(text: str | None) -> dict[str, int | None]:
     """From a list of hosts, an object of cores per host, or one name."""
     try:
         value = json.loads(text) if text and text[0] in "[{" else [text] if text else []
-    except ValueError:
+    except (ValueError, RecursionError):
         value = [text]
     if isinstance(value, dict):
         return {host: cores if isinstance(cores, int) and 0 <= cores < 10**7 else None for host, cores in value.items()}

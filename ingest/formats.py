@@ -1,16 +1,28 @@
 """The registry of formats, collectors and advice."""
 
+import re
 from collections.abc import Iterable, Mapping
 
-from serfboard.errors import UsageError, unknown_name
+from serfboard.errors import SourceError, UsageError, unknown_name
 from serfboard.ingest import events, gridengine, loadleveler, lsf, maui, pbs, slurm, swf
 from serfboard.ingest.advice import GENERAL_CURES, Advice, Evidence
 from serfboard.ingest.commands import Collector
+from serfboard.ingest.pasted import without_banner, without_prompts
 from serfboard.ingest.plugins import plugin_formats
 from serfboard.ingest.reader import Format
-from serfboard.text import clean_lines
+from serfboard.text import clean_lines, from_utf16
 
 HEAD_BYTES = 1 << 16
+# By their first bytes. Some hold a log as it is, which would be misread with their own bytes in its first line.
+_CONTAINERS = {
+    rb"(?s).{257}ustar[\0 ]": "this is a tar archive; unpack it, and load the folder",
+    rb"PK\x03\x04": "this is a zip archive or a workbook; unpack the archive, or save the workbook as CSV",
+    rb"\xd0\xcf\x11\xe0": "this is a workbook or an Office document; save it as CSV or as plain text",
+    rb"\{\\rtf|%PDF-|(?i:\s*<!doctype html|\s*<html)": "this is RTF, PDF or a web page; save it as plain text",
+    rb"\x1f[\x8b\x9d]|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|\x04\x22\x4d\x18|BZh\d1AY": (
+        "this is packed twice, or with none of gzip, bzip2, xz and zstd; unpack it first"
+    ),
+}
 
 FORMATS: dict[str, Format] = {
     format.name: format
@@ -60,7 +72,44 @@ def format_named(name: str) -> Format:
     return FORMATS[name]
 
 
+class UnknownFormatError(SourceError):
+    """An error for a file named alone; in a folder, a reason to skip it."""
+
+
+def format_of(name: str, head: bytes, named: str | None = None) -> Format:
+    """The format that the user named, or else the one that the first bytes of the file `name` show."""
+    if cause := _container(head):
+        raise UnknownFormatError(f"{name}: {cause}")
+    if format := format_named(named) if named else recognize(head):
+        return format
+    if len(head) >= HEAD_BYTES and not head.strip(b"\0"):
+        raise UnknownFormatError(
+            f"{name}: it begins with {HEAD_BYTES >> 10} kB or more of NUL bytes, as a log does that was emptied while "
+            "it was open; name its format with --format, or take them out with `tr -d '\\0'`"
+        )
+    raise UnknownFormatError(
+        f"{name}: this is no format that serfboard knows. A command's output must keep its own headings and spacing. "
+        f"If it is one of these, name it with --format: {', '.join(FORMATS)}"
+    )
+
+
 def recognize(head: bytes) -> Format | None:
-    text = clean_lines(head).decode()
-    raw = head.decode("latin-1")
-    return next((format for format in FORMATS.values() if format.recognize(raw if format.binary else text)), None)
+    text, raw = head_text(head), head[:HEAD_BYTES].decode("latin-1")
+    if found := next((one for one in FORMATS.values() if one.recognize(raw if one.binary else text)), None):
+        return found
+    # Some formats are known by what most of their lines are, or by which line follows which.
+    clean = without_banner(clean_lines(from_utf16(head[:HEAD_BYTES])), lambda text: bool(_of_text(text)))
+    bare = re.sub(r"\n\n+", "\n", head_text(clean))
+    return _of_text(bare) if bare != text else None
+
+
+def head_text(head: bytes) -> str:
+    return without_prompts(clean_lines(from_utf16(head[:HEAD_BYTES]))).decode().lstrip("\n")
+
+
+def _of_text(text: str) -> Format | None:
+    return next((format for format in FORMATS.values() if not format.binary and format.recognize(text)), None)
+
+
+def _container(head: bytes) -> str | None:
+    return next((cause for start, cause in _CONTAINERS.items() if re.match(start, head)), None)

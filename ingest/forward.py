@@ -9,10 +9,10 @@ from pathlib import Path
 
 from serfboard.errors import SourceError
 from serfboard.ingest.chunks import LARGEST_PIECE
-from serfboard.ingest.formats import HEAD_BYTES, format_named, recognize
+from serfboard.ingest.formats import HEAD_BYTES, format_of
 from serfboard.ingest.identity import continued_source
 from serfboard.ingest.load import Summary, Target, each_file
-from serfboard.ingest.loader import UnknownFormatError, stated_moment
+from serfboard.ingest.loader import stated_moment
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.remote import Remote
 from serfboard.ingest.streams import open_stream
@@ -54,9 +54,7 @@ def _send_file(
         stream.unread(head := stream.read(HEAD_BYTES))
         if not head.strip():
             return loaded
-        format = format_named(options.format) if options.format else recognize(head)
-        if format is None:
-            raise UnknownFormatError(name)
+        format = format_of(name, head, options.format)
         loaded.format, options = format.name, replace(options, format=format.name)
         if format.settled is None:
             moment = stated_moment(name, options) or int(file.stat().st_mtime)

@@ -12,8 +12,8 @@ from typing import IO
 
 from serfboard.errors import SourceError
 from serfboard.ingest.discovery import discover
-from serfboard.ingest.formats import format_named
-from serfboard.ingest.loader import FileLoad, UnknownFormatError
+from serfboard.ingest.formats import UnknownFormatError, format_named
+from serfboard.ingest.loader import FileLoad
 from serfboard.ingest.neighbors import Neighbors
 from serfboard.ingest.options import Options
 from serfboard.ingest.watch import Watch

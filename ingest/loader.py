@@ -5,19 +5,21 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from shlex import quote
 
 import polars as pl
 
 from serfboard.errors import SourceError
-from serfboard.ingest.chunks import Step, read_steps
-from serfboard.ingest.formats import FORMATS, HEAD_BYTES, format_named, recognize
+from serfboard.ingest.chunks import LARGEST_PIECE, Step, read_steps
+from serfboard.ingest.formats import HEAD_BYTES, format_of, head_text
 from serfboard.ingest.identity import SAMPLE, continued_source, digest, stat_of
 from serfboard.ingest.neighbors import stated_cluster
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.pieces import context_of
 from serfboard.ingest.reader import Format
+from serfboard.ingest.slurm.zones import zone_warnings
 from serfboard.ingest.streams import open_stream
 from serfboard.ingest.writing import Loaded, write_step
 from serfboard.periods import iso
@@ -26,16 +28,6 @@ from serfboard.store.manifest import Manifest, Source
 from serfboard.store.records import cluster_holding
 from serfboard.store.transaction import Transaction, scan_parts
 from serfboard.store.undo import withdraw_rejects
-from serfboard.text import clean_lines
-
-
-class UnknownFormatError(SourceError):
-    """An error for a file named alone; in a folder, a reason to skip it."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(
-            f"{name}: this is no format that serfboard knows. If it is one, name it with --format: {', '.join(FORMATS)}"
-        )
 
 
 class _OvertakenError(Exception):
@@ -73,11 +65,9 @@ class FileLoad:
             return
         with open_stream(self.path) as stream:
             head = stream.read(HEAD_BYTES)
-        if not clean_lines(head).strip() and len(head) < HEAD_BYTES:
+        if not head_text(head).strip() and len(head) < HEAD_BYTES:
             return
-        format = format_named(self.options.format) if self.options.format else recognize(head)
-        if format is None:
-            raise UnknownFormatError(self.name)
+        format = format_of(self.name, head, self.options.format)
         fresh = self._fresh_source(manifest, format, head, here)
         known = continued_source(self._candidates(manifest, fresh, here), self.path, head)
         if known:
@@ -164,6 +154,7 @@ class FileLoad:
                         raise _OvertakenError
                     if not known:
                         self._refuse_copied_runs(transaction, step)
+                        loaded.notes += zone_warnings(transaction, source.cluster, step.settled.frame("runs"))
                     known = replace(
                         step.source,
                         id=known.id if known else current.next_source,
@@ -223,7 +214,8 @@ def _is_distinctive(source: Source) -> bool:
 
 def _text_size(path: Path) -> int:
     with open_stream(path) as stream:
-        return sum(map(len, iter(lambda: stream.read(1 << 20), b"")))
+        # A listing that is any larger is refused.
+        return sum(map(len, islice(iter(lambda: stream.read(1 << 20), b""), (LARGEST_PIECE >> 20) + 1)))
 
 
 def _one_ahead(steps: Iterator[Step]) -> Iterator[Step]:

@@ -7,15 +7,14 @@ from pathlib import Path
 
 from serfboard.errors import SourceError
 from serfboard.ingest.discovery import discover
-from serfboard.ingest.formats import FORMATS, HEAD_BYTES, recognize
+from serfboard.ingest.formats import FORMATS, HEAD_BYTES, head_text, recognize
 from serfboard.ingest.identity import stat_of
 from serfboard.ingest.reader import Format
 from serfboard.ingest.streams import open_stream
-from serfboard.text import clean_lines
 
 
 def stated_cluster(format: Format, head: bytes) -> str | None:
-    return format.cluster_in(clean_lines(head).decode()) if format.cluster_in else None
+    return format.cluster_in(head_text(head)) if format.cluster_in else None
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.errors import SourceError
 from serfboard.ingest.chunks import read_whole
-from serfboard.ingest.formats import FORMATS, HEAD_BYTES, format_named, recognize
+from serfboard.ingest.formats import format_named, format_of
 from serfboard.ingest.identity import digest
 from serfboard.ingest.load import load_stream
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
@@ -34,9 +33,7 @@ def receive(
         raise GapError(stream or "", 0)
     if not (known or data.strip()):
         return Loaded(stream or "", cluster=cluster)
-    format = format_named(name) if (name := known.format if known else options.format) else recognize(data[:HEAD_BYTES])
-    if format is None:
-        raise SourceError(f"this is no format that serfboard knows; if it is one, name it: {', '.join(FORMATS)}")
+    format = format_named(known.format) if known else format_of(stream or "the request", data, options.format)
     name = stream or f"{format.name} sent to {cluster}"
     if format.settled is None:
         if stream:

@@ -4,9 +4,9 @@ import io
 from dataclasses import replace
 from pathlib import Path
 
-from serfboard.ingest.formats import HEAD_BYTES, format_named, recognize
+from serfboard.ingest.formats import HEAD_BYTES, format_of
 from serfboard.ingest.load import Summary, Target, each_file, load_stream
-from serfboard.ingest.loader import FileLoad, UnknownFormatError
+from serfboard.ingest.loader import FileLoad
 from serfboard.ingest.options import Options
 from serfboard.ingest.streams import open_stream
 from serfboard.ingest.writing import Loaded
@@ -27,8 +27,7 @@ def load_samples(scratch: Store, real: Manifest, target: Target) -> Summary:
             return FileLoad(scratch, file, name, options).run()
         with open_stream(file) as stream:
             head = stream.read(HEAD_BYTES)
-            if (format := format_named(options.format) if options.format else recognize(head)) is None:
-                raise UnknownFormatError(name)
+            format = format_of(name, head, options.format)
             if format.settled is None or not stream.is_plain:
                 return Loaded(name, format.name)
             if format.headed:

@@ -4,11 +4,13 @@ import secrets
 import select
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import IO
 
-from serfboard.ingest.formats import HEAD_BYTES, format_named, recognize
+from serfboard.ingest.formats import HEAD_BYTES, UnknownFormatError, format_of
 from serfboard.ingest.load import Target
+from serfboard.ingest.reader import Format
 from serfboard.ingest.receive import receive
 from serfboard.ingest.writing import Loaded
 from serfboard.store import Store
@@ -19,7 +21,7 @@ _PIECE_SECONDS = 1.0
 
 def load_as_it_comes(store: Store, target: Target) -> Loaded:
     total, name, offset, waiting = Loaded("-"), f"pipe {secrets.token_hex(6)}", 0, b""
-    format = format_named(target.options.format) if target.options.format else None
+    format: Format | None = None
     file = sys.stdin.fileno() if str(target.path) == "-" else target.path
     with open(file, "rb", buffering=0) as pipe:  # noqa: PTH123  (a descriptor is no path)
         is_open = True
@@ -27,7 +29,8 @@ def load_as_it_comes(store: Store, target: Target) -> Loaded:
             since = int(time.time())
             piece, is_open = _next_piece(pipe)
             waiting += piece
-            format = format or recognize(waiting[:HEAD_BYTES])
+            with suppress(UnknownFormatError):  # `receive` says so, once no more can be waited for
+                format = format or format_of(name, waiting, target.options.format)
             # A listing is only whole at the end, and the first bytes of a log may not yet tell its format.
             can_wait = format.settled is None if format else len(waiting) < HEAD_BYTES
             if not waiting or (is_open and can_wait):

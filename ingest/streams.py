@@ -16,12 +16,14 @@ from serfboard.errors import SourceError
 from serfboard.text import UTF16_MARKS
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": lambda file: gzip_ng.GzipNGFile(fileobj=file),
+    b"\x1f\x8b": lambda file: gzip_ng.GzipNGFile(fileobj=file),  # type: ignore[no-untyped-call]
     b"BZh": bz2.BZ2File,
     b"\xfd7zXZ": lzma.LZMAFile,
     b"\x28\xb5\x2f\xfd": lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
 }
 _BLOCK = 1 << 20
+MOST_PACKING, CHECKED_FROM = 20_000, 256 << 20
+"""How many times its size a file may unpack to, once it has given so many bytes. xz packs no log past 7,000."""
 
 
 class Stream:
@@ -31,6 +33,7 @@ class Stream:
         self.name = name
         self._file = file
         self._unpacked = unpacked
+        self._taken = 0
         self._buffer = self._take(2)
         is_utf16 = self._buffer in UTF16_MARKS and not origin
         self._utf16 = codecs.getincrementaldecoder("utf-16")("replace") if is_utf16 else None
@@ -99,11 +102,17 @@ class Stream:
 
     def _take(self, size: int) -> bytes:
         try:
-            return self._unpacked.read(size)
-        except (OSError, EOFError, lzma.LZMAError, zlib_ng.error, zstandard.ZstdError) as error:
+            data = self._unpacked.read(size)
+        except (OSError, EOFError, lzma.LZMAError, zlib_ng.error, zstandard.ZstdError) as error:  # type: ignore[misc]
             raise SourceError(
                 f"{self.name}: cannot be read to its end ({error}); load it again when it is whole"
             ) from None
+        self._taken += len(data)
+        if self._unpacked is not self._file and self._taken > max(CHECKED_FROM, MOST_PACKING * self._file.tell()):
+            raise SourceError(
+                f"{self.name}: unpacks to over {MOST_PACKING:,} times its size; if it is a log, unpack it first"
+            )
+        return data
 
 
 @contextmanager

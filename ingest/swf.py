@@ -42,7 +42,7 @@ class _Trace:
 
 
 def _is_swf(head: str) -> bool:
-    jobs = [text for text in head.split("\n", 500)[:-1] if text.strip() and not text.lstrip().startswith(";")][:10]
+    jobs = [text for text in head.split("\n", 500)[:-1] if text.strip() and not text.lstrip().startswith(";")][:200]
     sound = [text for text in jobs if _JOB.match(text)]
     if {"MaxProcs", "MaxNodes", "MaxJobs", "UnixStartTime"} & dict(_SETTING.findall(head)).keys():
         return bool(sound) or not jobs

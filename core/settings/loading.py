@@ -1,8 +1,10 @@
 """Finds and reads the settings file, and words its faults."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,7 +13,7 @@ from pydantic_core import ErrorDetails
 
 from serfboard.errors import SettingsError, unknown_name
 from serfboard.settings.model import Settings, xdg_folder
-from serfboard.text import decode_text
+from serfboard.text import NO_BREAK_SPACES, decode_text
 
 
 def settings_file(config: Path | None = None) -> Path:
@@ -30,14 +32,25 @@ def load_settings(config: Path | None = None, store: Path | None = None) -> Sett
 
 def _read(path: Path) -> Settings:
     try:
-        content = tomllib.loads(decode_text(path.read_bytes()))
+        content = _parsed(path, decode_text(path.read_bytes()))
         return Settings.model_validate(content, context={"folder": path.absolute().parent})
     except OSError as error:
         raise SettingsError(f"{path}: cannot read the settings ({error.strerror}); check --config") from None
-    except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{path}: not valid TOML: {error}") from None
     except ValidationError as error:
         raise SettingsError("\n".join(f"{path}: {_describe(fault)}" for fault in error.errors())) from None
+
+
+def _parsed(path: Path, text: str) -> dict[str, Any]:
+    """A no-break space from a web page counts as a blank, but only in a file that is not valid with it."""
+    with suppress(tomllib.TOMLDecodeError, RecursionError):
+        return tomllib.loads(text)
+    try:
+        return tomllib.loads(text.translate(dict.fromkeys(map(ord, NO_BREAK_SPACES), " ")))
+    except RecursionError:
+        raise SettingsError(f"{path}: its lists or tables are nested hundreds deep; check the brackets") from None
+    except tomllib.TOMLDecodeError as error:
+        curly = "; write straight quotes, not curly ones" if re.search(r"[=\[,]\s*[“”„‘’]", text) else ""
+        raise SettingsError(f"{path}: not valid TOML: {error}{curly}") from None
 
 
 def _describe(fault: ErrorDetails) -> str:

@@ -113,6 +113,7 @@ def _joined(lines: list[Line]) -> Iterator[tuple[Line, int]]:
     parts: list[str] = []
     for number, text in lines:
         parts.append(text.strip().removesuffix("\\").rstrip())
-        if not text.rstrip().endswith("\\") or number == lines[-1].number:
+        goes_on = text.rstrip().endswith("\\") or (len(parts) > 1 and not text.strip())
+        if not goes_on or number == lines[-1].number:
             yield Line(number - len(parts) + 1, " ".join(parts)), len(parts)
             parts = []

@@ -32,7 +32,7 @@ def read_long(chunk: Chunk) -> Batch:
     batch, zone, now = Batch(), chunk.context.zone, chunk.context.as_of
     jobs, runs = [], []
     entries: list[dict[str, Any]] = []
-    for step in steps_in(batch, chunk):
+    for step in {step.id: step for step in steps_in(batch, chunk)}.values():
         try:
             if (state := kind_of(step.get("Status"))) == "ended":
                 # Once a step has given its hosts back, only the history can tell its size.

@@ -103,7 +103,7 @@ class _Plan:
         return self.jobs.setdefault(name, {"line": line, "job_id": name, "state": state, "status": status})
 
     def entries(self) -> Iterator[Row]:
-        for place in self.places:
+        for place in {(one["id"], one["host"], one["start"]): one for one in self.places}.values():
             job = self.jobs[place["id"]]
             state = {"running": "RUNNING", "suspended": "SUSPENDED"}.get(job["state"], "RESERVING")
             yield {

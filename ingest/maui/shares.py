@@ -111,6 +111,7 @@ def read_diagnosis(chunk: Chunk) -> Batch:
         name = first.rstrip("*")
         try:
             if settings := _SETTINGS.match(text):
+                kind = None
                 for setting, value in zip(("FSDEPTH", "FSINTERVAL", "FSDECAY"), settings.groups(), strict=True):
                     add_settings(batch, time, "fairshare", _setting(setting, value))
             elif text.startswith("FS Policy:") and len(words) > 1:

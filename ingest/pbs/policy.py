@@ -96,7 +96,7 @@ def read_holidays(chunk: Chunk) -> Batch:
         hours.get(name) or (number < 5 and hours.get("weekday")) or (0, _MINUTES) for number, name in enumerate(_DAYS)
     ]
     days = {str(number): f"{begins} {ends}" for number, (begins, ends) in enumerate(usual)}
-    add_settings(batch, chunk.context.as_of, "prime", days | {"holidays": " ".join(holidays)}, str(year))
+    add_settings(batch, chunk.context.as_of, "prime", days | {"holidays": " ".join(dict.fromkeys(holidays))}, str(year))
     return batch
 
 

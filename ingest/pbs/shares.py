@@ -55,6 +55,8 @@ def read_pbsfs(chunk: Chunk) -> Batch:
     rows: list[dict[str, Any]] = []
     for line, text in statements(batch, chunk):
         vertex = _VERTEX.fullmatch(text)
+        if vertex and vertex[2] == "-1":  # of several listings in one file, the last holds
+            groups, children, rows = {}, defaultdict(list), []
         if text.startswith("Fairshare usage units are in:"):
             add_measure(batch, time, text.partition(":")[2].strip())
         elif vertex and (vertex[2] in groups or not rows):

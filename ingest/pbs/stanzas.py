@@ -18,6 +18,7 @@ _ATTRIBUTE = re.compile(r" *([A-Za-z][\w.\-]*) = ?(.*)")
 _MEMBER = re.compile(r'( *)"([^"]*)" ?: ?(.*?),?\s*')
 _PROSE = ("comment", "note")
 """Elsewhere, a blank at the end of a line is an editor's."""
+_BETWEEN_LISTINGS = re.compile(r"</Data>[^<]*(?:<\?xml[^<]*)?<Data>")
 _PRIVATE = re.compile(r"<(Variable_List|submit_args)>.*?</\1>", re.DOTALL)
 
 
@@ -50,7 +51,7 @@ def from_text(batch: Batch, chunk: Chunk, heading: re.Pattern[str]) -> list[Stan
             key = attribute[1]
             stanzas[-1].values[key] = attribute[2]
         else:
-            key = None
+            key = None if text.strip() else key
             batch.ignored += 1
     for stanza in stanzas:
         stanza.values = {name: value.strip() for name, value in stanza.values.items()}
@@ -104,7 +105,8 @@ def from_xml(batch: Batch, chunk: Chunk, name: str) -> list[Stanza] | None:
     """Torque's `<Data>`, whose children have their names in this element. None if it is broken."""
     text = chunk.text
     try:
-        root = fromstring(_PRIVATE.sub("", text[text.find("<Data") : text.rfind("</Data>") + len("</Data>")]))
+        body = text[text.find("<Data") : text.rfind("</Data>") + len("</Data>")]
+        root = fromstring(_BETWEEN_LISTINGS.sub("", _PRIVATE.sub("", body)))
     except (ParseError, DefusedXmlException):
         batch.reject(chunk.first_line, "", "the XML is broken or cut short, so it was not read; save it again")
         batch.ignored += chunk.line_count - 1

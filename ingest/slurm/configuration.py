@@ -6,7 +6,7 @@ from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.slurm.listings import headed, rejecting, table_rows
 from serfboard.ingest.slurm.values import duration, parsed
 
-_SETTING = re.compile(r"^(\w+) += (.*?) *$", re.MULTILINE)
+_SETTING = re.compile(r"^(\w+) += (.*?)[ \t]*$", re.MULTILINE)
 _KEPT = ("SchedulerType", "SchedulerParameters", "PriorityType", "PriorityFlags", "PrivateData", "JobAcctGatherType")
 _is_qos = headed({"Name"}, {"UsageFactor"})
 

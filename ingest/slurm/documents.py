@@ -42,7 +42,7 @@ class Jobs:
             line, counted = line + text.count("\n", counted, at), at
             try:
                 job, at = decoder.raw_decode(text, at)
-            except (json.JSONDecodeError, RecursionError):
+            except (ValueError, RecursionError):
                 self.reject(line, "this job's JSON is broken or cut short; save it again")
                 at = following.start() if (following := _NEXT_JOB.search(text, at)) else len(text)
                 continue

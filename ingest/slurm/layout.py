@@ -1,4 +1,4 @@
-"""Splits the lines of a `sacct` dump into fields. Nothing in them is quoted, and names can hold anything."""
+"""Splits the lines of a `sacct` dump into fields. sacct quotes nothing, and names can hold anything."""
 
 import re
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import polars as pl
 from serfboard.ingest.delimited import reject_unless
 from serfboard.ingest.reader import Batch
 from serfboard.ingest.slurm.records import FIELDS
+from serfboard.ingest.spreadsheets import HIDDEN, without_quotes
 
 _SECRET = {"SubmitLine", "Comment", "AdminComment", "SystemComment", "Extra"}
 _FREE = {"JobName", "WorkDir", "Constraints", "Container", "StdIn", "StdOut", "StdErr", *_SECRET}
@@ -22,6 +23,10 @@ _SHAPES = {
 }
 _MAY_BE_CUT = ("AllocTRES", "ReqTRES", "NodeList")
 _MUST_BE_WHOLE = ("JobID", "User", "Account", "Group", "Partition", "Cluster")
+_IDS = {"JobID", "JobIDRaw"}
+_SPELLING = {name.lower(): name for name in (*FIELDS, *_FREE)}
+_OF_SPREADSHEETS = (",", ";", "\t")
+_LONGEST_HEADER = 10_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,10 @@ class Layout:
     delimiter: str
     widths: tuple[int, ...] = ()
     """Of a dump in columns, made without -P."""
+    quoted: bool = False
+    """Whether a spreadsheet may have saved it, with quotes around some cells."""
+    padding: str = ""
+    """What a spreadsheet added to the ends of its lines."""
 
     @property
     def has_elapsed(self) -> bool:
@@ -48,15 +57,31 @@ class Layout:
 
 
 def header_layout(text: str, below: str = "") -> Layout | None:
-    if "JobID" not in text:
+    if "jobid" not in text.lower() or len(text) > _LONGEST_HEADER:
         return None
+    text = text.strip(" ")
     if re.fullmatch(r"(-+ )+-* *", below):
-        return Layout(tuple(text.split()), " ", tuple(map(len, below.split())))
-    if not (first := re.match(r"[A-Za-z]+([^A-Za-z]{1,4})[A-Z]", text)) or first[1].strip(" ") != first[1]:
-        return None
-    names = tuple(text.rstrip(" ").split(first[1]))
-    sound = all(re.fullmatch(r"[A-Za-z]*", name) for name in names) and len(FIELDS.intersection(names)) >= 2
-    return Layout(names, first[1]) if sound and {"JobID", "JobIDRaw"} & set(names) else None
+        written, delimiter = text.split(), " "
+        layout = Layout(_spelled(written), delimiter, tuple(map(len, below.split())))
+        sound = len(written) == len(layout.widths)
+    else:
+        bare = text.replace('"', "")
+        first = re.match(r"[,;\t]*[A-Za-z]+([^A-Za-z]{1,4})[A-Za-z]", bare)
+        if not first or not (delimiter := first[1].strip(" ")):
+            return None
+        # A spreadsheet that took each line for one cell, and split it at its commas, fills the short ones up.
+        padding = bare[-1] if bare[-1] in _OF_SPREADSHEETS and bare[-1] not in delimiter else ""
+        written = [name.strip(" ") for name in bare.rstrip(padding).split(delimiter)]
+        layout = Layout(_spelled(written), delimiter, (), '"' in text or delimiter in _OF_SPREADSHEETS, padding)
+        sound = all(re.fullmatch(r"[A-Za-z]*", name) for name in written)
+        sound = sound and len(FIELDS.intersection(layout.names)) >= 2
+    # squeue heads its columns JOBID, USER and STATE, so in other letter case it takes all that usage needs.
+    is_sacct = not _IDS.isdisjoint(written) or not (_IDS.isdisjoint(layout.names) or layout.lacks())
+    return layout if sound and is_sacct else None
+
+
+def _spelled(names: list[str]) -> tuple[str, ...]:
+    return tuple(_SPELLING.get(name.lower(), name) for name in names)
 
 
 def fields_of(batch: Batch, lines: pl.DataFrame, layout: Layout) -> pl.DataFrame:
@@ -64,6 +89,18 @@ def fields_of(batch: Batch, lines: pl.DataFrame, layout: Layout) -> pl.DataFrame
     wanted = {name: layout.names.index(name) for name in FIELDS.intersection(layout.names)}
     if layout.widths:
         return _in_columns(batch, lines, layout, wanted)
+    if len(layout.delimiter) == 1 and (layout.quoted or layout.padding):
+        lines = without_quotes(lines, layout.delimiter, len(layout.names), layout.padding)
+    # A spreadsheet writes an empty row as bare delimiters.
+    filled = lines.filter(~pl.col("text").str.contains(r"^[,;\t|]{3,}$")) if layout.quoted else lines
+    batch.ignored += lines.height - filled.height
+    fields = _split(batch, filled, layout, wanted)
+    if not layout.quoted:
+        return fields
+    return fields.with_columns(pl.col(pl.String).str.replace_all(HIDDEN, layout.delimiter, literal=True))
+
+
+def _split(batch: Batch, lines: pl.DataFrame, layout: Layout, wanted: dict[str, int]) -> pl.DataFrame:
     text, last = pl.col("text"), len(layout.names) - 1
     records = _rejoined(batch, lines.with_columns(marks=text.str.count_matches(layout.delimiter, literal=True)), layout)
     plain, odd = records.filter(pl.col("marks") == last), records.filter(pl.col("marks") > last)

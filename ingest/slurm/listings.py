@@ -1,13 +1,17 @@
 """What the readers of Slurm's listings share: tables under a header, and records of `Key=value`."""
 
+import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 from serfboard.ingest.reader import Batch, Chunk
 
-_BANNER_LINES = 10
+_BANNER_LINES = 100
+# In columns, a reason stands in parentheses and can hold blanks.
+_IN_COLUMNS = re.compile(r"(?<!\S)\((?!null\)).*\)(?=\s*$)|\S+")
 _KEY = re.compile(r"(?:^|\s)([A-Z][A-Za-z_]+)=")
 
 
@@ -15,10 +19,14 @@ class Row(NamedTuple):
     line: int
     text: str
     cells: dict[str, str]
+    """By name in upper case."""
+
+    def has(self, name: str) -> bool:
+        return name.upper() in self.cells
 
     def get(self, *names: str) -> str:
         """The first of these that has a value."""
-        given = (self.cells.get(name, "").strip() for name in names)
+        given = (self.cells.get(name.upper(), "").strip() for name in names)
         return next((value for value in given if value not in ("", "(null)", "N/A")), "")
 
     def number(self, *names: str) -> int | None:
@@ -28,51 +36,67 @@ class Row(NamedTuple):
         return int(text) if text else None
 
 
+def delimiter_of(header: str) -> str | None:
+    """The commands write pipes, and a spreadsheet the others. None for a table in columns."""
+    return next((mark for mark in "|\t;," if mark in header), None)
+
+
+def _split(text: str, delimiter: str, *, quoted: bool = False) -> list[str]:
+    if '"' in text and (quoted or delimiter != "|"):
+        with suppress(csv.Error):
+            return next(csv.reader([text], delimiter=delimiter, strict=True))
+    return text.split(delimiter)
+
+
 def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split("|")] if "|" in text else text.split()
+    return [name.strip() for name in text.upper().replace('"', "").split(delimiter_of(text))]
 
 
 def headed(*needed: Set[str]) -> Callable[[str], bool]:
     """Whether a text has a header with a name from each of these sets."""
+    wanted = [{name.upper() for name in one} for one in needed]
     return lambda head: any(
-        all(not one.isdisjoint(_names(text)) for one in needed) for text in head.split("\n", _BANNER_LINES)[:-1]
+        all(not one.isdisjoint(_names(text)) for one in wanted) for text in head.split("\n", _BANNER_LINES)[:-1]
     )
 
 
 def table_rows(batch: Batch, chunk: Chunk, is_header: Callable[[str], bool], free: Iterable[str] = ()) -> Iterator[Row]:
-    """Of a table with pipes, or in columns. The first of the `free` columns that it has takes surplus fields."""
+    """Of a table with delimiters, or in columns. The first of the `free` columns that it has takes surplus fields."""
     names: list[str] = []
-    piped, cluster = True, None
+    delimiter, quoted, cluster = None, False, None
     for line, text in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
         if header := is_header(f"{text}\n"):
-            names, piped = _names(text), "|" in text
-        if header or not names or not text.strip(" -"):
+            names, delimiter, quoted = _names(text), delimiter_of(text), '"' in text
+        if header or not names or not text.strip(" -=|\t;,"):
             batch.ignored += 1
             continue
-        cells = _cells(text, names, piped, free)
+        cells = _cells(text, names, delimiter, free, quoted=quoted)
         if len(cells) < len(names):
             batch.reject(line, text if "COMMAND" not in names else "", f"has {len(cells)} of the {len(names)} fields")
             continue
         # Of two columns with one name the first counts, as squeue's %i does over its %A.
         row = Row(line, text if "COMMAND" not in names else "", dict(reversed(list(zip(names, cells, strict=True)))))
-        cluster = cluster or row.get("Cluster", "CLUSTER")
-        if (own := row.get("Cluster", "CLUSTER")) and own != cluster:
+        cluster = cluster or row.get("Cluster")
+        if (own := row.get("Cluster")) and own != cluster:
             batch.reject(line, row.text, f"is of cluster {own}, and the file began with {cluster}; list each apart")
         else:
             yield row
 
 
-def _cells(text: str, names: list[str], piped: bool, free: Iterable[str]) -> list[str]:
-    # In columns, a reason stands in parentheses and can hold blanks.
-    cells = text.split("|") if piped else re.findall(r"(?<!\S)\((?!null\)).*\)(?=\s*$)|\S+", text)
-    at = next((names.index(name) for name in free if name in names), len(names) - 1)
+def _cells(text: str, names: list[str], delimiter: str | None, free: Iterable[str], *, quoted: bool) -> list[str]:
+    cells = _split(text, delimiter, quoted=quoted) if delimiter else _IN_COLUMNS.findall(text)
+    at = next((names.index(name) for name in map(str.upper, free) if name in names), len(names) - 1)
     end = at + 1 + len(cells) - len(names)
-    return [*cells[:at], ("|" if piped else " ").join(cells[at:end]), *cells[end:]] if end > at + 1 else cells
+    return [*cells[:at], (delimiter or " ").join(cells[at:end]), *cells[end:]] if end > at + 1 else cells
 
 
 def cluster_column(head: str) -> str | None:
-    lines = [text.split("|") for text in head.split("\n", _BANNER_LINES) if "|" in text][:2]
-    return (dict(zip(*lines, strict=False)).get("Cluster") or None) if len(lines) == 2 else None
+    lines = [text for text in head.split("\n", _BANNER_LINES) if delimiter_of(text)]
+    rows = (
+        dict(zip(_names(header), _split(text, delimiter_of(header) or "|", quoted='"' in header), strict=False))
+        for header, text in pairwise(lines)
+    )
+    return next((row["CLUSTER"].strip() or None for row in rows if "CLUSTER" in row), None)
 
 
 def keyed_rows(batch: Batch, chunk: Chunk, opening: str) -> Iterator[Row]:
@@ -88,7 +112,7 @@ def keyed_rows(batch: Batch, chunk: Chunk, opening: str) -> Iterator[Row]:
     for line, texts in records:
         parts = _KEY.split(" ".join(texts))
         # The first of each key, because a person's reason comes last and can hold anything.
-        yield Row(line, texts[0], dict(reversed(list(zip(parts[1::2], parts[2::2], strict=True)))))
+        yield Row(line, texts[0], dict(reversed(list(zip(map(str.upper, parts[1::2]), parts[2::2], strict=True)))))
 
 
 @contextmanager

@@ -70,7 +70,7 @@ def read_sinfo(chunk: Chunk) -> Batch:
     batch, facts = Batch(), {}
     for row in table_rows(batch, chunk, _is_sinfo, ("REASON",)):
         with rejecting(batch, row):
-            cards = parsed(gres_gpus, row.get("GRES")) if "GRES" in row.cells else None
+            cards = parsed(gres_gpus, row.get("GRES")) if row.has("GRES") else None
             sizes = _sizes(row.number("CPUS"), (row.number("MEMORY") or 0) * MEBIBYTE, cards)
             hosts = row.get("NODELIST", "HOSTNAMES")
             for fact in _listed(row, hosts, row.get("STATE"), row.get("TIMESTAMP"), sizes, chunk.context):

@@ -51,7 +51,7 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
         for name in FIELDS
     )
     # Of two dumps that disagree on the zone, one in epoch seconds is right.
-    rows = _with_hosts(_with_amounts(_with_identity(fields))).with_columns(
+    rows = _with_hosts(_with_amounts(_with_identity(fields, given))).with_columns(
         epoch=pl.col("Submit").cast(INT, strict=False)
     )
     rows = with_times(rows, pl.col("elapsed") + pl.col("suspended").fill_null(0), context.zone)
@@ -80,10 +80,15 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     batch.add("steps", rows.filter(is_step).select(*job, **of_steps))
 
 
-def _with_identity(rows: pl.DataFrame) -> pl.DataFrame:
+def _with_identity(rows: pl.DataFrame, given: list[str]) -> pl.DataFrame:
     parts = pl.col("parts").struct
     rows = rows.with_columns(parts=pl.coalesce("JobID", "JobIDRaw").str.extract_groups(f"^{JOB_ID}$"))
     rows = rows.with_columns(job_id=parts[0], task_id=pl.coalesce(parts[1], parts[2]), step=parts[3]).drop("parts")
+    if {"User", "UID"} & set(given):
+        # A spreadsheet takes the step 17.0 for a number, and saves it as 17. Unlike a job, a step has no user.
+        job = pl.col("job_id")
+        unowned = pl.all_horizontal(pl.col("step", "User", "UID", "Partition").is_null())
+        rows = rows.with_columns(step=pl.when(unowned, job == job.shift()).then(pl.lit("0")).otherwise("step"))
     rows = per_distinct(rows, "State", state=lambda text: text.str.to_uppercase().str.extract("^([A-Z_]+)"))
     return per_distinct(rows.with_columns(pl.col("state").fill_null("")), "ExitCode", exit_code=_exit_code)
 

@@ -15,7 +15,7 @@ def _rows(row: Row, context: Context) -> list[dict[str, Any]]:
     start, end = (moment(row.get(f"{edge}Time", f"Time{edge}"), context.zone) for edge in ("Start", "End"))
     if start is None or not name:
         raise ValueError("this reservation has no name or no start")
-    hosts = hosts_in(row.get("Nodes") if "ReservationName" in row.cells else row.get("NodeName"))
+    hosts = hosts_in(row.get("Nodes") if row.has("ReservationName") else row.get("NodeName"))
     # `cpu` counts threads, as jobs do; CoreCnt counts cores.
     cores = int(tres_of(row.get("TRES")).get("cpu") or row.number("CoreCnt") or 0)
     told = {
@@ -33,7 +33,7 @@ def _rows(row: Row, context: Context) -> list[dict[str, Any]]:
         "state": "waiting" if context.as_of < start else "active" if context.as_of < (end or 2**62) else "ended",
     }
     # Unless single cores were asked for, each node is taken whole, whatever its size.
-    whole = len(hosts) > 1 and "CoreIDs" not in row.cells
+    whole = len(hosts) > 1 and not row.has("CoreIDs")
     parts = dict.fromkeys(hosts) if whole else split_evenly(cores, hosts)
     return [told | {"host": host, "cores": part or None} for host, part in parts.items()] or [told]
 
@@ -57,7 +57,7 @@ def read_current(chunk: Chunk) -> Batch:
 def read_history(chunk: Chunk) -> Batch:
     batch = Batch()
     rows = list(table_rows(batch, chunk, _is_history))
-    if rows and "NodeName" not in rows[0].cells:
+    if rows and not rows[0].has("NodeName"):
         batch.notes.append("these reservations name no nodes; add NodeNames to sacctmgr's format=")
     # Once a reservation was changed, sacct gives its jobs only its number.
     numbers = {row.get("ID"): row for row in rows if row.get("ID")}

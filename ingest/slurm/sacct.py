@@ -19,9 +19,9 @@ _XDMOD = Layout(tuple(_XDMOD_FIELDS.split(",")), "|")
 _XDMOD_ROW = re.compile(
     r"^\d[^|\n]*\|[\d.a-z]+\|(?:[^|\n]*\|){12}[\d:-]+\|\d+:\d+\|[A-Z](?:[^|\n]*\|){9}", re.MULTILINE
 )
-_STEP = re.compile(rb"(?:^|[|;\t\x1f])\d+(?:[_+]\d+)?\.(?:batch|extern|interactive|\d+)[|;\t\x1f ]")
+_STEP = re.compile(rb"(?:^|[|;,\x22\t\x1f])\d+(?:[_+]\d+)?\.(?:batch|extern|interactive|\d+)[|;,\x22\t\x1f ]")
 _LOOK_BACK = 1 << 16
-_BANNER_LINES = 20
+_BANNER_LINES = 100
 
 
 def _first_layout(head: str) -> tuple[Layout, list[str]] | None:
@@ -67,7 +67,7 @@ def _before_last_job(data: bytes) -> int:
 def read_sacct(chunk: Chunk) -> Batch:
     batch, lines = Batch(), chunk.lines()
     layout, cluster = _recalled(chunk)
-    suspects = lines["text"].str.contains("JobID", literal=True).arg_true()
+    suspects = lines["text"].str.contains("(?i-u:jobid)").arg_true()
     headers = {at: header_layout(lines["text"][at], "".join(lines["text"][at + 1 : at + 2])) for at in suspects}
     starts = [at for at, found in headers.items() if found]
     for start, end in zip([-1, *starts], [*starts, lines.height], strict=True):
@@ -92,7 +92,7 @@ def read_sacct(chunk: Chunk) -> Batch:
 
 def _recalled(chunk: Chunk) -> tuple[Layout | None, str | None]:
     layout, cluster = (None, None) if chunk.carry is None else json.loads(chunk.carry["text"][0])
-    return (Layout(tuple(layout[0]), layout[1], tuple(layout[2])) if layout else None), cluster
+    return (Layout(tuple(layout[0]), layout[1], tuple(layout[2]), *layout[3:]) if layout else None), cluster
 
 
 def _cautions(layout: Layout) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from serfboard.ingest.reader import Batch, Chunk, Format
-from serfboard.ingest.slurm.listings import Row, cluster_column, headed, rejecting, table_rows
+from serfboard.ingest.slurm.listings import Row, cluster_column, delimiter_of, headed, rejecting, table_rows
 
 _is_sshare = headed({"Account"}, {"User"}, {"RawShares", "NormShares"}, {"RawUsage"})
 _is_associations = headed({"Account"}, {"User"}, {"Share", "Fairshare"})
@@ -45,10 +45,11 @@ def _tree(batch: Batch, rows: list[Row]) -> _Association | None:
     users: dict[tuple[str, str], _Association] = {}
     parents: dict[str, str] = {}
     above: dict[int, str] = {}
-    for row in rows:
+    # Of an association that joined listings both have, the later holds.
+    for row in {(row.get("Account"), row.get("User"), row.get("Partition")): row for row in rows}.values():
         with rejecting(batch, row):
             account, user = row.get("Account"), row.get("User")
-            depth = len(row.cells["Account"]) - len(row.cells["Account"].lstrip())
+            depth = len(row.cells["ACCOUNT"]) - len(row.cells["ACCOUNT"].lstrip())
             above[depth] = above.get(depth, "") if user else account
             normalized, usage, actual = (_amount(row, name) for name in ("NormShares", "RawUsage", "NormUsage"))
             shares = _amount(row, "RawShares", "Share", "Fairshare")
@@ -103,11 +104,15 @@ def _nodes(root: _Association) -> Iterator[dict[str, Any]]:
             pending.append((f"{path}/{name}", child))
 
 
+def _is_header(text: str) -> bool:
+    return bool(delimiter_of(text)) and (_is_sshare(text) or _is_associations(text))
+
+
 def read_shares(chunk: Chunk) -> Batch:
     batch = Batch()
-    if "|" not in chunk.text:
+    rows = list(table_rows(batch, chunk, _is_header))
+    if not any(_is_header(f"{text}\n") for text in chunk.text.split("\n")):
         batch.notes.append("a share tree in columns has its names cut, and was not read; add -P")
-    rows = list(table_rows(batch, chunk, lambda text: "|" in text and (_is_sshare(text) or _is_associations(text))))
     if root := _tree(batch, rows):
         batch.add("shares", [node | {"time": chunk.context.as_of} for node in _nodes(root)])
     else:

@@ -47,7 +47,13 @@ _IN_JSON = {
 }
 _IDS = ("job_id", "array_job_id", "array_task_id", "array_task_string", "het_job_id", "het_job_offset")
 _SHOWN = ("QOS", "PRIORITY", "NODES", "RESERVATION", "DEPENDENCY", "TRES_PER_NODE")
-_is_header = headed({"JOBID"}, {"ST", "STATE"}, {"PARTITION", "NODELIST", "NODELIST(REASON)"})
+_OF_SACCT = re.compile(r"\bJobID\b.*\bState\b|\bState\b.*\bJobID\b")
+_has_header = headed({"JOBID"}, {"ST", "STATE"}, {"PARTITION", "NODELIST", "NODELIST(REASON)"})
+
+
+def _is_header(head: str) -> bool:
+    """`JobID` is how sacct writes it, whose dump is no listing of the queue."""
+    return _has_header(head) and not _OF_SACCT.search(head)
 
 
 def count_tasks(ranges: str) -> int:

@@ -45,7 +45,7 @@ def read_payers(path: Path, calendar: Calendar, date_order: str | None = None) -
         raise SettingsError(f"{path}: cannot read the payers ({error.strerror}); check billing.payer") from None
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise SettingsError(f"{path}: this is a workbook; save it as CSV, and name that in billing.payer")
-    header, rows = _table(path, decode_text(data if b"\n" in data else data.replace(b"\r", b"\n")))
+    header, rows = _table(path, decode_text(data))
     rules: dict[object, tuple[int, PayerRule]] = {}
     for line, cells in rows:
         try:

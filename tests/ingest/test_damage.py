@@ -1,0 +1,55 @@
+"""Any bytes give rows or rejects: never a crash, and the cursor always reaches the end."""
+
+import random
+import re
+
+import pytest
+
+from tests.ingest.samples import SAMPLES, steps_of
+
+NUMBERS = [b"0", b"-1", b"1.5", b"2147483648", b"9" * 10, b"9" * 19, b"9" * 400, b"9" * 5000, b"1e308", b"NaN"]
+WORDS = [b"", b"null", b"[]", b"{}", b'"', b"\\ud800", b"\n", b" ", b"|", b":", b"\xff", "٣".encode(), "²".encode()]
+DEEP = 20_000
+
+
+def damaged(data, chance):
+    """Each line has an even chance, so that one reading tries many faults."""
+
+    def damage(line):
+        places = list(re.finditer(chance.choice([rb"\d+", rb"[\w.]+"]), line[0]))
+        if not places or chance.random() < 0.5:
+            return line[0]
+        place = chance.choice(places)
+        return line[0][: place.start()] + chance.choice(NUMBERS + WORDS) + line[0][place.end() :]
+
+    return re.sub(rb".+", damage, data)
+
+
+def reads_to_its_end(data, name):
+    source = steps_of(data, name.partition(".")[0])[-1].source
+    return source.seen.offset == len(data)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_damaged_bytes_are_read_to_their_end(name):
+    chance, sample = random.Random(name), SAMPLES[name]
+    assert reads_to_its_end(sample + b"".join(damaged(sample, chance) for _ in range(12)), name)
+    assert reads_to_its_end(damaged(sample, chance)[: chance.randrange(len(sample))] + chance.randbytes(200), name)
+
+
+@pytest.mark.parametrize("hosts", [b"n[1-99999999]", b"r[1-9999]n[1-9999]"])
+def test_a_vast_host_list_is_rejected_without_being_spelled_out(hosts):
+    (step,) = steps_of(SAMPLES["slurm-sinfo"].replace(b"cn001", hosts))
+    assert step.settled.frame("rejects")["reason"].to_list() == [f'"{hosts.decode()}" is not a host list']
+
+
+@pytest.mark.parametrize("name", [name for name, data in SAMPLES.items() if data[:1] in b"{<"])
+def test_deep_nesting_is_read_to_its_end(name):
+    if SAMPLES[name].startswith(b"<"):
+        data = SAMPLES[name].replace(b"</", b"<a>" * DEEP + b"</a>" * DEEP + b"</", 1)
+    else:
+        data = re.sub(
+            rb'("(?:user|owner|name|state|queue)": ?)"\w+"', rb"\1" + b"[" * DEEP + b"]" * DEEP, SAMPLES[name]
+        )
+    assert data != SAMPLES[name]
+    assert reads_to_its_end(data, name)
