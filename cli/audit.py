@@ -13,7 +13,12 @@ from serfboard.errors import StoreError
 def audit(
     format: FormatOption = None, output: OutputOption = None, store: StoreOption = None, config: ConfigOption = None
 ) -> None:
-    """List who exported, closed and credited what."""
+    """List who exported, closed and credited what.
+
+    \b
+    serfboard audit
+    serfboard audit -o audit.xlsx
+    """
     from serfboard.reports.audit import audit_log
 
     emit([audit_log(open_store(store, config).snapshot())], format, output)

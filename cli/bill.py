@@ -18,7 +18,16 @@ if TYPE_CHECKING:
     from serfboard.reports.caveats import Caveat
     from serfboard.store import Snapshot, Store
 
-bill = typer.Typer(no_args_is_help=True, help="Price usage by month, and close statements that never change.")
+bill = typer.Typer(
+    no_args_is_help=True,
+    help="""Price usage by month, and close statements that never change.
+
+    \b
+    serfboard bill preview last-month
+    serfboard bill close last-month
+    serfboard bill show last-month -o statement.pdf
+    """,
+)
 
 Month = Annotated[str, typer.Argument(metavar="PERIOD", help="A month: 2026-03, or last-month.")]
 StatementFormat = Annotated[
@@ -47,7 +56,12 @@ def preview(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Show what a month's statement would say if it were closed now."""
+    """Show a month's statement as a draft: what it would say if it were closed now.
+
+    \b
+    serfboard bill preview last-month
+    serfboard bill preview 2026-03 --payer astro -o draft.pdf
+    """
     from serfboard.reports.billing.drafts import statement_of
     from serfboard.reports.billing.findings import findings
 
@@ -68,7 +82,11 @@ def close(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """List what looks wrong, then freeze the month's statement."""
+    """List what looks wrong, then freeze the month's statement.
+
+    \b
+    serfboard bill close last-month
+    """
     from serfboard.reports.billing.closing import close_month
 
     def review(statement: "Statement", found: list["Caveat"]) -> None:
@@ -93,7 +111,12 @@ def show(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Show a closed statement. Each file is the same, byte for byte, every time."""
+    """Show a closed statement. Each file is the same, byte for byte, every time.
+
+    \b
+    serfboard bill show 2026-03 -o statement.pdf
+    serfboard bill show 2026-03 --format xlsx -o statements/
+    """
     from serfboard.reports.billing.listings import closed_statement
 
     name, _, edition = period.rpartition("/")
@@ -109,7 +132,11 @@ def show(
 def void(
     period: Month, reason: Reason, author: Author = None, store: StoreOption = None, config: ConfigOption = None
 ) -> None:
-    """Open a closed month again. Its statement is kept, and the next closing gets the next number."""
+    """Open a closed month again. Its statement is kept, and the next closing gets the next number.
+
+    \b
+    serfboard bill void 2026-03 --reason "The GPU rate was wrong"
+    """
     from serfboard.reports.billing.closing import void_month
 
     opened, month = _open(store, config, period)
@@ -152,7 +179,11 @@ def withdraw(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Take back a credit that was a mistake."""
+    """Take back a credit that was a mistake.
+
+    \b
+    serfboard bill withdraw 3 --reason "Given twice"
+    """
     from serfboard.reports.billing.closing import withdraw_credit
 
     gone = withdraw_credit(open_store(store, config), number, _signature(author, reason))
@@ -163,7 +194,11 @@ def withdraw(
 def list_statements(
     format: FormatOption = None, output: OutputOption = None, store: StoreOption = None, config: ConfigOption = None
 ) -> None:
-    """List the closed and the void statements."""
+    """List the closed and the void statements.
+
+    \b
+    serfboard bill list
+    """
     from serfboard.reports.billing.listings import statement_list
 
     emit([statement_list(open_store(store, config).snapshot())], format, output)
@@ -173,7 +208,11 @@ def list_statements(
 def list_credits(
     format: FormatOption = None, output: OutputOption = None, store: StoreOption = None, config: ConfigOption = None
 ) -> None:
-    """List the credits, with their authors and reasons."""
+    """List the credits, with their authors and reasons.
+
+    \b
+    serfboard bill credits -o credits.xlsx
+    """
     from serfboard.reports.billing.listings import credit_list
 
     emit([credit_list(open_store(store, config).snapshot())], format, output)
@@ -183,7 +222,11 @@ def list_credits(
 def list_budgets(
     format: FormatOption = None, output: OutputOption = None, store: StoreOption = None, config: ConfigOption = None
 ) -> None:
-    """Show how much of each budget is used, and when it runs out."""
+    """Show how much of each budget is used, and when it runs out.
+
+    \b
+    serfboard bill budgets
+    """
     from serfboard.reports.billing.budgets import budgets
 
     emit([budgets(open_store(store, config).snapshot())], format, output)
@@ -197,7 +240,11 @@ def show_bridge(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Show, step by step, why the statement differs from qacct."""
+    """Show the steps from usage to the statement. For Grid Engine they start at the figure of qacct.
+
+    \b
+    serfboard bill bridge 2026-03
+    """
     from serfboard.reports.billing.bridge import bridge
 
     opened, month = _open(store, config, period)
@@ -213,7 +260,11 @@ def list_jobs(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """List the runs behind a month's charges, with their source lines."""
+    """List the runs behind a month's charges, with their source lines.
+
+    \b
+    serfboard bill jobs 2026-03 --payer astro -o astro.xlsx
+    """
     from serfboard.reports.billing.jobs import charged_runs
 
     opened, month = _open(store, config, period)

@@ -32,7 +32,12 @@ def demo(
         Path | None, typer.Option(metavar="FILE", help="Settings to use in place of the demo's, but for their store.")
     ] = None,
 ) -> None:
-    """Make up a cluster, load its logs and serve them. Your own store is not touched."""
+    """Try it on an invented cluster. Your own store is not touched.
+
+    \b
+    serfboard demo
+    serfboard demo --store /tmp/demo --port 8060 --no-browser
+    """
     from serfboard.cli.demo_books import keep_books, write_settings
     from serfboard.demo.cell import write_cell
     from serfboard.ingest.load import Target

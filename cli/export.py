@@ -1,12 +1,19 @@
 """`export` and `sql`."""
 
-from typing import Annotated
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from serfboard.cli.audit import record_export
 from serfboard.cli.options import ConfigOption, FormatOption, OutputOption, StoreOption, open_store
 from serfboard.cli.output import emit, say
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from serfboard.queries.selection import Selection
+    from serfboard.store import Snapshot
 
 
 def export(
@@ -68,7 +75,7 @@ def export(
         compare=compare,
         step=step,
     )
-    batches = chosen.batches(snapshot, selection)
+    batches = _noting_nothing(chosen.batches(snapshot, selection), snapshot, selection)
     emit(pseudonymized(batches, snapshot.folder, selection.by) if pseudonymize else batches, format, output)
     when = {"period": period, "from": start, "to": end, "at": at, "cycle": cycle}
     record_export(
@@ -77,6 +84,28 @@ def export(
     if view in ("hosts", "utilization"):
         for warning in capacity_warnings(snapshot):
             say(f"warning: {warning}")
+
+
+def _noting_nothing(
+    batches: Iterable["pl.DataFrame"], snapshot: "Snapshot", selection: "Selection"
+) -> Iterator["pl.DataFrame"]:
+    """A misspelled name or a period beside the data gives no rows, or one of zeros, which looks like an answer."""
+    from serfboard.periods import iso
+    from serfboard.queries.selection import data_span
+
+    found = False
+    for frame in batches:
+        found = found or frame.height > 1 or any(any(row) for row in frame.rows())
+        yield frame
+    if found:
+        return
+    span, period = data_span(snapshot, selection.cluster), selection.period
+    if span is None:
+        say("note: the store has no jobs or plans yet; load some with `serfboard ingest PATH`")
+    elif period and (period.end <= span.start or period.start > span.end):
+        say(f"note: nothing is known of this period; the data reaches from {iso(span.start)} to {iso(span.end)}")
+    elif selection.where:
+        say("note: nothing matches; check the spelling and letter case after --where")
 
 
 def sql(

@@ -167,6 +167,9 @@ def load_and_report(store: "Store", targets: Sequence["Target"], collections: Se
         say(line)
     if summary.files:
         apply_retention(store)
+    elif targets and not summary.errors:
+        places = ", ".join(str(target.path) for target in targets)
+        say(f"No log or listing was found in {places}. Name the folder that holds your scheduler's accounting log.")
     return summary
 
 
@@ -199,7 +202,7 @@ def _progress_lines() -> "Progress":
         nonlocal last
         if time.monotonic() > last + _PROGRESS_SECONDS:
             last = time.monotonic()
-            say(f"{path}: {done / 1e6:,.0f} of {size / 1e6:,.0f} MB")
+            say(f"Reading {path}" + (f": {done / 1e6:,.0f} of {size / 1e6:,.0f} MB" if size >= 10**7 else ""))
 
     return tell
 
@@ -252,5 +255,5 @@ def _totals(summary: "Summary") -> str:
         return f"Nothing new in {counted(len(summary.files), 'file')}."
     clusters = ", ".join(dict.fromkeys(file.cluster for file in summary.files if file.cluster))
     new, known = (sum(getattr(file, name) for file in summary.files) for name in ("new_runs", "known_runs"))
-    again = f" ({known:,} more records describe runs already known)" if known else ""
+    again = f" (and {counted(known, 'record')} of runs already known)" if known else ""
     return f"Loaded {counted(new, 'new run')}{again} into cluster {clusters}; {_lines(summary.counts)} in all."

@@ -15,7 +15,15 @@ if TYPE_CHECKING:
     from serfboard.ingest.load import Summary, Target
     from serfboard.store import Store
 
-report = typer.Typer(no_args_is_help=True, help="Make and send the usage reports that the settings describe.")
+report = typer.Typer(
+    no_args_is_help=True,
+    help="""Make and send the usage reports that the settings describe.
+
+    \b
+    serfboard report list
+    serfboard report run monthly -o /tmp/look
+    """,
+)
 
 
 @report.command()
@@ -92,7 +100,11 @@ def due(store: StoreOption = None, config: ConfigOption = None) -> None:
 def list_reports(
     format: FormatOption = None, output: OutputOption = None, store: StoreOption = None, config: ConfigOption = None
 ) -> None:
-    """List the reports that come next, and those that were sent or have failed."""
+    """List the reports that come next, and those that were sent or have failed.
+
+    \b
+    serfboard report list
+    """
     from serfboard.reports.scheduled.listing import report_list
 
     emit([report_list(open_store(store, config).snapshot(), int(time.time()))], format, output)

@@ -14,14 +14,26 @@ if TYPE_CHECKING:
     from serfboard.store import Snapshot
     from serfboard.store.manifest import Source
 
-cluster = typer.Typer(help="List or rename the clusters in the store.", no_args_is_help=True)
+cluster = typer.Typer(
+    no_args_is_help=True,
+    help="""List or rename the clusters in the store.
+
+    \b
+    serfboard cluster list
+    serfboard cluster rename default alpha
+    """,
+)
 
 
 @cluster.command("list")
 def list_clusters(
     format: FormatOption = None, output: OutputOption = None, store: StoreOption = None, config: ConfigOption = None
 ) -> None:
-    """List the clusters, with how much is known of each."""
+    """List the clusters, with how much is known of each.
+
+    \b
+    serfboard cluster list
+    """
     from serfboard.queries.selection import Selection
     from serfboard.queries.views import VIEWS
 
@@ -31,7 +43,12 @@ def list_clusters(
 
 @cluster.command()
 def rename(old: str, new: str, yes: YesOption = False, store: StoreOption = None, config: ConfigOption = None) -> None:
-    """Rename a cluster. If NEW exists the two become one, and a run that is in both counts once."""
+    """Rename a cluster. If NEW exists the two become one, and a run that is in both counts once.
+
+    \b
+    serfboard cluster rename default alpha
+    serfboard cluster rename default alpha --yes
+    """
     from serfboard.store.undo import rename_cluster
 
     opened = open_store(store, config)

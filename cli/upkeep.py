@@ -48,7 +48,11 @@ def backup(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Copy the store as of one commit, while it is in use. The copy is a store: to restore, put it in place."""
+    """Copy the store while it is in use. The copy is a store as of one commit: to restore, put it in place.
+
+    \b
+    serfboard backup /backup/serfboard-$(date +%F)
+    """
     from serfboard.store.upkeep import back_up
 
     opened = open_store(store, config)
