@@ -41,7 +41,8 @@ def bridge_card(visit: Visit, month: str) -> Node:
         amount("hours", 1),
     ]
     data = offered(visit, "bridge", month=month)
-    return card("bridge", "From qacct to the statement", table(columns, rows), about="Why they differ", data=data)
+    start = "qacct" if rows[0]["step"] == "qacct" else "usage"
+    return card("bridge", f"From {start} to the statement", table(columns, rows), about="Why they differ", data=data)
 
 
 def budget_card(visit: Visit) -> Node:

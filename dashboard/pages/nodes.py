@@ -6,6 +6,7 @@ from serfboard.dashboard.filters import filter_menu
 from serfboard.dashboard.guidance import advice, incomplete_notice, no_data
 from serfboard.dashboard.host_heat import chosen_hosts, heat_card
 from serfboard.dashboard.page import Content, Page
+from serfboard.dashboard.pages.nodes_inventory import inventory_card
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, meter, span, tag
@@ -41,6 +42,7 @@ def render(visit: Visit) -> Content:
         _headline(health, question),
         heat_card(visit, hosts),
         _ranking(visit, health, question),
+        inventory_card(visit, hosts),
         *advice(visit, "states", "records"),
     ]
     return Content(body, controls=[filter_menu(visit.address, "host", {h: h for h in known}, "A host, or n[01-16]")])
@@ -147,4 +149,5 @@ def _note(visit: Visit, row: Row) -> str:
     return ""
 
 
-PAGE = Page("nodes", "Nodes", "nodes", render, ("host", "sort", "page"), usual_period="7d", one_cluster=True)
+_PARAMETERS = ("host", "sort", "page", "hosts_page")
+PAGE = Page("nodes", "Nodes", "nodes", render, _PARAMETERS, usual_period="7d", one_cluster=True)

@@ -26,15 +26,21 @@ TOTALS = ("qacct", "usage", "statement")
 
 
 def bridge(snapshot: Snapshot, month: str) -> pl.DataFrame:
-    """The rows named in `TOTALS` are figures, and those between them the differences."""
+    """The rows named in `TOTALS` are figures, and those between them the differences.
+
+    Where no Grid Engine record touches the month, there is no `qacct` to start from, and the first row is the usage.
+    """
     require_billed(snapshot, month)
     pricing = Pricing(snapshot, [month])
     terms, usage = pricing.terms[month], pricing.usage(month)
     used = usage["core_hour"].sum()
     charged = usage.filter(pl.col("outcome").is_in(terms.outcomes))["core_hour"].sum()
-    seconds = {
+    from_qacct = {
         "qacct": qacct(snapshot, Selection(period=terms.period))["wallclock"].item() or 0,
         **qacct_differences(snapshot, terms.period),
+    }
+    seconds = {
+        **(from_qacct if any(amount for step, amount in from_qacct.items() if step != "other_schedulers") else {}),
         "usage": float(used),
         "not_charged": float(charged) - float(used),
         "statement": float(charged),

@@ -1,0 +1,36 @@
+"""What the scheduler last said of each host."""
+
+import polars as pl
+
+from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.widgets import Node, card, link
+from serfboard.dashboard.words import UNKNOWN, number, size
+
+_COLUMNS = {
+    "status": Column("Scheduler's status", lambda row: row["status"] or UNKNOWN),
+    "cores": Column("Cores", lambda row: number(row["cores"]), "number"),
+    "busy_cores": Column("Busy", lambda row: number(row["busy_cores"]), "number"),
+    "load": Column("Load", lambda row: UNKNOWN if row["load"] is None else f"{row['load']:,.2f}", "number"),
+    "gpus": Column("GPUs", lambda row: number(row["gpus"]), "number"),
+    "memory_bytes": Column("Memory", lambda row: size(row["memory_bytes"]), "number"),
+    "properties": Column("Properties", lambda row: (row["properties"] or "").replace(",", ", "), "prose"),
+    "note": Column("Note", lambda row: row["note"], "prose"),
+}
+_REPORTED = ("status", "load", "properties", "note")
+
+
+def inventory_card(visit: Visit, hosts: list[str]) -> Node:
+    """A column that no host fills is left out, and so is the card where the scheduler has said nothing."""
+    question = visit.ask_now("hosts")
+    frame = question.frame.filter(pl.col("host").is_in(hosts))
+    filled = [name for name in _COLUMNS if any(frame[name].drop_nulls())]
+    if not set(filled) & set(_REPORTED):
+        return None
+    if len(hosts) < min(question.frame.height, 200):
+        question = question.changed(where=[f"host={host}" for host in hosts])
+    name = Column("Host", lambda row: link(row["host"], visit.to("schedule", host=row["host"]), "name"))
+    paging = Paging(visit.address, 10, "hosts_page")
+    rows = table([name, *(_COLUMNS[one] for one in filled)], frame.slice(paging.offset, paging.size).to_dicts())
+    pager = paging.pager(frame.height - paging.offset, frame.height)
+    return card("inventory", "Hosts now", rows, pager, about="As the scheduler last reported them", data=question)
