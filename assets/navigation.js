@@ -13,7 +13,11 @@
   const redraw = () => visits && dash_clientside.set_props("visit", { data: visit() });
 
   function closeMenus(except) {
-    for (const menu of document.querySelectorAll("details.menu[open]")) if (menu !== except) menu.open = false;
+    for (const menu of document.querySelectorAll("details.menu[open]")) {
+      if (menu === except) continue;
+      menu.open = false;
+      if (menu.contains(document.activeElement)) menu.querySelector("summary").focus();
+    }
     if (!except) for (const item of document.querySelectorAll(".menu-item[hidden]")) item.hidden = false;
   }
 
@@ -25,7 +29,7 @@
     redraw();
   }
 
-  window.dash_clientside = { ...window.dash_clientside, serfboard: { visit, go } };
+  window.dash_clientside = { ...window.dash_clientside, serfboard: { visit, go, closeMenus } };
   addEventListener("popstate", redraw);
   addEventListener("serfboard:redraw", redraw);
 
@@ -54,17 +58,6 @@
     const typed = event.target.value.toLowerCase();
     for (const item of event.target.closest(".menu-search")?.parentElement.querySelectorAll(".menu-item") ?? [])
       item.hidden = !item.textContent.toLowerCase().includes(typed);
-  });
-
-  document.addEventListener("keydown", (event) => {
-    if (event.key === "/" && !event.target.closest("input") && !event.ctrlKey && !event.metaKey) {
-      event.preventDefault();
-      document.querySelector(".search input")?.select();
-    }
-    if (event.key !== "Escape") return;
-    if (document.querySelector("details.menu[open]")) closeMenus();
-    else if (event.target.closest("input")) event.target.blur();
-    else document.querySelector(".drawer a.end")?.click();
   });
 
   // How many labels fit depends on the width.

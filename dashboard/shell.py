@@ -63,6 +63,7 @@ def render(
     head = box("page-head", html.H1(title), span("lead", content.lead), box("controls", *content.controls))
     main = html.Main(
         [head, _partial_sight(site.viewer, address), *content.body],
+        tabIndex=-1,
         **attributes(data_title=title, data_address=address, data_stamp=stamp),
     )
     return [
@@ -140,6 +141,7 @@ def _navigation(site: Site, current: Page | None, kept: Address, foot: list[Node
     who = box("viewer", html.B(viewer.name), ", ".join(viewer.roles).capitalize(), id="viewer")
     return html.Nav(
         [
+            html.Button("Skip to the page", id="skip", className="button primary"),
             link([span("logo"), span("nav-title", "serfboard")], Address(site.prefix), "brand", title="serfboard"),
             *(box("nav-section", *section) for section in sections),
             html.Footer([who if viewer.signed_in else None, *foot]),
