@@ -27,7 +27,7 @@ _REQUIRED = ("job_number", "owner", "slots", "submission_time", "start_time", "e
 _COMMAND_LINE = r'("submit_cmd_line"\s*:\s*")(?:[^"\\]|\\.)*'
 _CONSUMABLE = r'"([^"]+)"\s*:\s*\{\s*"utilization"\s*:\s*"?([^",]*)"?\s*,\s*"capacity"\s*:\s*"?([^"}]*)"?\s*\}'
 _LIVE_USAGE = "online_usage"
-_TYPE = re.compile(rf'^\s*\{{.*"type"\s*:\s*"(?:acct|{_LIVE_USAGE}|{"|".join(TYPES)})"', re.MULTILINE)
+_TYPE = re.compile(rf'^[ \t]*\{{.*"type"\s*:\s*"(?:acct|{_LIVE_USAGE}|{"|".join(TYPES)})"', re.MULTILINE)
 
 
 def _is_reporting(head: str) -> bool:

@@ -12,7 +12,7 @@ from serfboard.ingest.stamps import local_seconds
 from serfboard.periods import DAY
 
 FROM_QUEUE = 1
-_LONG = re.compile(r"^\s*=+ Job Step \S+ =+\s*$|^llq: There is currently no job status", re.MULTILINE)
+_LONG = re.compile(r"^[ \t]*=+ Job Step \S+ =+\s*$|^llq: There is currently no job status", re.MULTILINE)
 _HEADER = re.compile(r"^Id +Owner +Submitted +ST +PRI +Class", re.MULTILINE)
 _ROW = re.compile(r"(\S+\.\d+\.\d+) +(\S+) +(\d\d?)/(\d\d?) +(\d\d):(\d\d) +(\S+) +\d+ +(\S+)")
 

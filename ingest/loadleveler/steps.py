@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 from serfboard.ingest.reader import Batch, Chunk
 from serfboard.ingest.stamps import ctime_seconds
 
-STEP = re.compile(r"^\s*(?:=+ Job Step|-{5,} ?Step) (\S+\.\d+\.\d+) ?[=-]+\s*$", re.MULTILINE)
-JOB = re.compile(r"^\s*={5,} ?Job (?!Step )\S.*=\s*$", re.MULTILINE)
+STEP = re.compile(r"^[ \t]*(?:=+ Job Step|-{5,} ?Step) (\S+\.\d+\.\d+) ?[=-]+\s*$", re.MULTILINE)
+JOB = re.compile(r"^[ \t]*={5,} ?Job (?!Step )\S.*=\s*$", re.MULTILINE)
 _SETTING = re.compile(r"\s*([A-Za-z][\w ./]*?) *:(?: (.*)|$)")
 _HOST = re.compile(r"\s*(?:\+ )?([\w.-]+)(?::.*)?\s*")
 

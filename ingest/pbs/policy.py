@@ -11,7 +11,7 @@ from serfboard.ingest.stamps import local_seconds
 # Torque's own file leaves some colons out.
 _SETTING = re.compile(r"""(\w+)\s*:?\s*("[^"]*"|\S+)(?:\s+(\w+))?""")
 _KNOWN = re.compile(
-    r"^\s*(round_robin|by_queue|fair_share|strict_ordering|strict_fifo|help_starving_jobs|max_starve|half_life"
+    r"^[ \t]*(round_robin|by_queue|fair_share|strict_ordering|strict_fifo|help_starving_jobs|max_starve|half_life"
     r"|unknown_shares|fairshare_(?:usage_res|entity|decay_time|decay_factor)|dedicated_prefix)\s*:",
     re.MULTILINE,
 )

@@ -18,7 +18,7 @@ from serfboard.store.tables import INT, SMALL, TEXT
 
 _HEADING = re.compile(r"Job Id: +(\S+)\s*")
 _TABLE = re.compile(r"^Job id +Name +User +Time Use +S +Queue", re.MULTILINE | re.IGNORECASE)
-_ROW = re.compile(r"(\d\S*) +(.*?) +(\S+) +\S+ +([A-Z]) +(\S+)\s*")
+_ROW = re.compile(r"(\d\S*) ++(.*?\S) ++(\S+) ++\S+ ++([A-Z]) ++(\S+)\s*")
 # Each letter as the store's state and as PBS's own word. A job that waits for its start time does not starve.
 _STATES = {
     "Q": ("waiting", "queued"),
