@@ -6,14 +6,13 @@ record of an attempt. The key holds a time so that only parts whose range covers
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import reduce
 from operator import xor
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from serfboard.store.manifest import PARTS, Part
+from serfboard.store.manifest import Part
 from serfboard.store.tables import TABLES
 from serfboard.store.transaction import Transaction
 
@@ -28,6 +27,10 @@ _PRECEDENCE = [
 ]
 _PRECEDENCE = [value for value in _PRECEDENCE if value.meta.output_name() not in ("source", "line")]
 
+# By file. Each commit to a log reaches back into the same few parts, and parts never change.
+_recent_marks: dict[str, pl.Series] = {}
+_MOST_MARKED = 48
+
 
 @dataclass(frozen=True)
 class Merged:
@@ -37,9 +40,10 @@ class Merged:
 
 def merge_records(transaction: Transaction, table: str, records: pl.DataFrame) -> Merged:
     records = TABLES[table].conform(records)
-    rivals = _rivals(transaction, table, records)
-    if not rivals and _all_differ(records):
-        _shelve(transaction, table, records)
+    marks = _hashes(records, KEY[:2])
+    rivals = _rivals(transaction, table, records, marks)
+    if not rivals and _all_differ(records, marks):
+        _shelve(transaction, table, records, marks)
         return Merged(records.height, 0)
 
     contest = pl.concat(
@@ -72,10 +76,10 @@ def cluster_holding(transaction: Transaction, records: pl.DataFrame) -> str | No
     return holders["cluster"][0] if holders.height else None
 
 
-def _all_differ(records: pl.DataFrame) -> bool:
+def _all_differ(records: pl.DataFrame, marks: pl.Series) -> bool:
     """Hashes can only err toward False. The first columns of the key nearly always settle it."""
-    marks = _hashes(records, ("key_time", "job_id", "task_id"))
-    return marks.n_unique() == records.height or _hashes(records, KEY).n_unique() == records.height
+    finer = marks ^ records["task_id"].hash(len(KEY))
+    return finer.n_unique() == records.height or _hashes(records, KEY).n_unique() == records.height
 
 
 def _hashes(records: pl.DataFrame, columns: Iterable[str]) -> pl.Series:
@@ -83,18 +87,20 @@ def _hashes(records: pl.DataFrame, columns: Iterable[str]) -> pl.Series:
     return reduce(xor, (records[name].hash(seed) for seed, name in enumerate(columns)))
 
 
-def _shelve(transaction: Transaction, table: str, records: pl.DataFrame) -> None:
+def _shelve(transaction: Transaction, table: str, records: pl.DataFrame, marks: pl.Series | None = None) -> None:
     # Records with no end have keys from all over time, and are the ones that get replaced. Kept apart, they
     # neither widen the ranges of the large parts nor cause those to be rewritten.
     ended = records["ended"].is_not_null()
     count = int(ended.sum())
     in_order = ended.head(count).all()  # then they can be parted without a copy
     transaction.append(table, records.head(count) if in_order else records.filter(ended))
+    if count and marks is not None:
+        _note(transaction.manifest.parts[-1], marks.filter(ended))
     transaction.append(table, records.slice(count) if in_order else records.filter(~ended), shelf="unended")
 
 
 def _covering(transaction: Transaction, table: str, records: pl.DataFrame) -> list[Part]:
-    times = records["key_time"].sort().to_numpy()
+    times = np.sort(records["key_time"].to_numpy())
     return [
         part
         for part in transaction.manifest.parts_of(table)
@@ -102,21 +108,24 @@ def _covering(transaction: Transaction, table: str, records: pl.DataFrame) -> li
     ]
 
 
-def _rivals(transaction: Transaction, table: str, records: pl.DataFrame) -> list[tuple[Part, pl.DataFrame]]:
+def _rivals(
+    transaction: Transaction, table: str, records: pl.DataFrame, marks: pl.Series
+) -> list[tuple[Part, pl.DataFrame]]:
     """The stored rows that share a key with one of the records, part by part."""
     found = []
     for part in _covering(transaction, table, records):
-        keys = records.select(KEY).filter(records["key_time"].is_between(part.low, part.high))
+        within = records["key_time"].is_between(part.low, part.high)
         # Two narrow columns nearly always show that there is none.
-        stored, wanted = _stored_marks(transaction.folder / PARTS / part.file), _hashes(keys, KEY[:2]).to_numpy()
-        if (stored.take(stored.searchsorted(wanted), mode="clip") == wanted).any():
-            rows = transaction.scan(table, [part]).join(keys.lazy(), on=KEY, how="semi", nulls_equal=True).collect()
+        if (stored := _recent_marks.get(part.file)) is None:
+            _note(part, stored := _hashes(transaction.scan(table, [part]).select(KEY[:2]).collect(), KEY[:2]))
+        if stored.is_in(marks.filter(within).implode()).any():
+            keys = records.lazy().select(KEY).filter(within)
+            rows = transaction.scan(table, [part]).join(keys, on=KEY, how="semi", nulls_equal=True).collect()
             found += [(part, rows)] if rows.height else []
     return found
 
 
-@lru_cache(32)
-def _stored_marks(part: Path) -> np.ndarray:
-    """Sorted. Each commit to a log reaches back into the same few parts, and parts never change."""
-    keys = pl.read_parquet(part, columns=KEY[:2], glob=False, hive_partitioning=False)
-    return np.sort(_hashes(keys, KEY[:2]).to_numpy())
+def _note(part: Part, marks: pl.Series) -> None:
+    _recent_marks[part.file] = marks
+    for oldest in list(_recent_marks)[:-_MOST_MARKED]:
+        _recent_marks.pop(oldest, None)

@@ -43,6 +43,7 @@ FIELDS: dict[int, tuple[str, pl.DataType]] = {
     44: ("arid", INT),
 }
 _BEYOND = {45: ("ar_submission_time", INT), 46: ("field_46", TEXT), 47: ("field_47", TEXT)}
+_AFTER_CATEGORY = 41
 _LARGEST = {"slots": 10**7, "ru_wallclock": 10**9, "exit_status": 2**31 - 1}
 
 _NUMBER, _PE_TASK = r"\d+(?:\.\d+)?", r"(?:NONE|\d+\.[^:]*)"
@@ -65,7 +66,7 @@ def is_only_a_header(head: str) -> bool:
 
 def read_accounting(chunk: Chunk) -> Batch:
     batch = Batch()
-    fields = read_fields(chunk.data, ":", FIELDS | _BEYOND).with_columns(
+    fields = read_fields(chunk.data, ":", FIELDS | _BEYOND, shifting=_AFTER_CATEGORY).with_columns(
         line=pl.int_range(pl.len(), dtype=pl.Int64) + chunk.first_line
     )
     univa = pl.max_horizontal("submission_time", "end_time") >= 10**11

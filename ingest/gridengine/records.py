@@ -15,7 +15,7 @@ from serfboard.ingest.gridengine.values import (
     seconds,
 )
 from serfboard.ingest.reader import Batch, Context
-from serfboard.store.tables import INTERIM, REMAINDER
+from serfboard.store.tables import INTERIM, REMAINDER, SMALL, TABLES
 
 FROM_REPORTING, FROM_ACCOUNTING = REMAINDER, REMAINDER + 1
 
@@ -35,7 +35,7 @@ _TEXTS = {name: name for name in ("account", "project", "department", "category"
 def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int, only: pl.Expr | bool = True) -> None:
     """`fields` has Grid Engine's own column names, with `line` and `fullness`. Rows that fail `only` can hold anything.
 
-    Each filter copies every column, so there is just one on the way to each table.
+    Each filter copies every column, so the usual rows pass just one.
     """
     if fields.is_empty():
         return
@@ -43,20 +43,25 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     ran = pl.col("start").is_not_null() & ~(pl.col("failed").is_in(_DID_NOT_START) & (pl.col("ru_wallclock") == 0))
     records = (
         fields.hstack(_requests(fields["category"], context))
+        .lazy()
         .with_columns(**{name: seconds(pl.col(f"{name}_time")) for name in ("submission", "start", "end")})
         .with_columns(ran=ran, interim=(pl.col("exit_status") == -1) & (rank == FROM_REPORTING))
-        .select("line", "fullness", "time_limit_seconds", rank=pl.lit(rank), wanted=only, **_columns())
+        .select(*_columns(), rank=pl.lit(rank, SMALL), wanted=only)
+        .collect(engine="in-memory")
     )
-    wanted, is_run, ended = records.drop_in_place("wanted"), records["step"].is_null(), records["ended"].is_not_null()
-    batch.add("runs", records.filter(wanted & is_run & ended))
-    batch.add("runs", records.filter(wanted & is_run & ~ended))
-    batch.add("steps", records.filter(wanted & ~is_run))
+    wanted, is_run = records.drop_in_place("wanted"), pl.col("step").is_null()
+    usual = records["step"].is_null() & records["ended"].is_not_null()
+    others = records.filter(wanted & ~usual).rechunk()
+    batch.add("runs", records.filter(wanted & usual))
+    batch.add("runs", others.filter(is_run))
+    batch.add("steps", others.filter(~is_run))
 
 
 @cache
-def _columns() -> dict[str, pl.Expr | str]:
+def _columns() -> list[pl.Expr]:
     start, end, wall = pl.col("start"), pl.col("end"), pl.col("ru_wallclock")
-    return {
+    columns: dict[str, pl.Expr | str] = {
+        **{name: name for name in ("line", "fullness", "time_limit_seconds")},
         "job_id": "job_number",
         "task_id": pl.when(pl.col("task_number") > 0).then("task_number"),
         "step": pl.when("interim").then(pl.lit(INTERIM)).otherwise(given(pl.col("pe_taskid"))),
@@ -90,6 +95,9 @@ def _columns() -> dict[str, pl.Expr | str]:
         "key_time": pl.coalesce(end, "submission", 0),
         "key_text": pl.when("interim").then("pe_taskid").otherwise("hostname"),
     }
+    kinds = TABLES["runs"].columns
+    values = {name: pl.col(value) if isinstance(value, str) else value for name, value in columns.items()}
+    return [value.cast(kinds[name], strict=False).alias(name) for name, value in values.items()]
 
 
 def _requests(categories: pl.Series, context: Context) -> pl.DataFrame:

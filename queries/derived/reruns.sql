@@ -3,7 +3,7 @@
 CREATE TABLE derived.reruns AS
 WITH broken AS (
     SELECT cluster, job_id, task_id, "user", started, ended, run_number(source, line) AS run
-    FROM stored.runs WHERE contains('requeued node_failure', outcome)  -- unlike IN, this is applied while reading
+    FROM stored.runs WHERE outcome = 'requeued' OR outcome LIKE 'node_failure%'  -- unlike IN, this is applied while reading
     UNION ALL
     SELECT cluster, job_id, task_id, "user", started, o.until, run
     FROM stored.runs r JOIN derived.open_runs o ON o.run = run_number(r.source, r.line)
