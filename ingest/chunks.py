@@ -87,7 +87,7 @@ def _next_piece(stream: Stream, format: Format) -> tuple[bytes, bytes, bool]:
                 f"check that this is {format.description}"
             )
         stream.unread(data)
-        size *= 2
+        size = min(2 * size, LARGEST_PIECE)
 
 
 def _advance(cursor: Cursor, data: bytes, lines: int) -> Cursor:
