@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from typer.main import get_command
 
 from serfboard.cli.main import app
+from serfboard.dashboard.pages import PAGES as WEB_PAGES
 from serfboard.queries.keys import KEYS
 from serfboard.queries.measures import MEASURES
 from serfboard.queries.selection import Selection
@@ -19,7 +20,8 @@ from serfboard.settings import Settings
 from serfboard.settings.loading import models_in
 from tests.support import ROOT, loaded_store
 
-PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *DOCS]}
 VIEWS_PAGE = PAGES[ROOT / "docs/views.md"]
 
 
@@ -34,6 +36,15 @@ def keys_of(model: type[BaseModel]):
             yield from keys_of(inner)
 
 
+def commands_of(group, before=""):
+    for name, command in getattr(group, "commands", {}).items():
+        yield before + name, command
+        yield from commands_of(command, f"{before}{name} ")
+
+
+COMMANDS = dict(commands_of(get_command(app)))
+
+
 def test_each_view_has_the_documented_columns_in_the_documented_order(cell_store):
     documented = dict(re.findall(r"(?m)^\| `(\w+)` \|[^|]+\| `([\w ]+)` \|$", VIEWS_PAGE))
     snapshot = cell_store.snapshot()
@@ -45,8 +56,37 @@ def test_every_key_measure_and_setting_is_documented():
     assert set(keys_of(Settings)) - words("".join(PAGES.values())) == set()
 
 
-def test_every_command_is_documented():
+def test_every_command_and_option_is_documented():
     assert set(get_command(app).commands) - words(PAGES[ROOT / "docs/commands.md"]) == set()
+    manual = "".join(PAGES.values())
+    options = {option for command in COMMANDS.values() for parameter in command.params for option in parameter.opts}
+    assert {option for option in options if option.startswith("--")} - set(re.findall(r"--[\w-]+", manual)) == set()
+    for group, page in {"cluster": "commands", "bill": "billing", "report": "reports"}.items():
+        assert set(COMMANDS[group].commands) - words(PAGES[ROOT / f"docs/{page}.md"]) == set()
+
+
+def test_every_commands_help_has_an_example_of_it():
+    assert [name for name, command in COMMANDS.items() if f"serfboard {name}" not in command.help] == []
+
+
+def test_examples_name_only_commands_and_options_that_exist():
+    texts = [*PAGES.values(), *(command.help for command in COMMANDS.values())]
+    for line in (found for text in texts for found in re.findall(r"(?m)(?:^ *|`|bin/|\| )serfboard ([a-z].*)", text)):
+        example = re.split(r"[`#|]", line)[0]
+        names = [name for name in COMMANDS if f"{example} ".startswith(f"{name} ")]
+        if options := set(re.findall(r"(?<= )--?[a-z][\w-]*", example)) - {"--help"}:
+            assert options <= {one for name in names for each in COMMANDS[name].params for one in each.opts}, line
+
+
+def test_every_page_and_url_parameter_is_documented():
+    manual = PAGES[ROOT / "docs/dashboard.md"]
+    assert [page.title for page in WEB_PAGES.values() if f"| {page.title}, `/{page.path}` |" not in manual] == []
+    assert {name for page in WEB_PAGES.values() for name in page.parameters} - words(manual) == set()
+
+
+def test_the_readme_lists_every_page_of_the_manual():
+    table = PAGES[ROOT / "README.md"].partition("## Manual")[2]
+    assert [path.name for path in DOCS if f"(docs/{path.name})" not in table] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
