@@ -22,9 +22,9 @@ def test_cell_a_has_10054_core_seconds_and_no_rejects(cell_store):
         (41, ["timeout"]),
         (6, ["canceled"]),
         (7, ["requeued", "completed"]),
-        (5, ["not_started", "completed"]),
+        (5, ["not_started", "unknown", "completed"]),  # six plans show a second start, on node03, that has no record
         (48, ["not_started"]),
-        (117, ["not_started"]),
+        (117, ["not_started", "unknown"]),  # its record has no times, but 15 plans show it running
         (24, ["completed"]),
     ],
 )

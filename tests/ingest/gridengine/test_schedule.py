@@ -26,7 +26,8 @@ def queue_lines(cycle):
 
 def every_plan(store):
     """Every entry of every cycle, with how often it stands there."""
-    sql = "SELECT unnest(generate_series(first, last)), * EXCLUDE (first, last, stored_last, source, line) FROM derived.entries"
+    columns = "unnest(generate_series(first, last)), * EXCLUDE (first, last, stored_last, source, line)"
+    sql = f"SELECT {columns} FROM derived.entries"
     return Counter(query(store.snapshot(), sql).iter_rows())
 
 
