@@ -49,8 +49,9 @@ def _parsed(path: Path, text: str) -> dict[str, Any]:
     except RecursionError:
         raise SettingsError(f"{path}: its lists or tables are nested hundreds deep; check the brackets") from None
     except tomllib.TOMLDecodeError as error:
-        curly = "; write straight quotes, not curly ones" if re.search(r"[=\[,]\s*[“”„‘’]", text) else ""
-        raise SettingsError(f"{path}: not valid TOML: {error}{curly}") from None
+        curly = re.search(r"[=\[,]\s*[“”„‘’]", text)
+        cure = "write straight quotes, not curly ones" if curly else 'write each key once, with text in "quotes"'
+        raise SettingsError(f"{path}: not valid TOML: {error}; {cure}") from None
 
 
 def _describe(fault: ErrorDetails) -> str:
