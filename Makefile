@@ -9,8 +9,10 @@ BENCHMARKS ?= start load_accounting load_pbs load_sacct load_schedule follow pag
 demo: $(READY)
 	$(BIN)/serfboard demo
 
+# Many tests start the command, which would otherwise compile its sources each time where Python may not keep them.
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/python -m compileall -q core $(LAYERS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
 
 # mypy and import-linter cannot follow the mapping of folders to packages, so they read a tree of links.
 check: $(READY)

@@ -25,6 +25,8 @@ DEMO_NOW = 1797344640  # Tuesday, 2026-12-15 14:24 UTC
 
 
 def pytest_sessionfinish(session):
+    if hasattr(session.config, "workerinput"):  # the process that started the workers counts for them all
+        return
     skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
     if skipped and os.environ.get("SERFBOARD_NO_SKIPS"):
         print(f"\n{len(skipped)} tests were skipped, which SERFBOARD_NO_SKIPS forbids")

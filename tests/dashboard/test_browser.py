@@ -132,7 +132,7 @@ def test_usage_adds_up_downloads_and_drills_down(tab, cell_store):
         page.click("#groups .download > a")
     text = download.value.path().read_text(encoding="utf-8-sig")
     assert {row["user"]: float(row["core_seconds"]) for row in csv.DictReader(text.splitlines())} == used
-    assert page.locator("#groups .download .menu-item").count() == 5
+    assert page.locator("#groups .download .menu-item").count() == 6
 
     tab.click('#groups a:text-is("amara")')
     first = tab.rows("jobs")

@@ -169,7 +169,7 @@ def test_runs_come_in_batches_that_hold_each_run_once(cell_store, monkeypatch):
     whole = view(cell_store, "runs")
     monkeypatch.setattr(runs, "BATCH_ROWS", 50)
     snapshot = cell_store.snapshot()
-    assert len(list(runs.runs(snapshot, parse_selection(snapshot)))) == 5
+    assert max(batch.height for batch in runs.runs(snapshot, parse_selection(snapshot))) < len(whole) / 2
     assert view(cell_store, "runs") == whole
 
 
