@@ -96,7 +96,8 @@ def _from_runs(
     cut, wanted = cut.within(edge) if edge else cut, run_filter(selection)
     runs = f"SELECT *, coalesce(started, submitted, {undated}) AS dated FROM {table} WHERE {wanted.sql}"
     submissions = "jobs_submitted" in figures
-    pieces = cut.spread(runs, "least(submitted, dated)" if submissions else "dated", "coalesce(until, dated)")
+    life = ("least(submitted, dated)", "greatest(submitted, until, dated)")
+    pieces = cut.spread(runs, *life) if submissions else cut.spread(runs, "dated", "coalesce(until, dated)")
     touched = TOUCHED + (" OR within(submitted, lo, hi)" if submissions else "")
     shown = ", ".join(f"{sql} AS {name}" for name, sql in figures.items())
     sql = f"SELECT {run_columns(selection)}bucket, {shown} {pieces} WHERE {touched} GROUP BY ALL"

@@ -195,3 +195,10 @@ def test_peaks_found_stretch_by_stretch_equal_those_of_all_runs(generated):
         patch.setattr(transaction, "LARGE_PART_ROWS", 10**9)
         whole = peaks.build(afresh(store))
     assert_frame_equal(peaks.build(store.snapshot()), whole, check_row_order=False)
+
+
+def test_a_run_that_a_wrong_clock_put_before_its_submission_is_in_reach_of_both(tmp_path):
+    late = record(1, MARCH, MARCH + 3600, submitted=MARCH + 10 * DAY)
+    store = loaded_store(tmp_path, write(tmp_path / "accounting", late))
+    assert one(store, "usage", period="2026-03-01")["core_seconds"] == 3600
+    assert one(store, "usage", period="2026-03-11", measures="jobs_submitted")["jobs_submitted"] == 1

@@ -45,3 +45,8 @@ def test_merging_two_clusters_counts_a_run_that_is_in_both_once(tmp_path):
     with store.transaction() as transaction:
         rename_cluster(transaction, "a", "b")
     assert [(row["cluster"], row["core_seconds"]) for row in view(store, "usage", by="cluster")] == [("b", 111)]
+
+
+def test_two_users_runs_are_two_even_with_one_id_host_and_end(tmp_path):
+    lines = record(7, 1000, 2000, user="alder"), record(7, 1500, 2000, user="birch")
+    assert one(loaded_store(tmp_path, write(tmp_path / "accounting", *lines)), "usage")["core_seconds"] == 1000 + 500
