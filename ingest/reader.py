@@ -94,12 +94,25 @@ class Batch:
     def add(self, table: str, rows: pl.DataFrame | Iterable[Mapping[str, Any]]) -> None:
         """Columns that the rows lack are null."""
         if not isinstance(rows, pl.DataFrame):
-            rows = pl.DataFrame(list(rows), schema=TABLES[table].columns, strict=False)
+            rows = self._fitting(table, list(rows))
         if rows.height:
             self.tables.setdefault(table, []).append(TABLES[table].conform(rows))
 
     def reject(self, line: int, text: str, reason: str) -> None:
         self.add("rejects", [{"line": line, "text": text, "reason": reason}])
+
+    def _fitting(self, table: str, rows: list[Mapping[str, Any]]) -> pl.DataFrame:
+        """A row with a number that its column cannot hold is rejected."""
+        try:
+            return pl.DataFrame(rows, schema=TABLES[table].columns, strict=False)
+        except (pl.exceptions.ComputeError, OverflowError):
+            if len(rows) > 1:
+                half = len(rows) // 2
+                return pl.concat([self._fitting(table, rows[:half]), self._fitting(table, rows[half:])])
+            if table == "rejects" or "line" not in rows[0]:
+                raise
+            self.reject(rows[0]["line"], "(not kept)", "has a number that is far too large")
+            return TABLES[table].empty()
 
     def frame(self, table: str) -> pl.DataFrame:
         return pl.concat(self.tables[table]) if table in self.tables else TABLES[table].empty()

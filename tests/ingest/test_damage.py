@@ -53,3 +53,10 @@ def test_deep_nesting_is_read_to_its_end(name):
         )
     assert data != SAMPLES[name]
     assert reads_to_its_end(data, name)
+
+
+def test_a_number_too_large_for_its_column_rejects_only_its_line():
+    line = "ReservationName={} StartTime=2026-10-25T01:00:00 EndTime=2026-10-25T02:00:00 Nodes=n1 TRES=cpu={}\n"
+    (step,) = steps_of((line.format("fits", 8) + line.format("vast", 2**31)).encode())
+    assert step.settled.frame("advance_reservations")["name"].drop_nulls().to_list() == ["fits"]
+    assert step.settled.frame("rejects")["line"].to_list() == [2]
