@@ -23,6 +23,11 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.folder = settings.store.absolute()
+        # Polars and DuckDB spell every path in UTF-8, whatever the locale.
+        if os.fsencode(self.folder) != str(self.folder).encode(errors="replace"):
+            raise StoreError(
+                f"{str(self.folder)!a}: a store's path must be ASCII or UTF-8; choose another, or set LC_ALL=C.UTF-8"
+            )
         self._latest: tuple[object, Snapshot] | None = None
 
     @classmethod

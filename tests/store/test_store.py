@@ -130,3 +130,8 @@ def test_users_sql_only_reads_the_store(tmp_path, query):
 def test_users_sql_gives_an_interval_as_seconds(tmp_path):
     store = loaded_store(tmp_path, write(tmp_path / "accounting", record(1, T, T + 90)))
     assert pl.concat(store.snapshot().run_user_sql("SELECT ended - started FROM runs")).item() == 90
+
+
+def test_a_path_that_is_not_utf8_is_refused_with_the_cure(tmp_path):
+    with pytest.raises(StoreError, match="must be ASCII or UTF-8"):
+        Store.at(tmp_path / os.fsdecode(b"m\xfcller"))
