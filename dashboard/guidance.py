@@ -129,6 +129,11 @@ def welcome() -> Node:
     )
 
 
+def no_match(visit: Visit, title: str) -> Node:
+    everything = visit.address.without("from", "to", "page").changed(period="all")
+    return blank(title, *([link("Look in all data", everything, "button")] if visit.selection.period else []))
+
+
 def no_data(visit: Visit) -> Node:
     known, clock = visit.span or Period(0, 0), visit.clock
     reach = f"The data reaches from {clock.full(known.start)} to {clock.full(known.end)}."

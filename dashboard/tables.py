@@ -58,4 +58,5 @@ def table(columns: Sequence[Column], rows: Iterable[Row], row_classes: Callable[
         html.Tr([html.Td(column.cell(row), className=column.classes) for column in columns], className=row_classes(row))
         for row in rows
     ]
-    return box("table", html.Table([html.Thead(head), html.Tbody(body)]))
+    # A table that is too wide scrolls, which the keyboard can only do with the focus on it.
+    return box("table", html.Table([html.Thead(head), html.Tbody(body)]), tabIndex=0)

@@ -148,8 +148,8 @@ class Visit:
 
     @property
     def chart_width(self) -> int:
-        """Pixels inside a card that spans the page."""
-        return max(self.screen.width - 240, 480)
+        """Pixels inside a card that spans the page. On a narrow screen, shell.css folds the navigation."""
+        return max(self.screen.width - (240 if self.screen.width > 1180 else 120), 480)
 
     @cached_property
     def coverage(self) -> list[Row]:

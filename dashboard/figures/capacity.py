@@ -128,14 +128,11 @@ def with_backlog(chart: Figure, backlog: pl.DataFrame, cores: pl.DataFrame, step
     """Adds a strip of the cores that jobs waited for, from `backlog` by time, under the capacity chart."""
     if not backlog["queued_core_seconds"].sum():
         return chart
-    steps = cores.join(
-        backlog.select(
-            "queued_core_seconds", end=step_end(step, canvas.clock.calendar).clip(upper_bound=canvas.window.end)
-        ),
-        on="end",
-        how="left",
-        maintain_order="left",
-    )
+    end = step_end(step, canvas.clock.calendar).clip(upper_bound=canvas.window.end)
+    waits = backlog.select("queued_core_seconds", start=pl.col("time").clip(canvas.window.start), end=end)
+    # Jobs can wait in a step in which no host is known yet.
+    steps = cores.join(waits, on=["start", "end"], how="full", coalesce=True)
+    steps = steps.filter(pl.col("end") > pl.col("start")).sort("start")
     queued = (steps["queued_core_seconds"].fill_null(0) / (steps["end"] - steps["start"])).round().to_list()
     most, layout, colors = max([*queued, 1]), chart["layout"], canvas.palette
     strip = {

@@ -44,7 +44,7 @@ def render(visit: Visit) -> Content:
     visit = replace(visit, snapshot=snapshot)
     if not (snapshot.settings.billing.rate or read_ledger(snapshot).statements):
         how = spelled("Add a rate to `serfboard.toml` and restart. Each month then gets a statement.")
-        example = html.Pre(html.Code(_EXAMPLE), style={"textAlign": "left", "margin": 0})
+        example = html.Pre(html.Code(_EXAMPLE))
         return Content(
             [box("card", blank("No rates are set", span("", *how)), box("blank", example, style={"paddingTop": 0}))]
         )
@@ -75,7 +75,7 @@ def render(visit: Visit) -> Content:
         _headline(visit, statement, None),
         *_standing(visit, statement),
         _lines(visit, statement, None),
-        None if statement.voided else box("columns", bridge_card(visit, month), budget_card(visit)),
+        None if statement.voided else box("columns halves", bridge_card(visit, month), budget_card(visit)),
         history_card(visit),
         credit_card(visit),
     ]

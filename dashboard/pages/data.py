@@ -76,7 +76,7 @@ def _inputs(visit: Visit) -> Node:
 def _file(path: str) -> Node:
     name = PurePath(path).name
     folder = path.removesuffix(name)
-    return span("", span("muted", folder if len(folder) < 44 else f"…{folder[-42:]}"), html.B(name), title=path)
+    return span("", span("muted folder", folder if len(folder) < 44 else f"…{folder[-42:]}"), html.B(name), title=path)
 
 
 def _sources(visit: Visit) -> Node:

@@ -45,7 +45,7 @@ def render(visit: Visit) -> Content:
     ]
     if not upcoming and not rows:
         how = spelled("Add a report to `serfboard.toml` and restart. It then goes to a folder, or by mail with `to`.")
-        example = html.Pre(html.Code(_EXAMPLE), style={"textAlign": "left", "margin": 0})
+        example = html.Pre(html.Code(_EXAMPLE))
         return Content(
             [box("card", blank("No reports are set", span("", *how)), box("blank", example, style={"paddingTop": 0}))]
         )

@@ -1,11 +1,12 @@
 """The runs, sorted, filtered and paged by the store."""
 
+from serfboard.dashboard.guidance import no_match
 from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.pages.jobs.choices import sorting
 from serfboard.dashboard.pages.schedule.drawer import state_tag
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Question, Row, Visit
-from serfboard.dashboard.widgets import Node, blank, card, link, span
+from serfboard.dashboard.widgets import Node, card, link, span
 from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, number, percent
 from serfboard.queries.runs import count_runs, sorted_runs
 
@@ -46,10 +47,7 @@ def grid_card(visit: Visit, question: Question, title: str = "Runs") -> Node:
         limit=paging.size,
         offset=paging.offset,
     )
-    wider = question.selection.period and link(
-        "Look in all data", visit.address.without("from", "to").changed(period="all"), "button"
-    )
-    body = table(order.headed(columns), runs.to_dicts()) if total else blank("No runs match", wider)
+    body = table(order.headed(columns), runs.to_dicts()) if total else no_match(visit, "No runs match")
     about = (
         f"{count(total, 'attempt')}; gray figures are estimates"
         if runs["estimated_core_seconds"].sum()

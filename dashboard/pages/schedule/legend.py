@@ -73,7 +73,9 @@ def remarks(visit: Visit, schedule: Schedule, stretch: Stretch, *, rastered: boo
     for title, text in (*_on_places(visit, schedule), *_on_gaps(visit, schedule, stretch)):
         remark(title, text)
     if rastered:
-        remark(f"{layout.boxes.height:,} bars.", "The smaller ones are drawn as pixels; click one, or zoom in.")
+        remark(
+            f"{layout.boxes.height:,} bars.", "Small ones fill a pixel, so hosts look fuller than they are; zoom in."
+        )
     planned = stretch.plan["time"][0] if schedule.planned else None
     if planned is not None and stretch.moment - planned > _OLD_PLAN_SECONDS:
         remark(f"This plan is {duration(stretch.moment - planned)} old.", "No later one was logged.")

@@ -4,13 +4,14 @@ from functools import partial
 
 import polars as pl
 
+from serfboard.dashboard.guidance import no_match
 from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.pages.schedule.drawer import state_tag
 from serfboard.dashboard.pages.usage.choices import Choices, key_title, scale_of
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Row, Visit
-from serfboard.dashboard.widgets import Node, blank, card, link, meter, segments, span
+from serfboard.dashboard.widgets import Node, card, link, meter, segments, span
 from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, number, percent
 from serfboard.periods import UNITS
 from serfboard.queries.measures import MEASURES
@@ -69,7 +70,9 @@ def groups_card(visit: Visit, choices: Choices, hued: str | None, hues: dict[str
         elif visit.window.end < visit.selection.period.end:
             about += "; this period is not over"
     body = (
-        table(columns, frame.slice(paging.offset, paging.size).to_dicts()) if frame.height else blank("No jobs match")
+        table(columns, frame.slice(paging.offset, paging.size).to_dicts())
+        if frame.height
+        else no_match(visit, "No jobs match")
     )
     title = f"By {' and '.join(key_title(key).lower() for key in choices.by)}"
     pager = paging.pager(frame.height - paging.offset, frame.height)
@@ -98,7 +101,7 @@ def jobs_card(visit: Visit, choices: Choices) -> Node:
         Column("Cores", lambda row: number(row["cores"]), "number"),
         Column("Core-hours in period", hours, "number"),
     ]
-    body = table(columns, runs.head(paging.size).to_dicts()) if runs.height else blank("No jobs match")
+    body = table(columns, runs.head(paging.size).to_dicts()) if runs.height else no_match(visit, "No jobs match")
     tools = [_switch(visit, choices)]
     return card("jobs", "Jobs", body, paging.pager(runs.height), about="The largest first", tools=tools, data=question)
 
