@@ -56,7 +56,7 @@ def preview(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Show a month's statement as a draft: what it would say if it were closed now.
+    """Show a month's statement as it would be if closed now.
 
     \b
     serfboard bill preview last-month

@@ -19,7 +19,7 @@ def doctor(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Check the store, the sources and the scheduler's settings, and say how to mend each finding.
+    """Check the store, the sources and the scheduler's settings. Each finding says how to mend it.
 
     Changes nothing. Exits with 1 if there is an error; warnings alone give 0.
 

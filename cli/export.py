@@ -16,11 +16,19 @@ if TYPE_CHECKING:
     from serfboard.store import Snapshot
 
 
+def _view_names() -> list[str]:
+    from serfboard.queries.views import VIEWS
+
+    return list(VIEWS)
+
+
 def export(
     view: Annotated[
         str,
         typer.Argument(
-            metavar="VIEW", help="runs, usage, qacct, utilization, hosts, fairshare, cycles, plan, rejects and others."
+            metavar="VIEW",
+            help="runs, usage, qacct, utilization, hosts, fairshare, cycles, plan, rejects and others.",
+            autocompletion=_view_names,
         ),
     ],
     period: Annotated[

@@ -37,7 +37,7 @@ def run(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Make one report now, and deliver it unless this period has gone out before.
+    """Make one report now. It is delivered unless this period has gone out before.
 
     \b
     serfboard report run monthly -o /tmp/look
@@ -76,7 +76,7 @@ def run(
 
 @report.command()
 def due(store: StoreOption = None, config: ConfigOption = None) -> None:
-    """Load the configured sources, then send every report that is due or has failed. Silent if there is none.
+    """Send every report that is due or has failed. Loads the configured sources first. Silent if there is none.
 
     \b
     */10 * * * *  serfboard report due
@@ -100,7 +100,7 @@ def due(store: StoreOption = None, config: ConfigOption = None) -> None:
 def list_reports(
     format: FormatOption = None, output: OutputOption = None, store: StoreOption = None, config: ConfigOption = None
 ) -> None:
-    """List the reports that come next, and those that were sent or have failed.
+    """List the next reports, and those that were sent or have failed.
 
     \b
     serfboard report list

@@ -15,7 +15,7 @@ def init(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Write a commented serfboard.toml, filled in from $SGE_ROOT and the like.
+    """Write a commented serfboard.toml. It is filled in from $SGE_ROOT and the like.
 
     \b
     serfboard init
