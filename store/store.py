@@ -112,7 +112,7 @@ class Store:
     def _writing(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, duckdb.IOException, pl.exceptions.ComputeError) as error:
+        except (OSError, duckdb.IOException, duckdb.InvalidInputException, pl.exceptions.ComputeError) as error:
             if not re.search("(?i)os error|errno|IO Error", str(error)):
                 raise StoreError(f"{self.folder}: a part is damaged ({error}); `serfboard doctor` names it") from error
             raise StoreError(
