@@ -31,24 +31,6 @@ def epoch_of(local: pl.Expr, zone: ZoneInfo, near: pl.Expr | None = None) -> pl.
     return early if near is None else pl.when((late - near).abs() < (early - near).abs()).then(late).otherwise(early)
 
 
-def with_span(rows: pl.DataFrame, start: str, end: str, elapsed: pl.Expr, zone: ZoneInfo) -> pl.DataFrame:
-    """Turns two columns of naive datetimes into epoch seconds, by the readings that lie `elapsed` seconds apart."""
-    names = ("_start_early", "_start_late", "_end_early", "_end_late")
-    rows = rows.with_columns(
-        **dict(zip(names, (*readings(pl.col(start), zone), *readings(pl.col(end), zone)), strict=True))
-    )
-    start_early, start_late, end_early, end_late = map(pl.col, names)
-
-    def miss(began: pl.Expr) -> pl.Expr:
-        return pl.min_horizontal((end_early - began - elapsed).abs(), (end_late - began - elapsed).abs())
-
-    began = pl.when(miss(start_late) < miss(start_early)).then(start_late).otherwise(start_early)
-    due = pl.col(start) + elapsed
-    later = ((end_late - due).abs() < (end_early - due).abs()).fill_null(False) | (end_early < pl.col(start))
-    ended = pl.when(later).then(end_late).otherwise(end_early)
-    return rows.with_columns(began.alias(start)).with_columns(ended.alias(end)).drop(names)
-
-
 def local_seconds(local: datetime, zone: ZoneInfo, near: int | None = None) -> int:
     """As `epoch_of`, for one stamp."""
     early, late = (int(local.replace(tzinfo=zone, fold=fold).timestamp()) for fold in (0, 1))

@@ -114,7 +114,8 @@ class Store:
             yield
         except (OSError, duckdb.IOException, duckdb.InvalidInputException, pl.exceptions.ComputeError) as error:
             if not re.search("(?i)os error|errno|IO Error", str(error)):
-                raise StoreError(f"{self.folder}: a part is damaged ({error}); `serfboard doctor` names it") from error
+                detail = str(error).partition("\n")[0]
+                raise StoreError(f"{self.folder}: a part is damaged ({detail}); `serfboard doctor` names it") from error
             raise StoreError(
                 f"{self.folder}: cannot write to the store ({error}); check its permissions and free space, "
                 "or name another with --store. What was committed before is whole"

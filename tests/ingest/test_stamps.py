@@ -4,7 +4,8 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import pytest
 
-from serfboard.ingest.stamps import ctime_seconds, epoch_of, local_seconds, with_span
+from serfboard.ingest.slurm.times import with_times
+from serfboard.ingest.stamps import ctime_seconds, epoch_of, local_seconds
 from tests.support import epoch
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -37,8 +38,9 @@ def test_a_stamp_takes_the_reading_nearest_to_what_is_known(stamp, near, meant):
     ],
 )
 def test_elapsed_time_settles_the_hour_that_comes_twice(start, end, elapsed, meant):
-    rows = pl.DataFrame({"start": [local(f"2025-10-26T{start}")], "end": [local(f"2025-10-26T{end}")]})
-    settled = with_span(rows, "start", "end", pl.lit(elapsed, pl.Int64), BERLIN)
+    stamps = {"Submit": "00:00", "Eligible": "00:00", "Start": start, "End": end}
+    rows = pl.DataFrame({name: f"2025-10-26T{time}:00" for name, time in stamps.items()} | {"job_id": "1", "state": ""})
+    settled = with_times(rows, pl.lit(elapsed, pl.Int64), BERLIN).select("started", "ended")
     assert settled.row(0) == tuple(epoch(f"2025-10-26T{time}Z") for time in meant)
 
 
