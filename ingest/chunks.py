@@ -7,6 +7,7 @@ import polars as pl
 from zlib_ng import zlib_ng
 
 from serfboard.errors import SourceError
+from serfboard.ingest.ahead import ahead
 from serfboard.ingest.identity import SAMPLE, digest
 from serfboard.ingest.pasted import without_banner, without_padding, without_prompts, without_prompts_at_ends
 from serfboard.ingest.reader import Batch, Chunk, Context, Format, after_last_line, count_lines
@@ -14,8 +15,8 @@ from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
 from serfboard.text import clean_lines, from_utf16
 
-CHUNK_BYTES = 31 << 20
-"""From 32 MB on, glibc gets fresh pages from the kernel for each chunk."""
+CHUNK_BYTES = 26 << 20
+"""Several are under way at once: one being read, one parsed, and up to three waiting or being written."""
 LARGEST_PIECE = 256 << 20
 """Of what must be read in one go: a line, a cycle or a listing."""
 LONGEST_LINE = 16 << 20
@@ -34,33 +35,51 @@ class Step:
     last: bool
 
 
+@dataclass(frozen=True)
+class _Piece:
+    source: Source
+    """With its cursors beyond the piece, and its counts still to come."""
+    body: Chunk
+    rest: bytes
+    last: bool
+
+
 def read_steps(
     stream: Stream, format: Format, source: Source, context: Context, carry: pl.DataFrame | None
 ) -> Iterator[Step]:
     """Reads on from where the source was settled."""
+    counts = source.settled_counts
+    for piece in ahead(_pieces(stream, format, source, context)):
+        settled, added = _read(format, piece.body if carry is None else replace(piece.body, carry=carry))
+        counts += added
+        carry = carry if settled.carry is None else settled.carry
+        provisional, more = Batch(), Counts()
+        if format.settled:
+            unsettled = Chunk(piece.rest, context, piece.source.settled.line + 1, carry, provisional=True)
+            provisional, more = _read(format, _cleaned(format, unsettled))
+            if carry is not None:
+                provisional.add("carry", carry)
+        step = Step(
+            replace(piece.source, settled_counts=counts, counts=counts + more), settled, provisional, piece.last
+        )
+        del piece  # or its text would stay in memory while the step is written
+        yield step
+
+
+def _pieces(stream: Stream, format: Format, source: Source, context: Context) -> Iterator[_Piece]:
     start = max(0, source.settled.offset - SAMPLE)
     stream.skip_to(start)
     recent = stream.read(source.settled.offset - start)
     last = False
     while not last:
         body, rest, last = _next_piece(stream, format)
-        chunk = _cleaned(format, Chunk(body, context, source.settled.line + 1, carry))
+        chunk = _cleaned(format, Chunk(body, context, source.settled.line + 1))
         cursor = _advance(source.settled, body, chunk.line_count if chunk.data is body else count_lines(body))
-        settled, counts = _read(format, chunk)
-        counts += source.settled_counts
-        carry = carry if settled.carry is None else settled.carry
-        provisional, more = Batch(), Counts()
-        if format.settled:
-            unsettled = Chunk(rest, context, cursor.line + 1, carry, provisional=True)
-            provisional, more = _read(format, _cleaned(format, unsettled))
-            if carry is not None:
-                provisional.add("carry", carry)
         recent = (recent + body[-SAMPLE:])[-SAMPLE:]
-        edge = digest((recent + rest)[-SAMPLE:])
-        seen = _advance(cursor, rest, count_lines(rest))
-        del body, chunk  # or the next piece would stand beside this one in memory
-        source = replace(source, settled=cursor, seen=seen, edge=edge, settled_counts=counts, counts=counts + more)
-        yield Step(source, settled, provisional, last)
+        seen, edge = _advance(cursor, rest, count_lines(rest)), digest((recent + rest)[-SAMPLE:])
+        source = replace(source, settled=cursor, seen=seen, edge=edge)
+        yield _Piece(source, chunk, rest, last)
+        del body, chunk
 
 
 def read_whole(format: Format, data: bytes, context: Context, first_line: int = 1) -> tuple[Batch, Counts]:

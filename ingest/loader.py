@@ -2,8 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -12,6 +11,7 @@ from shlex import quote
 import polars as pl
 
 from serfboard.errors import SourceError
+from serfboard.ingest.ahead import ahead
 from serfboard.ingest.chunks import LARGEST_PIECE, Step, read_steps
 from serfboard.ingest.formats import HEAD_BYTES, format_of, head_text
 from serfboard.ingest.identity import SAMPLE, continued_source, digest, stat_of
@@ -145,7 +145,7 @@ class FileLoad:
             inode, size, _ = stat_of(self.path)
             if inode != stat[0] or size < stat[1]:
                 raise _OvertakenError
-            for step in _one_ahead(read_steps(stream, format, source, context, carry)):
+            for step in ahead(read_steps(stream, format, source, context, carry), 2):
                 if known and step.source.seen == known.seen and not self._has_moved(known):
                     return
                 with self.store.transaction(publish=False) as transaction:
@@ -216,12 +216,3 @@ def _text_size(path: Path) -> int:
     with open_stream(path) as stream:
         # A listing that is any larger is refused.
         return sum(map(len, islice(iter(lambda: stream.read(1 << 20), b""), (LARGEST_PIECE >> 20) + 1)))
-
-
-def _one_ahead(steps: Iterator[Step]) -> Iterator[Step]:
-    """Parses the next chunk while the caller commits this one."""
-    with ThreadPoolExecutor(1) as worker:
-        coming = worker.submit(next, steps, None)
-        while step := coming.result():
-            coming = worker.submit(next, steps, None)
-            yield step

@@ -63,7 +63,7 @@ class Transaction:
             frame.write_parquet(self.folder / PARTS / file, compression="zstd", compression_level=1)
         make_private(self.folder / PARTS / file)
         sync(self.folder / PARTS / file)
-        sources = sorted(frame["source"].unique()) if "source" in frame.columns else []
+        sources = _sources(frame["source"]) if "source" in frame.columns else []
         keys = frame.get_column("key_time", default=pl.Series([0]))
         low, high = cast(int, keys.min()), cast(int, keys.max())
         lifetime = _lifetime(frame) if table in RECORD_TABLES else (None, None, None)
@@ -115,6 +115,10 @@ class Transaction:
                 self.append(table, self.scan(table, parts).collect(), shelf)
                 for part in parts:
                     self.drop(part)
+
+
+def _sources(numbers: pl.Series) -> list[int]:
+    return [numbers[0]] if numbers.min() == numbers.max() else sorted(numbers.unique())
 
 
 def _lifetime(records: pl.DataFrame) -> tuple[int | None, int | None, int]:
