@@ -15,7 +15,7 @@ from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
 from serfboard.text import clean_lines, from_utf16
 
-CHUNK_BYTES = 26 << 20
+CHUNK_BYTES = 24 << 20
 """Several are under way at once: one being read, one parsed, and up to three waiting or being written."""
 LARGEST_PIECE = 256 << 20
 """Of what must be read in one go: a line, a cycle or a listing."""
