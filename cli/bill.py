@@ -10,8 +10,9 @@ import typer
 from serfboard.access import login_name
 from serfboard.cli.audit import record_export
 from serfboard.cli.options import ConfigOption, FormatOption, OutputOption, StoreOption, open_store
-from serfboard.cli.output import counted, emit, emit_bytes, say
+from serfboard.cli.output import emit, emit_bytes, say
 from serfboard.errors import SerfboardError, UsageError, unknown_name
+from serfboard.words import counted
 
 if TYPE_CHECKING:
     from serfboard.reports.billing.statement import Signature, Statement

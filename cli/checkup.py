@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from serfboard.cli.output import counted
 from serfboard.errors import SerfboardError
 from serfboard.ingest.advice import Evidence
 from serfboard.ingest.collect import configured_collections, found_collections
@@ -26,6 +25,7 @@ from serfboard.queries.upkeep import never_ended, plan_gaps, scheduler_evidence
 from serfboard.store import Snapshot, Store
 from serfboard.store.problems import posted_problems
 from serfboard.store.upkeep import damage
+from serfboard.words import counted
 
 _LITTLE_SPACE = 1 << 30
 

@@ -7,7 +7,8 @@ import typer
 
 from serfboard.cli.ingest import named_targets
 from serfboard.cli.options import ConfigOption, StoreOption, open_store
-from serfboard.cli.output import counted, printable
+from serfboard.cli.output import printable
+from serfboard.words import counted
 
 
 def doctor(

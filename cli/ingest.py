@@ -14,8 +14,9 @@ import typer
 
 from serfboard.cli.following import apply_retention, following
 from serfboard.cli.options import ConfigOption, LoadClusterOption, LoadZoneOption, StoreOption, open_store
-from serfboard.cli.output import counted, say
+from serfboard.cli.output import say
 from serfboard.errors import UsageError
+from serfboard.words import counted
 
 if TYPE_CHECKING:
     from serfboard.ingest.collect import Collection

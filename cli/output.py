@@ -21,10 +21,6 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def emit(batches: Iterable["pl.DataFrame"], format: str | None, output: Path | None) -> None:
     from serfboard.reports.exports import export_to_file, format_for, write_export
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from serfboard.cli.options import ConfigOption, FormatOption, OutputOption, StoreOption, YesOption, open_store
-from serfboard.cli.output import counted, emit, say
+from serfboard.cli.output import emit, say
 from serfboard.errors import SerfboardError, UsageError, unknown_name
+from serfboard.words import counted
 
 if TYPE_CHECKING:
     from serfboard.store import Snapshot

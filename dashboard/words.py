@@ -59,10 +59,6 @@ def job_name(job_id: str, task_id: str | None) -> str:
     return f"{job_id}.{task_id}" if task_id else job_id
 
 
-def listing(names: list[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 

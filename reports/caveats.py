@@ -7,8 +7,9 @@ from typing import Any
 from serfboard.periods import HOUR, Calendar, Period
 from serfboard.queries.gaps import LONGEST_LIMIT, completeness, silences
 from serfboard.queries.selection import Selection
-from serfboard.reports.phrases import counted, duration, moment, number, some
+from serfboard.reports.phrases import duration, moment, number
 from serfboard.store import Snapshot
+from serfboard.words import counted, listing
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def caveats(snapshot: Snapshot, period: Period, selection: Selection | None = No
             for _, start, end in quiet.filter(cluster=row["cluster"]).iter_rows()
         ]
         if stretches:
-            text = f"No run ended on {row['cluster']} {some(stretches, 3)}. It was quiet, or a log is missing."
+            text = f"No run ended on {row['cluster']} {listing(stretches, 3)}. It was quiet, or a log is missing."
             found.append(Caveat("gap", text))
     return found
 

@@ -22,10 +22,6 @@ def exact(value: Decimal | None) -> str:
     return "" if value is None else f"{value:,f}".replace("-", "−")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def percent(fraction: float | None) -> str:
     if fraction is None:
         return UNKNOWN
@@ -66,10 +62,6 @@ def span(calendar: Calendar, period: Period) -> str:
         return f"{moment(calendar, period.start)} to {moment(calendar, period.end)}"
     first, last = (calendar.local(at).date() for at in (period.start, period.end - 1))
     return str(first) if first == last else f"{first} to {last}"
-
-
-def some(names: list[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def one_line(text: str) -> str:

@@ -10,8 +10,9 @@ from serfboard.dashboard.pages.audit import audit_card
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, notice, span, tag
-from serfboard.dashboard.words import UNKNOWN, count, duration, listing, number, shortened, size
+from serfboard.dashboard.words import UNKNOWN, count, duration, number, shortened, size
 from serfboard.queries.hosts import capacity_warnings
+from serfboard.words import listing
 
 
 def render(visit: Visit) -> Content:

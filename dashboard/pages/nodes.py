@@ -10,8 +10,9 @@ from serfboard.dashboard.pages.nodes_inventory import inventory_card
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, meter, span, tag
-from serfboard.dashboard.words import UNKNOWN, core_hours, count, listing, number, percent
+from serfboard.dashboard.words import UNKNOWN, core_hours, count, number, percent
 from serfboard.queries.keys import natural
+from serfboard.words import listing
 
 _SORTS = {
     "host": "Host",

@@ -16,11 +16,12 @@ from serfboard.dashboard.promises import moved
 from serfboard.dashboard.tables import Column, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, dot, download, figure, graph, key, link, meter, span
-from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, job_name, listing, number, percent
+from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, job_name, number, percent
 from serfboard.hostlists import fold_hosts
 from serfboard.queries.buckets import step_for
 from serfboard.queries.selection import Selection
 from serfboard.queries.timeline import PLAN_LIFE, current_plan
+from serfboard.words import listing
 
 _ROWS = 7
 _CAUSES = {

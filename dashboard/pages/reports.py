@@ -15,7 +15,7 @@ from serfboard.dashboard.pages.reports_files import reports_for
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, chooser, icon_link, link, menu_items, notice, span, tag
-from serfboard.dashboard.words import UNKNOWN, count, listing
+from serfboard.dashboard.words import UNKNOWN, count
 from serfboard.errors import SerfboardError
 from serfboard.periods import Period
 from serfboard.reports.phrases import period_title
@@ -27,6 +27,7 @@ from serfboard.reports.scheduled.listing import Coming, coming, detail_of, past,
 from serfboard.reports.scheduled.occasions import period_at
 from serfboard.reports.scheduled.parts import parts_of
 from serfboard.settings.reports import ReportSettings
+from serfboard.words import listing
 
 _EXAMPLE = """[[report]]
 name = "monthly"

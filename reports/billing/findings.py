@@ -15,8 +15,9 @@ from serfboard.reports.billing.statement import Statement, totals
 from serfboard.reports.billing.terms import UNMAPPED, first_billed_month, month_after
 from serfboard.reports.caveats import Caveat, caveats
 from serfboard.reports.pdf import unprintable
-from serfboard.reports.phrases import exact, number, some
+from serfboard.reports.phrases import exact, number
 from serfboard.store import Snapshot
+from serfboard.words import listing
 
 
 def findings(snapshot: Snapshot, statement: Statement) -> list[Caveat]:
@@ -40,16 +41,16 @@ def _in_the_lines(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
             for row in rows.select(keys).unique().sort(keys).iter_rows(named=True)
         ]
         amount = exact(totals(unmapped)[statement.terms.currency])
-        yield Caveat("unmapped", f"Usage worth {amount} {statement.terms.currency} has no payer: {some(names)}.")
+        yield Caveat("unmapped", f"Usage worth {amount} {statement.terms.currency} has no payer: {listing(names)}.")
     adjusted = [line for line in statement.lines if line.kind == "adjustment" and line.usage_period != month]
     if shrunk := sorted({line.usage_period for line in adjusted if line.seconds and line.seconds < 0}):
-        text = f"Usage that was billed for {some(shrunk)} is no longer in the store, and is paid back."
+        text = f"Usage that was billed for {listing(shrunk)} is no longer in the store, and is paid back."
         yield Caveat("refund", f"{text} If a source was forgotten by mistake, load it again first.")
     if statement.late_rates:
-        months = some(sorted(statement.late_rates))
+        months = listing(sorted(statement.late_rates))
         yield Caveat("rate", f"Late usage in {months} had no rate when that was closed, and takes today's.")
     if names := unprintable(statement.payers):
-        text = f"No font on this machine can print {some(names)} in the PDF. Install one, such as Noto Sans CJK."
+        text = f"No font on this machine can print {listing(names)} in the PDF. Install one, such as Noto Sans CJK."
         yield Caveat("font", text)
 
 
@@ -57,11 +58,11 @@ def _in_the_settings(snapshot: Snapshot, statement: Statement) -> Iterator[Cavea
     terms = statement.terms
     named = {rate.cluster for rate in terms.rates} | {rule.match.get("cluster") for rule in terms.payers}
     if absent := sorted(name for name in named if name and name not in snapshot.clusters):
-        yield Caveat("rate", f"The settings name the cluster {some(absent)}, which is not in the store.")
+        yield Caveat("rate", f"The settings name the cluster {listing(absent)}, which is not in the store.")
     if queues := {rate.queue for rate in terms.rates if rate.queue}:
         ever = set(usage_between(snapshot, [terms.start - 366 * DAY, terms.end], ["queue"])["queue"])
         if absent := sorted(queues - ever):
-            yield Caveat("rate", f"A rate names the queue {some(absent)}, in which nothing has run for a year.")
+            yield Caveat("rate", f"A rate names the queue {listing(absent)}, in which nothing has run for a year.")
 
 
 def _in_the_mapping(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
@@ -101,5 +102,7 @@ def _in_earlier_months(snapshot: Snapshot, statement: Statement) -> Iterator[Cav
         if hours.get(period.start) or month_after(month, -1) in closed
     ]
     if waiting:
-        text = f"Earlier months are still open: {some(waiting)}. Their usage and adjustments are not on this statement."
+        text = (
+            f"Earlier months are still open: {listing(waiting)}. Their usage and adjustments are not on this statement."
+        )
         yield Caveat("order", text)

@@ -11,12 +11,13 @@ from serfboard.queries.selection import data_span
 from serfboard.queries.usage import usage
 from serfboard.queries.views import view_named
 from serfboard.reports.caveats import caveats
-from serfboard.reports.phrases import counted, duration, moment, number, one_line, percent, period_title, some, span
+from serfboard.reports.phrases import duration, moment, number, one_line, percent, period_title, span
 from serfboard.reports.scheduled import sections
 from serfboard.reports.scheduled.content import Content, Figure
 from serfboard.reports.scheduled.parts import selection_of
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Snapshot
+from serfboard.words import counted, listing
 
 _TOTALS = ("core_hours", "gpu_hours", "jobs", "active_users", "utilization", "median_wait_seconds", "p90_wait_seconds")
 
@@ -44,7 +45,9 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
 
     detail = replace(selection, by=report.by, measures=report.measures)
     detailed = view_named("usage").frame(snapshot, detail)
-    own = [f"{key} {some([one_line(v) or '(none)' for v in selection.values(key)])}" for key in sorted(selection.keys)]
+    own = [
+        f"{key} {listing([one_line(v) or '(none)' for v in selection.values(key)])}" for key in sorted(selection.keys)
+    ]
     clusters = [selection.cluster] if selection.cluster else selection.values("cluster") or snapshot.clusters
     provisional = any(caveat.provisional for caveat in found)
     title = one_line(report.title) + ("" if part is None else f": {one_line(part) or f'no {report.split}'}")
@@ -62,7 +65,7 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
         period=period_title(calendar, period),
         scope=[
             f"{span(calendar, period)} ({calendar.zone.key})",
-            *[f"cluster {some(clusters)}"] * bool(clusters),
+            *[f"cluster {listing(clusters)}"] * bool(clusters),
             *own,
         ],
         subject=f"{title}, {period_title(calendar, period)}" + " (provisional)" * provisional,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import polars as pl
 
 from serfboard.errors import SettingsError, UsageError
-from serfboard.reports.phrases import some
 from serfboard.reports.scheduled.journal import Edition, read_journal
 from serfboard.reports.scheduled.occasions import Occasion, occasions
 from serfboard.reports.scheduled.parts import check_report
@@ -13,6 +12,7 @@ from serfboard.reports.scheduled.readiness import awaited
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Snapshot
 from serfboard.store.archives import read_archive
+from serfboard.words import listing
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def coming(snapshot: Snapshot, now: int) -> list[Coming]:
                 found.append(Coming(report, occasion, "next", _fault(report)))
                 break
             if clusters := awaited(snapshot, report, occasion, now):
-                found.append(Coming(report, occasion, "waiting", f"for the logs of {some(clusters)}"))
+                found.append(Coming(report, occasion, "waiting", f"for the logs of {listing(clusters)}"))
             else:
                 found.append(Coming(report, occasion, "due", "goes out with `serfboard serve` or `report due`"))
     return found
@@ -55,7 +55,7 @@ def state_of(snapshot: Snapshot, edition: Edition, now: int) -> str:
 
 
 def detail_of(edition: Edition) -> str:
-    unaddressed = [f"no address for {some(edition.unaddressed)}"] if edition.unaddressed else []
+    unaddressed = [f"no address for {listing(edition.unaddressed)}"] if edition.unaddressed else []
     return "; ".join([*edition.problems, *unaddressed])
 
 

@@ -10,13 +10,14 @@ from itertools import takewhile
 
 from serfboard.errors import SerfboardError
 from serfboard.periods import HOUR
-from serfboard.reports.phrases import counted, moment, some
+from serfboard.reports.phrases import moment
 from serfboard.reports.scheduled.delivery import FOLDER, Clock, deliver
 from serfboard.reports.scheduled.journal import Edition, note, read_journal, schedule_of
 from serfboard.reports.scheduled.occasions import Occasion, occasions
 from serfboard.reports.scheduled.readiness import awaited
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Store
+from serfboard.words import counted, listing
 
 LOOK_SECONDS = 30
 LONGEST_PAUSE = 6 * HOUR
@@ -54,7 +55,7 @@ def run_due(store: Store, clock: Clock = time.time, catch_up: CatchUp = tuple, *
             just_read = catch_up()
             if clusters := awaited(store.snapshot(), report, occasion, int(clock()), just_read):
                 limit = moment(store.settings.calendar, (occasion.due or 0) + report.wait)
-                why = f"waits for the logs of {some(clusters)}, at most until {limit}"
+                why = f"waits for the logs of {listing(clusters)}, at most until {limit}"
                 done.waiting.append(f"{report.name} {occasion.period.name}: {why}")
                 break  # a later edition would mark this time as taken up
             done.editions += filter(None, [deliver(store, report, occasion, clock)])
@@ -84,7 +85,7 @@ def describe(edition: Edition) -> str:
     if any(made.provisional for made in edition.made.values()):
         text += " (provisional)"
     if edition.unaddressed:
-        text += f"; no address for {some(edition.unaddressed)}"
+        text += f"; no address for {listing(edition.unaddressed)}"
     if edition.problems:
         text = f"failed, and will be tried again; {text}\n" + "\n".join(f"  {problem}" for problem in edition.problems)
     return f"{edition.report} {edition.occasion.period.name}: {text}"

@@ -12,9 +12,10 @@ from serfboard.queries.measures import MEASURES
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage import usage
 from serfboard.queries.utilization import utilization
-from serfboard.reports.phrases import UNKNOWN, counted, duration, month_title, number, one_line, percent, some
+from serfboard.reports.phrases import UNKNOWN, duration, month_title, number, one_line, percent
 from serfboard.reports.scheduled.content import Chart, Section, Series, Table
 from serfboard.store import Snapshot
+from serfboard.words import counted, listing
 
 TOP = 10
 MOST_ROWS = 40
@@ -142,7 +143,7 @@ def fair_share(snapshot: Snapshot, selection: Selection) -> Section | None:
     lead = ""
     for verdict in ("over", "under"):
         if those := [name for name, row in zip(names, shown, strict=True) if row["verdict"] == verdict]:
-            lead += f"{verdict.capitalize()} their share: {some(those, 4)}. "
+            lead += f"{verdict.capitalize()} their share: {listing(those, 4)}. "
     if not lead and all(row["verdict"] for row in shown):
         lead = "All are close to their share. "
     origin = "as the scheduler reported it" if set(judged["origin"]) == {"scheduler"} else "estimated from the jobs"

@@ -16,8 +16,9 @@ from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, box, hue_key, key, link, span
-from serfboard.dashboard.words import count, duration, job_name, listing, shortened
+from serfboard.dashboard.words import count, duration, job_name, shortened
 from serfboard.queries.timeline import set_aside
+from serfboard.words import listing
 
 _KEYS = {
     "FINISHED": ("finished", "Finished"),

@@ -12,10 +12,11 @@ from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.tables import Column, table
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, box, download, facts, field, figure, form, icon_link, link, span
-from serfboard.dashboard.words import UNKNOWN, Clock, count, duration, job_name, listing, shortened
+from serfboard.dashboard.words import UNKNOWN, Clock, count, duration, job_name, shortened
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import FOREVER, Period
 from serfboard.queries.timeline import set_aside
+from serfboard.words import listing
 
 _MOST_ROWS, _MOST_CONDITIONS = 40, 200
 
