@@ -15,8 +15,8 @@ from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
 from serfboard.text import clean_lines, from_utf16
 
-CHUNK_BYTES = 24 << 20
-"""Several are under way at once: one being read, one parsed, and up to three waiting or being written."""
+CHUNK_BYTES = 28 << 20
+"""Three are under way at once: one is read, one parsed and one written."""
 LARGEST_PIECE = 256 << 20
 """Of what must be read in one go: a line, a cycle or a listing."""
 LONGEST_LINE = 16 << 20

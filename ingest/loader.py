@@ -145,7 +145,7 @@ class FileLoad:
             inode, size, _ = stat_of(self.path)
             if inode != stat[0] or size < stat[1]:
                 raise _OvertakenError
-            for step in ahead(read_steps(stream, format, source, context, carry), 2):
+            for step in ahead(read_steps(stream, format, source, context, carry)):
                 if known and step.source.seen == known.seen and not self._has_moved(known):
                     return
                 with self.store.transaction(publish=False) as transaction:

@@ -90,5 +90,5 @@ FORMAT = Format(
     lambda head: bool(_ENTRY.search(head)),
     read_schedule,
     _before_last_cycle,
-    chunk_scale=4,  # each commit writes a whole plan
+    chunk_scale=3,  # each commit writes a whole plan
 )
