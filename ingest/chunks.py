@@ -15,8 +15,8 @@ from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
 from serfboard.text import clean_lines, from_utf16
 
-CHUNK_BYTES = 28 << 20
-"""Three are under way at once: one is read, one parsed and one written."""
+CHUNK_BYTES = 31 << 20
+"""From 32 MB on, glibc gets fresh pages from the kernel for each chunk."""
 LARGEST_PIECE = 256 << 20
 """Of what must be read in one go: a line, a cycle or a listing."""
 LONGEST_LINE = 16 << 20
@@ -49,7 +49,9 @@ def read_steps(
 ) -> Iterator[Step]:
     """Reads on from where the source was settled."""
     counts = source.settled_counts
-    for piece in ahead(_pieces(stream, format, source, context)):
+    pieces = _pieces(stream, format, source, context)
+    # Reading ahead costs a piece of memory, and pays only where pieces are large and quickly parsed.
+    for piece in ahead(pieces) if format.chunk_scale > 1 else pieces:
         settled, added = _read(format, piece.body if carry is None else replace(piece.body, carry=carry))
         counts += added
         carry = carry if settled.carry is None else settled.carry
@@ -78,8 +80,9 @@ def _pieces(stream: Stream, format: Format, source: Source, context: Context) ->
         recent = (recent + body[-SAMPLE:])[-SAMPLE:]
         seen, edge = _advance(cursor, rest, count_lines(rest)), digest((recent + rest)[-SAMPLE:])
         source = replace(source, settled=cursor, seen=seen, edge=edge)
-        yield _Piece(source, chunk, rest, last)
-        del body, chunk
+        pieces = [_Piece(source, chunk, rest, last)]
+        del body, chunk  # so that the text goes as soon as the caller is done with it
+        yield pieces.pop()
 
 
 def read_whole(format: Format, data: bytes, context: Context, first_line: int = 1) -> tuple[Batch, Counts]:
