@@ -1,6 +1,6 @@
 """Times every page and view of a large site through the real server, in Chromium, and under a crowd during a backfill.
 
-No address is asked for twice, except by the crowd, so no time is that of a remembered answer.
+Only the crowd, and Billing with its three months, ask for anything twice; no other time is that of a remembered answer.
 
 python -m benchmarks.pages [--full] [--folder KEEP_THE_STORE_HERE] [--times 10 --months-only]
 """
