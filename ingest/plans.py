@@ -127,9 +127,13 @@ def _without_repeats(rows: _Rows, entries: pl.DataFrame) -> tuple[_Rows, pl.Data
     if not len(places):
         return rows, pl.DataFrame(schema={"line": pl.Int64, "copy": pl.Int32})
     about = entries.select("id", *job, "level", subject=subjects, parallel=(pl.col("level") == "P").any().over(job))
+    # A file can begin within a job, after the P line that would show it to be parallel.
+    first = entries.select(job).row(int(rows.ids[0]), named=True)
+    is_first = pl.all_horizontal(pl.col(name).eq_missing(value) for name, value in first.items())
+    parallel = pl.col("parallel") | (is_first & (pl.col("cycle") == 1))
     listings = pl.when(level="L").then(1).otherwise((pl.col("level") == "P").sum().over("cycle", *job).clip(1))
     written = pl.len().over("cycle", "subject")
-    allowed = pl.when(pl.col("parallel") & (pl.col("level") != "Q")).then(written / listings).otherwise(1)
+    allowed = pl.when(parallel & (pl.col("level") != "Q")).then(written / listings).otherwise(1)
     doubtful = (
         about[rows.ids[places]]
         .with_columns(line=rows.lines[places], cycle=rows.starts.searchsorted(places, side="right"))

@@ -97,7 +97,14 @@ def test_however_the_log_was_rotated_copied_and_ordered_the_plans_are_the_same(t
     files = [write(folder / str(n), *piece) for n, piece in enumerate([*pieces, lines[copy : copy + 3000]])]
     store = loaded_store(folder, *data.draw(st.permutations(files)))
     assert [cycle["time"] for cycle in view(store, "cycles")] == [cycle["time"] for cycle in view(whole, "cycles")]
-    assert every_plan(store).keys() == every_plan(whole).keys()
+    assert not every_plan(store).keys() ^ every_plan(whole).keys()
+
+
+def test_a_log_cut_after_a_parallel_jobs_first_line_loses_none_of_its_others(tmp_path, cell_a, whole):
+    lines = (cell_a / "schedule").read_text().splitlines(keepends=True)
+    assert ":P:" in lines[7459]
+    store = loaded_store(tmp_path, write(tmp_path / "0", *lines[:7460]), write(tmp_path / "1", *lines[7460:]))
+    assert not every_plan(store).items() ^ every_plan(whole).items()
 
 
 @settings(max_examples=5)
