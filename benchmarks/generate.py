@@ -38,9 +38,16 @@ class Totals:
     qacct_wallclock_seconds: dict[str, int]
 
 
-def write_accounting(path: Path, jobs: int, seed: int = 1, first_end: int = FIRST_END) -> Totals:
-    """Write `jobs` jobs (an array task is a job) and some PE task records, in the order in which they end."""
+def write_accounting(
+    path: Path, jobs: int, seed: int = 1, first_end: int = FIRST_END, *, busiest_first: bool = False
+) -> Totals:
+    """Write `jobs` jobs (an array task is a job) and some PE task records, in the order in which they end.
+
+    With `busiest_first` the same jobs belong to users whose names sort by how much they submit. That is the best case
+    of `qacct -o`, which walks through the sorted names for each record.
+    """
     rng = np.random.default_rng(seed)
+    names = pl.Series(np.arange(USERS) if busiest_first else np.random.default_rng(0).permutation(USERS))
     core_seconds, wallclock, qacct_wallclock = Counter[str](), Counter[str](), Counter[str]()
     records = submitted = 0
     with path.open("wb") as file:
@@ -49,6 +56,7 @@ def write_accounting(path: Path, jobs: int, seed: int = 1, first_end: int = FIRS
             last = min(jobs, first + CHUNK_JOBS)
             ends = (first_end + SPAN_SECONDS * first // jobs, first_end + SPAN_SECONDS * last // jobs)
             chunk = _jobs(rng, last - first, submitted, *ends)
+            chunk = chunk.with_columns(user=names.gather(chunk["user"]))
             submitted += chunk["job"].n_unique()
             chunk = pl.concat([_pe_tasks(chunk), chunk]).sort("end", maintain_order=True)
             _fields(chunk, rng).write_csv(

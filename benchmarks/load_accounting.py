@@ -1,6 +1,8 @@
 """Times loading a Grid Engine accounting file, and exporting its usage, beside one `qacct -o` pass; checks the answers.
 
 python -m benchmarks.load_accounting [--full | --jobs N] [--rounds 3] [--export]
+
+The time of `qacct` depends on where the busy users' names stand in the alphabet, so the jobs are timed under two namings.
 """
 
 import argparse
@@ -15,6 +17,7 @@ from benchmarks import qacct
 from benchmarks.generate import write_accounting
 from benchmarks.timing import HEADER, SERFBOARD, Timing, compile_sources, median_run, timed
 
+_NAMINGS = {False: "Names in no order", True: "The busiest users' names first"}
 _TITLES = {
     "peer": "`qacct -o`",
     "load": "`serfboard ingest`",
@@ -39,14 +42,20 @@ def main() -> None:
         sys.exit(f"This benchmark {qacct.MISSING}.")
     compile_sources()
 
+    for busiest_first, naming in _NAMINGS.items():
+        print(f"\n{naming}: ", end="")
+        compare(jobs, arguments.rounds, busiest_first=busiest_first, export=arguments.export)
+
+
+def compare(jobs: int, repeats: int, *, busiest_first: bool, export: bool) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         file, store = folder / "accounting", ["--store", str(folder / "store")]
-        truth = write_accounting(file, jobs, seed=1)
+        truth = write_accounting(file, jobs, seed=1, busiest_first=busiest_first)
         os.sync()  # or the first load's own syncs would wait for this file
         print(f"{jobs:,} jobs, {file.stat().st_size / 1e6:.0f} MB, {os.cpu_count()} cores\n\n{HEADER}")
         rounds: dict[str, list[Timing]] = {name: [] for name in _TITLES}
-        for _ in range(arguments.rounds):
+        for _ in range(repeats):
             shutil.rmtree(folder / "store", ignore_errors=True)
             rounds["peer"].append(timed(["qacct", "-f", file, "-o"], qacct.environment(folder / "sge")))
             rounds["load"].append(timed([SERFBOARD, "ingest", "--strict", file, *store]))
@@ -55,9 +64,9 @@ def main() -> None:
         peer, load, first, usage = medians = [median_run(timings) for timings in rounds.values()]
         print(*(timing.row(title) for timing, title in zip(medians, _TITLES.values(), strict=True)), sep="\n")
         sums = timed([SERFBOARD, "export", "qacct", "--by", "user", *store])
-        for ending in ("csv", "parquet") if arguments.export else ():
-            export = timed([SERFBOARD, "export", "runs", "-o", folder / f"runs.{ending}", *store])
-            print(export.row(f"`serfboard export runs -o runs.{ending}`"))
+        for ending in ("csv", "parquet") if export else ():
+            timing = timed([SERFBOARD, "export", "runs", "-o", folder / f"runs.{ending}", *store])
+            print(timing.row(f"`serfboard export runs -o runs.{ending}`"))
 
     if any(column(timing, "core_seconds") != truth.core_seconds for timing in (first, usage)):
         sys.exit("The core-seconds differ from those that were generated.")
