@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from serfboard.cli import audit, bill, demo, doctor, export, ingest, report, serve, undo, upkeep
+from serfboard.cli.leaving import leaving_cleanly
 from serfboard.cli.output import say
 from serfboard.errors import SerfboardError
 
@@ -43,6 +44,7 @@ def _serfboard(
     """
 
 
+@leaving_cleanly()
 def main() -> None:
     # Polars gives freed memory back after half a second, only to ask for it again with the next chunk.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,narenas:1")
