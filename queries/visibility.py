@@ -26,7 +26,8 @@ PUBLIC_TEXT = frozenset(
 )
 QUOTA_COLUMNS = ("object", "resource")
 """At the level of a quota, these name its rule and the user or project that it limits."""
-NUMBERED_RESERVATION = r"[A-Z]?\d+(\[\d+\])?(\..*)?"
+NUMBERED_RESERVATION = r"[RSM]?\d+(\[\d+\])?"
+"""An id that Grid Engine or PBS gave out. Any other was chosen by a person, and can hold a name."""
 _TABLE = re.compile(r"\b(stored|derived)\.(\w+)")
 _NOT_TEXT = re.compile(r"(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DOUBLE|FLOAT|DECIMAL\(.*\)|BOOLEAN|DATE|TIMESTAMP)(\[\])?")
 # A table with such a column records usage. Finance sees whose it is, and the job's name and request.
