@@ -5,6 +5,7 @@ earlier holds. A stamp in the hour that spring skips is read by the clock of bef
 """
 
 from datetime import datetime, timedelta
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -15,20 +16,22 @@ _CALENDAR_CYCLE = 28
 """Years after which dates fall on the same weekdays again."""
 
 
-def readings(local: pl.Expr, zone: ZoneInfo) -> tuple[pl.Expr, pl.Expr]:
+def readings(local: pl.Series, zone: ZoneInfo) -> tuple[pl.Series, pl.Series]:
     """The earlier and the later reading of naive datetimes, in epoch seconds. They are equal on all other days."""
 
-    def read(stamps: pl.Expr, ambiguous: str) -> pl.Expr:
-        return stamps.dt.replace_time_zone(zone.key, ambiguous=pl.lit(ambiguous), non_existent="null").dt.epoch("s")
+    def read(stamps: pl.Series, ambiguous: Literal["null", "earliest", "latest"]) -> pl.Series:
+        return stamps.dt.replace_time_zone(zone.key, ambiguous=ambiguous, non_existent="null").dt.epoch("s")
 
+    if (only := read(local, "null")).count() == local.count():
+        return only, only
     skipped = read(local - timedelta(days=1), "earliest") + 86400
     return read(local, "earliest").fill_null(skipped), read(local, "latest").fill_null(skipped)
 
 
-def epoch_of(local: pl.Expr, zone: ZoneInfo, near: pl.Expr | None = None) -> pl.Expr:
+def epoch_of(local: pl.Series, zone: ZoneInfo, near: pl.Series) -> pl.Series:
     """The reading that is nearer to `near`, such as a start plus the elapsed time."""
     early, late = readings(local, zone)
-    return early if near is None else pl.when((late - near).abs() < (early - near).abs()).then(late).otherwise(early)
+    return late.zip_with(((late - near).abs() < (early - near).abs()).fill_null(False), early)
 
 
 def local_seconds(local: datetime, zone: ZoneInfo, near: int | None = None) -> int:

@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from serfboard.ingest.columns import with_parts
 from serfboard.ingest.delimited import reject_unless, without_comments
 from serfboard.ingest.pbs.jobs import FROM_LOG, JOB, RUN, as_finished, described, job_fields
 from serfboard.ingest.pbs.messages import words_of
@@ -46,6 +47,8 @@ _QUARTER_HOUR, _FARTHEST_ZONE = 900, 14 * 3600
 
 def read_accounting(chunk: Chunk) -> Batch:
     batch, kind = Batch(), pl.col("type")
+    if not chunk.data:
+        return batch
     rows = _records(batch, chunk)
     words = words_of(rows["message"])
     rows = rows.hstack(job_fields(words, rows.height, chunk.context, "requestor", "destination", *LOGGED_KEYS))
@@ -76,17 +79,14 @@ def read_accounting(chunk: Chunk) -> Batch:
 
 
 def _records(batch: Batch, chunk: Chunk) -> pl.DataFrame:
-    parts = pl.col("text").str.splitn(";", 4).struct.rename_fields(["stamp", "type", "id", "message"])
-    rows = (
-        without_comments(batch, chunk.lines())
-        .with_columns(parts.struct.unnest())
-        .with_columns(pl.col("stamp").str.strip_chars().str.to_datetime("%m/%d/%Y %H:%M:%S", strict=False))
-    )
+    lines = without_comments(batch, chunk.lines())
+    rows = with_parts(lines, pl.col("text").str.splitn(";", 4), "stamp", "type", "id", "message")
+    rows = rows.with_columns(pl.col("stamp").str.strip_chars().str.to_datetime("%m/%d/%Y %H:%M:%S", strict=False))
     whole = pl.col("stamp").dt.year().is_between(1971, 2100) & pl.col("message").is_not_null()
     rows = reject_unless(batch, rows, whole, "is not a record: MM/DD/YYYY HH:MM:SS;TYPE;ID;MESSAGE")
     known = pl.col("type").is_in([*_EVENTS, *_ENDS, *_STARTS, *_OF_RESERVATIONS, "L"])
     rows = reject_unless(batch, rows, known, pl.format('"{}" is no type of record', pl.col("type").str.head(20)))
-    return rows.with_columns(id_parts(pl.col("id")).struct.unnest()).with_columns(pl.col("task_id").replace("", None))
+    return with_parts(rows, id_parts(pl.col("id"))).with_columns(pl.col("task_id").replace("", None))
 
 
 def _timed(batch: Batch, chunk: Chunk, rows: pl.DataFrame) -> pl.DataFrame:
@@ -101,7 +101,7 @@ def _timed(batch: Batch, chunk: Chunk, rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(
         by_server=clock - pl.coalesce(shown.forward_fill(), pl.lit(carried, pl.Int64), shown.backward_fill())
     )
-    rows = rows.with_columns(by_zone=epoch_of(pl.col("stamp"), zone, pl.col("by_server")))
+    rows = rows.with_columns(by_zone=epoch_of(rows["stamp"], zone, rows["by_server"]))
     if last := rows["shown"].drop_nulls().tail(1).to_list():
         batch.carry = pl.DataFrame({"number": last})
     # Where the zone agrees with the server it is the better guide, since it knows when the clocks change.

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from serfboard.ingest.delimited import per_distinct
+from serfboard.ingest.columns import per_distinct
 from serfboard.ingest.pbs.messages import fields_of, text_of
 from serfboard.ingest.pbs.placement import with_placement, with_request
 from serfboard.ingest.pbs.values import MOST_CORES, SCHEDULER, duration, moment, outcome, size, whole

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-_QUOTED_SPACE = r"""="[^" ]* |='"""
+from serfboard.ingest.columns import coded
+
 _WORD = r"""[^ =]+=(?:"[^"]*"|'[^']*')[^ ]*|[^ ]+"""
 _SWALLOWS_A_KEY = r"""=(?:"[^"]*|'[^']*) (?:ctime|start|end|exec_host|exec_vnode|resources_used\.\w+)="""
 _BEFORE_USERS_TEXT = ("user", "group", "account")
@@ -24,22 +25,28 @@ _LONGEST_SHOWN = 1000
 
 
 def words_of(messages: pl.Series) -> pl.DataFrame:
-    """`row`, `key` and `value`, in the order written."""
+    """`row`, `key` and `value`. Those of one row stand together, in the order written."""
     message = pl.col("message")
-    rows = messages.to_frame("message").with_row_index("row")
     if messages.str.contains("=-L ", literal=True).any():
-        glued = message.str.replace_all(" -L ", f"{_GLUE}-L{_GLUE}", literal=True)
-        rows = rows.with_columns(glued.str.replace_all("=-L ", f"=-L{_GLUE}", literal=True))
-    quoted = rows.filter(message.str.contains(_QUOTED_SPACE)).filter(~message.str.contains(_SWALLOWS_A_KEY))
-    split = rows.with_columns(message.str.split(" "))
+        glued = messages.str.replace_all(" -L ", f"{_GLUE}-L{_GLUE}", literal=True)
+        messages = glued.str.replace_all("=-L ", f"=-L{_GLUE}", literal=True)
+    rows = messages.to_frame("message").with_row_index("row")
+    quotes_a_space = message.str.contains('="[^" ]* ') | message.str.contains("='", literal=True)
+    quoted = rows.filter(quotes_a_space).filter(~message.str.contains(_SWALLOWS_A_KEY))
+    plain = rows.filter(~pl.col("row").is_in(quoted["row"].implode())) if quoted.height else rows
+    words = _split(plain, message.str.split(" "))
     if quoted.height:
-        split = split.update(quoted.with_columns(message.str.extract_all(_WORD)), on="row")
-    words = (
-        split.explode("message")
-        .filter(message != "")
-        .select("row", message.str.splitn("=", 2).struct.rename_fields(["key", "value"]).struct.unnest())
-    )
-    return _rejoined(words) if words["value"].has_nulls() else words
+        words = pl.concat([words, _split(quoted, message.str.extract_all(_WORD))])
+    if not words["value"].has_nulls():
+        return words
+    in_prose = words["row"].is_in(words["row"].filter(words["value"].is_null()).implode())
+    prose = words.filter(in_prose, (pl.col("key") != "") | pl.col("value").is_not_null())
+    return pl.concat([words.filter(~in_prose), _rejoined(prose)])
+
+
+def _split(rows: pl.DataFrame, words: pl.Expr) -> pl.DataFrame:
+    pair = pl.col("message").str.splitn("=", 2).struct.rename_fields(["key", "value"])
+    return rows.lazy().with_columns(words).explode("message").with_columns(pair).unnest("message").collect()
 
 
 def _rejoined(words: pl.DataFrame) -> pl.DataFrame:
@@ -60,35 +67,38 @@ def fields_of(words: pl.DataFrame, count: int, keys: Sequence[str], hidden: Sequ
     `doubled` names a key that has two values, `fullness` counts the fields, and `attributes` is a JSON object of
     those that are safe to show, other than the `hidden` ones.
     """
-    slots = words["key"].cast(pl.Enum(keys), strict=False).to_physical()
-    at = slots.is_not_null().arg_true().to_numpy()
-    row = words["row"].to_numpy()
-    cells = slots.drop_nulls().to_numpy().astype(np.int64) * count + row[at]
+    names, codes = coded(words["key"])
+    code, row = codes.to_numpy(), words["row"].to_numpy()
+    # One more than the keys, for all words that have none of them.
+    slot = names.cast(pl.Enum(keys), strict=False).to_physical().fill_null(len(keys)).to_numpy()[code]
+    at = np.flatnonzero(slot < len(keys))
+    cells = slot[at].astype(np.int64) * count + row[at]
     chosen = np.full(len(keys) * count, words.height, np.uint32)
     chosen[cells] = at
-    doubled = pl.Series(dtype=pl.String).clear(count)
+    absent = pl.Series(dtype=pl.String).clear(count)
+    doubled = absent.clone()
     if (rivals := chosen[cells] != at).any():
-        suspects = words.with_row_index("at").with_columns(slot=slots).filter(pl.col("row").is_in(row[at][rivals]))
-        genuine = _genuine(suspects)
+        suspects = words.with_row_index("at").with_columns(slot=slot).filter(pl.col("row").is_in(row[at][rivals]))
+        genuine = _genuine(suspects, keys)
         chosen[genuine["slot"].to_numpy().astype(np.int64) * count + genuine["row"].to_numpy()] = genuine["at"]
         differing = genuine.filter("differs").unique("row", keep="first", maintain_order=True)
         doubled.scatter(differing["row"], differing["key"])
     values = words["value"].clone().append(pl.Series([None], dtype=pl.String)).rechunk()
-    absent = values.clear(count)
     columns = [
         (values.gather(places) if (places < words.height).any() else absent).alias(key)
         for key, places in zip(keys, chosen.reshape(len(keys), count), strict=True)
     ]
-    return (
-        pl.DataFrame(columns)
-        .with_columns(doubled=doubled, fullness=pl.Series(np.bincount(row, minlength=count), dtype=pl.Int32))
-        .with_row_index("row")
-        .join(_attributes(words, hidden), on="row", how="left", maintain_order="left")
-        .drop("row")
+    is_shown = names.str.contains(_SHOWN) & names.str.contains(r"^[\w.\-]+$") & ~names.is_in(hidden)
+    shown = np.flatnonzero(is_shown.to_numpy()[code])
+    objects = _attributes(row[shown], ('"' + names + '":"').gather(code[shown]), values.gather(shown))
+    return pl.DataFrame(columns).with_columns(
+        doubled=doubled,
+        fullness=pl.Series(np.bincount(row, minlength=count), dtype=pl.Int32),
+        attributes=absent.clone().scatter(objects["row"], objects["attributes"]),
     )
 
 
-def _genuine(words: pl.DataFrame) -> pl.DataFrame:
+def _genuine(words: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """For each key, the place of the value that the server wrote."""
     at, key = pl.col("at"), pl.col("key")
     # Some Torque versions write the account last, so that all that is forged follows what is real.
@@ -96,7 +106,7 @@ def _genuine(words: pl.DataFrame) -> pl.DataFrame:
     first = key.is_in(_BEFORE_USERS_TEXT) | account_is_last.over("row").fill_null(False)
     return (
         words.with_columns(first=first)
-        .drop_nulls("slot")
+        .filter(key.is_in(keys))
         .group_by("row", "slot", "key", maintain_order=True)
         .agg(
             at=pl.when(pl.col("first").first()).then(at.min()).otherwise(at.max()),
@@ -112,18 +122,13 @@ def text_of(value: pl.Expr) -> pl.Expr:
     return inner.str.replace_all(_GLUE, " ", literal=True).replace("", None)
 
 
-def _attributes(words: pl.DataFrame, hidden: Sequence[str]) -> pl.DataFrame:
-    key, value = pl.col("key"), pl.col("value")
-    names = words.select(key.unique()).filter(
-        key.str.contains(_SHOWN), key.str.contains(r"^[\w.\-]+$"), ~key.is_in(hidden)
-    )
-    shown = words.filter(key.is_in(names["key"].implode()))
+def _attributes(row: np.ndarray, openings: pl.Series, values: pl.Series) -> pl.DataFrame:
+    """For each `row`, a JSON object. A member's opening is all that stands before its value."""
     # Few values need any care, and testing for that is cheaper than giving it to all.
-    odd = shown["value"].str.contains(r"""["'\\\x00-\x1f]""") | (shown["value"].str.len_bytes() > _LONGEST_SHOWN)
+    odd = values.str.contains(r"""["'\\\x00-\x1f]""") | (values.str.len_bytes() > _LONGEST_SHOWN)
     if odd.any():
-        clean = text_of(value).fill_null("").str.head(_LONGEST_SHOWN).str.replace_all(r"[\x00-\x1f]", " ")
-        escaped = shown.filter(odd).select(clean.str.replace_many(["\\", '"'], ["\\\\", '\\"'])).to_series()
-        shown = shown.with_columns(shown["value"].clone().scatter(odd.arg_true(), escaped))
-    pairs = shown.select("row", pair=pl.concat_str(pl.lit('"'), key, pl.lit('":"'), value, pl.lit('"')))
-    joined = pairs.group_by("row").agg("pair")
-    return joined.select("row", attributes=pl.concat_str(pl.lit("{"), pl.col("pair").list.join(","), pl.lit("}")))
+        clean = text_of(pl.first()).fill_null("").str.head(_LONGEST_SHOWN).str.replace_all(r"[\x00-\x1f]", " ")
+        escaped = values.filter(odd).to_frame().select(clean.str.replace_many(["\\", '"'], ["\\\\", '\\"']))
+        values = values.clone().scatter(odd.arg_true(), escaped.to_series())
+    members = pl.DataFrame({"row": row, "member": openings + values}).group_by("row").agg("member").sort("row")
+    return members.select("row", attributes=pl.concat_str(pl.lit("{"), pl.col("member").list.join('",'), pl.lit('"}')))

@@ -2,62 +2,56 @@
 
 import polars as pl
 
+from serfboard.ingest.columns import per_distinct, with_parts
 from serfboard.ingest.pbs.values import MOST_CORES, size, whole
 
 _PLACE = ["exec_host", "exec_vnode"]
 
 
-def host_shares(places: pl.DataFrame) -> pl.DataFrame:
-    """For each row of `exec_host` and `exec_vnode`, by its `place`: each `host` with its `cores`, `gpus` and `memory`.
-
-    `cores` is null where the text cannot be read.
-    """
-    places = places.select(_PLACE).with_row_index("place")
-    by_vnode = pl.col("exec_vnode").is_not_null()
-    return (
-        pl.concat([_of_vnodes(places.filter(by_vnode)), _of_slots(places.filter(~by_vnode))], how="diagonal")
-        .group_by("place", "host", maintain_order=True)
-        .agg(pl.col("cores", "gpus", "memory").sum(), unread=pl.col("cores").has_nulls())
-        .with_columns(cores=pl.when(~pl.col("unread") & pl.col("cores").is_between(0, MOST_CORES)).then("cores"))
-    )
-
-
 def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
     """Adds `hosts`, `host_cores`, `host_memory`, `placed_cores` and `placed_gpus`, all null where unreadable."""
-    places = rows.select(_PLACE).unique()
+    places = rows.select(_PLACE).unique().with_row_index("place")
     cores = pl.col("cores")
     summed = (
-        host_shares(places)
+        _host_parts(places)
         .group_by("place")
         .agg(
             hosts="host",
             host_cores=cores.cast(pl.Int32),
             host_memory="memory",
-            placed_cores=pl.when(~cores.has_nulls() & (cores.sum() <= MOST_CORES)).then(cores.sum()),
+            placed_cores=cores.sum(),
             placed_gpus=pl.col("gpus").sum(),
+            unread=cores.null_count(),
         )
+        .filter(pl.col("unread") == 0, pl.col("placed_cores") <= MOST_CORES)
     )
-    known = places.with_row_index("place").join(summed, on="place").drop("place")
-    known = known.filter(pl.col("placed_cores").is_not_null())
+    known = places.join(summed, on="place").drop("place", "unread")
     return rows.join(known, on=_PLACE, how="left", nulls_equal=True, maintain_order="left")
+
+
+def _host_parts(places: pl.DataFrame) -> pl.DataFrame:
+    """For each `place`: each `host` with its `gpus`, its `memory` and its `cores`, which are null where unreadable."""
+    by_vnode = pl.col("exec_vnode").is_not_null()
+    return (
+        pl.concat([_of_vnodes(places.filter(by_vnode)), _of_slots(places.filter(~by_vnode))], how="diagonal")
+        .group_by("place", "host", maintain_order=True)
+        .agg(pl.col("cores", "gpus", "memory").sum(), unread=pl.col("cores").null_count())
+        .with_columns(cores=pl.when(pl.col("unread") == 0, pl.col("cores").is_between(0, MOST_CORES)).then("cores"))
+    )
 
 
 def _of_slots(places: pl.DataFrame) -> pl.DataFrame:
     """`a/0*8` is 8 cores, `a/0-7,9` is 9, and `a/34` is 1."""
-    entries = (
-        places.drop_nulls("exec_host")
-        .select("place", pl.col("exec_host").str.split("+"))
-        .explode("exec_host")
-        .select("place", pl.col("exec_host").str.splitn("/", 2).struct.rename_fields(["host", "slots"]).struct.unnest())
-        .with_columns(pl.col("slots").fill_null("0"))
-    )
+    entries = places.drop_nulls("exec_host").select("place", pl.col("exec_host").str.split("+")).explode("exec_host")
+    entries = with_parts(entries, pl.col("exec_host").str.splitn("/", 2), "host", "slots")
+    entries = entries.select("place", "host", pl.col("slots").fill_null("0"))
     ranges = (
         entries.select(pl.col("slots").unique()).with_columns(range=pl.col("slots").str.split(",")).explode("range")
     )
     ends = pl.col("range").str.extract_groups(r"^(?<low>\d+)(?:-(?<high>\d+)|\*(?<times>\d+))?$")
     low, high, times = (whole(pl.col(name)) for name in ("low", "high", "times"))
     counts = (
-        ranges.select("slots", ends.struct.unnest())
+        with_parts(ranges, ends)
         .with_columns(cores=pl.coalesce(times, pl.coalesce(high, low) - low + 1))
         .group_by("slots")
         .agg(cores=pl.when(~pl.col("cores").has_nulls()).then(pl.col("cores").sum()))
@@ -81,16 +75,15 @@ def _of_vnodes(places: pl.DataFrame) -> pl.DataFrame:
         .select("place", "named", amounts=chunks.str.splitn(":", 2).struct[1])
         .drop_nulls("amounts")
     )
-    text = pl.col("amounts")
-    amounts = vnodes.select(text.unique()).with_columns(
-        cores=whole(_amount(text, "ncpus").fill_null("0")),
-        gpus=whole(_amount(text, "ngpus")),
-        memory=_amount(text, "mem"),
+    vnodes = per_distinct(
+        vnodes,
+        "amounts",
+        cores=lambda text: whole(_amount(text, "ncpus").fill_null("0")),
+        gpus=lambda text: whole(_amount(text, "ngpus")),
+        memory=lambda text: size(_amount(text, "mem")),
     )
     host = hosts.str.splitn("/", 2).struct[0].str.splitn(":", 2).struct[0].str.replace(r"\[\d+\]$", "")
-    return vnodes.join(amounts.with_columns(memory=size(pl.col("memory"))), on="amounts", maintain_order="left").select(
-        "place", host.alias("host"), "cores", "gpus", "memory"
-    )
+    return vnodes.select("place", host.alias("host"), "cores", "gpus", "memory")
 
 
 def with_request(rows: pl.DataFrame) -> pl.DataFrame:

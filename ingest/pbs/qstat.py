@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from serfboard.ingest.columns import with_parts
 from serfboard.ingest.pbs.jobs import FROM_LISTING, JOB, RUN, as_finished, described, job_fields
 from serfboard.ingest.pbs.placement import with_placement
 from serfboard.ingest.pbs.stanzas import Stanza, from_json, from_text, from_xml
@@ -105,7 +106,7 @@ def _rows(batch: Batch, chunk: Chunk, jobs: list[Stanza], moment: int) -> pl.Dat
     listed = pl.DataFrame(words, schema={"row": pl.UInt32, "key": TEXT, "value": TEXT}, orient="row")
     fields = job_fields(listed, len(facts), chunk.context, "promised", "estimated.exec_vnode")
     rows = described(pl.DataFrame(facts, schema=_FACTS, orient="row").hstack(fields), chunk.context)
-    rows = rows.with_columns(id_parts(pl.col("id")).struct.unnest())
+    rows = with_parts(rows, id_parts(pl.col("id")))
     # Hosts that cannot be read do not hide a job that is listed: it has the cores that it asked for.
     rows = rows.with_columns(fault=pl.when(~pl.col("fault").str.starts_with("exec_")).then("fault"))
     batch.add("rejects", rows.drop_nulls("fault").select("line", text="id", reason="fault"))

@@ -2,10 +2,12 @@
 
 import polars as pl
 
+from serfboard.ingest.columns import clock_seconds
+
 SCHEDULER = "pbs"
 LAST_TIME = 2**32
 MOST_CORES = 10**8
-_POWERS = {prefix: 1024.0**power for power, prefix in enumerate(("", "k", "m", "g", "t", "p"))}
+_UNITS = {prefix + unit: 1024.0**power for power, prefix in enumerate(("", *"kmgtp")) for unit in ("", "b", "w")}
 _ID = r"^(?<job_id>[0-9]+)(?:(?<is_array>[\[-])(?<task_id>[0-9]*)\]?)?(?:\.(?<server>\S+))?$"
 
 # The two dialects give different meanings to the codes below -7.
@@ -38,25 +40,16 @@ def moment(text: pl.Expr) -> pl.Expr:
 
 def duration(text: pl.Expr) -> pl.Expr:
     """Of `[[H:]M:]S`, in seconds."""
-    parts = text.str.split(":")
-    seconds, minutes, hours = (parts.list.get(-at, null_on_oob=True) for at in (1, 2, 3))
-    total = (
-        hours.fill_null("0").cast(pl.Float64, strict=False) * 3600
-        + minutes.fill_null("0").cast(pl.Float64, strict=False) * 60
-        + seconds.cast(pl.Float64, strict=False)
-    )
-    return pl.when(text.str.contains(r"^([0-9]{1,9}:){0,2}[0-9]{1,13}(\.[0-9]+)?$")).then(total)
+    return pl.when(text.str.contains(r"^([0-9]{1,9}:){0,2}[0-9]{1,13}(\.[0-9]+)?$")).then(clock_seconds(text))
 
 
 def size(text: pl.Expr, word_bytes: pl.Expr | int = 8) -> pl.Expr:
     """In bytes. A word has 8 in PBS Pro and 4 in Torque."""
-    lower = text.str.to_lowercase()
-    unit = lower.str.strip_chars_start("0123456789.")
-    scale = unit.str.strip_chars_end("bw").replace_strict(_POWERS, default=None, return_dtype=pl.Float64)
-    number = lower.str.strip_chars_end("kmgtpbw").cast(pl.Float64, strict=False)
-    return (number * scale * pl.when(unit.str.ends_with("w")).then(word_bytes).otherwise(1)).cast(
-        pl.Int64, strict=False
-    )
+    unit = text.str.strip_chars_start("0123456789.").str.to_lowercase()
+    scale = unit.replace_strict(_UNITS, default=None, return_dtype=pl.Float64)
+    number = text.str.strip_chars_end("kmgtpbwKMGTPBW").cast(pl.Float64, strict=False)
+    in_words = text.str.ends_with("w") | text.str.ends_with("W")
+    return (number * scale * pl.when(in_words).then(word_bytes).otherwise(1)).cast(pl.Int64, strict=False)
 
 
 def outcome(code: pl.Expr, is_pro: pl.Expr, out_of_time: pl.Expr) -> pl.Expr:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from serfboard.ingest.columns import with_parts
 from serfboard.ingest.delimited import reject_unless
 from serfboard.ingest.reader import Batch
 from serfboard.ingest.slurm.records import FIELDS
@@ -102,17 +103,25 @@ def fields_of(batch: Batch, lines: pl.DataFrame, layout: Layout) -> pl.DataFrame
 
 def _split(batch: Batch, lines: pl.DataFrame, layout: Layout, wanted: dict[str, int]) -> pl.DataFrame:
     text, last = pl.col("text"), len(layout.names) - 1
-    records = _rejoined(batch, lines.with_columns(marks=text.str.count_matches(layout.delimiter, literal=True)), layout)
-    plain, odd = records.filter(pl.col("marks") == last), records.filter(pl.col("marks") > last)
-    fields = plain.with_columns(parts=text.str.split_exact(layout.delimiter, max(wanted.values()))).select(
-        "line", text=_keepable(layout), **{name: pl.col("parts").struct[at] for name, at in wanted.items()}
-    )
-    if odd.is_empty():
-        return fields
-    odd = odd.with_columns(text.str.extract_groups(_pattern(layout, wanted)).alias("parts"), text=_keepable(layout))
-    odd = odd.unnest("parts").select(fields.columns)
+    records = _cells(lines, layout, wanted)
+    if (records["marks"] < last).any():
+        records, joined = _rejoined(batch, records, layout), text.str.contains("\n", literal=True)
+        records = pl.concat([records.filter(~joined), _cells(records.filter(joined), layout, wanted)]).sort("line")
+    kept = records.select("line", *wanted, text=_keepable(layout))
+    if (is_plain := records["marks"] == last).all():
+        return kept
+    odd = with_parts(records.filter(~is_plain), text.str.extract_groups(_pattern(layout, wanted)))
+    fields, odd = kept.filter(is_plain), odd.select("line", *wanted, text=_keepable(layout))
     reason = f"has more than the header's {last + 1} fields, and no name or comment that could hold the rest"
     return pl.concat([fields, reject_unless(batch, odd, pl.col(min(wanted)).is_not_null(), reason)]).sort("line")
+
+
+def _cells(lines: pl.DataFrame, layout: Layout, wanted: dict[str, int]) -> pl.DataFrame:
+    """Beside `line` and `text`: `marks`, which counts the delimiters, and the fields as if none held one."""
+    cells = pl.col("cells").list
+    split = lines.lazy().with_columns(cells=pl.col("text").str.split(layout.delimiter))
+    fields = {name: cells.get(at, null_on_oob=True) for name, at in wanted.items()}
+    return split.select("line", "text", marks=cells.len() - 1, **fields).collect().rechunk()
 
 
 def _keepable(layout: Layout) -> pl.Expr:
@@ -135,8 +144,6 @@ def _rejoined(batch: Batch, lines: pl.DataFrame, layout: Layout) -> pl.DataFrame
     """Joins the lines of records that hold line breaks. Only lines with too few delimiters are looked at."""
     last = len(layout.names) - 1
     short = lines.with_row_index().filter(pl.col("marks") < last).select("index", "text", "marks").rows()
-    if not short:
-        return lines
     free = [at for at, name in enumerate(layout.names) if name in _FREE]
     texts: dict[int, str] = {}
     owners: dict[int, int] = {}

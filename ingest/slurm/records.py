@@ -4,7 +4,8 @@ from contextlib import suppress
 
 import polars as pl
 
-from serfboard.ingest.delimited import per_distinct, reject_unless
+from serfboard.ingest.columns import coded, json_objects, per_distinct
+from serfboard.ingest.delimited import reject_unless
 from serfboard.ingest.reader import Batch, Context
 from serfboard.ingest.slurm import values
 from serfboard.ingest.slurm.times import STAMPS, with_times
@@ -57,7 +58,7 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     rows = with_times(rows, pl.col("elapsed") + pl.col("suspended").fill_null(0), context.zone)
     rows = _with_course(_sound(batch, rows, cluster).drop("text", *STAMPS, *_SPANS), given)
     is_step, waits = pl.col("step").is_not_null(), pl.col("state") == "PENDING"
-    if _looks_truncated(rows.filter(~is_step, "ran")):
+    if _looks_truncated(rows.select("step", "ran", "started", "eligible").filter(~is_step, "ran")):
         batch.notes.append("several jobs start at the dump's first moment; if sacct had -T, dump again without it")
     if rows.filter("going", ~is_step, pl.col("wall") > pl.col("limit") + DAY).height:
         batch.notes.append(
@@ -73,11 +74,12 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     if rows["step"].count():
         peak = pl.col("max_memory_bytes").max().over((~is_step).cum_sum(), "job_id")
         rows = rows.with_columns(max_memory_bytes=pl.when(is_step).then("max_memory_bytes").otherwise(peak))
-    columns = described | _columns() | {"rank": pl.lit(rank)}
+    shown = [*_SHOWN, "billing", "suspended"]
+    rows = rows.select(*job, *shown, **described | _columns(), rank=pl.lit(rank))
+    runs = rows.filter(~is_step)
+    batch.add("runs", runs.with_columns(attributes=_attributes(runs)).drop(shown))
     # A job's own row already holds the CPU time of its steps.
-    of_steps = {name: value for name, value in columns.items() if name not in ("cpu_seconds", "attributes", "hosts")}
-    batch.add("runs", rows.filter(~is_step).select(*job, **columns))
-    batch.add("steps", rows.filter(is_step).select(*job, **of_steps))
+    batch.add("steps", rows.drop(*shown, "cpu_seconds", "hosts").filter(is_step))
 
 
 def _with_identity(rows: pl.DataFrame, given: list[str]) -> pl.DataFrame:
@@ -113,8 +115,8 @@ def _with_amounts(rows: pl.DataFrame) -> pl.DataFrame:
     )
     rows = per_distinct(per_distinct(rows, "cpus", cores=count), "hosts", nodes=count).drop("hosts")
     rows = per_distinct(rows, "AllocGRES", gres=values.gres_gpus)
-    rows = per_distinct(rows, "MaxRSS", max_memory_bytes=lambda text: size(text, 1).cast(INT, strict=False))
     rows = rows.with_columns(
+        max_memory_bytes=size(pl.col("MaxRSS"), 1).cast(INT, strict=False),
         elapsed=pl.coalesce(pl.col("ElapsedRaw").cast(INT, strict=False), "elapsed").cast(INT),
         limit=pl.coalesce(pl.col("TimelimitRaw").cast(SMALL, strict=False).cast(INT) * 60, "limit").cast(INT),
         suspended=pl.col("suspended").cast(INT),
@@ -126,21 +128,25 @@ def _with_amounts(rows: pl.DataFrame) -> pl.DataFrame:
     asked = pl.col("ReqCPUS").cast(SMALL, strict=False)
     rows = rows.with_columns(cores=pl.coalesce("tres_cores", "cores", implied.round().cast(SMALL, strict=False), asked))
     unstated = pl.when(pl.col("memory").is_null()).then("ReqMem")
-    rows = rows.with_columns(ReqMem=unstated)
-    memory = pl.coalesce("memory", values.requested_memory(pl.col("ReqMem"), pl.col("cores"), pl.col("nodes")))
+    rows = per_distinct(rows.with_columns(ReqMem=unstated), "ReqMem", asked_bytes=size)
+    asked_memory = values.requested_memory(*map(pl.col, ("ReqMem", "asked_bytes", "cores", "nodes")))
+    rows, memory = rows.with_columns(memory=pl.coalesce("memory", asked_memory)), pl.col("memory")
     return rows.with_columns(memory_bytes=pl.when(memory > 0).then(memory).cast(INT, strict=False))
 
 
 def _with_hosts(rows: pl.DataFrame) -> pl.DataFrame:
     """`hosts` is null where there are none, or the list cannot be read."""
-    texts = rows["NodeList"].drop_nulls().unique()
-    is_one_name = texts.str.contains("^[A-Za-z0-9_.-]+$")
-    lists: dict[str, str | None] = {name: name for name in texts.filter(is_one_name)}
-    for text in texts.filter(~is_one_name):
-        with suppress(ValueError):
-            lists[text] = ",".join(values.hosts_in(text)) or None
-    known = pl.DataFrame({"NodeList": list(lists), "hosts": list(lists.values())}, {"NodeList": TEXT, "hosts": TEXT})
-    return rows.join(known.with_columns(pl.col("hosts").str.split(",")), "NodeList", "left", maintain_order="left")
+    texts, codes = coded(rows["NodeList"])
+    # Most are one name.
+    lists = texts.str.contains("^[A-Za-z0-9_.-]+$").not_().arg_true()
+    spelled = texts.scatter(lists, pl.Series([_spelled_out(text) for text in texts.gather(lists)], dtype=TEXT))
+    return rows.with_columns(hosts=spelled.str.split(",").gather(codes))
+
+
+def _spelled_out(hosts: str) -> str | None:
+    with suppress(ValueError):
+        return ",".join(values.hosts_in(hosts)) or None
+    return None
 
 
 def _sound(batch: Batch, rows: pl.DataFrame, cluster: str | None) -> pl.DataFrame:
@@ -199,19 +205,15 @@ def _looks_truncated(runs: pl.DataFrame) -> bool:
     return cut.height > 1
 
 
+def _attributes(runs: pl.DataFrame) -> pl.Series:
+    shown = (pl.when(pl.col(theirs) != "None").then(theirs).alias(ours) for theirs, ours in _SHOWN.items())
+    suspended = pl.when(pl.col("suspended") > 0).then("suspended")
+    return json_objects(runs.select(*shown, "billing", suspended_seconds=suspended))
+
+
 def _columns() -> dict[str, pl.Expr | str]:
     ran, going, started, ended = map(pl.col, ("ran", "going", "started", "ended"))
     outcome = pl.col("state").replace_strict(_OUTCOMES, default="unknown", return_dtype=TEXT)
-    shown: dict[str, pl.Expr] = {
-        ours: pl.when(pl.col(theirs) != "None").then(theirs) for theirs, ours in _SHOWN.items()
-    }
-    shown |= {"billing": pl.col("billing"), "suspended_seconds": pl.when(pl.col("suspended") > 0).then("suspended")}
-    attributes = (
-        pl.struct(value.alias(name) for name, value in shown.items())
-        .struct.json_encode()
-        .str.replace_all(r',?"\w+":null', "")
-        .str.replace(r"^\{,", "{")
-    )
     told = pl.sum_horizontal(pl.col(name).is_not_null().cast(INT) * worth for name, worth in _WORTH.items())
     # With -X there are no steps to add up, and sacct prints a time of 0.
     measured = pl.col("cpu_seconds") > 0
@@ -227,7 +229,6 @@ def _columns() -> dict[str, pl.Expr | str]:
         "host": pl.when(ran).then(pl.col("hosts").list.first()),
         "hosts": pl.when(ran).then("hosts"),
         "reservation_id": "reservation_id",
-        "attributes": attributes,
         "scheduler": pl.lit(values.SCHEDULER),
         # -T cuts a record to the dump's window, so the longer record is the fuller one whatever its fields.
         "fullness": pl.col("wall").fill_null(0).clip(0, 2**24 - 1) * 128 + told + measured.fill_null(False) * 16,

@@ -13,8 +13,9 @@ _LOCAL = "%Y-%m-%dT%H:%M:%S"
 
 def with_times(rows: pl.DataFrame, span: pl.Expr, zone: ZoneInfo) -> pl.DataFrame:
     """Adds the stamps in epoch seconds, and `key_time`. `span` is the time from start to end, where it is stated."""
-    for theirs, ours in STAMPS.items():
-        rows = rows.hstack(_readings(rows[theirs], zone).rename({"early": ours, "late": f"{ours}_late"}))
+    both = _readings(pl.concat([rows[theirs] for theirs in STAMPS]), zone)
+    for ours, own in zip(STAMPS.values(), both.iter_slices(rows.height), strict=True):
+        rows = rows.hstack(own.rename({"early": ours, "late": f"{ours}_late"}))
     # Whatever else a later dump settles about the autumn hour, the key must stay as it was.
     rows = rows.with_columns(key_time=pl.coalesce("submitted", "started", "ended"))
     twofold = pl.any_horizontal(pl.col(name) != pl.col(f"{name}_late") for name in STAMPS.values())
@@ -33,7 +34,7 @@ def _readings(stamps: pl.Series, zone: ZoneInfo) -> pl.DataFrame:
         iso = text.str.strip_chars().str.replace(" ", "T", literal=True).str.replace("Z$", "+0000")
         offset = iso.str.to_datetime(f"{_LOCAL}%z", strict=False, time_zone="UTC").dt.epoch("s")
         rows = rows.with_columns(local=iso.str.to_datetime(_LOCAL, strict=False), stated=pl.coalesce("stated", offset))
-    early, late = readings(pl.col("local"), zone)
+    early, late = readings(rows["local"], zone)
     return _in_range(rows.select(early=pl.coalesce("stated", early), late=pl.coalesce("stated", late)))
 
 

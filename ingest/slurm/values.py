@@ -11,6 +11,7 @@ import polars as pl
 
 from serfboard.errors import UsageError
 from serfboard.hostlists import MOST_HOSTS, expand_hosts
+from serfboard.ingest.columns import clock_seconds
 from serfboard.ingest.stamps import local_seconds
 
 SCHEDULER = "slurm"
@@ -27,9 +28,8 @@ _PER_CPU = 2**31
 
 def duration(text: pl.Expr) -> pl.Expr:
     """Seconds in `[[D-]HH:]MM:SS[.mmm]`; null for UNLIMITED, Partition_Limit and the like."""
-    parts = text.str.extract_groups(r"^(?:(?:([0-9]{1,6})-)?([0-9]{1,6}):)?([0-9]{1,6}):([0-9]{2}(?:\.[0-9]+)?)$")
-    days, hours, minutes, seconds = (parts.struct[at].cast(pl.Float64) for at in range(4))
-    return days.fill_null(0) * 86400 + hours.fill_null(0) * 3600 + minutes * 60 + seconds
+    sound = text.str.contains(r"^(?:(?:[0-9]{1,6}-)?[0-9]{1,6}:)?[0-9]{1,6}:[0-9]{2}(?:\.[0-9]+)?$")
+    return pl.when(sound).then(clock_seconds(text.str.replace("-", ":", literal=True)))
 
 
 def size(text: pl.Expr, plain: int = MEBIBYTE) -> pl.Expr:
@@ -38,9 +38,9 @@ def size(text: pl.Expr, plain: int = MEBIBYTE) -> pl.Expr:
     return text.str.extract(r"^([\d.]+)").cast(pl.Float64, strict=False) * unit
 
 
-def requested_memory(text: pl.Expr, cores: pl.Expr, nodes: pl.Expr) -> pl.Expr:
-    """Bytes for the whole job, from a ReqMem that may end in `c` (per CPU) or `n` (per node)."""
-    amount, flag = size(text), _PER_CPU * MEBIBYTE
+def requested_memory(text: pl.Expr, amount: pl.Expr, cores: pl.Expr, nodes: pl.Expr) -> pl.Expr:
+    """Bytes for the whole job, from a ReqMem that may end in `c` (per CPU) or `n` (per node), and its `size`."""
+    flag = _PER_CPU * MEBIBYTE
     return (
         pl.when(amount >= flag)
         .then((amount - flag) * cores)

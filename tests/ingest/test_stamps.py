@@ -24,7 +24,7 @@ local = datetime.fromisoformat
 def test_a_stamp_takes_the_reading_nearest_to_what_is_known(stamp, near, meant):
     near = near and epoch(near)
     assert local_seconds(local(stamp), BERLIN, near) == epoch(meant)
-    assert pl.select(epoch_of(pl.lit(local(stamp)), BERLIN, pl.lit(near, pl.Int64))).item() == epoch(meant)
+    assert epoch_of(pl.Series([local(stamp)]), BERLIN, pl.Series([near], dtype=pl.Int64)).item() == epoch(meant)
 
 
 @pytest.mark.parametrize(
