@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from serfboard.cli.ingest import named_targets
-from serfboard.cli.options import ConfigOption, StoreOption, open_store
+from serfboard.cli.options import ConfigOption, NoCollectOption, StoreOption, open_store
 from serfboard.cli.output import printable
 from serfboard.words import counted
 
@@ -16,7 +16,7 @@ def doctor(
         list[Path] | None,
         typer.Argument(metavar="[PATH]...", help="Logs to look at, beside the configured ones.", readable=False),
     ] = None,
-    no_collect: Annotated[bool, typer.Option("--no-collect", help="Run none of the scheduler's commands.")] = False,
+    no_collect: NoCollectOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:

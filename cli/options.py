@@ -32,6 +32,7 @@ OutputOption = Annotated[
     Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write here, replacing the file atomically.")
 ]
 YesOption = Annotated[bool, typer.Option("--yes", help="Do it. Without this, only show what would change.")]
+NoCollectOption = Annotated[bool, typer.Option("--no-collect", help="Run none of the scheduler's commands.")]
 LoadClusterOption = Annotated[
     str | None,
     typer.Option("--cluster", metavar="NAME", help='Default: the name that the files give, or else "default".'),

@@ -2,14 +2,17 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from serfboard.errors import SerfboardError, UsageError
+from serfboard.files import write_file
 
 if TYPE_CHECKING:
     import polars as pl
+
+_BINARY = ("pdf", "xlsx", "parquet")
 
 
 def printable(message: str) -> str:
@@ -22,23 +25,26 @@ def say(message: str) -> None:
 
 
 def emit(batches: Iterable["pl.DataFrame"], format: str | None, output: Path | None) -> None:
-    from serfboard.reports.exports import export_to_file, format_for, write_export
+    from serfboard.reports.exports import FORMATS, write_export
 
+    chosen = chosen_format(format, output, {name: known.suffix for name, known in FORMATS.items()})
+    write_output(lambda out: write_export(batches, chosen, out), output)
+
+
+def chosen_format(format: str | None, output: Path | None, suffixes: Mapping[str, str]) -> str:
+    """The one asked for; else by the file's ending; else a table on a terminal, and CSV elsewhere."""
     if output and str(output) != "-":
-        export_to_file(batches, format or format_for(output), output)
-        return
-    if format in ("xlsx", "parquet") and sys.stdout.isatty():
+        return format or next((name for name, suffix in suffixes.items() if suffix == output.suffix.lower()), "csv")
+    if format in _BINARY and sys.stdout.isatty():
         raise UsageError(f"{format} is not text; name a file with -o")
-    _to_stdout(lambda out: write_export(batches, format or ("table" if sys.stdout.isatty() else "csv"), out))
+    return format or ("table" if sys.stdout.isatty() else "csv")
 
 
-def emit_bytes(content: bytes, output: Path | None) -> None:
-    from serfboard.reports.exports import write_file
-
-    if output:
-        write_file(output, lambda out: out.write(content))
+def write_output(write: Callable[[IO[bytes]], object], output: Path | None) -> None:
+    if output and str(output) != "-":
+        write_file(output, write)
     else:
-        _to_stdout(lambda out: out.write(content))
+        _to_stdout(write)
 
 
 def _to_stdout(write: Callable[[IO[bytes]], object]) -> None:

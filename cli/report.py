@@ -10,6 +10,7 @@ import typer
 from serfboard.cli.options import ConfigOption, FormatOption, OutputOption, StoreOption, open_store
 from serfboard.cli.output import emit, say
 from serfboard.errors import SerfboardError, UsageError
+from serfboard.files import write_to_folder
 
 if TYPE_CHECKING:
     from serfboard.ingest.load import Summary, Target
@@ -43,7 +44,6 @@ def run(
     serfboard report run monthly -o /tmp/look
     serfboard report run monthly --period 2026-03 --send
     """
-    from serfboard.reports.folders import write_to_folder
     from serfboard.reports.scheduled.compose import compose
     from serfboard.reports.scheduled.delivery import deliver, files_of
     from serfboard.reports.scheduled.occasions import Occasion, period_at

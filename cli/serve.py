@@ -19,7 +19,14 @@ import typer
 
 from serfboard.cli.following import following
 from serfboard.cli.ingest import load_and_report, named_targets
-from serfboard.cli.options import ConfigOption, LoadClusterOption, LoadZoneOption, StoreOption, open_store
+from serfboard.cli.options import (
+    ConfigOption,
+    LoadClusterOption,
+    LoadZoneOption,
+    NoCollectOption,
+    StoreOption,
+    open_store,
+)
 from serfboard.cli.output import say
 from serfboard.cli.report import catch_up
 
@@ -50,7 +57,7 @@ def serve(
     cluster: LoadClusterOption = None,
     timezone: LoadZoneOption = None,
     no_browser: NoBrowserOption = False,
-    no_collect: Annotated[bool, typer.Option("--no-collect", help="Run none of the scheduler's commands.")] = False,
+    no_collect: NoCollectOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -99,7 +106,9 @@ def run_dashboard(
             # The demo may be given a site's own settings, and must not mail invented figures to its recipients.
             if store.settings.report and not invented:
                 arguments = (store, follower.stopping, partial(catch_up, store, lasting_targets(targets)))
-                threading.Thread(target=keep_running, args=arguments, name="reports", daemon=True).start()
+                reports = threading.Thread(target=keep_running, args=arguments, name="reports", daemon=True)
+                reports.start()
+                cleanup.callback(reports.join, 5)  # time to note a mail that went out, or it would go again
             say("\n".join(_greeting(server, store.settings.auth, host)))
             if browser and store.settings.auth.mode != "proxy":
                 _open_browser(server, cleanup)

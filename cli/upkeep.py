@@ -1,5 +1,6 @@
 """`init` and `backup`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 from serfboard.cli.options import ConfigOption, StoreOption, open_store
 from serfboard.cli.output import say
 from serfboard.errors import SerfboardError
+from serfboard.files import write_to_folder
 
 
 def init(
@@ -21,10 +23,7 @@ def init(
     serfboard init
     serfboard init --config /etc/serfboard.toml --store /var/lib/serfboard
     """
-    import os
-
     from serfboard.ingest.formats import COLLECTORS
-    from serfboard.reports.exports import write_file
     from serfboard.settings import Settings, settings_file
     from serfboard.settings.template import settings_text
 
@@ -34,11 +33,7 @@ def init(
     defaults = Settings()
     folder = Path(store or os.environ.get("SERFBOARD_STORE") or defaults.store).absolute()
     sources = [source for collector in COLLECTORS.values() for source in collector.sources_here()]
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise SerfboardError(f"{path.parent}: cannot be made ({error.strerror}); name another with --config") from None
-    write_file(path, lambda out: out.write(settings_text(folder, defaults.timezone.key, sources).encode()))
+    write_to_folder(path.parent, {path.name: settings_text(folder, defaults.timezone.key, sources).encode()})
     found = "Check it with `serfboard doctor`" if sources else "No scheduler was found here: fill in its [[source]]"
     say(f"Wrote {path}. {found}, then run `serfboard serve`.")
 

@@ -2,10 +2,15 @@
 
 import os
 import secrets
+import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from operator import methodcaller
 from pathlib import Path
+from typing import IO
+
+from serfboard.errors import SerfboardError
 
 PRIVATE_FOLDER = 0o770
 
@@ -42,3 +47,31 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
         sync(path.parent)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_file(path: Path, write: Callable[[IO[bytes]], object]) -> None:
+    """Replaces the file atomically, so that a failure leaves the old one. A pipe or a device is written to."""
+    try:
+        if path.exists() and not path.is_file():
+            with path.open("wb") as out:
+                write(out)
+            return
+        with replacing(path.resolve()) as temporary, temporary.open("wb") as out:
+            if path.exists():
+                shutil.copymode(path, temporary)
+            write(out)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise SerfboardError(
+            f"{path}: cannot be written ({error.strerror}); check that its folder exists, and has space and permission"
+        ) from None
+
+
+def write_to_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SerfboardError(f"{folder}: cannot be made ({error.strerror}); check the path and permissions") from None
+    for name, content in files.items():
+        write_file(folder / name, methodcaller("write", content))

@@ -1,10 +1,49 @@
-"""Counts and lists as people read them, alike on pages, in documents and on the terminal."""
+"""Figures and lists as people read them, alike on pages, in documents and on the terminal.
+
+What is unknown is a dash, never 0.
+"""
 
 from collections.abc import Sequence
 
+from serfboard.periods import DAY, HOUR
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+UNKNOWN = "–"
+NONE = "(none)"
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    if abs(value) >= 100 or value == round(value):
+        return f"{value:,.0f}"
+    if abs(value) < 0.005:
+        return "<0.01"
+    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.2f}"
+
+
+def counted(value: float, noun: str) -> str:
+    return f"{number(value)} {noun}{'' if value == 1 else 's'}"
+
+
+def percent(fraction: float | None, digits: int = 0) -> str:
+    if fraction is None:
+        return UNKNOWN
+    smallest = 10.0 ** -(digits + 2)
+    return f"<{smallest:.{digits}%}" if 0 < fraction < smallest / 2 else f"{fraction:,.{digits}%}"
+
+
+def duration(seconds: float | None) -> str:
+    """The two largest units."""
+    if seconds is None:
+        return UNKNOWN
+    whole = round(seconds)
+    if whole >= 2 * DAY and whole % DAY < HOUR:
+        return f"{whole // DAY:,} days"
+    for size, unit, smaller, part in ((DAY, "d", HOUR, "h"), (HOUR, "h", 60, "min"), (60, "min", 1, "s")):
+        if whole >= (2 * DAY if size == DAY else size):
+            rest = whole % size // smaller
+            return f"{whole // size:,} {unit} {rest} {part}" if rest else f"{whole // size:,} {unit}"
+    return f"{whole} s"
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:

@@ -1,47 +1,26 @@
-"""Numbers and times as people read them. What is unknown is a dash, never 0."""
+"""The words of the pages: those of `serfboard.words`, and sizes, jobs' names and times."""
 
 from dataclasses import dataclass
 
 from serfboard.periods import DAY, FOREVER, HOUR, Calendar, Period
+from serfboard.words import NONE, UNKNOWN, counted, duration, number, percent
 
-UNKNOWN = "–"
-NONE = "(none)"
+__all__ = [
+    "NONE",
+    "UNKNOWN",
+    "Clock",
+    "core_hours",
+    "count",
+    "duration",
+    "job_name",
+    "number",
+    "percent",
+    "shortened",
+    "size",
+]
+
+count = counted
 _SPAN_UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week"}
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return UNKNOWN
-    if abs(value) >= 100 or value == round(value):
-        return f"{value:,.0f}"
-    if abs(value) < 0.005:
-        return "<0.01"
-    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.2f}"
-
-
-def count(value: float, noun: str) -> str:
-    return f"{number(value)} {noun}{'' if value == 1 else 's'}"
-
-
-def percent(fraction: float | None, digits: int = 0) -> str:
-    if fraction is None:
-        return UNKNOWN
-    smallest = 10.0 ** -(digits + 2)
-    return f"<{smallest:.{digits}%}" if 0 < fraction < smallest / 2 else f"{fraction:,.{digits}%}"
-
-
-def duration(seconds: float | None) -> str:
-    """The two largest units."""
-    if seconds is None:
-        return UNKNOWN
-    whole = round(seconds)
-    if whole >= 2 * DAY and whole % DAY < HOUR:
-        return f"{whole // DAY:,} days"
-    for size, unit, smaller, part in ((DAY, "d", HOUR, "h"), (HOUR, "h", 60, "min"), (60, "min", 1, "s")):
-        if whole >= (2 * DAY if size == DAY else size):
-            rest = whole % size // smaller
-            return f"{whole // size:,} {unit} {rest} {part}" if rest else f"{whole // size:,} {unit}"
-    return f"{whole} s"
 
 
 def size(value: float | None) -> str:
@@ -101,7 +80,7 @@ class Clock:
         if period.unit:
             return period.name.replace("-", " ") if period.unit != "hour" else self.full(period.start)
         if period.name:
-            return f"Last {count(int(period.name[:-1]), _SPAN_UNITS[period.name[-1]]).removeprefix('1 ')}"
+            return f"Last {counted(int(period.name[:-1]), _SPAN_UNITS[period.name[-1]]).removeprefix('1 ')}"
         if period.end == FOREVER:
             return f"Since {self.brief(period.start)}"
         if period.start == 0:

@@ -18,9 +18,8 @@ def audit_log(snapshot: Snapshot) -> pl.DataFrame:
     ledger = read_ledger(snapshot)
     acts: list[tuple[Signature | None, str, str, str]] = []
     for statement in ledger.statements:
-        total = " and ".join(f"{amount} {currency}" for currency, amount in statement.totals.items())
-        acts += [(statement.closed, "closing", statement.number, total)]
-        acts += [(statement.voided, "voiding", statement.number, total)]
+        acts += [(statement.closed, "closing", statement.number, statement.total_text)]
+        acts += [(statement.voided, "voiding", statement.number, statement.total_text)]
     for credit in ledger.credits:
         what = f"credit {credit.number}, {credit.amount} {credit.currency} for {credit.payer}"
         acts += [(credit.granted, "credit", credit.month, what), (credit.withdrawn, "withdrawal", credit.month, what)]
@@ -31,4 +30,4 @@ def audit_log(snapshot: Snapshot) -> pl.DataFrame:
     ]
     exports = pl.DataFrame(list(read_audit(snapshot.folder)), schema=_SCHEMA)
     both = pl.concat([pl.DataFrame(rows, schema=_SCHEMA, orient="row"), exports]).sort("time", maintain_order=True)
-    return both.with_columns((pl.col("time") * 10**6).cast(pl.Datetime("us", "UTC")))
+    return both.with_columns(pl.from_epoch("time").dt.replace_time_zone("UTC"))

@@ -7,9 +7,9 @@ from typing import Any
 from serfboard.periods import HOUR, Calendar, Period
 from serfboard.queries.gaps import LONGEST_LIMIT, completeness, silences
 from serfboard.queries.selection import Selection
-from serfboard.reports.phrases import duration, moment, number
+from serfboard.reports.phrases import moment
 from serfboard.store import Snapshot
-from serfboard.words import counted, listing
+from serfboard.words import counted, duration, listing, number
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
 """Writes frames as files, a batch at a time, so that any number of rows fits in bounded memory."""
 
 import json
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import IO
 
 import polars as pl
@@ -13,7 +11,6 @@ import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from serfboard.errors import SerfboardError, UsageError, unknown_name
-from serfboard.files import replacing
 from serfboard.reports.spreadsheets import as_spreadsheet_text, write_workbook
 
 Batches = Iterable[pl.DataFrame]
@@ -116,40 +113,8 @@ FORMATS = {
 _WRITERS = {"table": _write_table} | {name: format.write for name, format in FORMATS.items()}
 
 
-def check_format(format: str) -> str:
+def write_export(batches: Batches, format: str, out: IO[bytes]) -> None:
     if format not in _WRITERS:
         raise UsageError(unknown_name("format", format, _WRITERS))
-    return format
-
-
-def format_for(path: Path) -> str:
-    return next((name for name, format in FORMATS.items() if format.suffix == path.suffix.lower()), "csv")
-
-
-def write_export(batches: Batches, format: str, out: IO[bytes]) -> None:
-    write = _WRITERS[check_format(format)]
     rest = iter(batches)
-    write(chain([next(rest)], rest), out)  # a query that fails does so before anything is written
-
-
-def export_to_file(batches: Batches, format: str, path: Path) -> None:
-    write_file(path, lambda out: write_export(batches, format, out))
-
-
-def write_file(path: Path, write: Callable[[IO[bytes]], object]) -> None:
-    """Replaces the file atomically, so that a failure leaves the old one. A pipe or a device is written to."""
-    try:
-        if path.exists() and not path.is_file():
-            with path.open("wb") as out:
-                write(out)
-            return
-        with replacing(path.resolve()) as temporary, temporary.open("wb") as out:
-            if path.exists():
-                shutil.copymode(path, temporary)
-            write(out)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise SerfboardError(
-            f"{path}: cannot be written ({error.strerror}); check that its folder exists, and has space and permission"
-        ) from None
+    _WRITERS[format](chain([next(rest)], rest), out)  # a query that fails does so before anything is written

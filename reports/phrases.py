@@ -1,43 +1,18 @@
-"""Numbers, dates and names as documents print them."""
+"""Amounts, dates and names as documents print them."""
 
 import hashlib
 import re
 import unicodedata
 from decimal import Decimal
 
-from serfboard.periods import DAY, HOUR, Calendar, Period
+from serfboard.periods import Calendar, Period
 
-UNKNOWN = "–"
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return UNKNOWN
-    return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:,.{1 if abs(value) >= 1 else 2}f}"
 
 
 def exact(value: Decimal | None) -> str:
     """With every digit, and a true minus sign."""
     return "" if value is None else f"{value:,f}".replace("-", "−")
-
-
-def percent(fraction: float | None) -> str:
-    if fraction is None:
-        return UNKNOWN
-    return "<1%" if 0 < fraction < 0.005 else f"{fraction:.0%}"
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return UNKNOWN
-    if seconds < 60:
-        return f"{seconds:.0f} s"
-    if (minutes := round(seconds / 60)) < 60:
-        return f"{minutes} min"
-    if seconds < 2 * DAY:
-        return f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")
-    return "{} d {} h".format(*divmod(round(seconds / HOUR), 24)).removesuffix(" 0 h")
 
 
 def moment(calendar: Calendar, at: int) -> str:

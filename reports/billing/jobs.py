@@ -36,7 +36,7 @@ def charged_runs(
     paths = {source.id: source.path for source in snapshot.manifest.sources.values()}
     hours, rate = pl.col("seconds").cast(pl.Float64) / HOUR, pl.col("price").cast(pl.Float64)
     return (
-        rows.with_columns((pl.col("started", "ended") * 10**6).cast(pl.Datetime("us", "UTC")))
+        rows.with_columns(pl.from_epoch(pl.col("started", "ended")).dt.replace_time_zone("UTC"))
         .select(
             "payer",
             pl.col("cluster_today").alias("cluster"),

@@ -11,9 +11,9 @@ from serfboard.reports.billing.money import places_of
 from serfboard.reports.billing.pricing import Pricing
 from serfboard.reports.billing.statement import KINDS, ROUNDING, Line, Statement, totals
 from serfboard.reports.billing.terms import Rate, Terms
-from serfboard.reports.phrases import UNKNOWN, exact, month_title, one_line, span
+from serfboard.reports.phrases import exact, month_title, one_line, span
 from serfboard.store import Snapshot
-from serfboard.words import counted
+from serfboard.words import UNKNOWN, counted
 
 RESOURCE_TITLES = {
     "core_hour": "Core-hours",

@@ -91,6 +91,10 @@ class Statement:
         """By currency. There are two only when a late record reaches back to before a change of currency."""
         return totals(self.lines) or {self.terms.currency: round(Decimal(0), self.terms.places)}
 
+    @property
+    def total_text(self) -> str:
+        return " and ".join(f"{amount} {currency}" for currency, amount in self.totals.items())
+
     def of(self, payer: str | None) -> "Statement":
         if payer is None:
             return self

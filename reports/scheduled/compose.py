@@ -11,13 +11,13 @@ from serfboard.queries.selection import data_span
 from serfboard.queries.usage import usage
 from serfboard.queries.views import view_named
 from serfboard.reports.caveats import caveats
-from serfboard.reports.phrases import duration, moment, number, one_line, percent, period_title, span
+from serfboard.reports.phrases import moment, one_line, period_title, span
 from serfboard.reports.scheduled import sections
 from serfboard.reports.scheduled.content import Content, Figure
 from serfboard.reports.scheduled.parts import selection_of
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Snapshot
-from serfboard.words import counted, listing
+from serfboard.words import NONE, counted, duration, listing, number, percent
 
 _TOTALS = ("core_hours", "gpu_hours", "jobs", "active_users", "utilization", "median_wait_seconds", "p90_wait_seconds")
 
@@ -45,9 +45,7 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
 
     detail = replace(selection, by=report.by, measures=report.measures)
     detailed = view_named("usage").frame(snapshot, detail)
-    own = [
-        f"{key} {listing([one_line(v) or '(none)' for v in selection.values(key)])}" for key in sorted(selection.keys)
-    ]
+    own = [f"{key} {listing([one_line(v) or NONE for v in selection.values(key)])}" for key in sorted(selection.keys)]
     clusters = [selection.cluster] if selection.cluster else selection.values("cluster") or snapshot.clusters
     provisional = any(caveat.provisional for caveat in found)
     title = one_line(report.title) + ("" if part is None else f": {one_line(part) or f'no {report.split}'}")

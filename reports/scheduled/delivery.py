@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import asdict
 
 from serfboard.errors import SerfboardError
+from serfboard.files import write_to_folder
 from serfboard.periods import Period
-from serfboard.reports.folders import write_to_folder
 from serfboard.reports.scheduled.compose import compose
 from serfboard.reports.scheduled.content import Content
 from serfboard.reports.scheduled.files import mail_body, report_file, report_file_name

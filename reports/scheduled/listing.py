@@ -85,7 +85,7 @@ def report_list(snapshot: Snapshot, now: int) -> pl.DataFrame:
         "detail": pl.String(),
     }
     frame = pl.DataFrame(rows, schema=schema, orient="row")
-    return frame.with_columns((pl.col("due", "attempted") * 10**6).cast(pl.Datetime("us", "UTC")))
+    return frame.with_columns(pl.from_epoch(pl.col("due", "attempted")).dt.replace_time_zone("UTC"))
 
 
 def kept_file(snapshot: Snapshot, edition: int, name: str) -> bytes:

@@ -12,10 +12,10 @@ from serfboard.queries.measures import MEASURES
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage import usage
 from serfboard.queries.utilization import utilization
-from serfboard.reports.phrases import UNKNOWN, duration, month_title, number, one_line, percent
+from serfboard.reports.phrases import month_title, one_line
 from serfboard.reports.scheduled.content import Chart, Section, Series, Table
 from serfboard.store import Snapshot
-from serfboard.words import counted, listing
+from serfboard.words import NONE, UNKNOWN, counted, duration, listing, number, percent
 
 TOP = 10
 MOST_ROWS = 40
@@ -200,7 +200,7 @@ def _figure(measure: str, value: float | None) -> str:
 
 
 def _name(value: object) -> str:
-    return "(none)" if value is None else one_line(str(value))
+    return NONE if value is None else one_line(str(value))
 
 
 def _steps(snapshot: Snapshot, selection: Selection) -> tuple[str, list[str]]:

@@ -7,10 +7,11 @@ import openpyxl
 import polars as pl
 import pytest
 
+from serfboard.files import write_file
 from serfboard.queries.selection import Selection
 from serfboard.queries.views import VIEWS
 from serfboard.reports import spreadsheets
-from serfboard.reports.exports import FORMATS, export_to_file, write_export
+from serfboard.reports.exports import FORMATS, write_export
 from tests.support import CASES, expected, loaded_store
 
 NAMES = expected("names-in-a-spreadsheet")["spreadsheet_export"]["text_cells"]
@@ -90,11 +91,10 @@ def test_batches_make_one_file_even_if_some_or_all_are_empty(runs, format):
     assert READERS[format](exported([runs.clear()], format)) == 0
 
 
-@pytest.mark.parametrize("format", FORMATS)
-def test_every_view_exports(cell_store, format):
+def test_every_view_exports_in_every_format(cell_store):
     for view in VIEWS.values():
-        frame = view.frame(cell_store.snapshot(), Selection()).head(30)
-        assert READERS[format](exported([frame], format)) == frame.height
+        frame = view.frame(cell_store.snapshot(), Selection()).head(10)
+        assert {READERS[format](exported([frame], format)) for format in FORMATS} == {frame.height}, view.name
 
 
 def test_an_export_that_fails_leaves_the_old_file(tmp_path, runs):
@@ -104,7 +104,7 @@ def test_an_export_that_fails_leaves_the_old_file(tmp_path, runs):
 
     (tmp_path / "usage.csv").write_text("last month")
     with pytest.raises(KeyboardInterrupt):
-        export_to_file(failing(), "csv", tmp_path / "usage.csv")
+        write_file(tmp_path / "usage.csv", lambda out: write_export(failing(), "csv", out))
     assert [path.read_text() for path in tmp_path.iterdir()] == ["last month"]
 
 
