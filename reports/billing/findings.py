@@ -8,6 +8,8 @@ import polars as pl
 from serfboard.periods import DAY, HOUR
 from serfboard.queries.charges import usage_between
 from serfboard.queries.selection import Selection
+from serfboard.reports.billing.drafts import next_open_month
+from serfboard.reports.billing.layout import amounts
 from serfboard.reports.billing.ledger import read_ledger
 from serfboard.reports.billing.payers import tidy
 from serfboard.reports.billing.pricing import Pricing
@@ -15,14 +17,16 @@ from serfboard.reports.billing.statement import Statement, totals
 from serfboard.reports.billing.terms import UNMAPPED, first_billed_month, month_after
 from serfboard.reports.caveats import Caveat, caveats
 from serfboard.reports.pdf import unprintable
-from serfboard.reports.phrases import exact, number
+from serfboard.reports.phrases import exact
 from serfboard.store import Snapshot
-from serfboard.words import listing
+from serfboard.words import listing, number
+
+_SETTINGS = {"gpu_hour": "gpu_resource", "memory_gb_hour": "memory_resource"}
 
 
 def findings(snapshot: Snapshot, statement: Statement) -> list[Caveat]:
     found = caveats(snapshot, statement.terms.period, Selection(timezone=statement.terms.calendar.zone))
-    for check in (_in_the_lines, _in_the_settings, _in_the_mapping, _in_earlier_months):
+    for check in (_in_the_lines, _in_the_credits, _in_the_settings, _in_the_mapping, _in_earlier_months):
         found += check(snapshot, statement)
     return found
 
@@ -32,6 +36,10 @@ def _in_the_lines(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
     used = [line for line in statement.lines if line.kind == "usage"]
     if not used:
         yield Caveat("empty", f"Nothing that is charged ran in {month}.")
+    priced = {rate.resource for rate in statement.terms.rates if rate.price}
+    for resource in sorted(priced & _SETTINGS.keys() - {line.resource for line in used}) if used else ():
+        text = f"A rate prices {resource}, but no charged run in {month} states any."
+        yield Caveat("rate", f"{text} If some did use it, check {_SETTINGS[resource]} in the [[source]].")
     if unmapped := [line for line in used if line.payer == UNMAPPED]:
         keys = statement.terms.payer_keys or ["project"]
         rows = Pricing(snapshot, [month], columns=[*keys, "user"]).rows(month).filter(payer=UNMAPPED)
@@ -43,6 +51,11 @@ def _in_the_lines(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
         amount = exact(totals(unmapped)[statement.terms.currency])
         yield Caveat("unmapped", f"Usage worth {amount} {statement.terms.currency} has no payer: {listing(names)}.")
     adjusted = [line for line in statement.lines if line.kind == "adjustment" and line.usage_period != month]
+    if late := [line for line in adjusted if line.payer == UNMAPPED and line.seconds and line.seconds > 0]:
+        months = listing(sorted({line.usage_period for line in late}))
+        worth = " and ".join(amounts(totals(late)))
+        text = f"Late usage worth {worth} has no payer under the frozen terms of {months}."
+        yield Caveat("unmapped", f"{text} Today's mapping applies only if that month is voided and closed again.")
     if shrunk := sorted({line.usage_period for line in adjusted if line.seconds and line.seconds < 0}):
         text = f"Usage that was billed for {listing(shrunk)} is no longer in the store, and is paid back."
         yield Caveat("refund", f"{text} If a source was forgotten by mistake, load it again first.")
@@ -52,6 +65,20 @@ def _in_the_lines(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
     if names := unprintable(statement.payers):
         text = f"No font on this machine can print {listing(names)} in the PDF. Install one, such as Noto Sans CJK."
         yield Caveat("font", text)
+
+
+def _in_the_credits(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
+    """A credit that has shrunk to nothing, as when its payer was renamed in the mapping, leaves no line to tell."""
+    ledger = read_ledger(snapshot)
+    for credit in ledger.credits:
+        if credit.withdrawn or next_open_month(snapshot, credit.month) != statement.month:
+            continue
+        earlier = [line.amount for line in ledger.billed(credit.month) if line.credit == credit.number]
+        new = [line.amount for line in statement.lines if line.credit == credit.number]
+        if (new or not earlier) and (given := 0 * credit.amount - sum([*earlier, *new])) < credit.amount:
+            text = f"Credit {credit.number} for {credit.payer} is cut from {credit.amount} to {given} {credit.currency}"
+            cure = "If its usage now goes to another payer, withdraw it and give it anew."
+            yield Caveat("credit", f"{text}, since the charge for {credit.month} has shrunk. {cure}")
 
 
 def _in_the_settings(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
@@ -86,7 +113,9 @@ def _in_the_mapping(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat
 
 def _in_earlier_months(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
     calendar, closed = snapshot.settings.calendar, read_ledger(snapshot).closed
-    skipped, month = {}, first_billed_month(snapshot.settings)
+    first = first_billed_month(snapshot.settings)
+    # With no `start`, replacing the earliest rate moves the first billed month, perhaps past an open one.
+    skipped, month = {}, first if snapshot.settings.billing.start else min([first, *closed])
     while month < statement.month:
         if month not in closed:
             skipped[month] = calendar.period(month)
@@ -99,7 +128,7 @@ def _in_earlier_months(snapshot: Snapshot, statement: Statement) -> Iterator[Cav
     waiting = [
         f"{month} ({number(hours.get(period.start, 0))} core-hours)"
         for month, period in skipped.items()
-        if hours.get(period.start) or month_after(month, -1) in closed
+        if hours.get(period.start) or (month >= first and month_after(month, -1) in closed)
     ]
     if waiting:
         text = (

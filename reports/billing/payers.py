@@ -4,14 +4,13 @@ import csv
 import io
 import re
 import unicodedata
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
 from difflib import get_close_matches
 from pathlib import Path
 
 from serfboard.errors import SettingsError, UsageError
 from serfboard.periods import FOREVER, Calendar
+from serfboard.reports.billing.dates import read_moment
 from serfboard.settings.billing import PAYER_KEYS
 from serfboard.text import decode_text
 
@@ -20,7 +19,8 @@ _COLUMNS = {
     **dict.fromkeys(("from", "valid from", "effective from", "start", "start date", "since"), "from"),
     **dict.fromkeys(("until", "valid until", "valid to", "to", "end", "end date"), "until"),
 }
-_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+# Passed over as a further column, one of these would let a row take the usage of others too.
+_MEANT = {"username": "user", "user name": "user", "login": "user", "partition": "queue", "unix group": "group"}
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,7 @@ def _check_header(place: str, header: list[str]) -> None:
         if name in _COLUMNS and header.count(name) > 1:
             raise SettingsError(f"{place}: two columns mean `{name}`; remove one")
         near = [] if name in _COLUMNS else get_close_matches(name, _COLUMNS, n=1, cutoff=0.8)
+        near = [_MEANT[name]] if name in _MEANT else near
         if near and _COLUMNS[near[0]] not in header:
             raise SettingsError(f'{place}: unknown column "{name}"; did you mean "{near[0]}"?')
 
@@ -111,41 +112,8 @@ def _rule(header: list[str], cells: list[str], calendar: Calendar, date_order: s
         for name, value in row.items():
             if name not in _COLUMNS and re.fullmatch(r"\d{1,4}([-./])\d\d?\1\d{1,4}", value):
                 raise UsageError(f'the column "{name}" holds a date; name it `from` or `until`, or remove it')
-    start = _moment(row["from"], calendar, date_order) if row.get("from") else 0
-    end = _moment(row["until"], calendar, date_order, days_later=1) if row.get("until") else FOREVER
+    start = read_moment(row["from"], calendar, date_order) if row.get("from") else 0
+    end = read_moment(row["until"], calendar, date_order, days_later=1) if row.get("until") else FOREVER
     if start >= end:
         raise UsageError(f"until ({row['until']}) is before from ({row.get('from')}); swap them")
     return PayerRule(match, row["payer"], start, end)
-
-
-def _moment(text: str, calendar: Calendar, date_order: str | None, days_later: int = 0) -> int:
-    # Spreadsheets add a time of midnight to what was typed as a day.
-    day = re.sub(r"[ T](0?0:00(:00(\.0+)?)?|12:00(:00)? ?AM)$", "", text, flags=re.IGNORECASE)
-    if re.match(r"\d{4}-\d\d-\d\d[T ]\d", day):
-        return calendar.moment(day)
-    try:
-        found = _day(day, date_order)
-    except ValueError:
-        raise UsageError(f'"{text}" is not a date; write it like 2026-03-14') from None
-    # The last day of the year 9999 is how people write "no end".
-    return FOREVER if found.year == 9999 else calendar.midnight(found + timedelta(days_later))
-
-
-def _day(text: str, date_order: str | None) -> date:
-    if match := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text):
-        return date(*map(int, match.groups()))
-    if match := re.fullmatch(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)", text):
-        first, second, short_year = int(match[1]), int(match[3]), len(match[4]) == 2
-        year = int(match[4]) + 2000 * short_year
-        either_way = match[2] != "." and first != second and max(first, second) <= 12
-        if date_order is None and (short_year or either_way):
-            raise UsageError(
-                f'"{text}" can be read in more than one way; write it like 2026-03-14, '
-                'or set date_order = "dmy" or "mdy" under [billing]'
-            )
-        month_first = date_order == "mdy" if date_order else second > 12
-        return date(year, first, second) if month_first else date(year, second, first)
-    for pattern in _NAMED_MONTHS:
-        with suppress(ValueError):
-            return datetime.strptime(re.sub(r"[-,. ]+", " ", text), pattern).date()  # noqa: DTZ007
-    raise ValueError(text)

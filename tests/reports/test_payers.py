@@ -62,6 +62,7 @@ def test_the_settings_can_say_which_number_is_the_day(tmp_path, order, day):
         ("user,payer\na,Smith, Jones", "more cells than the header"),
         ('user,payer\na,"A\nb,B\n', "check the quotes"),
         ("user,payer,untill\na,A,", 'did you mean "until"'),
+        ("project,Username,payer\ntides,alder,A", 'did you mean "user"'),
         ("user,payer,ab\na,A,2025-03-01", 'the column "ab" holds a date'),
         ("user,payer,from,bis\na,A,,2025-03-01", 'the column "bis" holds a date'),
         ("user,cost center\na,A", "found no header row"),
