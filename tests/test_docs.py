@@ -1,10 +1,7 @@
 """The manual names everything that a script can depend on, and names it rightly."""
 
-import os
 import re
 import shlex
-import subprocess
-import sys
 
 import pytest
 from pydantic import BaseModel
@@ -18,6 +15,7 @@ from serfboard.queries.selection import Selection
 from serfboard.queries.views import VIEWS
 from serfboard.settings import Settings
 from serfboard.settings.loading import models_in
+from tests.cli.command import call
 from tests.support import ROOT, loaded_store
 
 DOCS = sorted((ROOT / "docs").glob("*.md"))
@@ -105,6 +103,5 @@ def test_the_readmes_commands_work(tmp_path, cell_a):
     assert len(commands) == 4
     for command in commands:
         arguments = shlex.split(command.replace("$SGE_ROOT/default", str(cell_a / "config")), comments=True)
-        environment = os.environ | {"XDG_CONFIG_HOME": str(tmp_path), "SERFBOARD_STORE": str(store.folder)}
-        subprocess.run([f"{sys.prefix}/bin/serfboard", *arguments], env=environment, check=True)
+        call(*arguments, env={"XDG_CONFIG_HOME": str(tmp_path), "SERFBOARD_STORE": str(store.folder)})
     assert (tmp_path / "serfboard/serfboard.toml").exists()

@@ -11,6 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from serfboard.reports.billing.ledger import read_ledger
+from serfboard.reports.phrases import month_title
+from serfboard.store import Store
+from tests.reports.books import pdf_text
 from tests.support import ROOT
 
 
@@ -42,9 +46,9 @@ def test_only_the_one_package_is_installed_and_with_all_its_files(installed):
         assert [path for path in layer.rglob("*.*") if not (place / path.relative_to(layer)).exists()] == []
 
 
-def test_the_installed_command_serves_the_demo(installed):
+def test_the_installed_command_serves_the_demo_with_two_closed_months_and_a_report(installed, tmp_path):
     folder, _ = installed
-    command = [Path(folder, "env/bin/serfboard"), "demo", "--no-browser", "--port", "0"]
+    command = [Path(folder, "env/bin/serfboard"), "demo", "--no-browser", "--port", "0", "--store", tmp_path]
     with subprocess.Popen(command, cwd="/", stderr=subprocess.PIPE, text=True) as demo:
         try:
             url = next(found[1] for line in demo.stderr if (found := re.search(r"Serving on (http\S+?)/? ", line)))
@@ -53,3 +57,8 @@ def test_the_installed_command_serves_the_demo(installed):
         finally:
             demo.terminate()
     assert demo.returncode == 0
+    store = Store.at(tmp_path)
+    _, (month, latest) = read_ledger(store.snapshot()).closed.items()
+    assert month == store.settings.calendar.period("last-month").name
+    assert {line.kind for line in latest.lines} == {"usage", "credit"}
+    assert month_title(month) in pdf_text((tmp_path / f"reports/monthly-{month}.pdf").read_bytes())

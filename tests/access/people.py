@@ -68,8 +68,8 @@ def people(store, **site):
 def visit(url):
     data = {"url": url, "dark": False, "width": 1440, "height": 900}
     return {
-        "output": "shell.children",
-        "outputs": {"id": "shell", "property": "children"},
+        "output": "shell.page",
+        "outputs": {"id": "shell", "property": "page"},
         "inputs": [{"id": "visit", "property": "data", "value": data}],
     }
 

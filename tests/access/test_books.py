@@ -6,10 +6,8 @@ import re
 
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 from serfboard.access import login_name
-from serfboard.cli.main import app as command
 from serfboard.dashboard.forgery import FIELD, form_token
 from serfboard.reports.audit import audit_log
 from serfboard.reports.billing.ledger import read_ledger
@@ -18,6 +16,7 @@ from serfboard.store import Store
 from serfboard.store.audit import AUDIT
 from serfboard.store.upkeep import back_up
 from tests.access.people import march_store, named, people
+from tests.cli.command import call
 from tests.reports.books import load_runs, run
 
 PAGE, CLOSE, CREDIT = "/billing?month=2025-03", "/api/v1/billing/close", "/api/v1/billing/credit"
@@ -94,10 +93,10 @@ def test_exports_are_recorded_with_no_commit_and_the_log_survives_a_crash_and_a_
     with (store.folder / AUDIT).open("a") as log:
         log.write('{"time": 17')
     as_("fiona").get("/api/v1/billing/credits.xlsx")
-    assert CliRunner().invoke(command, ["sql", "SELECT 1", "--store", store.folder]).exit_code == 0
+    call("sql", "SELECT 1", "--store", store.folder)
     back_up(store, tmp_path / "copy")
     assert store.snapshot().version == version
-    listed = CliRunner().invoke(command, ["audit", "--store", tmp_path / "copy"]).stdout
+    listed = call("audit", "--store", tmp_path / "copy").stdout
     assert [row[1:] for row in csv.reader(io.StringIO(listed))][1:] == [
         ["bodhi", "export", "sources.csv", "cluster=default"],
         ["fiona", "export", "billing/credits.xlsx", ""],
@@ -119,7 +118,7 @@ def test_pseudonyms_keep_the_figures_and_hold_for_one_store_and_its_backup(tmp_p
     assert all(re.fullmatch("user-[0-9a-f]{12}", name) for name in hours)
 
     back_up(store, tmp_path / "copy")
-    text = CliRunner().invoke(command, ["export", "runs", "--pseudonymize", "--store", tmp_path / "copy"]).stdout
+    text = call("export", "runs", "--pseudonymize", "--store", tmp_path / "copy").stdout
     runs = {row["job_id"]: row for row in csv.DictReader(io.StringIO(text))}
     assert named(text, ["alder", "bodhi", "tides", "moorings", "lab", str(tmp_path)]) == set()
     assert hours[runs["9001"]["user"]] == 40

@@ -62,6 +62,8 @@ ROLES = {"bodhi": "user", "lena": "lead", "fiona": "finance", "sam": "support"}
 # Columns that name someone or quote a log. All others must be the same for everyone.
 PERSONAL = {"user", "group", "account", "project", "department", "name", "category", "comment", "note", "object"}
 PERSONAL |= {"cause_reservation", "resource", "actor", "detail", "source", "reason", "text"}
+# Parameters that only choose among what a page shows without them.
+NARROWING = {"period", "from", "to", "sort", "page", "cluster", "task", "run", "queue", "host", "outcome", "measure"}
 NARROWED = {"runs", "fairshare", "share_history", "categories", "attention"}
 
 
@@ -156,11 +158,8 @@ def page_texts(person, *, following):
         yield url, (text := person.page(url))
         for link in re.findall(r'"href": "(/(?!api/)[^"]*)"', text) if following else ():
             path, parameters = urlsplit(link).path, parse_qsl(urlsplit(link).query)
-            kinds = {(path, name, value if name == "show" else None) for name, value in parameters}
             kinds = {
-                kind
-                for kind in kinds
-                if kind[1] not in ("period", "from", "to", "sort", "page", "cluster", "task", "run")
+                (path, name, value if name == "show" else None) for name, value in parameters if name not in NARROWING
             }
             if kinds - tried:
                 tried |= kinds
@@ -182,14 +181,15 @@ def test_nothing_names_what_the_role_may_not_see(store, as_, views_of, name):
 
 
 def test_the_same_search_finds_every_one_of_those_names_for_those_who_may_see_them(store, as_, views_of):
-    texts = [answer.text for answer in views_of("sam").values()] + [text for _, text in route_texts(store, as_("ada"))]
+    books = ("audit.csv", "billing/credits.csv")
+    texts = [answer.text for answer in views_of("sam").values()] + [as_("ada").get(f"/api/v1/{n}").text for n in books]
     everything = set().union(*HIDDEN.values())
     assert named(" ".join(texts), everything) == everything
 
 
 def test_the_callback_that_draws_pages_is_the_only_one(as_):
     callbacks = as_("ada").get("/_dash-dependencies").json
-    assert [one["output"] for one in callbacks if not one["clientside_function"]] == ["shell.children"]
+    assert [one["output"] for one in callbacks if not one["clientside_function"]] == ["shell.page"]
 
 
 def test_every_figure_is_the_same_for_a_user_as_for_support(as_, views_of):
@@ -222,7 +222,7 @@ def test_each_role_sees_its_own_usage_and_the_rest_as_one_row(as_):
 @pytest.mark.parametrize("condition", ["user=alder", "project=tides", "name=moorings", "category=-l h_rt=172800"])
 def test_a_filter_cannot_probe_for_a_hidden_value(as_, condition):
     assert as_("ada").rows("usage", f"where={condition}")[0]["runs"] >= 2
-    assert as_("stranger").rows("usage", f"where={condition}") == as_("ada").rows("usage", "where=user=nobody")
+    assert not any(as_("stranger").rows("usage", f"where={condition}")[0].values())
 
 
 def test_a_user_sees_their_own_share_and_the_rest_summed(as_):

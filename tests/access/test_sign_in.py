@@ -5,9 +5,7 @@ from urllib.error import HTTPError
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
-from typer.testing import CliRunner
 
-from serfboard.cli.main import app as command
 from serfboard.cli.serve import _greeting
 from serfboard.dashboard.app import create_app
 from serfboard.dashboard.guard import OPEN
@@ -16,6 +14,7 @@ from serfboard.dashboard.visit import Site
 from serfboard.errors import SettingsError
 from serfboard.settings import load_settings
 from tests.access.people import ROLES, SECRET, Person, visit
+from tests.cli.command import call
 from tests.support import new_store, running, served_at, write
 
 TOKEN = '[auth]\nmode = "token"\ntoken_file = "proxy.secret"\n'
@@ -90,7 +89,7 @@ def test_the_link_is_traded_for_a_cookie_that_does_not_hold_it(tmp_path):
 
 def test_init_writes_token_mode_and_serve_then_prints_a_link_that_signs_in(tmp_path):
     config = tmp_path / "serfboard.toml"
-    assert CliRunner().invoke(command, ["init", "--config", config, "--store", tmp_path / "store"]).exit_code == 0
+    call("init", "--config", config, "--store", tmp_path / "store")
     assert load_settings(config).auth.mode == "token"
     options = ("--port", "0", "--prefix", "hpc", "--no-browser", "--no-collect")
     with running("serve", "--config", write(config, 'store = "s"\n[auth]\nmode = "token"\n'), *options) as server:

@@ -1,19 +1,17 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
+
+from tests.cli.command import call
+from tests.reports.books import no_catalog
 
 
 @pytest.fixture
-def serfboard(tmp_path):
-    """Runs the installed command in `tmp_path`, on the store `store` there."""
+def serfboard(tmp_path, monkeypatch):
+    """Runs the command in `tmp_path`, on the store `store` there."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments, **options: call(*arguments, "--store", "store", **options)
 
-    def run(*arguments, status=0, **options):
-        command = [Path(sys.executable).with_name("serfboard"), *arguments, "--store", "store"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", timeout=120, **options)
-        assert "Traceback" not in done.stderr
-        assert done.returncode == status, done.stderr
-        return done
 
-    return run
+@pytest.fixture(autouse=True)
+def _without_catalog():
+    with no_catalog():
+        yield

@@ -1,17 +1,11 @@
 import csv
 import os
 import pty
-import shutil
 import subprocess
 import sys
 from decimal import Decimal
 from pathlib import Path
 
-from serfboard.cli.demo_books import keep_books, write_settings
-from serfboard.reports.billing.ledger import read_ledger
-from serfboard.settings import load_settings
-from serfboard.store import Store
-from tests.conftest import DEMO_NOW
 from tests.reports.books import billing, pdf_text, rate, run, store_with
 from tests.support import CASES, expected, ingest, loaded_store
 
@@ -29,7 +23,7 @@ def test_rate_change_and_late_record(serfboard, tmp_path):
     store = loaded_store(tmp_path, case / "accounting", settings=settings)
 
     assert "bill preview 2025-03" in serfboard("bill", "show", "2025-03", *CONFIG, status=1).stderr
-    closed = serfboard("bill", "close", "2025-03", *CONFIG, stdin=subprocess.DEVNULL)
+    closed = serfboard("bill", "close", "2025-03", *CONFIG)
     assert "Check: The data of default ends on 2025-03-16 06:00" in closed.stderr
     assert f"{want['march_total']} EUR" in closed.stderr
     march = serfboard("bill", "show", "2025-03", *CONFIG)
@@ -67,14 +61,3 @@ def test_on_a_terminal_a_closing_with_findings_can_be_declined(tmp_path):
     os.close(theirs)
     assert "Close 2025-03 all the same?" in shown
     assert (done.returncode, store.manifest().version) == (1, version)
-
-
-def test_the_demo_has_rates_closed_months_and_a_report(simulated_store, tmp_path):
-    shutil.copytree(simulated_store.folder, tmp_path / "store")
-    write_settings(tmp_path, DEMO_NOW)
-    store = Store(load_settings(tmp_path / "serfboard.toml", tmp_path / "store"))
-    keep_books(store, DEMO_NOW)
-    closed = read_ledger(store.snapshot()).closed
-    assert list(closed) == ["2026-10", "2026-11"]
-    assert {line.kind for line in closed["2026-11"].lines} == {"usage", "credit"}
-    assert "November 2026" in pdf_text((tmp_path / "reports/monthly-2026-11.pdf").read_bytes())

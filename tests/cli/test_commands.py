@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support import CASES, record, write
+from tests.support import CASES, new_store, record, write
 
 T = 1741593600
 
@@ -72,10 +72,17 @@ def test_a_mistake_gets_a_message_and_makes_no_store(serfboard, tmp_path, argume
     assert not (tmp_path / "store").exists()
 
 
-def test_piping_into_head_is_quiet(simulated_store):
-    command = f"set -o pipefail; {sys.prefix}/bin/serfboard export runs --store {simulated_store.folder} | head -1"
-    done = subprocess.run(["bash", "-c", command], capture_output=True, text=True, check=True)
-    assert (done.stdout[:15], done.stderr) == ("cluster,job_id,", "")
+def test_as_a_process_a_mistake_gives_one_line_and_its_status(tmp_path):
+    command = [f"{sys.prefix}/bin/serfboard", "forget", "--store", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (2, "serfboard: give either --cluster NAME or --source PATH\n")
+
+
+def test_piping_into_head_is_quiet(tmp_path):
+    store = new_store(tmp_path)
+    command = f"{sys.prefix}/bin/serfboard sql 'FROM range(1000000)' --store {store.folder} | head -1"
+    done = subprocess.run(["bash", "-o", "pipefail", "-c", command], capture_output=True, text=True, check=True)
+    assert (done.stdout, done.stderr) == ("range\n", "")
 
 
 def test_help_imports_nothing_heavy():
@@ -83,3 +90,22 @@ def test_help_imports_nothing_heavy():
         "import sys, serfboard.cli.main; print(*{'polars', 'duckdb', 'dash', 'pydantic', 'numpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_thread_that_is_still_in_a_query_does_not_abort_the_exit():
+    code = """if True:
+        import atexit, threading, duckdb
+        from serfboard.cli.leaving import leaving_cleanly
+        def ask(connection):
+            while True:
+                connection.execute("SELECT sum(n) FROM range(10000) t(n)").fetchall()
+                asked.set()
+        with leaving_cleanly():
+            atexit.register(print, "tidied")
+            asked = threading.Event()
+            threading.Thread(target=ask, args=[duckdb.connect()], daemon=True).start()
+            asked.wait()
+            raise SystemExit(3)
+    """
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (3, "tidied\n", "")

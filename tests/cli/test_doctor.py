@@ -1,4 +1,3 @@
-import os
 import re
 import tomllib
 
@@ -25,28 +24,29 @@ def cell(folder, cell_a, schedule=None, **settings):
 
 
 @pytest.mark.parametrize(
-    ("settings", "schedule", "fault", "cure"),
+    ("settings", "schedule", "faults_and_cures"),
     [
-        ({"params": "none"}, None, "MONITOR=1 is not set", "params MONITOR=1"),
-        ({"max_reservation": 0}, "::::::::\n" * 3, "max_reservation is 0", "max_reservation 32"),
-        ({}, RUNNING.format(60), "No job has a reservation", "qsub -R y"),
+        (
+            {"params": "none"},
+            None,
+            ["MONITOR=1 is not set", "params MONITOR=1", "reporting may be off", "reporting=true"],
+        ),
+        ({"max_reservation": 0}, "::::::::\n" * 3, ["max_reservation is 0", "max_reservation 32"]),
         (
             {"default_duration": "INFINITY"},
             RUNNING.format(2**32 - 1 - T),
-            "never ends in the plan",
-            "default_duration 24",
+            ["never ends in the plan", "default_duration 24", "No job has a reservation", "qsub -R y"],
         ),
-        ({"params": "none"}, None, "reporting may be off", "reporting=true"),
     ],
 )
 def test_doctor_and_the_schedule_page_say_why_there_is_no_future(
-    serfboard, tmp_path, cell_a, settings, schedule, fault, cure
+    serfboard, tmp_path, cell_a, settings, schedule, faults_and_cures
 ):
     folder = cell(tmp_path, cell_a, schedule, **settings)
     printed = serfboard("doctor", folder, "--no-collect").stdout
     assert not (tmp_path / "store").exists()
     for text in (printed, Drawn(loaded_store(tmp_path / "page", folder), "/schedule").text()):
-        assert (fault in text, cure in text) == (True, True)
+        assert [said for said in faults_and_cures if said not in text] == []
 
 
 def test_a_well_set_up_cell_gets_no_advice(serfboard, cell_a):
@@ -71,7 +71,7 @@ def test_doctor_finds_gaps_jobs_that_never_ended_and_damage(serfboard, tmp_path)
 
 def test_init_fills_in_the_cell_and_its_examples_are_valid(serfboard, tmp_path, cell_a):
     folder = cell(tmp_path / 'a "quoted" root', cell_a)
-    environment = {**os.environ, "SGE_ROOT": str(folder.parent)}
+    environment = {"SGE_ROOT": str(folder.parent)}
     serfboard("init", "--config", "etc/s.toml", env=environment)
     settings = load_settings(tmp_path / "etc/s.toml")
     assert (settings.store, settings.source[0].path) == (tmp_path / "store", folder)

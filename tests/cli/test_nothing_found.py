@@ -1,9 +1,8 @@
 """An empty answer says why it is empty."""
 
 import pytest
-from typer.testing import CliRunner
 
-from serfboard.cli.main import app
+from tests.cli.command import call
 from tests.support import epoch, loaded_store, record, write
 
 T = epoch("2026-03-10T00:00:00Z")
@@ -13,12 +12,6 @@ T = epoch("2026-03-10T00:00:00Z")
 def store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("one-job")
     return loaded_store(folder, write(folder / "accounting", record(1, T, T + 60, submitted=T)))
-
-
-def said(*arguments):
-    done = CliRunner().invoke(app, list(map(str, arguments)))
-    assert done.exit_code == 0, done.output
-    return done.stderr
 
 
 @pytest.mark.parametrize(
@@ -31,10 +24,10 @@ def said(*arguments):
     ],
 )
 def test_an_export_of_nothing_names_the_likely_cause(store, arguments, note):
-    message = said("export", *arguments.split(), "--store", store.folder)
+    message = call("export", *arguments.split(), "--store", store.folder).stderr
     assert note in message if note else message == ""
 
 
 def test_a_folder_without_logs_is_named(tmp_path):
     (logs := tmp_path / "logs").mkdir()
-    assert f"No log or listing was found in {logs}" in said("ingest", logs, "--store", tmp_path / "store")
+    assert f"No log or listing was found in {logs}" in call("ingest", logs, "--store", tmp_path / "store").stderr

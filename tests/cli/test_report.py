@@ -1,14 +1,10 @@
 import csv
-import subprocess
-import sys
-import time
-from pathlib import Path
 
 import pytest
 
 from serfboard.reports.scheduled.journal import read_journal
 from tests.reports.post import Post
-from tests.support import new_store, record, write
+from tests.support import eventually, new_store, record, running, write
 
 CONFIG = ("--config", "serfboard.toml")
 SETTINGS = """
@@ -55,16 +51,9 @@ def test_due_loads_the_sources_and_fails_until_the_mail_is_out(serfboard, site, 
 def test_serve_and_cron_together_send_one_mail(serfboard, site, tmp_path):
     store, post, _ = site
     post.start()
-    command = [Path(sys.executable).with_name("serfboard"), "serve", "--port", "0", "--no-browser", *CONFIG]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
-        try:
-            deadline = time.monotonic() + 60
-            while not read_journal(store.snapshot()).editions and time.monotonic() < deadline:
-                time.sleep(0.1)
-            assert serfboard("report", "due", *CONFIG).stderr == ""
-            while not post.received and time.monotonic() < deadline:
-                time.sleep(0.1)
-        finally:
-            server.terminate()
+    with running("serve", "--port", "0", "--no-browser", *CONFIG, cwd=tmp_path):
+        eventually(lambda: read_journal(store.snapshot()).editions, 90)
+        assert serfboard("report", "due", *CONFIG).stderr == ""
+        eventually(lambda: post.received, 90)
     ((_, message),) = post.received
     assert core_hours(next(message.iter_attachments()).get_payload(decode=True)) == [6]

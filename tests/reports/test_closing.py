@@ -1,11 +1,11 @@
 """Closed months, and what happens to them afterward."""
 
+import random
+import shutil
 from dataclasses import replace
 from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from serfboard.errors import SerfboardError
 from serfboard.reports.billing.closing import close_month, grant_credit, void_month, withdraw_credit
@@ -13,6 +13,7 @@ from serfboard.reports.billing.drafts import draft
 from serfboard.reports.billing.jobs import charged_runs
 from serfboard.reports.billing.listings import closed_statement
 from serfboard.reports.billing.pricing import NoRateError, Pricing
+from serfboard.reports.billing.statement import ROUNDING
 from serfboard.store.undo import forget_sources, rename_cluster
 from tests.reports.books import ADA, billing, close, lines_of, load_runs, rate, run, store_with
 from tests.support import epoch, new_store, record, write
@@ -20,12 +21,17 @@ from tests.support import epoch, new_store, record, write
 pytestmark = pytest.mark.usefixtures("unprinted")
 
 
-@pytest.fixture
-def march(tmp_path):
-    """100 core-hours at 0.02, closed."""
-    store = store_with(tmp_path, billing(), run(1, "2025-03-10", 10, slots=10))
+@pytest.fixture(scope="module")
+def closed_march(tmp_path_factory):
+    store = store_with(tmp_path_factory.mktemp("march"), billing(), run(1, "2025-03-10", 10, slots=10))
     close(store, "2025-03")
-    return store
+    return store.folder.parent
+
+
+@pytest.fixture
+def march(closed_march, tmp_path):
+    """100 core-hours at 0.02, closed."""
+    return new_store(shutil.copytree(closed_march, tmp_path, dirs_exist_ok=True), billing())
 
 
 def rename(store, old, new):
@@ -61,7 +67,10 @@ def test_a_closing_lists_what_looks_wrong(tmp_path):
         run(3, "2025-03-20", 1, project="NONE"),
     ]
     found = "\n".join(
-        close(store_with(tmp_path, billing(rate(1), rate(2, cluster="typo")), *lines), "2025-03").findings
+        close(
+            store_with(tmp_path, billing(rate(1), rate(2, cluster="typo"), rate(3, resource="gpu_hour")), *lines),
+            "2025-03",
+        ).findings
     )
     assert "1 rejected line" in found
     assert "ends on 2025-03-20 01:00" in found
@@ -69,6 +78,15 @@ def test_a_closing_lists_what_looks_wrong(tmp_path):
     assert "Usage worth 1.00 EUR has no payer: user alder" in found
     assert "still open: 2025-02 (1 core-hours)" in found
     assert "the cluster typo" in found
+    assert "A rate prices gpu_hour, but no charged run in 2025-03 states any" in found
+
+
+def test_a_month_that_a_replaced_rate_skips_and_late_usage_with_no_payer_are_pointed_out(march, tmp_path):
+    store = new_store(tmp_path, billing(rate(1, "2025-05-01")))
+    load_runs(store, run(2, "2025-04-10", 7), run(3, "2025-03-12", 50, project="NONE"))
+    found = "\n".join(close(store, "2025-05").findings)
+    assert "still open: 2025-04 (7 core-hours)" in found
+    assert "Late usage worth 1.00 EUR has no payer under the frozen terms of 2025-03" in found
 
 
 def test_a_name_that_a_spreadsheet_changed_is_pointed_out(tmp_path):
@@ -175,7 +193,7 @@ def test_credits_together_cannot_exceed_the_charge(march):
     assert lines_of(march, "2025-04", "kind usage_period amount note") == [
         "credit 2025-03 -1.50 no. 1, by ada: a good reason"
     ]
-    close(march, "2025-04")
+    assert not any("Credit" in text for text in close(march, "2025-04").findings)
     assert lines_of(march, "2025-05") == []
     withdraw_credit(march, 1, ADA)
     assert lines_of(march, "2025-05", "kind amount") == ["credit 1.50"]
@@ -187,6 +205,10 @@ def test_a_credit_shrinks_with_its_charge(tmp_path):
     grant_credit(store, "2025-03", "Oceans", Decimal(8), ADA)
     store = new_store(tmp_path, billing(rate("0.5"), more='payer = "payers.csv"'))
     assert lines_of(store, "2025-03", "kind amount") == ["usage 5.00", "credit -5.00"]
+    write(tmp_path / "payers.csv", "project,payer\ntides,Seas")
+    statement = close(store, "2025-03")
+    assert statement.totals == {"EUR": 5}
+    assert any("Credit 1 for Oceans is cut from 8.00 to 0.00 EUR" in text for text in statement.findings)
 
 
 def test_lines_rounded_apart_are_evened_out(tmp_path):
@@ -200,51 +222,42 @@ def test_lines_rounded_apart_are_evened_out(tmp_path):
 EDGES = [epoch(at) for at in ("2025-03-01T00:00+01:00", "2025-03-30T00:00+01:00", "2025-04-01T00:00+02:00")]
 EDGES += [epoch("2025-05-01T00:00+02:00")]
 PRICES = ["0.0137", "0.0291", "0.0291"]
-RUNS = st.tuples(
-    st.integers(EDGES[1] - 200_000, EDGES[2] + 50_000),
-    st.integers(1, 300_000),
-    st.integers(1, 64),
-    st.sampled_from(["tides", "winds"]),
-    st.integers(0, 2),
-)
+PAYERS = [f"project{number}" for number in range(12)]
 
 
-@settings(max_examples=6)
-@given(st.lists(RUNS, min_size=4, max_size=12), st.sampled_from([None, "2025-03", "2025-04"]))
-def test_statements_and_adjustments_equal_the_price_of_all_usage(tmp_path_factory, runs, voided):
-    rates = billing(rate(PRICES[0]), rate(PRICES[1], "2025-03-30"))
-    store = new_store(tmp_path_factory.mktemp("late"), rates, "Europe/Berlin")
-    statements = {}
-    for wave, month in enumerate(["2025-03", "2025-04", "2025-05"]):
-        arriving = [
-            record(job, start, start + length, slots=slots, project=project)
-            for job, (start, length, slots, project, arrives) in enumerate(runs, 1)
-            if arrives == wave
-        ]
-        load_runs(store, *arriving)
-        if wave == 2 and voided:
+@pytest.mark.parametrize("voided", ["2025-03", "2025-04"])
+def test_statements_and_adjustments_equal_the_price_of_all_usage(tmp_path, voided):
+    store = new_store(tmp_path, billing(rate(PRICES[0]), rate(PRICES[1], "2025-03-30")), "Europe/Berlin")
+    draw, runs, statements = random.Random(voided), [], {}
+
+    def owed(payer):
+        for low, high, price in zip(EDGES, EDGES[1:], PRICES, strict=False):
+            used = sum(n * max(0, min(end, high) - max(start, low)) for start, end, n, p in runs if p == payer)
+            yield (used * Decimal(price) / 3600).quantize(Decimal("0.01"), ROUND_HALF_UP)
+
+    for month in ("2025-03", "2025-04", "2025-05"):
+        for payer in PAYERS * 5:
+            start = draw.randint(EDGES[1] - 200_000, EDGES[2] + 50_000)
+            runs.append((start, start + draw.randint(1, 300_000), draw.randint(1, 64), payer))
+        arriving = list(enumerate(runs, 1))[-5 * len(PAYERS) :]
+        load_runs(store, *(record(job, start, end, slots=n, project=p) for job, (start, end, n, p) in arriving))
+        if month == "2025-05":
             void_month(store, voided, ADA)
             statements[voided] = close(store, voided)
         statements[month] = close(store, month)
-
-    for payer in ("tides", "winds"):
-        owed = 0
-        for low, high, price in zip(EDGES, EDGES[1:], PRICES, strict=False):
-            used = sum(n * max(0, min(at + length, high) - max(at, low)) for at, length, n, p, _ in runs if p == payer)
-            owed += (used * Decimal(price) / 3600).quantize(Decimal("0.01"), ROUND_HALF_UP)
-        assert sum(line.amount for s in statements.values() for line in s.lines if line.payer == payer) == owed
+        for payer in PAYERS if month > "2025-03" else ():
+            billed = [line.amount for each in statements.values() for line in each.lines if line.payer == payer]
+            assert sum(billed) == sum(owed(payer)), (month, payer)
+    assert ROUNDING in {line.resource for each in statements.values() for line in each.lines}
 
 
-@settings(max_examples=6)
-@given(
-    st.sampled_from(
-        [("Europe/Berlin", "2025-03"), ("America/Santiago", "2025-04"), ("Australia/Lord_Howe", "2025-10")]
-    ),
-    st.lists(st.tuples(st.integers(-3 * 86400, 31 * 86400), st.integers(1, 9 * 86400)), min_size=3, max_size=8),
+@pytest.mark.parametrize(
+    ("zone", "name"),
+    [("Europe/Berlin", "2025-03"), ("America/Santiago", "2025-04"), ("Australia/Lord_Howe", "2025-10")],
 )
-def test_days_add_up_to_the_month_across_a_clock_change(tmp_path_factory, place, runs):
-    zone, name = place
-    store = new_store(tmp_path_factory.mktemp("days"), billing(), zone)
+def test_days_add_up_to_the_month_across_a_clock_change(tmp_path, zone, name):
+    store, draw = new_store(tmp_path, billing(), zone), random.Random(zone)
+    runs = [(draw.randint(-3 * 86400, 31 * 86400), draw.randint(1, 9 * 86400)) for _ in range(30)]
     month = store.settings.calendar.period(name)
     days = list(store.settings.calendar.split(month, "day"))
     # The first run covers every day. The others state less time than they span, which does not divide evenly.

@@ -71,6 +71,7 @@ def test_nothing_is_compared_with_a_month_that_the_logs_do_not_cover(store):
 
 
 @pytest.mark.parametrize(("split", "part"), [("user", "alder"), ("project", "tides"), ("group", "nobody")])
+@pytest.mark.usefixtures("undrawn")
 def test_a_part_holds_nothing_of_the_others(store, split, part):
     content = content_of(store, part=part, split=split, by=["user", "queue"], where={split: [part, "birch", "winds"]})
     everything = pdf_text(report_file(content, "pdf")) + report_file(content, "csv").decode()
@@ -80,6 +81,7 @@ def test_a_part_holds_nothing_of_the_others(store, split, part):
     assert ("1,200" in everything) == (split != "group")
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_the_html_needs_no_other_file_and_names_stay_text(tmp_path):
     name = "<b>#panic() *x* $\\y$ {{7}}"
     store = store_with(tmp_path, "", run(1, "2025-03-10", 1, project=name), run(2, "2025-03-10", 1, project="物理"))
@@ -102,6 +104,7 @@ def test_names_in_a_spreadsheet(tmp_path):
     assert sum(cell.data_type == "f" for cell in found) == want["spreadsheet_export"]["formula_cells"]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_report_is_provisional_until_every_job_across_its_end_must_have_finished(tmp_path):
     # Each job may run for 48 hours, and the accounting file only tells of it then.
     store = store_with(tmp_path, "", run(1, "2025-03-10", 1), run(2, "2025-04-02T22:00", 1))
@@ -109,7 +112,7 @@ def test_a_report_is_provisional_until_every_job_across_its_end_must_have_finish
     assert content.subject == "Cluster usage, March 2025 (provisional)"
     assert "Provisional" in pdf_text(report_file(content, "pdf"))
     load_runs(store, run(3, "2025-04-02T23:00", 1))
-    assert not content_of(store).provisional
+    assert not any(each.provisional for each in caveats(store.snapshot(), store.settings.calendar.period("2025-03")))
 
 
 def test_a_job_that_a_plan_shows_running_makes_a_report_provisional(tmp_path):
