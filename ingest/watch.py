@@ -36,7 +36,9 @@ class Watch:
         """Between which moments the file's new lines were written, if it was being watched."""
         if path not in self._done:
             return None
-        (_, since), (stat, now) = self._done[path], self._now[path]
+        (before, since), (stat, now) = self._done[path], self._now[path]
+        if before[0] != stat[0]:  # another file took its place, as rsync's copy does, and its lines can be of any age
+            return None
         written = stat[2] // 10**9  # by the file server's clock, which is only believed within our own bounds
         return since, written if since <= written <= now else now
 

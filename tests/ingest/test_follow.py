@@ -73,6 +73,17 @@ def test_a_cycle_that_appears_takes_its_time_from_the_clock_and_a_backlog_does_n
     assert not any(cycle["exact"] for cycle in cycles[3:])
 
 
+def test_a_cycle_that_arrives_in_a_copy_does_not_take_the_time_of_the_copying(tmp_path):
+    cycle = f"{SEPARATOR}1:1:{{}}:{T}:600:Q:all.q@n01:slots:1.000000\n"
+    log = write(tmp_path / "logs/schedule", cycle.format("STARTING"))
+    poll = poller(store := new_store(tmp_path), log.parent)
+    poll()
+    append(tmp_path / "copy", log.read_bytes() + cycle.format("RUNNING").encode())
+    (tmp_path / "copy").replace(log)
+    poll()
+    assert [(row["time"], row["exact"]) for row in view(store, "cycles")] == [(T, True), (T + 15, False)]
+
+
 def test_old_cycles_added_to_a_watched_file_are_a_backlog(tmp_path):
     def cycle(job, state, at):
         return f"{SEPARATOR}{job}:1:{state}:{at}:600:Q:all.q@n01:slots:1.000000\n"
