@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+from hypothesis.internal.conjecture import providers
 
 from serfboard.dashboard.server import make_server
 from serfboard.demo.cell import write_cell
@@ -20,6 +21,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Hypothesis also draws from the literals of all loaded modules, which depend on what tests the process ran before.
+# No setting turns that off.
+pytest.MonkeyPatch().setattr(providers, "_get_local_constants", providers.Constants)
 
 DEMO_NOW = 1797344640  # Tuesday, 2026-12-15 14:24 UTC
 
