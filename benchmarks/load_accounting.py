@@ -2,7 +2,7 @@
 
 python -m benchmarks.load_accounting [--full | --jobs N] [--rounds 3] [--export]
 
-The time of `qacct` depends on where the busy users' names stand in the alphabet, so the jobs are timed under two namings.
+The time of `qacct` depends on where the busy users stand in the alphabet, so the jobs are timed under two namings.
 """
 
 import argparse

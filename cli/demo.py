@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from serfboard.cli.ingest import load_and_report
+from serfboard.cli.loading import load_and_report
 from serfboard.cli.options import open_store
 from serfboard.cli.output import say
 from serfboard.cli.serve import HostOption, NoBrowserOption, PortOption, run_dashboard

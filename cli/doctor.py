@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from serfboard.cli.ingest import named_targets
+from serfboard.cli.loading import named_targets
 from serfboard.cli.options import ConfigOption, NoCollectOption, StoreOption, open_store
 from serfboard.cli.output import printable
 from serfboard.words import counted

@@ -1,32 +1,26 @@
-"""`ingest`, and the loading that `serve` and `demo` begin with."""
+"""`ingest`."""
 
-import sys
-import time
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from serfboard.cli.following import apply_retention, following
+from serfboard.cli.following import following
+from serfboard.cli.loading import load_and_report, named_targets, totals
 from serfboard.cli.options import ConfigOption, LoadClusterOption, LoadZoneOption, StoreOption, open_store
 from serfboard.cli.output import say
 from serfboard.errors import UsageError
-from serfboard.words import counted
 
 if TYPE_CHECKING:
     from serfboard.ingest.collect import Collection
-    from serfboard.ingest.load import Progress, Summary, Target
+    from serfboard.ingest.load import Summary, Target
     from serfboard.store import Store
-    from serfboard.store.manifest import Counts
 
 REJECTED_UNDER_STRICT = 3
-_REJECTS_SHOWN = 5
-_PROGRESS_SECONDS = 5
 
 
 def ingest(
@@ -89,7 +83,7 @@ def _follow(store: "Store", targets: Sequence["Target"], collections: Sequence["
         if len(targets) > 1:
             raise UsageError("--follow takes either one pipe, or files and folders")
         summary = Summary([load_as_it_comes(store, targets[0])])
-        say(_totals(summary))
+        say(totals(summary))
         return summary
     summary = load_and_report(store, targets)
     if summary.errors and not summary.files:
@@ -121,7 +115,7 @@ def _forward(
     polls = [(partial(one.run, partial(forward_listing, remote)), one.every) for one in collections]
     if not follow:
         summary = sum((poll() for poll, _ in polls), forward(remote, calendar, targets))
-        for line in (*([_totals(summary)] if summary.files else []), *(f"serfboard: {e}" for e in summary.errors)):
+        for line in (*([totals(summary)] if summary.files else []), *(f"serfboard: {e}" for e in summary.errors)):
             say(line)
         return summary
     with closing(Follower()) as follower:
@@ -134,127 +128,8 @@ def _forward(
     return Summary()
 
 
-def named_targets(
-    store: "Store",
-    paths: Sequence[Path],
-    cluster: str | None,
-    timezone: str | None,
-    format: str | None = None,
-    as_of: str | None = None,
-) -> list["Target"]:
-    """A path within a configured source keeps that source's settings, unless the command says otherwise."""
-    from serfboard.ingest.load import Target, configured_targets
-    from serfboard.ingest.options import Options
-    from serfboard.periods import Calendar, parse_zone
-
-    zone = parse_zone(timezone) if timezone else None
-    moment = Calendar(zone or store.settings.timezone).moment(as_of) if as_of else None
-    said: dict[str, Any] = {"cluster": cluster, "format": format, "timezone": zone, "as_of": moment}
-    targets = []
-    for path in paths:
-        around = (t.options for t in configured_targets(store.settings) if path.absolute().is_relative_to(t.path))
-        options = vars(next(around, Options())) | {name: value for name, value in said.items() if value}
-        targets.append(Target(path, Options(**options)))
-    return targets
-
-
-def load_and_report(store: "Store", targets: Sequence["Target"], collections: Sequence["Collection"] = ()) -> "Summary":
-    from serfboard.ingest.load import load
-
-    with _progress_bar() as progress:
-        summary = load(store, targets, progress)
-    summary = sum((collection.into_store(store) for collection in collections), summary)
-    for line in _report(store, summary):
-        say(line)
-    if summary.files:
-        apply_retention(store)
-    elif targets and not summary.errors:
-        places = ", ".join(str(target.path) for target in targets)
-        say(f"No log or listing was found in {places}. Name the folder that holds your scheduler's accounting log.")
-    return summary
-
-
 def _told(target: "Target", cluster: str | None, format: str | None) -> "Target":
     options = target.options
     return replace(
         target, options=replace(options, cluster=options.cluster or cluster, format=options.format or format)
     )
-
-
-@contextmanager
-def _progress_bar() -> Iterator["Progress"]:
-    if not sys.stderr.isatty():
-        yield _progress_lines()
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
-
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("")
-        yield lambda path, done, size: bar.update(task, description=path.name, completed=done, total=size)
-
-
-def _progress_lines() -> "Progress":
-    """For a log file: a line now and then, if the load takes long."""
-    last = time.monotonic()
-
-    def tell(path: Path, done: int, size: int) -> None:
-        nonlocal last
-        if time.monotonic() > last + _PROGRESS_SECONDS:
-            last = time.monotonic()
-            say(f"Reading {path}" + (f": {done / 1e6:,.0f} of {size / 1e6:,.0f} MB" if size >= 10**7 else ""))
-
-    return tell
-
-
-def _report(store: "Store", summary: "Summary") -> Iterator[str]:
-    from serfboard.store.manifest import Counts
-
-    for format in dict.fromkeys(file.format for file in summary.files if file.format):
-        files = [file for file in summary.files if file.format == format]
-        counts = sum((file.counts for file in files), Counts())
-        yield f"{format}: {counted(len(files), 'file')}, {_lines(counts)}"
-    notes = Counter(note for file in summary.files for note in file.notes)
-    for note, times in list(notes.items())[:10]:
-        first = next(file.path for file in summary.files if note in file.notes)
-        yield f"note: {first}{f' and {times - 1} more' if times > 1 else ''}: {note}"
-    if summary.skipped:
-        names = ", ".join(path.name for path in summary.skipped[:3]) + (", ..." if len(summary.skipped) > 3 else "")
-        yield f"Skipped {counted(len(summary.skipped), 'file')} of no known format, or not readable: {names}"
-    if summary.counts.rejected:
-        yield from _first_rejects(store, summary)
-    if summary.files:
-        yield _totals(summary)
-    if summary.files and store.settings.capacity:
-        from serfboard.queries.hosts import capacity_warnings
-
-        yield from (f"warning: {warning}" for warning in capacity_warnings(store.snapshot()))
-    yield from (f"serfboard: {error}" for error in summary.errors)
-
-
-def _first_rejects(store: "Store", summary: "Summary") -> Iterator[str]:
-    from serfboard.queries.selection import Selection
-    from serfboard.queries.sources import rejects
-
-    files = tuple(("source", file.path) for file in summary.files if file.counts.rejected)
-    for row in rejects(store.snapshot(), Selection(where=files)).head(_REJECTS_SHOWN).iter_rows(named=True):
-        yield f"{row['source']}:{row['line']}: {row['reason']}"
-    yield f"{counted(summary.counts.rejected, 'line')} rejected and kept; see `serfboard export rejects`"
-
-
-def _lines(counts: "Counts") -> str:
-    unfinished = f", {counts.unfinished:,} still being written" if counts.unfinished else ""
-    return (
-        f"{counted(counts.lines, 'line')} ({counts.used:,} used, {counts.ignored:,} blank or comments, "
-        f"{counts.rejected:,} rejected{unfinished})"
-    )
-
-
-def _totals(summary: "Summary") -> str:
-    if not any(file.changed for file in summary.files):
-        return f"Nothing new in {counted(len(summary.files), 'file')}."
-    clusters = ", ".join(dict.fromkeys(file.cluster for file in summary.files if file.cluster))
-    new, known = (sum(getattr(file, name) for file in summary.files) for name in ("new_runs", "known_runs"))
-    again = f" (and {counted(known, 'record')} of runs already known)" if known else ""
-    return f"Loaded {counted(new, 'new run')}{again} into cluster {clusters}; {_lines(summary.counts)} in all."

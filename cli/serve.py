@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 import typer
 
 from serfboard.cli.following import following
-from serfboard.cli.ingest import load_and_report, named_targets
+from serfboard.cli.loading import load_and_report, named_targets
 from serfboard.cli.options import (
     ConfigOption,
     LoadClusterOption,

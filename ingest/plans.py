@@ -14,10 +14,10 @@ import polars as pl
 
 from serfboard.ingest.reader import Batch, Chunk, Context
 from serfboard.periods import FOREVER
+from serfboard.recent import Recent
 from serfboard.store.tables import TABLES
 
-_MOST_LOGS = 4
-_latest: dict[object, pl.DataFrame] = {}
+_latest: Recent[pl.DataFrame] = Recent(4)
 """What was last parsed of each log. The next chunk, and a follower's next poll, have nearly the same lines."""
 
 
@@ -86,7 +86,7 @@ def _parsed(texts: pl.Series, syntax: EntrySyntax, context: Context) -> pl.DataF
     """One row per text."""
     key, new = (syntax.parse, replace(context, as_of=0)), texts.to_frame("text").with_row_index("id")
     known = []
-    if (earlier := _latest.pop(key, None)) is not None:
+    if (earlier := _latest.pop(key)) is not None:
         known = [new.join(earlier, on="text")]
         new = new[np.delete(np.arange(new.height), known[0]["id"].to_numpy())]
     # A hash of our own choosing, because it is stored and Polars' may change between versions.
@@ -97,9 +97,7 @@ def _parsed(texts: pl.Series, syntax: EntrySyntax, context: Context) -> pl.DataF
     entries = pl.concat([new.hstack(syntax.parse(new["text"], context)).with_columns(digest=numbers), *known]).sort(
         "id"
     )
-    _latest[key] = entries.drop("id")
-    for oldest in list(_latest)[:-_MOST_LOGS]:
-        _latest.pop(oldest, None)
+    _latest.put(key, entries.drop("id"))
     return entries
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
-from serfboard.periods import FOREVER, Period
+from serfboard.periods import Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.plans import chosen_cycles
@@ -32,7 +32,7 @@ def allocations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     name, *more = selection.values("resource") or ["cores"]
     if more:
         raise UsageError("amounts of different resources do not compare; name one")
-    bars = timeline(snapshot, replace(selection, where=tuple(pair for pair in selection.where if pair[0] not in _OWN)))
+    bars = timeline(snapshot, selection.without(*_OWN))
     if name == "cores":
         return filtered(bars.with_columns(resource=pl.lit(name), place="host", amount="cores"), selection)
     levels = dict(resources(snapshot, replace(selection, where=())).select("resource", "level").rows())
@@ -48,14 +48,14 @@ def allocations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         .with_row_index("bar")
     )
     frames = {"bars": bars, "chosen": chosen_cycles(snapshot, selection)}
-    since = min((selection.period or Period(0, FOREVER)).start, moment_of(snapshot, selection))
+    since = min(selection.bounds.start, moment_of(snapshot, selection))
     bounds: dict[str, object] = {
         "since": since,
         "first_start": bars["start"].min() or 0,
         "last_start": bars["start"].max() or 0,
     }
     bounds["first_ordinal"] = query(snapshot, _FIRST_ORDINAL, since=since - PLAN_LIFE).item()
-    bounds["during"] = Period(since - PLAN_LIFE, (selection.period or Period(0, FOREVER)).end)
+    bounds["during"] = Period(since - PLAN_LIFE, selection.bounds.end)
     amounts = query(snapshot, sql_file("allocations"), frames, resource=name, level=levels[name], **bounds)
     frame = bars.with_columns(resource=pl.lit(name)).join(amounts, on="bar", maintain_order="left")
     return filtered(frame.drop("bar"), selection)

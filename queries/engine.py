@@ -21,9 +21,12 @@ from serfboard.queries.kept import kept_rows
 from serfboard.queries.limits import time_limit, within_limit
 from serfboard.queries.visibility import PERSON, masked, restriction
 from serfboard.store import Snapshot
+from serfboard.store.catalog import fetch
 from serfboard.store.reach import Reach
 
 _HERE = Path(__file__).parent
+_READS_RUNS = re.compile(r"\b(stored\.runs|stored\.events|derived\.runs|derived\.(named_)?placements)\b")
+"""The views over `runs`, and the table whose mask reads them."""
 
 
 @cache
@@ -43,11 +46,11 @@ def query(
     used = {name: values[name] for name in re.findall(r"\$(\w+)", sql)}
     during = values.get("during")
     reach = Reach.during(snapshot.manifest, during) if isinstance(during, Period) else cast(Reach | None, during)
-    with snapshot.cursor(frames, reach) as cursor:
+    with snapshot.cursor(frames, _reach_of(snapshot, sql, reach)) as cursor:
         if sight := restriction(snapshot):
             sql = masked(snapshot, sight, sql, cursor)
         with within_limit(cursor):
-            frame = pl.DataFrame(cursor.sql(sql, params=used))
+            frame = fetch(cursor, sql, used)
     return frame.drop(PERSON, strict=False) if sight else frame
 
 
@@ -57,6 +60,11 @@ def execute(
     """For statements that make derived tables and caches."""
     _prepare(snapshot, sql)
     _execute(snapshot, sql, frames, reach)
+
+
+def _reach_of(snapshot: Snapshot, sql: str, reach: Reach | None) -> Reach | None:
+    """Telling DuckDB which parts to read takes the longer the more there are, so only SQL that reads runs does."""
+    return (reach or Reach(snapshot.manifest.parts_of("runs"))) if _READS_RUNS.search(sql) else None
 
 
 def _prepare(snapshot: Snapshot, sql: str) -> None:
@@ -86,5 +94,5 @@ def _make(snapshot: Snapshot, name: str) -> None:
 def _execute(
     snapshot: Snapshot, sql: str, frames: Mapping[str, pl.DataFrame] | None = None, reach: Reach | None = None
 ) -> None:
-    with snapshot.cursor(frames, reach) as cursor:
+    with snapshot.cursor(frames, _reach_of(snapshot, sql, reach)) as cursor:
         cursor.execute(sql)

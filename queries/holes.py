@@ -1,7 +1,5 @@
 """The room that a plan leaves: its holes, and what could start at once."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from serfboard.periods import Period
@@ -10,13 +8,13 @@ from serfboard.queries.hosts import hosts
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.plans import chosen_cycles
 from serfboard.queries.selection import Selection
-from serfboard.queries.timeline import current_plan, moment_of, set_aside
+from serfboard.queries.timeline import current_plan, moment_of, set_aside, without_ended
 from serfboard.store import Snapshot
 
 
 def look_ahead(snapshot: Snapshot, selection: Selection, name: str) -> pl.DataFrame:
     """Runs an SQL file that goes on from `outlook.sql`, on the plan of the selected moment."""
-    now = Selection(cluster=selection.cluster, at=selection.at, cycle=selection.cycle)
+    now = selection.moment
     if now.at is None and now.cycle is None:
         return snapshot.remember((name, now.cluster), lambda: _look_ahead(snapshot, now, name))
     return _look_ahead(snapshot, now, name)
@@ -24,7 +22,7 @@ def look_ahead(snapshot: Snapshot, selection: Selection, name: str) -> pl.DataFr
 
 def _look_ahead(snapshot: Snapshot, now: Selection, name: str) -> pl.DataFrame:
     frames = {
-        "plan": current_plan(snapshot, now),
+        "plan": without_ended(snapshot, now, current_plan(snapshot, now)),
         "hosts": hosts(snapshot, now),
         "advance": set_aside(snapshot, now),
         "chosen": chosen_cycles(snapshot, now),
@@ -44,7 +42,7 @@ def holes(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         .with_columns(seconds=pl.col("end") - pl.col("start"))
         .sort("cluster", natural("host"), "start", "cores")
     )
-    return filtered(frame, replace(selection, where=tuple(pair for pair in selection.where if pair[0] != "queue")))
+    return filtered(frame, selection.without("queue"))
 
 
 def openings(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

@@ -11,13 +11,14 @@ from serfboard.queries.keys import filtered, natural
 from serfboard.queries.plans import chosen_cycles, plan
 from serfboard.queries.recent import recently
 from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.timeline import without_ended
 from serfboard.queries.utilization import PARTS, divide_capacity
 from serfboard.store import Snapshot
 
 
 def hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Each host's size and state, and how the plan of that moment divides its cores. Without a plan that is unknown."""
-    moment = Selection(cluster=selection.cluster, at=selection.at, cycle=selection.cycle)
+    moment = selection.moment
     return filtered(recently(snapshot, "hosts", moment, partial(_hosts, snapshot, moment)), selection)
 
 
@@ -25,7 +26,7 @@ def _hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     chosen = chosen_cycles(snapshot, selection)
     span = data_span(snapshot, selection.cluster)
     at = chosen["time"].max() if selection.cycle else selection.at
-    frames = {"chosen": chosen, "plan": plan(snapshot, selection)}
+    frames = {"chosen": chosen, "plan": without_ended(snapshot, selection, plan(snapshot, selection))}
     at = cast(int, (span.end if span else FOREVER - 1) if at is None else at)
     frame = query(snapshot, sql_file("hosts"), frames, cluster=selection.cluster, at=at, during=Period(at, at + 1))
     frame = divide_capacity(frame.with_columns(capacity="cores")).select(

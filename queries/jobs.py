@@ -1,7 +1,5 @@
 """Jobs as the scheduler lists them, and which runs are attempts of one job."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from serfboard.queries.engine import query
@@ -44,7 +42,7 @@ def job_states(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     wanted = run_filter(selection, _KEYS)
     at = selection.period.end - 1 if selection.period and selection.at is None else selection.at
     frame = query(snapshot, _STATES.format(wanted=wanted.sql), at=at, states=list(STATES), **wanted.values)
-    return filtered(frame, replace(selection, where=tuple(pair for pair in selection.where if pair[0] not in _KEYS)))
+    return filtered(frame, selection.without(*_KEYS))
 
 
 def last_sightings(snapshot: Snapshot, cluster: str | None, job_id: str) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from serfboard.errors import UsageError
-from serfboard.periods import FOREVER, Period
+from serfboard.periods import FOREVER
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.recent import recently
@@ -61,7 +61,7 @@ def entries(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 def advance_reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Those that touch the period, one row per host. One that was `released` before its start never took place."""
-    period, cluster = selection.period or Period(0, FOREVER), selection.cluster
+    period, cluster = selection.bounds, selection.cluster
     sql = """
         FROM derived.advance_reservations WHERE coalesce(cluster = $cluster, true)
         ORDER BY cluster, start, reservation_id, host, queue

@@ -6,6 +6,7 @@ from typing import TypeVar
 import polars as pl
 
 from serfboard.periods import Period
+from serfboard.recent import Recent
 from serfboard.store import Snapshot
 
 T = TypeVar("T")
@@ -13,12 +14,8 @@ _LARGEST_BYTES = 64 << 20
 
 
 def recently(snapshot: Snapshot, kind: str, key: Hashable, compute: Callable[[], T], most: int = 8) -> T:
-    kept: dict[Hashable, T] = snapshot.remember(("recent", kind), dict)
-    answer = kept.pop(key, None)
-    kept[key] = answer = compute() if answer is None else answer
-    for oldest in list(kept)[:-most]:
-        kept.pop(oldest, None)
-    return answer
+    kept: Recent[T] = snapshot.remember(("recent", kind), lambda: Recent(most))
+    return kept.get(key, compute)
 
 
 def covering(

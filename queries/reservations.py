@@ -24,7 +24,7 @@ def reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 
 def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    period, moment = selection.period or Period(0, FOREVER), moment_of(snapshot, selection)
+    period, moment = selection.bounds, moment_of(snapshot, selection)
     windows = advance_reservations(snapshot, Selection(cluster=selection.cluster))
     first, last = min(windows["start"], default=moment), max(windows["end"].fill_null(FOREVER), default=0)
     used = Period(max(period.start, first), min(period.end, last))

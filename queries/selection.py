@@ -32,6 +32,19 @@ class Selection:
     def keys(self) -> set[str]:
         return {*self.by, *(key for key, _ in self.where)}
 
+    @property
+    def bounds(self) -> Period:
+        return self.period or Period(0, FOREVER)
+
+    @property
+    def moment(self) -> "Selection":
+        """Only what chooses a plan."""
+        return Selection(cluster=self.cluster, at=self.at, cycle=self.cycle)
+
+    def without(self, *keys: str) -> "Selection":
+        """With no condition on these keys."""
+        return replace(self, where=tuple(pair for pair in self.where if pair[0] not in keys))
+
     def values(self, key: str) -> list[str]:
         return [value for name, value in self.where if name == key]
 
@@ -43,9 +56,8 @@ class Selection:
         span = data_span(snapshot, self.cluster)
         if span is None:
             return Period(0, 0)
-        period = self.period or Period(0, FOREVER)
-        start = max(period.start, span.start)
-        return Period(start, max(start, min(period.end, span.end + 1)))
+        start = max(self.bounds.start, span.start)
+        return Period(start, max(start, min(self.bounds.end, span.end + 1)))
 
 
 def data_span(snapshot: Snapshot, cluster: str | None = None) -> Period | None:

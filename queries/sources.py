@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered
 from serfboard.queries.selection import Selection
@@ -35,7 +34,7 @@ def coverage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 def events(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """What the scheduler logged of each job's life."""
-    period = selection.period or Period(0, FOREVER)
+    period = selection.bounds
     sql = """
         SELECT cluster, time, job_id, task_id, event, actor, host, detail FROM stored.events
         WHERE coalesce(cluster = $cluster, true) AND within(time, $lo, $hi)

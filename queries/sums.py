@@ -1,7 +1,7 @@
 """Measures per group: from a rollup for the whole days or months of a period, and from the runs for the rest."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from serfboard.periods import DAY, Period
 from serfboard.queries.buckets import Buckets, buckets, cut_into
 from serfboard.queries.engine import query
-from serfboard.queries.keys import RUN_KEYS, filtered, run_columns, run_filter
+from serfboard.queries.keys import RUN_KEYS, TIME_KEYS, filtered, run_columns, run_filter
 from serfboard.queries.measures import TOUCHED, Measure, term_sql
 from serfboard.queries.recent import recently
 from serfboard.queries.rollups import MONTHS, ROLLUPS, RUNS, UNDATED, Rollup, is_worthwhile, table_of
@@ -78,7 +78,7 @@ def _edge(
     summing = partial(_from_runs, snapshot, whole, buckets(snapshot, whole), exact(finest.terms), rollup.table)
     rows = recently(snapshot, "edges", (rollup.table, edge), summing, most=32)
     rows = rows.filter(cluster=selection.cluster) if selection.cluster else rows
-    rows = filtered(rows, replace(selection, where=tuple(pair for pair in selection.where if pair[0] in RUN_KEYS)))
+    rows = filtered(rows, selection.without(*TIME_KEYS))
     bucket = pl.lit(stretches["bucket"].item(), pl.Int64).alias("bucket")
     return rows.with_columns(bucket).select(*(key for key in selection.by if key in RUN_KEYS), "bucket", *terms)
 

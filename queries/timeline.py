@@ -33,15 +33,34 @@ def moment_of(snapshot: Snapshot, selection: Selection) -> int:
 
 def current_plan(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The plan that holds at the selected moment, with the `time` of its cycle."""
-    moment = Selection(cluster=selection.cluster, at=selection.at, cycle=selection.cycle)
+    moment = selection.moment
     oldest = moment_of(snapshot, moment) - PLAN_LIFE
     fresh = chosen_cycles(snapshot, moment).filter((pl.col("time") >= oldest).fill_null(True))
     return plan(snapshot, moment).join(fresh, on=["cluster", "cycle"], maintain_order="left")
 
 
+def without_ended(snapshot: Snapshot, selection: Selection, rows: pl.DataFrame) -> pl.DataFrame:
+    """A plan's rows, less the jobs that a record shows to have ended by the moment, as on the timeline. The scheduler
+    goes on booking those for a cycle or two. The plan of a numbered cycle stays as it was written."""
+    moment = Selection(cluster=selection.cluster, at=selection.at)
+    job = [pl.col("cluster"), pl.col("job_id"), pl.col("task_id").fill_null("1")]
+    on_hosts = pl.col("state") != "RESERVING"
+
+    def ended() -> pl.DataFrame:
+        booked = current_plan(snapshot, moment).filter(on_hosts).select(job)
+        if booked.is_empty():
+            return booked
+        bars = timeline(snapshot, replace(moment, period=Period(moment_of(snapshot, moment) - 1, FOREVER)))
+        return booked.join(bars.filter(on_hosts, pl.col("state") != "FINISHED").select(job), booked.columns, "anti")
+
+    if selection.cycle is not None:
+        return rows
+    return rows.join(recently(snapshot, "ended", moment, ended), on=job, how="anti", maintain_order="left")
+
+
 def timeline_size(snapshot: Snapshot, selection: Selection) -> int:
     """About how many rows `timeline` has, at a small part of its cost. It counts no further than past MOST_ROWS."""
-    period, hosts = selection.period or Period(0, FOREVER), selection.values("host")
+    period, hosts = selection.bounds, selection.values("host")
     if not hosts and (len(snapshot.clusters) == 1 or not selection.cluster):
         inside = (p for p in snapshot.manifest.parts_of("runs") if period.start <= p.low and p.high < period.end)
         if sum(part.rows for part in inside if not part.shelf) > MOST_ROWS:
@@ -89,7 +108,7 @@ def era_start(snapshot: Snapshot, cluster: str | None, moment: int, rows: int) -
 
 def timeline(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """`state` is the plan's, or FINISHED. A job with no limit has no `end`; a reservation with no date, no `start`."""
-    period, jobs = selection.period or Period(0, FOREVER), selection.values("job_id")
+    period, jobs = selection.bounds, selection.values("job_id")
     moment, plan = moment_of(snapshot, selection), current_plan(snapshot, selection)
     planned = min(plan["time"].drop_nulls().unique(), default=moment)
     # Long before the plan, only the jobs that had started by then can be in it.

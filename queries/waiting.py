@@ -49,7 +49,7 @@ _MOMENTS = """
 
 def waiting_moments(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Per cluster: the `origin` of what is known to wait, its time `as_of`, and the wait at which jobs `starve`."""
-    end = selection.period.end if selection.period else FOREVER
+    end = selection.bounds.end
     limits = {"stale": STALE_SECONDS, "reach": DAY, "starve": snapshot.settings.starving_after}
     asked = {"cluster": selection.cluster, "at": selection.at, "hi": end}
     moments = recently(

@@ -42,10 +42,25 @@ class ArrowStream:
         return self._frame.__arrow_c_stream__(requested_schema)
 
 
+class _Submitted:
+    def __init__(self, result: Any) -> None:
+        self._result = result
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._result.arrow_capsule()
+
+
 def connect() -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(config=_CONFIG)
     connection.execute("SET GLOBAL parquet_metadata_cache = true; SET enable_progress_bar = false")
     return connection
+
+
+def fetch(cursor: duckdb.DuckDBPyConnection, sql: str, values: dict[str, object]) -> pl.DataFrame:
+    """The public way to Arrow binds the statement twice, which is a third of a small query's time."""
+    if not duckdb.__version__.startswith("2.0."):
+        return pl.DataFrame(cursor.sql(sql, params=values))
+    return pl.DataFrame(_Submitted(cursor._submit(sql, values or None, "stream", 2**17)))  # type: ignore[attr-defined]
 
 
 def create_stored_views(connection: duckdb.DuckDBPyConnection, folder: Path, manifest: Manifest) -> None:

@@ -6,12 +6,13 @@ record of an attempt. The key holds a time so that only parts whose range covers
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import xor
 
 import numpy as np
 import polars as pl
 
+from serfboard.recent import Recent
 from serfboard.store.manifest import Part
 from serfboard.store.tables import TABLES
 from serfboard.store.transaction import Transaction
@@ -28,8 +29,7 @@ _PRECEDENCE = [
 _PRECEDENCE = [value for value in _PRECEDENCE if value.meta.output_name() not in ("source", "line")]
 
 # By file. Each commit to a log reaches back into the same few parts, and parts never change.
-_recent_marks: dict[str, pl.Series] = {}
-_MOST_MARKED = 48
+_recent_marks: Recent[pl.Series] = Recent(48)
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _shelve(transaction: Transaction, table: str, records: pl.DataFrame, marks: 
     in_order = ended.head(count).all()  # then they can be parted without a copy
     transaction.append(table, records.head(count) if in_order else records.filter(ended))
     if count and marks is not None:
-        _note(transaction.manifest.parts[-1], marks.filter(ended))
+        _recent_marks.put(transaction.manifest.parts[-1].file, marks.filter(ended))
     transaction.append(table, records.slice(count) if in_order else records.filter(~ended), shelf="unended")
 
 
@@ -116,8 +116,7 @@ def _rivals(
     for part in _covering(transaction, table, records):
         within = records["key_time"].is_between(part.low, part.high)
         # Two narrow columns nearly always show that there is none.
-        if (stored := _recent_marks.get(part.file)) is None:
-            _note(part, stored := _hashes(transaction.scan(table, [part]).select(KEY[:2]).collect(), KEY[:2]))
+        stored = _recent_marks.get(part.file, partial(_stored_marks, transaction, part))
         if stored.is_in(marks.filter(within).implode()).any():
             keys = records.lazy().select(KEY).filter(within)
             rows = transaction.scan(table, [part]).join(keys, on=KEY, how="semi", nulls_equal=True).collect()
@@ -125,7 +124,5 @@ def _rivals(
     return found
 
 
-def _note(part: Part, marks: pl.Series) -> None:
-    _recent_marks[part.file] = marks
-    for oldest in list(_recent_marks)[:-_MOST_MARKED]:
-        _recent_marks.pop(oldest, None)
+def _stored_marks(transaction: Transaction, part: Part) -> pl.Series:
+    return _hashes(transaction.scan(part.table, [part]).select(KEY[:2]).collect(), KEY[:2])

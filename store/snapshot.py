@@ -18,6 +18,7 @@ import polars as pl
 from serfboard.access import Sight
 from serfboard.errors import ForbiddenError, StoreError, UsageError
 from serfboard.periods import FOREVER
+from serfboard.recent import Recent
 from serfboard.settings import Settings
 from serfboard.store.cache import CACHE
 from serfboard.store.catalog import (
@@ -35,6 +36,7 @@ from serfboard.store.reach import Reach
 
 T = TypeVar("T")
 _MOST_SIGHTS = 32
+_SMALL_ROWS = 30_000
 _FROM, _UNTIL = "getvariable('reach').ended_from", "getvariable('reach').submitted_until"
 # Each condition is on one column, so that DuckDB applies it while it reads.
 _RUNS_IN_REACH = f"""
@@ -54,8 +56,7 @@ class Snapshot:
         self.settings = settings
         self.sight: Sight | None = None
         self._whole: Snapshot | None = None
-        self._narrowed: dict[Sight, Snapshot] = {}
-        self._narrowing = threading.Lock()
+        self._narrowed: Recent[Snapshot] = Recent(_MOST_SIGHTS)
         self._remembered: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.RLock] = {}
 
@@ -67,24 +68,26 @@ class Snapshot:
     def seen_with(self, sight: Sight | None) -> "Snapshot":
         """The same commit and the same DuckDB, for a viewer. What it remembers is its own."""
         whole = self.whole
-        if sight is None:
-            return whole
-        with whole._narrowing:
-            narrow = whole._narrowed.pop(sight, None) or Snapshot(self.folder, self.manifest, self.settings)
-            narrow.sight, narrow._whole = sight, whole
-            whole._narrowed[sight] = narrow
-            if len(whole._narrowed) > _MOST_SIGHTS:
-                del whole._narrowed[next(iter(whole._narrowed))]
-        return narrow
+
+        def narrow() -> Snapshot:
+            made = Snapshot(self.folder, self.manifest, self.settings)
+            made.sight, made._whole = sight, whole
+            return made
+
+        return whole if sight is None else whole._narrowed.get(sight, narrow)
 
     def retire(self) -> None:
         """Lets go of the viewers' snapshots, which refer back to this one and would keep its memory in use."""
-        with self._narrowing:
-            self._narrowed.clear()
+        self._narrowed.clear()
 
     @property
     def version(self) -> int:
         return self.manifest.version
+
+    @property
+    def is_small(self) -> bool:
+        """Whether planning a query takes longer than reading the data does."""
+        return sum(part.rows for part in self.manifest.parts) < _SMALL_ROWS
 
     @property
     def clusters(self) -> list[str]:
@@ -117,11 +120,12 @@ class Snapshot:
     ) -> Iterator[duckdb.DuckDBPyConnection]:
         """A connection for one thread, on which opened tables are `stored.NAME` and the frames go by their names.
 
-        With a `reach`, `stored.runs` may lack all other runs. The variable `reach` tells SQL about it.
+        `stored.runs` can be read only with a `reach`, and may lack all other runs. SQL has it as the variable `reach`.
         """
         whole = self.whole
         with self._naming_damage(), whole.remember("connection", self._connect).cursor() as cursor:
-            cursor.execute(self._reaching(reach) if reach else whole.remember("reach", self._reaching))
+            if reach:
+                cursor.execute(self._reaching(reach))
             for name, frame in (frames or {}).items():
                 cursor.register(name, ArrowStream(frame))
             yield cursor
@@ -130,7 +134,7 @@ class Snapshot:
         """Tables are opened as they are needed, since opening them all takes longer than most queries."""
 
         def create() -> None:
-            with self.cursor() as cursor:
+            with self.cursor(reach=Reach([]) if name == "runs" else None) as cursor:
                 if name == "runs" and self.rows(name):
                     cursor.execute(f"CREATE VIEW stored.runs AS {_RUNS_IN_REACH}")
                 else:
@@ -162,13 +166,15 @@ class Snapshot:
         spill = _spill_folder() / secrets.token_hex(8)
         spill.parent.mkdir(0o700, exist_ok=True)  # a cleaner may have removed it
         connection.execute(f"SET temp_directory = {literal(str(spill))}; CREATE SCHEMA stored")
+        if self.is_small:  # more threads finish no sooner, and take a fifth more of the processor
+            connection.execute("SET threads = 1")
         return connection
 
-    def _reaching(self, reach: Reach | None = None) -> str:
-        every = self.manifest.parts_of("runs")
-        reach = reach or Reach(every)
+    def _reaching(self, reach: Reach) -> str:
         # With no part in reach, one is still needed for its columns.
-        files = file_list(self.folder / PARTS, (part.file for part in reach.parts or every[:1]))
+        files = file_list(
+            self.folder / PARTS, (part.file for part in reach.parts or self.manifest.parts_of("runs")[:1])
+        )
         return f"""SET VARIABLE reach = {{
             files: {files}::VARCHAR[], any_parts: {bool(reach.parts)},
             low: {min((part.low for part in reach.parts), default=0)},
