@@ -39,7 +39,13 @@ class Totals:
 
 
 def write_accounting(
-    path: Path, jobs: int, seed: int = 1, first_end: int = FIRST_END, *, busiest_first: bool = False
+    path: Path,
+    jobs: int,
+    seed: int = 1,
+    first_end: int = FIRST_END,
+    span: int = SPAN_SECONDS,
+    *,
+    busiest_first: bool = False,
 ) -> Totals:
     """Write `jobs` jobs (an array task is a job) and some PE task records, in the order in which they end.
 
@@ -54,7 +60,7 @@ def write_accounting(
         file.write(HEADER)
         for first in range(0, jobs, CHUNK_JOBS):
             last = min(jobs, first + CHUNK_JOBS)
-            ends = (first_end + SPAN_SECONDS * first // jobs, first_end + SPAN_SECONDS * last // jobs)
+            ends = (first_end + span * first // jobs, first_end + span * last // jobs)
             chunk = _jobs(rng, last - first, submitted, *ends)
             chunk = chunk.with_columns(user=names.gather(chunk["user"]))
             submitted += chunk["job"].n_unique()

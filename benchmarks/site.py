@@ -5,12 +5,14 @@ python -m benchmarks.site FOLDER [--jobs 10000000] [--times 10]
 
 import argparse
 import json
-import subprocess
 from pathlib import Path
 
 from benchmarks.generate import FIRST_END, HOSTS, SPAN_SECONDS, USERS, write_accounting
 from benchmarks.generate_plans import HOST_CORES, write_plans
-from benchmarks.timing import SERFBOARD
+from benchmarks.timing import HEADER, SERFBOARD, timed
+
+_MOST_IN_A_FILE = 5
+"""Times three years."""
 
 SETTINGS = f"""\
 store = "store"
@@ -40,14 +42,18 @@ def build_site(folder: Path, jobs: int, times: int = 1, plan_days: int = 30) -> 
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "serfboard.toml").write_text(SETTINGS)
     truth: dict[str, int] = {}
-    for number in range(times):
+    for number in (0, *range(1, times, _MOST_IN_A_FILE)):
+        length = min(_MOST_IN_A_FILE, times - number) if number else 1
         if not (sums := folder / f"truth-{number}.json").exists():
-            files = [folder / f"accounting-{number}"]
-            totals = write_accounting(files[0], jobs, seed=1 + number, first_end=FIRST_END - number * SPAN_SECONDS)
+            files, first_end = [folder / f"accounting-{number}"], FIRST_END - (number + length - 1) * SPAN_SECONDS
+            totals = write_accounting(files[0], length * jobs, 1 + number, first_end, length * SPAN_SECONDS)
             if not number:
                 files.append(folder / "schedule")
                 write_plans(files[1], files[0], days=plan_days)
-            subprocess.run([SERFBOARD, "ingest", "--strict", *files, "--config", folder / "serfboard.toml"], check=True)
+            timing = timed([SERFBOARD, "ingest", "--strict", *files, "--config", folder / "serfboard.toml"])
+            print(
+                HEADER, timing.row(f"{length * jobs:,} jobs{'' if number else ' and the plans'}"), sep="\n", flush=True
+            )
             sums.write_text(json.dumps(totals.core_seconds))
             for file in files:
                 file.unlink()

@@ -15,8 +15,8 @@ from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
 from serfboard.text import clean_lines, from_utf16
 
-CHUNK_BYTES = 31 << 20
-"""From 32 MB on, glibc gets fresh pages from the kernel for each chunk."""
+CHUNK_BYTES = 26 << 20
+"""Each megabyte adds about ten to the memory that a load needs, and saves it half a percent of its time."""
 LARGEST_PIECE = 256 << 20
 """Of what must be read in one go: a line, a cycle or a listing."""
 LONGEST_LINE = 16 << 20
