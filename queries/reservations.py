@@ -47,5 +47,5 @@ def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 
 def _recorded_clusters(snapshot: Snapshot) -> list[str]:
-    sources = {source for part in snapshot.manifest.parts_of("runs") for source in part.sources}
+    sources = snapshot.manifest.sources_of("runs")
     return sorted({snapshot.manifest.sources[source].cluster for source in sources})

@@ -97,6 +97,9 @@ class Manifest:
     def parts_of(self, table: str) -> list[Part]:
         return [part for part in self.parts if part.table == table]
 
+    def sources_of(self, table: str) -> set[int]:
+        return {source for part in self.parts_of(table) for source in part.sources}
+
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST

@@ -40,7 +40,7 @@ def close_month(
     statement = draft(snapshot, month)
     found = findings(snapshot, statement)
     review(statement, found)
-    with_runs = {source for part in snapshot.manifest.parts_of("runs") for source in part.sources}
+    with_runs = snapshot.manifest.sources_of("runs")
     statement = replace(
         statement,
         closed=signature,

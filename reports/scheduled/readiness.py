@@ -19,7 +19,7 @@ def awaited(
     named = [report.cluster] if report.cluster else [value for key, value in report.where if key == "cluster"]
     spans = {cluster: data_span(snapshot, cluster) for cluster in named or snapshot.clusters}
     in_service = [cluster for cluster, span in spans.items() if span and span.end >= period.start - LONGEST_LIMIT]
-    with_runs = {source for part in snapshot.manifest.parts_of("runs") for source in part.sources}
+    with_runs = snapshot.manifest.sources_of("runs")
 
     def has_caught_up(cluster: str) -> bool:
         if cluster in just_read:
