@@ -1,4 +1,4 @@
-// Turns clicks and drags on a chart into links. A figure says where they lead in `layout.meta`:
+// Draws charts, and turns clicks and drags on them into links. A figure says where they lead in `layout.meta`:
 //   click: the address to which a point's `customdata` (a query string) is added
 //   spot:  the same for a raster, which has only coordinates
 //   cell:  the same for a heat map, with `step` and the `hosts` of each row
@@ -6,7 +6,14 @@
 //   pick:  the address to which a clicked row is added as `toggle`; `labeled` has the rows that show a name
 //   home:  where a double click leads
 (() => {
-  const bound = new WeakSet();
+  const { createElement, useLayoutEffect, useRef } = React;
+  // Plotly's toolbar can upload a chart, user names and all, to its maker's cloud.
+  const CONFIG = { displayModeBar: false, showSendToCloud: false, showTips: false, doubleClick: false };
+
+  // Plotly loads while the server draws the first page.
+  const script = document.head.appendChild(document.createElement("script"));
+  const loaded = new Promise((done) => (script.onload = done));
+  script.src = `${document.documentElement.dataset.prefix}_dash-component-suites/plotly/package_data/plotly.min.js`;
 
   function follow(address, parameters) {
     const url = new URL(address, location.href);
@@ -14,11 +21,11 @@
     dash_clientside.serfboard.go(url);
   }
 
-  function clicked(meta, point) {
-    if (meta.click && typeof point.customdata === "string") follow(meta.click, point.customdata);
-    else if (point.data.type !== "heatmap") return;
-    else if (meta.spot) follow(meta.spot, { spot: `${Math.round(point.x)},${point.y.toFixed(2)}` });
-    else if (meta.cell) {
+  function clicked(meta, { points: [point], xvals, yvals, yaxes }) {
+    if (meta.click && typeof point?.customdata === "string") follow(meta.click, point.customdata);
+    else if (meta.spot && yaxes?.[0]._id === "y")
+      follow(meta.spot, { spot: `${Math.round(xvals[0])},${yvals[0].toFixed(2)}` });
+    else if (meta.cell && point.data.type === "heatmap") {
       const around = 6 * meta.step;
       const time = Math.round(point.x);
       follow(meta.cell, { host: meta.hosts[point.pointIndex[0]], from: time - around, to: time + around });
@@ -49,14 +56,43 @@
     follow(chart.layout.meta.pick, { toggle: chart.layout.meta.labeled[above.length] });
   });
 
-  // Charts come and go with each page, so each is bound when the pointer first reaches it.
-  document.addEventListener("pointerover", (event) => {
-    const chart = event.target.closest(".js-plotly-plot");
-    if (!chart?.on || bound.has(chart)) return;
-    bound.add(chart);
+  function bind(chart) {
     const meta = () => chart.layout.meta ?? {};
-    chart.on("plotly_click", (click) => clicked(meta(), click.points[0]));
+    chart.on("plotly_click", (click) => clicked(meta(), click));
     chart.on("plotly_relayout", (change) => dragged(meta(), change));
     chart.on("plotly_doubleclick", () => meta().home && follow(meta().home));
-  });
+  }
+
+  async function plot(chart, { data, layout }) {
+    chart.parentElement.ariaBusy = true;
+    await loaded;
+    if (!chart.isConnected) return;
+    const fresh = !chart.layout;
+    // With its width given, Plotly draws once. Left to fit itself, it draws again for the size that it finds.
+    const drawn = Plotly.react(chart, data, { ...layout, width: chart.clientWidth }, CONFIG);
+    if (fresh) bind(chart);
+    await drawn;
+    chart.parentElement.ariaBusy = null;
+  }
+
+  function Chart({ id, figure }) {
+    const inner = useRef();
+    useLayoutEffect(() => void plot(inner.current, figure), [figure]);
+    useLayoutEffect(() => {
+      const chart = inner.current;
+      const sizes = new ResizeObserver(() => {
+        const width = chart.clientWidth;
+        if (width && chart.layout && chart.layout.width !== width) Plotly.relayout(chart, { width });
+      });
+      sizes.observe(chart);
+      return () => {
+        sizes.disconnect();
+        if (chart.layout) Plotly.purge(chart);
+      };
+    }, []);
+    const style = { height: figure.layout.height };
+    return createElement("div", { id, className: "chart", style }, createElement("div", { ref: inner }));
+  }
+
+  window.serfboard = { ...window.serfboard, Chart };
 })();

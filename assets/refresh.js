@@ -5,7 +5,7 @@
   addEventListener("pointerdown", () => (pressed = true), true);
   for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (pressed = false), true);
 
-  const inUse = () => pressed || document.querySelector("details.menu[open], input:focus, #shell[data-dash-is-loading]");
+  const inUse = () => pressed || document.querySelector("details.menu[open], input:focus, #shell[aria-busy]");
 
   async function poll() {
     const main = document.querySelector("main");
@@ -18,8 +18,9 @@
     } catch {
       // The badge says so, and the next poll tries again.
     }
-    if (document.getElementById("freshness"))
-      dash_clientside.set_props("freshness", { children: status.text, className: `tag ${status.tone}` });
+    const badge = document.getElementById("freshness");
+    if (badge && badge.textContent !== status.text) badge.firstChild.data = status.text;
+    if (badge) badge.className = `tag ${status.tone}`;
     const shown = document.querySelector("main")?.dataset.stamp;
     if (status.stamp && status.stamp !== shown && !inUse()) dispatchEvent(new Event("serfboard:redraw"));
   }

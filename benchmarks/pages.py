@@ -51,8 +51,8 @@ def draw(url: str, address: str) -> float:
     """Seconds until the server has answered the request that a browser makes for a page."""
     visit = {"url": f"/{address}", "width": 1440, "height": 900, "dark": False}
     body = {
-        "output": "shell.children",
-        "outputs": {"id": "shell", "property": "children"},
+        "output": "shell.page",
+        "outputs": {"id": "shell", "property": "page"},
         "inputs": [{"id": "visit", "property": "data", "value": visit}],
         "changedPropIds": ["visit.data"],
     }

@@ -1,7 +1,8 @@
 """The URL, which holds every choice on a page."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import parse_qsl, urlencode
 
 from serfboard.errors import UsageError, unknown_name
@@ -10,10 +11,8 @@ from serfboard.store import Snapshot
 
 Value = str | int | Iterable[str] | None
 PERIOD_PARAMETERS = ("period", "from", "to")
-SELECTION_PARAMETERS = (
-    *PERIOD_PARAMETERS,
-    *("timezone", "cluster", "where", "by", "at", "cycle", "measures", "compare", "step"),
-)
+_PLAIN_PARAMETERS = ("period", "timezone", "cluster", "by", "at", "cycle", "measures", "step")
+SELECTION_PARAMETERS = (*_PLAIN_PARAMETERS, "from", "to", "where", "compare")
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
@@ -27,7 +26,7 @@ class Address:
         return cls(path, tuple(parse_qsl(query.removeprefix("?"), keep_blank_values=True)))
 
     def __str__(self) -> str:
-        return f"{self.path}?{urlencode(self.parameters, safe=',:')}" if self.parameters else self.path
+        return f"{self.path}?{'&'.join(map(_encoded, self.parameters))}" if self.parameters else self.path
 
     def values(self, name: str) -> list[str]:
         return [value for key, value in self.parameters if key == name]
@@ -67,16 +66,21 @@ class Address:
         pairs = [pair for pair in self.parameters if pair[0] not in wanted]
         for name, value in wanted.items():
             pairs += [(name, str(one)) for one in ([value] if isinstance(value, str | int) else value or ())]
-        return replace(self, parameters=tuple(pairs))
+        return Address(self.path, tuple(pairs))
 
     def without(self, *names: str) -> "Address":
         return self.changed(dict.fromkeys(names))
 
     def only(self, *names: str) -> "Address":
-        return replace(self, parameters=tuple(pair for pair in self.parameters if pair[0] in names))
+        return Address(self.path, tuple(pair for pair in self.parameters if pair[0] in names))
 
     def between(self, start: int, end: int) -> "Address":
         return self.changed({"period": None, "from": start, "to": end})
+
+    def around(self, start: int, end: int) -> "Address":
+        """With half as much again on each side."""
+        margin = max(30, (end - start) // 2)
+        return self.between(max(0, start - margin), end + margin)
 
     def selection(self, snapshot: Snapshot) -> Selection:
         return parse_selection(
@@ -85,6 +89,11 @@ class Address:
             end=self.get("to"),
             where=self.values("where"),
             compare=self.flag("compare"),
-            **{name: self.get(name) for name in ("period", "timezone", "cluster", "by", "at", "cycle", "measures")},
-            step=self.get("step"),
+            **{name: self.get(name) for name in _PLAIN_PARAMETERS},
         )
+
+
+@lru_cache(1024)
+def _encoded(pair: tuple[str, str]) -> str:
+    """A page has hundreds of links, with much the same parameters."""
+    return urlencode([pair], safe=",:")

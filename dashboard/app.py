@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from dash import ClientsideFunction, Dash, Input, Output, dcc, html
+from dash import ClientsideFunction, Dash, Input, Output, dcc
+from dash.development.base_component import Component
 from flask import Flask, Response, jsonify, request
 from flask_compress import Compress
 
@@ -36,6 +37,17 @@ _INDEX = """<!DOCTYPE html>
 </html>"""
 
 
+class Shell(Component):
+    """shell.js draws it. Its `page` is a list of elements."""
+
+    _namespace, _type = "serfboard", "Shell"
+
+    def __init__(self, id: str) -> None:
+        self._prop_names, self._valid_wildcard_attributes = ["id", "page"], []
+        self.available_properties, self.available_wildcard_properties = self._prop_names, []
+        super().__init__(id=id)  # type: ignore[no-untyped-call]
+
+
 def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
     warming = Warming(site.store, partial(rehearse, site))
     site = replace(site, ready=warming.snapshot)
@@ -56,11 +68,11 @@ def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
         index_string=_INDEX.replace("PREFIX", site.prefix),
         add_log_handler=False,
     )
-    app.layout = html.Div([dcc.Store(id="visit"), html.Div(id="shell")])
+    app.layout = [dcc.Store(id="visit"), Shell(id="shell")]
     first_visit = ClientsideFunction("serfboard", "visit")
     app.clientside_callback(first_visit, Output("visit", "data"), Input("shell", "id"))  # type: ignore[no-untyped-call]
 
-    @app.callback(Output("shell", "children"), Input("visit", "data"))
+    @app.callback(Output("shell", "page"), Input("visit", "data"))
     def draw(visit: dict[str, Any]) -> list[Node]:
         return render(current_site(), *_read_visit(visit), guard.drawing)
 
@@ -69,7 +81,7 @@ def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
         """Dash would answer a malformed request with a traceback in the log."""
         if request.method == "POST" and request.path == site.prefix + DRAW:
             match request.get_json(silent=True):
-                case {"output": "shell.children", "inputs": [{"id": "visit", "property": "data", "value": visit}]}:
+                case {"output": "shell.page", "inputs": [{"id": "visit", "property": "data", "value": visit}]}:
                     _read_visit(visit)
                 case _:
                     raise UsageError("this is not a request that the dashboard's pages make")

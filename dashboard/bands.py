@@ -7,6 +7,7 @@ from operator import itemgetter
 
 import polars as pl
 
+from serfboard.dashboard.jobs import DISPATCH_SECONDS
 from serfboard.dashboard.lanes import Piece, Role, pack
 from serfboard.periods import FOREVER, Period
 
@@ -14,8 +15,6 @@ SET_ASIDE = "SET_ASIDE"
 UNPLACED = "(unplaced)"
 _IDENTITY = ("job_id", "task_id", "reservation_id", "start", "state", "end")
 _PIECE = {"bar": pl.UInt32, "lane": pl.Int64, "height": pl.Int64}
-_DISPATCH_SECONDS = 300
-"""A run starts a little after its dispatch, by a clock that may differ from the scheduler's."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def _in_order(bars: pl.DataFrame, bands: pl.DataFrame, window: Period, dispatche
             left_on="start",
             right_on="sent",
             by=["job_id", "task"],
-            tolerance=_DISPATCH_SECONDS,
+            tolerance=DISPATCH_SECONDS,
             check_sortedness=False,
         )
     bars = bars.with_columns(sent=pl.coalesce(pl.col("^sent$"), "start")).drop("task", strict=False)
@@ -133,7 +132,7 @@ def _as_in_hindsight(bars: pl.DataFrame, hindsight: pl.DataFrame) -> tuple[pl.Da
         on="start",
         by="name",
         strategy="nearest",
-        tolerance=_DISPATCH_SECONDS,
+        tolerance=DISPATCH_SECONDS,
         check_sortedness=False,
     )
     alike = pl.col("start").eq_missing(pl.col("began")) & pl.col("lanes").eq_missing(pl.col("lanes_right"))

@@ -1,7 +1,6 @@
 """The top bar's choice of cluster and period."""
 
-from dash import html
-
+from serfboard.dashboard import html
 from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, box, chooser, field, form, menu_items, span

@@ -1,10 +1,12 @@
-"""A menu that narrows a page to one value of a key."""
+"""Narrows a page to one value of a key, or to a list of hosts."""
 
 from collections.abc import Mapping
 
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.widgets import Node, chooser, field, form, menu_items
 from serfboard.dashboard.words import shortened
+from serfboard.errors import UsageError
+from serfboard.hostlists import expand_hosts
 
 MOST_OPTIONS = 150
 """Any other value can be typed."""
@@ -25,3 +27,23 @@ def filter_menu(here: Address, name: str, labels: Mapping[str, str], hint: str =
         *menu_items(options),
         classes="active" if current else "",
     )
+
+
+def host_menu(here: Address, hosts: list[str]) -> Node:
+    return filter_menu(here, "host", {host: host for host in hosts}, "A host, or n[01-16]")
+
+
+def named_hosts(text: str, known: list[str]) -> list[str]:
+    """The text is one host, or a list such as `n[01-16]`. It may leave out the domain."""
+    named = {text} if text in known else set(expand_hosts(text))
+    return [host for host in known if host in named or host.partition(".")[0] in named]
+
+
+def chosen_hosts(text: str | None, known: list[str]) -> list[str]:
+    """All where there is no text."""
+    if not text:
+        return known
+    if hosts := named_hosts(text, known):
+        return hosts
+    example = known[0] if known else "n01"
+    raise UsageError(f'no host matches "{text}"; give a name such as {example}, or a list like n[01-16]')

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dash import html
-
+from serfboard.dashboard import html
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, link, notice
 from serfboard.ingest.advice import Advice, Evidence
@@ -139,3 +138,13 @@ def no_data(visit: Visit) -> Node:
     reach = f"The data reaches from {clock.full(known.start)} to {clock.full(known.end)}."
     everything = link("Show all data", visit.address.only("cluster").changed(period="all"), "button")
     return box("card", blank("Nothing is known of this period", reach, everything))
+
+
+def none_or_unknown(visit: Visit, name: str, title: str) -> Node:
+    """For an empty list, which without this input says nothing."""
+    return blank("Unknown", INPUTS[name].lack) if lacks(visit, name) else blank(title)
+
+
+def not_set(title: str, how: str, example: str) -> Node:
+    """For a page whose settings are missing."""
+    return box("card", blank(title, spelled(how)), box("blank example", html.Pre(html.Code(example))))

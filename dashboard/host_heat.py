@@ -2,33 +2,14 @@
 
 import math
 
-from serfboard.dashboard.address import Address
-from serfboard.dashboard.figures.canvas import Canvas, Part
+from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.heat import MOST_ROWS, columns_for, heat_map
 from serfboard.dashboard.guidance import incomplete_since
+from serfboard.dashboard.links import zoom_links
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, card, graph, key, span
 from serfboard.dashboard.words import duration
-from serfboard.errors import UsageError
-from serfboard.hostlists import expand_hosts
 from serfboard.queries.buckets import step_for
-
-
-def chosen_hosts(address: Address, known: list[str]) -> list[str]:
-    """Those that the parameter `host` names, as one host or a list such as `n[01-16]`."""
-    if not (text := address.get("host")):
-        return known
-    named = {text} if text in known else set(expand_hosts(text))
-    if hosts := [host for host in known if host in named or host.partition(".")[0] in named]:
-        return hosts
-    raise UsageError(
-        f'no host matches "{text}"; give a name such as {known[0] if known else "n01"}, or a list like n[01-16]'
-    )
-
-
-def zoom_links(visit: Visit) -> Part:
-    whole = visit.address.without("period", "from", "to", "page")
-    return {"zoom": str(whole), "home": str(whole)}
 
 
 def heat_card(visit: Visit, hosts: list[str]) -> Node:

@@ -5,7 +5,7 @@ import zlib
 
 from flask import Blueprint, Response, jsonify, request
 
-from serfboard.dashboard.responses import asked, plain
+from serfboard.dashboard.responses import asked, plain, unauthorized
 from serfboard.dashboard.sign_in import bearer_token, same_secret
 from serfboard.errors import SourceError, UsageError
 from serfboard.ingest.options import Options
@@ -29,9 +29,7 @@ def intake_routes(store: Store) -> Blueprint:
             return plain("the ingest route is off; set token_file under [ingest] in the settings", 404)
         if same_secret(bearer_token(), token):
             return None
-        refusal = plain("send the content of the ingest token_file as `Authorization: Bearer TOKEN`", 401)
-        refusal.headers["WWW-Authenticate"] = "Bearer"
-        return refusal
+        return unauthorized("send the content of the ingest token_file as `Authorization: Bearer TOKEN`")
 
     @routes.get(_ROUTE)
     def streams(cluster: str) -> Response:

@@ -1,6 +1,6 @@
-"""Links to the pages of jobs and users, from wherever a row names one."""
+"""Links to the pages of jobs and users, from wherever a row names one, and from a chart to its zoom."""
 
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, link, span
 from serfboard.dashboard.words import UNKNOWN, job_name
@@ -24,3 +24,9 @@ def user_link(visit: Visit, row: Row) -> Node:
     if row["user"] == OTHERS:
         return span("muted", OTHERS)
     return link(row["user"], on_cluster(visit, visit.to("jobs", user=row["user"]), row)) if row["user"] else UNKNOWN
+
+
+def zoom_links(visit: Visit) -> dict[str, str]:
+    """For a figure's `meta`."""
+    whole = visit.address.without(*PERIOD_PARAMETERS, "page")
+    return {"zoom": str(whole), "home": str(whole)}

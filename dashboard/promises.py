@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 import polars as pl
-from dash import html
 
+from serfboard.dashboard import html
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.promises import promise_chart
+from serfboard.dashboard.jobs import DISPATCH_SECONDS, job_conditions
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, box, download, figure, graph, link, span, tag
@@ -15,8 +16,6 @@ from serfboard.hostlists import fold_hosts
 from serfboard.periods import HOUR, Period
 
 _MOST_MOVES, _MOST_JOBS = 8, 3
-_DISPATCH_SECONDS = 300
-"""A run starts a little after its dispatch, by a clock that may differ from the scheduler's."""
 _DEEDS = {
     "displaced": ("took its place", "took its place"),
     "overrun": ("ran past its planned end", "ran past their planned end"),
@@ -43,7 +42,7 @@ def promise_section(
     every = visit.ask_now("reservations", at=at).frame
     own = every.filter(pl.col("job_id") == job_id, pl.col("task_id").fill_null("1") == (task_id or "1"))
     if run is not None:
-        own = own.filter((pl.col("started") - run).abs() <= _DISPATCH_SECONDS)
+        own = own.filter((pl.col("started") - run).abs() <= DISPATCH_SECONDS)
     if own.is_empty():
         return PromiseSection()
     job = own.sort("since").row(-1, named=True)
@@ -95,7 +94,7 @@ def _headline(job: Row, moment: int, clock: Clock) -> Node:
 
 
 def _history(visit: Visit, job: Row, at: int | None, clock: Clock, width: int) -> Node:
-    where = [f"job_id={job['job_id']}", *([f"task_id={job['task_id']}"] if job["task_id"] else [])]
+    where = job_conditions(job["job_id"], job["task_id"])
     question = visit.ask_now("promises", where=where, at=at)
     promises = question.frame.filter(reservation=job["reservation"])
     if promises.is_empty():

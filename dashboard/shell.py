@@ -4,11 +4,9 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-
-from dash import html
 
 from serfboard.access import Viewer
+from serfboard.dashboard import html
 from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
 from serfboard.dashboard.choosers import cluster_chooser, period_chooser
 from serfboard.dashboard.guidance import welcome
@@ -31,9 +29,8 @@ def render(
 ) -> list[Node]:
     name = address.path.removeprefix(site.prefix).strip("/")
     page = PAGES.get(name)
-    bar: list[Node] = []
     foot: list[Node] = []
-    kept, stamp = Address(""), ""
+    kept, stamp, framed = Address(""), "", None
     try:
         snapshot = site.shown()
         stamp = data_stamp(site, snapshot)
@@ -44,9 +41,8 @@ def render(
         visit = Visit(site, snapshot, address, screen, page.usual_period, page.one_cluster)
         address.check(("cluster", *PERIOD_PARAMETERS, *page.parameters))
         with turn():
-            bar, foot, kept = _bar(visit, page, ""), _foot(visit), address.only("cluster", "period")
+            foot, kept, framed = _foot(visit), address.only("cluster", "period"), visit
             content = page.render(visit) if visit.span or not page.needs_data else Content([box("card", welcome())])
-        bar = _bar(visit, replace(page, has_period=False) if content.timeless else page, content.period)
     except SerfboardError as error:
         content = _refusal(
             Address(address.path if page and not isinstance(error, ForbiddenError) else site.prefix), str(error)
@@ -55,6 +51,7 @@ def render(
         log.exception("cannot draw %r", str(address))
         content = _refusal(Address(site.prefix), "serfboard failed here; the server's log has the details to report")
 
+    bar = _bar(framed, page, content) if framed and page else []
     title = content.title or (page.title if page else "Not found")
     theme = html.Button(
         icon("theme"), id="theme", className="button square", title="Light or dark", **attributes(aria_label="Theme")
@@ -108,11 +105,11 @@ def _partial_sight(viewer: Viewer, address: Address) -> Node:
     return notice(f"This filter knows only {own}.", f"Everyone else's stand together as {OTHERS}.")
 
 
-def _bar(visit: Visit, page: Page, period: str) -> list[Node]:
+def _bar(visit: Visit, page: Page, content: Content) -> list[Node]:
     text, tone = freshness(visit)
     return [
         cluster_chooser(visit),
-        period_chooser(visit, period) if page.has_period else None,
+        period_chooser(visit, content.period) if page.has_period and not content.timeless else None,
         _search(visit) if visit.span else None,
         span("muted latest", visit.clock.full(visit.now), title="The last logged event") if visit.span else None,
         link(text, visit.to("data"), f"tag {tone}", id="freshness", **attributes(data_cluster=visit.cluster or "")),

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 from flask import Response, request
 
 from serfboard.access import ANYONE, Viewer, login_name
-from serfboard.dashboard.responses import plain
+from serfboard.dashboard.responses import plain, unauthorized
 from serfboard.errors import SettingsError
 from serfboard.ingest.remote import read_token
 from serfboard.settings.access import SECRET_HEADER, AuthSettings
@@ -69,13 +69,10 @@ class TokenSignIn(SignIn):
                 return self._traded(cookie)
         elif same_secret(request.cookies.get(cookie, ""), self._session) or same_secret(bearer_token(), self.token):
             return self._holder
-        refusal = plain(
+        return unauthorized(
             "Sign in: open the link that `serfboard serve` printed when it last started. "
-            "A script sends the link's token as `Authorization: Bearer TOKEN`.",
-            401,
+            "A script sends the link's token as `Authorization: Bearer TOKEN`."
         )
-        refusal.headers["WWW-Authenticate"] = "Bearer"
-        return refusal
 
     def _traded(self, cookie: str) -> Response:
         """Leads to the same page without the secret, which so stays out of bookmarks and pasted addresses."""

@@ -3,8 +3,7 @@
 from pathlib import Path
 from shlex import quote
 
-from dash import html
-
+from serfboard.dashboard import html
 from serfboard.dashboard.widgets import Node, span
 from serfboard.errors import SourceError
 from serfboard.ingest.identity import SAMPLE, continued_source

@@ -1,13 +1,18 @@
-"""Tables, and paging through long ones."""
+"""Tables, and sorting and paging through long ones."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from dash import html
+import polars as pl
 
+from serfboard.dashboard import html
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.visit import Row
 from serfboard.dashboard.widgets import Node, box, link, span
+from serfboard.errors import UsageError, unknown_name
+from serfboard.queries.keys import natural
+
+_TEXTS = ("name", "user", "project", "queue", "host", "outcome", "category")
 
 
 @dataclass(frozen=True)
@@ -60,3 +65,44 @@ def table(columns: Sequence[Column], rows: Iterable[Row], row_classes: Callable[
     ]
     # A table that is too wide scrolls, which the keyboard can only do with the focus on it.
     return box("table", html.Table([html.Thead(head), html.Tbody(body)]), tabIndex=0)
+
+
+def paged(
+    columns: Sequence[Column],
+    rows: pl.DataFrame | Sequence[Row],
+    paging: Paging,
+    empty: Node = None,
+    row_classes: Callable[[Row], str] = lambda row: "",
+) -> list[Node]:
+    """One page of the rows and its pager, or `empty` where there are none."""
+    page = rows[paging.offset : paging.offset + paging.size]
+    shown = table(columns, page.to_dicts() if isinstance(page, pl.DataFrame) else page, row_classes)
+    return [shown if len(rows) else empty, paging.pager(len(rows) - paging.offset, len(rows))]
+
+
+@dataclass(frozen=True)
+class Sorting:
+    address: Address
+    key: str
+    descending: bool
+
+    def head(self, key: str, title: Node) -> Node:
+        """Text first sorts upward, and figures downward."""
+        descending = not self.descending if key == self.key else key not in _TEXTS
+        arrow = (" ↓" if self.descending else " ↑") if key == self.key else None
+        return link([title, arrow], self.address.changed(sort="-" * descending + key, page=None), title="Sort")
+
+    def headed(self, columns: Mapping[str, Column]) -> list[Column]:
+        """Each column by the key that sorts it."""
+        return [replace(column, title=self.head(key, column.title)) for key, column in columns.items()]
+
+    def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
+        key = natural(self.key) if self.key == "host" else self.key
+        return frame.sort(key, descending=self.descending, nulls_last=True, maintain_order=True)
+
+
+def sorting(here: Address, keys: Collection[str], usual: str) -> Sorting:
+    text = here.get("sort") or usual
+    if (key := text.removeprefix("-")) not in keys:
+        raise UsageError(unknown_name("column", key, keys))
+    return Sorting(here, key, text.startswith("-"))

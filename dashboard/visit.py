@@ -1,8 +1,7 @@
 """One look at one page: the URL's choices, and the data as of one commit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -10,6 +9,7 @@ import polars as pl
 from serfboard.access import ANYONE, Viewer
 from serfboard.dashboard.address import PERIOD_PARAMETERS, Address, Value
 from serfboard.dashboard.palette import Palette, assign_hues, palette
+from serfboard.dashboard.threads import lazy
 from serfboard.dashboard.words import Clock
 from serfboard.periods import HOUR, Period, parse_duration
 from serfboard.queries.selection import Selection, data_span
@@ -63,11 +63,11 @@ class Question:
     view: str
     address: Address
 
-    @cached_property
+    @lazy
     def selection(self) -> Selection:
         return self.address.selection(self.snapshot)
 
-    @cached_property
+    @lazy
     def frame(self) -> pl.DataFrame:
         """With times as epoch seconds."""
         # A click or a zoom draws the whole page again, and most of its questions are those of before.
@@ -97,12 +97,13 @@ class Visit:
     screen: Screen
     usual_period: str | None = None
     one_cluster: bool = False
+    _asked: dict[Question, Question] = field(default_factory=dict, compare=False)
 
     @property
     def viewer(self) -> Viewer:
         return self.site.viewer
 
-    @cached_property
+    @lazy
     def cluster(self) -> str | None:
         """The chosen one. Where the page needs one and none is chosen, that with the latest data."""
         clusters = self.snapshot.clusters
@@ -111,7 +112,7 @@ class Visit:
             return chosen
         return max(clusters, key=lambda name: (data_span(self.snapshot, name) or Period(0, 0)).end)
 
-    @cached_property
+    @lazy
     def span(self) -> Period | None:
         return data_span(self.snapshot, self.cluster)
 
@@ -119,7 +120,7 @@ class Visit:
     def now(self) -> int:
         return self.span.end if self.span else 0
 
-    @cached_property
+    @lazy
     def scope(self) -> Address:
         """The cluster and the period, with their defaults filled in."""
         chosen = self.address.only(*PERIOD_PARAMETERS).changed(cluster=self.cluster)
@@ -128,16 +129,16 @@ class Visit:
         longer = self.span.end - self.span.start > parse_duration(self.usual_period)
         return chosen.changed(period=self.usual_period if longer else None)
 
-    @cached_property
+    @lazy
     def selection(self) -> Selection:
         return self.scope.selection(self.snapshot)
 
-    @cached_property
+    @lazy
     def window(self) -> Period:
         """The part of the period that has data."""
         return self.selection.window(self.snapshot)
 
-    @cached_property
+    @lazy
     def clock(self) -> Clock:
         brief = 0 < self.window.end - self.window.start < HOUR
         return Clock(self.snapshot.settings.calendar, self.now, seconds=brief)
@@ -151,12 +152,12 @@ class Visit:
         """Pixels inside a card that spans the page. On a narrow screen, shell.css folds the navigation."""
         return max(self.screen.width - (240 if self.screen.width > 1180 else 120), 480)
 
-    @cached_property
+    @lazy
     def coverage(self) -> list[Row]:
         """A row of the view `coverage` for each cluster in sight."""
         return self.ask_now("coverage").frame.to_dicts()
 
-    @cached_property
+    @lazy
     def project_hues(self) -> dict[str, str]:
         used = self.ask_now("usage", period="30d", by="project", measures="core_seconds,estimated_core_seconds")
         ranked = used.frame.drop_nulls("project").sort(-pl.sum_horizontal(pl.exclude("project")), "project")
@@ -165,11 +166,16 @@ class Visit:
     def ask(self, view: str, **parameters: Value) -> Question:
         """A view over the page's cluster and period."""
         address = Address(f"{self.site.prefix}api/v1/{view}", self.scope.parameters)
-        return Question(self.snapshot, view, address.changed(**parameters))
+        question = Question(self.snapshot, view, address.changed(**parameters))
+        return self._asked.setdefault(question, question)
 
     def ask_now(self, view: str, **parameters: Value) -> Question:
         """A view over the page's cluster, whatever its period."""
         return self.ask(view, **{**dict.fromkeys(PERIOD_PARAMETERS), **parameters})
+
+    def offer(self, path: str, /, **parameters: Value) -> Question:
+        """What is no view, but has files at /api/v1/PATH all the same. It has no `frame`."""
+        return Question(self.snapshot, path, Address(f"{self.site.prefix}api/v1/{path}").changed(parameters))
 
     def to(self, page: str, **parameters: Value) -> Address:
         """Another page, on the same cluster."""

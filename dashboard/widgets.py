@@ -1,10 +1,9 @@
 """The pieces that pages are made of. Every control is a link, or a form that leads to one."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
-from dash import dcc, html
-
+from serfboard.dashboard import html
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.figures.canvas import Figure
 from serfboard.dashboard.visit import Question
@@ -12,12 +11,10 @@ from serfboard.queries.views import VIEWS
 from serfboard.reports.exports import FORMATS
 
 Node = Any
-"""A Dash component, text, None, or a list of those. Text is never read as markup."""
+"""An element, text, None, or a list of those. Text is never read as markup."""
 Option = tuple[str, Address, bool]
 """A label, where it leads, and whether it is the current choice."""
 
-# Plotly's toolbar can upload a chart, user names and all, to its maker's cloud.
-GRAPH_CONFIG = {"displayModeBar": False, "showSendToCloud": False, "showTips": False, "doubleClick": False}
 _FORMAT_TITLES = {
     "excel-csv": "CSV for spreadsheets",
     "xlsx": "Excel workbook",
@@ -33,7 +30,6 @@ def attributes(**values: object) -> dict[str, Any]:
 
 
 def _flat(children: Iterable[Node]) -> list[Node]:
-    """Dash cannot draw a list within a list."""
     return [part for child in children for part in (_flat(child) if isinstance(child, list) else [child])]
 
 
@@ -91,7 +87,20 @@ def card(
 ) -> Node:
     tools = [*tools, data and download(data)]
     head = html.Header([html.H2(title), span("muted", about), box("card-tools", *tools)], className="card-head")
-    return html.Section([head, *body], id=name, className="card")
+    return html.Section([head, *_flat(body)], id=name, className="card")
+
+
+def drawer(*sections: Node, **more: Any) -> Node:
+    return html.Aside(list(sections), className="drawer", **more)
+
+
+def drawer_head(title: Node, closed: Address, state: Node = None) -> Node:
+    return box("drawer-row", html.H2(title), state, icon_link("close", "Close", closed, "end"))
+
+
+def chip(label: str, removed: Address) -> Node:
+    """A filter that is on."""
+    return link([label, icon("close")], removed, "tag accent chip", title="Remove this filter")
 
 
 def notice(title: str, *text: Node, tone: str = "plain") -> Node:
@@ -104,8 +113,7 @@ def blank(title: str, *text: Node) -> Node:
 
 
 def graph(name: str, drawing: Figure) -> Node:
-    style = {"height": f"{drawing['layout']['height']}px"}
-    return dcc.Graph(id=name, figure=drawing, config=cast(Any, GRAPH_CONFIG), responsive=True, style=style)
+    return html.Chart(id=name, figure=drawing)
 
 
 def menu(name: str, summary: Node, *items: Node, classes: str = "", title: str | None = None) -> Node:
@@ -134,7 +142,7 @@ def form(to: Address, *fields: Node, classes: str = "") -> Node:
 
 
 def field(name: str, label: str, kind: str = "text", value: str = "", placeholder: str = "") -> Node:
-    entry = dcc.Input(name=name, type=cast(Any, kind), value=value, placeholder=placeholder, autoComplete="off")
+    entry = html.Input(name=name, type=kind, defaultValue=value, placeholder=placeholder, autoComplete="off")
     return html.Label([span("muted", label), entry], className="field")
 
 

@@ -65,8 +65,10 @@ def stacked_parts(cores: pl.DataFrame, canvas: Canvas, **axes: str) -> list[Part
 
 def planned_steps(bars: pl.DataFrame, moment: int, canvas: Canvas, **axes: str) -> list[Part]:
     """The cores that the plan allocates after the moment: with its reservations, and to running jobs alone."""
-    ahead = bars.drop_nulls("start").select(
-        "state", "cores", start=pl.col("start").clip(moment), end=pl.col("end").fill_null(FOREVER)
+    ahead = (
+        bars["state", "cores", "start", "end"]
+        .drop_nulls("start")
+        .select("state", "cores", start=pl.col("start").clip(moment), end=pl.col("end").fill_null(FOREVER))
     )
     ahead = ahead.filter(pl.col("end") > pl.col("start"))
     traces = []

@@ -5,16 +5,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from serfboard.dashboard.bands import Layout
-from serfboard.dashboard.figures.bars import (
-    UNMATCHED,
-    down_marker,
-    job_traces,
-    raster,
-    rectangles,
-    segments,
-)
+from serfboard.dashboard.figures.bars import UNMATCHED, down_marker, job_traces, rectangles, segments
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, literal
 from serfboard.dashboard.figures.labels import LETTER, LINE, bar_labels, text_margin
+from serfboard.dashboard.figures.raster import raster
 from serfboard.dashboard.figures.strips import Demand, allocation_strip, demand_strip
 from serfboard.dashboard.resources import Resource
 from serfboard.dashboard.visit import Row
@@ -74,19 +68,19 @@ def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
     if schedule.demand:
         domain = [(pixels + _GAP) / whole, (pixels + _GAP + _QUEUE) / whole]
         strips["yaxis3"] = (demand_strip(schedule.demand, moment, canvas), domain)
+    labels, plates = bar_labels(shapely, outages, canvas, scale, schedule.resource, named=schedule.by == "job")
     traces = [
         *(trace for strip, _ in strips.values() for trace in strip.traces),
-        *([raster(crowd, canvas, layout.height, pixels)] if crowd.height else []),
         rectangles(outages, down_marker(colors), name="DOWN", hovertext=outages["text"].to_list()),
         *job_traces(shapely, canvas, scale, schedule.resource),
+        labels,
         *_marks(shapely, canvas, scale),
         *_lines(schedule, canvas),
     ]
     veil, warning = canvas.incomplete(schedule.incomplete)
     shapes = [*veil, *allocation.shapes, *_picked(layout, canvas)]
     shapes += [_outline(row, canvas) for row in layout.boxes.filter("selected").head(200).iter_rows(named=True)]
-    notes = [*warning, *(note for strip, _ in strips.values() for note in strip.notes)]
-    notes += bar_labels(shapely, outages, canvas, scale, schedule.resource, named=schedule.by == "job")
+    notes = [*warning, *(note for strip, _ in strips.values() for note in strip.notes), *plates]
     if window.start <= moment <= window.end:
         upright = {"type": "line", "x0": moment, "x1": moment, "yref": "paper", "y0": 0}
         shapes.append(upright | {"name": "now", "y1": 1 + 24 / whole, "line": {"color": colors["text"], "width": 1.5}})
@@ -112,6 +106,8 @@ def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
         **{name: canvas.axis(range=[0, strip.top], domain=at, visible=False) for name, (strip, at) in strips.items()},
         shapes=shapes,
         annotations=notes,
+        images=[raster(crowd, canvas, layout.height, pixels)] if crowd.height else [],
+        clickanywhere=bool(crowd.height),
         meta=meta | {"labeled": labeled} | ({"tops": layout.bands["top"].to_list()} if draggable else {}),
     )
 
@@ -121,10 +117,12 @@ def _divide(parts: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     if parts.height <= MOST_SHAPES:
         return parts, parts.clear()
     plain, area = pl.col("state").is_in(["FINISHED", "RUNNING"]), (pl.col("x1") - pl.col("x0")) * pl.col("height")
-    ranked = parts.sort(plain, pl.col("hue") == UNMATCHED, -area, maintain_order=True)
-    # Matching jobs are painted last, so that others cannot hide them.
-    rest = ranked.slice(SHAPES_IN_A_CROWD).sort(pl.col("hue") != UNMATCHED, maintain_order=True)
-    return ranked.head(SHAPES_IN_A_CROWD), rest
+    rank = pl.int_range(pl.len()).bottom_k_by(
+        [plain, pl.col("hue") == UNMATCHED, -area, "top", "x0"], SHAPES_IN_A_CROWD
+    )
+    first = parts.select(rank).to_series()
+    rest = parts.select("look", "hue", "x0", "x1", "top", "height")
+    return parts[first.sort()], rest.filter(~pl.int_range(pl.len()).is_in(first.implode()))
 
 
 def _outages(schedule: Schedule, canvas: Canvas) -> pl.DataFrame:

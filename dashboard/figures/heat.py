@@ -52,10 +52,11 @@ def heat_map(
     shares: list[list[float | None]] = [[None] * width for _ in groups]
     hovers = [[""] * width for _ in groups]
     stamps = {time: clock.full(max(time, window.start)) for time in columns}
+    titles = [f"<b>{literal(name[:60])}</b>" for name in names]
     for row, time, busy, capacity, guessed in cells.iter_rows():
         column, whole = columns[time], "of its busiest step" if guessed else "allocated"
         shares[row][column] = round(busy / capacity, 3)
-        hovers[row][column] = f"<b>{literal(names[row][:60])}</b> {stamps[time]}<br>{percent(busy / capacity)} {whole}"
+        hovers[row][column] = f"{titles[row]} {stamps[time]}<br>{percent(busy / capacity)} {whole}"
     heat = {
         "type": "heatmap",
         "z": shares,
@@ -102,8 +103,7 @@ def heat_map(
         "x": (failed["time"] + step / 2).clip(window.start, window.end).to_list(),
         "y": (failed["row"] + 0.5).to_list(),
         "hovertext": [
-            f"<b>{literal(names[row][:60])}</b> {count(attempts, 'failed start')}<br>"
-            f"of jobs submitted around {around[time]}"
+            f"{titles[row]} {count(attempts, 'failed start')}<br>of jobs submitted around {around[time]}"
             for row, time, attempts in failed.select("row", "time", "not_started").rows()
         ],
         "marker": {

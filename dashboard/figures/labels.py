@@ -1,6 +1,7 @@
 """Text on bars, where there is room for it, and the names of hosts."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import polars as pl
 
@@ -19,20 +20,25 @@ _LONGEST_HOST = 20
 
 def bar_labels(
     parts: pl.DataFrame, outages: pl.DataFrame, canvas: Canvas, scale: float, resource: Resource, *, named: bool
-) -> list[Part]:
-    """Where the rows are `named` after the jobs, a bar tells only its size."""
+) -> tuple[Part, list[Part]]:
+    """A trace of the plain labels, and notes for those that need a plate, which take Plotly far longer.
+
+    Where the rows are `named` after the jobs, a bar tells only its size.
+    """
     window, colors = canvas.window, canvas.palette
     per_second = canvas.width / (window.end - window.start)
     visible = [pl.col("x0").clip(window.start), pl.col("x1").clip(upper_bound=window.end)]
     room = ((pl.col("x1") - pl.col("x0")) * per_second).alias("room")
     roomy = (
-        parts.with_columns(visible)
+        parts.filter(pl.col("height") * scale >= LINE, pl.col("hue") != UNMATCHED)
+        .with_columns(visible)
         .with_columns(room)
-        .filter(pl.col("height") * scale >= LINE, pl.col("room") >= 44, pl.col("hue") != UNMATCHED)
+        .filter(pl.col("room") >= 44)
         .sort(-pl.col("room"), "top")
         .unique(["job_id", "task_id", "start", "top"], keep="first", maintain_order=True)
     )
-    notes = []
+    notes: list[Part] = []
+    plain: list[tuple[float, float, str, str]] = []
     for row in roomy.head(120).iter_rows(named=True):
         letters, middle = int((row["room"] - 5) / LETTER), row["top"] + row["height"] / 2
         amount = resource.amount(row["total"] if resource.name != "cores" else round(row["total"]))
@@ -41,9 +47,8 @@ def bar_labels(
         if not lines:
             continue
         if row["look"] in ("FINISHED", "RUNNING", "REMAINING"):
-            ink = {"color": ink_on(fill(row["look"], row["hue"], colors))}
-            place = {"xanchor": "left", "xshift": 4, "align": "left", "font": ink, "borderpad": 0}
-            notes.append(canvas.note("<br>".join(map(literal, lines)), row["x0"], middle) | place)
+            ink = ink_on(fill(row["look"], row["hue"], colors))
+            plain.append((row["x0"] + 4 / per_second, middle, "<br>".join(map(literal, lines)), ink))
         else:
             first, _, rest = lines[0].partition(" ") if row["look"] != SET_ASIDE else (lines[0], "", "")
             text = "<br>".join([f"<b>{literal(first)}</b> {literal(rest)}".strip(), *map(literal, lines[1:])])
@@ -55,7 +60,9 @@ def bar_labels(
             notes.append(
                 canvas.note(row["text"], (row["x0"] + row["x1"]) / 2, row["top"] + row["height"] / 2, "bad") | place
             )
-    return notes
+    x, y, texts, inks = ([label[n] for label in plain] for n in range(4))
+    trace = {"type": "scatter", "mode": "text", "name": "labels", "textposition": "middle right", "hoverinfo": "skip"}
+    return trace | {"x": x, "y": y, "text": texts, "textfont": {"color": inks}}, notes
 
 
 def _label_lines(row: Row, canvas: Canvas, amount: str, letters: int, *, two: bool) -> list[str]:
@@ -87,6 +94,7 @@ def text_margin(labels: Iterable[str]) -> int:
     return 12 + 7 * max([8, *map(len, labels)])
 
 
+@lru_cache(2**14)
 def short_host(host: str) -> str:
     """Without its domain. Of a long name the end is kept, since that is where hosts differ."""
     name = host if host.replace(".", "").isdigit() else host.partition(".")[0]

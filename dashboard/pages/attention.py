@@ -3,8 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from dash import html
-
+from serfboard.dashboard import html
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, icon, link, span, tag

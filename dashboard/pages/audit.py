@@ -2,11 +2,9 @@
 
 from flask import Blueprint, Response
 
-from serfboard.dashboard.address import Address
-from serfboard.dashboard.pages.billing_files import table_file
-from serfboard.dashboard.responses import asked, current_site
-from serfboard.dashboard.tables import Column, Paging, table
-from serfboard.dashboard.visit import Question, Visit
+from serfboard.dashboard.responses import asked, current_site, table_file
+from serfboard.dashboard.tables import Column, Paging, paged
+from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, blank, card
 from serfboard.dashboard.words import shortened
 from serfboard.reports.audit import audit_log
@@ -23,14 +21,12 @@ def audit_card(visit: Visit) -> Node:
         Column("Of", lambda row: row["subject"]),
         Column("Detail", lambda row: shortened(row["detail"] or "", 160), "prose"),
     ]
-    rows = frame.slice(paging.offset, paging.size).to_dicts()
     return card(
         "audit",
         "Audit log",
-        table(columns, rows) if frame.height else blank("Nothing was exported, closed or credited"),
-        paging.pager(frame.height - paging.offset, frame.height),
+        paged(columns, frame, paging, blank("Nothing was exported, closed or credited")),
         about="Exports, closings and credits",
-        data=Question(visit.snapshot, "audit", Address(f"{visit.site.prefix}api/v1/audit")),
+        data=visit.offer("audit"),
     )
 
 

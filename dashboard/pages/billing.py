@@ -4,9 +4,8 @@ import time
 from dataclasses import replace
 from decimal import Decimal
 
-from dash import html
-
-from serfboard.dashboard.guidance import spelled
+from serfboard.dashboard import html
+from serfboard.dashboard.guidance import not_set, spelled
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.pages.billing_acts import close_menu, credit_menu
 from serfboard.dashboard.pages.billing_cards import bridge_card, budget_card, credit_card, history_card, money
@@ -43,11 +42,8 @@ def render(visit: Visit) -> Content:
     snapshot = books_for(viewer, visit.snapshot, payer)
     visit = replace(visit, snapshot=snapshot)
     if not (snapshot.settings.billing.rate or read_ledger(snapshot).statements):
-        how = spelled("Add a rate to `serfboard.toml` and restart. Each month then gets a statement.")
-        example = html.Pre(html.Code(_EXAMPLE))
-        return Content(
-            [box("card", blank("No rates are set", span("", *how)), box("blank", example, style={"paddingTop": 0}))]
-        )
+        how = "Add a rate to `serfboard.toml` and restart. Each month then gets a statement."
+        return Content([not_set("No rates are set", how, _EXAMPLE)])
     months = _months(visit)
     # The month to work on is the last whole one.
     current = snapshot.settings.calendar.containing(int(time.time()), "month").name

@@ -5,9 +5,9 @@ import json
 import time
 from collections.abc import Mapping
 
-from dash import html
 from flask import Blueprint, Response, jsonify, request
 
+from serfboard.dashboard import html
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.forgery import FIELD, form_token
 from serfboard.dashboard.responses import current_site

@@ -2,8 +2,7 @@
 
 from decimal import Decimal
 
-from dash import html
-
+from serfboard.dashboard import html
 from serfboard.dashboard.guidance import spelled
 from serfboard.dashboard.pages.billing_files import file_link, offered
 from serfboard.dashboard.tables import Column, table

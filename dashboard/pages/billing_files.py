@@ -1,6 +1,5 @@
 """The Billing page's downloads, at /api/v1/billing/NAME.csv."""
 
-import io
 from collections.abc import Callable
 
 import polars as pl
@@ -9,7 +8,7 @@ from flask import Blueprint, Response
 from serfboard.access import Viewer
 from serfboard.dashboard.address import Address, Value
 from serfboard.dashboard.pages.billing_sight import books_for, statement_for
-from serfboard.dashboard.responses import asked, attachment, current_site
+from serfboard.dashboard.responses import asked, attachment, current_site, format_for, table_file
 from serfboard.dashboard.visit import Question, Visit
 from serfboard.dashboard.widgets import Node, icon, link
 from serfboard.errors import UsageError, unknown_name
@@ -19,14 +18,12 @@ from serfboard.reports.billing.documents import SUFFIXES, statement_file, statem
 from serfboard.reports.billing.jobs import charged_runs
 from serfboard.reports.billing.listings import credit_list, statement_list
 from serfboard.reports.billing.terms import month_named
-from serfboard.reports.exports import FORMATS, write_export
 from serfboard.settings.billing import parse_money
 from serfboard.store import Snapshot
 
 
 def offered(visit: Visit, name: str, **parameters: Value) -> Question:
-    """For a card's download button."""
-    return Question(visit.snapshot, name, Address(f"{visit.site.prefix}api/v1/billing/{name}").changed(parameters))
+    return visit.offer(f"billing/{name}", **parameters)
 
 
 def file_link(visit: Visit, text: str, name: str, classes: str = "", /, **parameters: Value) -> Node:
@@ -43,12 +40,6 @@ def runs_at(viewer: Viewer, snapshot: Snapshot, address: Address) -> pl.DataFram
     return runs if viewer.sees_money else runs.with_columns(source=pl.lit(None, pl.String))
 
 
-def table_file(frame: pl.DataFrame, stem: str, ending: str, address: Address) -> Response:
-    format, out = _format(address, ending, list(FORMATS)), io.BytesIO()
-    write_export([frame], format, out)
-    return attachment(out.getvalue(), f"{stem}.{ending}")
-
-
 def billing_routes() -> Blueprint:
     routes = Blueprint("billing", __name__)
 
@@ -61,7 +52,7 @@ def billing_routes() -> Blueprint:
             address.check(("month", "number", "payer", "format"))
             month, edition = _month(snapshot, address), address.number("number", 0)
             statement = statement_for(site.viewer, snapshot, month, edition, payer)
-            format = _format(address, ending, list(SUFFIXES))
+            format = format_for(address, ending, SUFFIXES)
             content = statement_file(snapshot, statement, format, payer)
             return attachment(content, statement_file_name(statement, format, payer))
         if name == "jobs":
@@ -78,13 +69,6 @@ def billing_routes() -> Blueprint:
 
 def _month(snapshot: Snapshot, address: Address) -> str:
     return month_named(snapshot.settings, address.get("month") or "last-month")
-
-
-def _format(address: Address, ending: str, formats: list[str]) -> str:
-    fitting = [name for name in formats if SUFFIXES[name] == f".{ending}"]
-    if not fitting:
-        raise UsageError(unknown_name("ending", ending, dict.fromkeys(SUFFIXES[name][1:] for name in formats)))
-    return address.choice("format", fitting, ending)
 
 
 _TABLES: dict[str, tuple[tuple[str, ...], Callable[[Snapshot, Address], pl.DataFrame]]] = {

@@ -3,15 +3,14 @@
 from pathlib import PurePath
 
 import polars as pl
-from dash import html
 
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.pages.billing_files import offered, runs_at
 from serfboard.dashboard.source_lines import source_line
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.tables import Column, Paging, paged
 from serfboard.dashboard.visit import Row, Visit
-from serfboard.dashboard.widgets import Node, blank, box, card, facts, icon_link, link, tag
+from serfboard.dashboard.widgets import Node, blank, box, card, drawer, drawer_head, facts, link, tag
 from serfboard.dashboard.words import count
 from serfboard.errors import ForbiddenError, UsageError
 from serfboard.reports.billing.layout import RESOURCE_TITLES
@@ -60,8 +59,7 @@ def jobs_card(visit: Visit, statement: Statement, payer: str) -> Node:
     return card(
         "jobs",
         "Jobs",
-        table(columns, frame.slice(paging.offset, paging.size).to_dicts()) if runs else blank("No run is on record"),
-        paging.pager(frame.height - paging.offset, frame.height),
+        paged(columns, frame, paging, blank("No run is on record")),
         about=about,
         tools=[link("All of this payer's jobs", address.only("month", "number", "payer"))] if resource else [],
         data=question,
@@ -79,7 +77,6 @@ def source_drawer(visit: Visit, statement: Statement, payer: str) -> Node:
     sources = [source for source in visit.snapshot.manifest.sources.values() if source.path == path]
     if not sources:
         raise UsageError(f'no source is named "{path}"; the Data page lists them')
-    close = icon_link("close", "Close", visit.address.without("source", "line"), "end")
     known = facts({"File": path, "Line": f"{line:,}", "Format": sources[-1].format, "Cluster": sources[-1].cluster})
-    head = box("", box("drawer-row", html.H2("Source line"), close), known)
-    return html.Aside([head, box("", *source_line(sources, line))], className="drawer", id="source-line")
+    head = drawer_head("Source line", visit.address.without("source", "line"))
+    return drawer(box("", head, known), box("", *source_line(sources, line)), id="source-line")

@@ -2,12 +2,11 @@
 
 from pathlib import PurePath
 
-from dash import html
-
+from serfboard.dashboard import html
 from serfboard.dashboard.guidance import INPUTS, cure, incomplete_notice, spelled, welcome
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.pages.audit import audit_card
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.tables import Column, Paging, paged, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, notice, span, tag
 from serfboard.dashboard.words import UNKNOWN, count, duration, number, shortened, size
@@ -95,9 +94,8 @@ def _sources(visit: Visit) -> Node:
         Column("Rejected", lambda row: span("text-bad" if row["rejected"] else "", number(row["rejected"])), "number"),
         Column("Read", lambda row: visit.clock.full(row["loaded"]), "number"),
     ]
-    rows = table(columns, frame.slice(paging.offset, paging.size).to_dicts())
-    pager = paging.pager(frame.height - paging.offset, frame.height)
-    return card("sources", "Sources", rows, pager, about="Every line is accounted for", data=question)
+    rows = paged(columns, frame, paging)
+    return card("sources", "Sources", rows, about="Every line is accounted for", data=question)
 
 
 def _rejects(visit: Visit) -> Node:
@@ -108,11 +106,8 @@ def _rejects(visit: Visit) -> Node:
         Column("Reason", lambda row: row["reason"], "prose"),
         Column("Text", lambda row: html.Code(shortened(row["text"] or "", 160)), "prose"),
     ]
-    rows = table(columns, frame.slice(paging.offset, paging.size).to_dicts())
-    pager = paging.pager(frame.height - paging.offset, frame.height)
-    return card(
-        "rejects", "Rejected lines", rows if frame.height else blank("No line was rejected"), pager, data=question
-    )
+    rows = paged(columns, frame, paging, blank("No line was rejected"))
+    return card("rejects", "Rejected lines", rows, data=question)
 
 
 PAGE = Page(

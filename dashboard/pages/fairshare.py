@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 
 import polars as pl
-from dash import html
 
+from serfboard.dashboard import html
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.shares import share_chart
 from serfboard.dashboard.guidance import advice, lacks, no_data
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.palette import OTHER, assign_hues
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.tables import Column, Paging, paged
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, dot, graph, icon_link, key, link, meter, span, tag
 from serfboard.dashboard.words import UNKNOWN, duration, number, percent, shortened
@@ -152,14 +152,13 @@ def _tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
         chosen = " chosen-row" if node["path"] == here.get("node") else ""
         return ("group" if node["path"] in parents or node["depth"] == 1 else "leaf") + chosen
 
-    body = table(columns, rows[paging.offset : paging.offset + paging.size], classes)
+    body = paged(columns, rows, paging, row_classes=classes)
     tools = [
         key("busy", "Actual, decayed"),
         key("target", "Target") if targets else None,
         _origin({tree.nodes[0]["origin"]}),
     ]
-    pager = paging.pager(len(rows) - paging.offset, len(rows))
-    return card("tree", "Share tree", body, pager, about="Percent of the whole cluster", tools=tools, data=question)
+    return card("tree", "Share tree", body, about="Percent of the whole cluster", tools=tools, data=question)
 
 
 def _figures(visit: Visit, tree: Tree, view: str, column: str, **more: str) -> dict[str, float]:

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from serfboard.dashboard.filters import filter_menu
+from serfboard.dashboard.filters import chosen_hosts, host_menu
 from serfboard.dashboard.guidance import advice, incomplete_notice, no_data
-from serfboard.dashboard.host_heat import chosen_hosts, heat_card
+from serfboard.dashboard.host_heat import heat_card
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.pages.nodes_inventory import inventory_card
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.tables import Column, Paging, paged, sorting
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, meter, span, tag
 from serfboard.dashboard.words import UNKNOWN, core_hours, count, number, percent
@@ -33,7 +33,7 @@ def render(visit: Visit) -> Content:
         return Content([box("card", blank("These records name no hosts", "The Overview has the whole cluster's use."))])
     if not known or visit.window.start == visit.window.end:
         return Content([no_data(visit)])
-    hosts = chosen_hosts(visit.address, known)
+    hosts = chosen_hosts(visit.address.get("host"), known)
     health = question.frame.filter(pl.col("host").is_in(hosts))
     if len(hosts) < min(len(known), 200):
         question = question.changed(where=[f"host={host}" for host in hosts])
@@ -46,7 +46,7 @@ def render(visit: Visit) -> Content:
         inventory_card(visit, hosts),
         *advice(visit, "states", "records"),
     ]
-    return Content(body, controls=[filter_menu(visit.address, "host", {h: h for h in known}, "A host, or n[01-16]")])
+    return Content(body, controls=[host_menu(visit.address, known)])
 
 
 def _headline(health: pl.DataFrame, question: Question) -> Node:
@@ -81,17 +81,15 @@ def _headline(health: pl.DataFrame, question: Question) -> Node:
 
 
 def _ranking(visit: Visit, health: pl.DataFrame, question: Question) -> Node:
-    here, paging = visit.address, Paging(visit.address, 10)
-    orders = ["trouble", *_SORTS, *(f"-{name}" for name in _SORTS)]
-    order = here.choice("sort", orders, "trouble")
-    if (name := order.lstrip("-")) != "trouble":
-        key = natural(name) if name == "host" else pl.col(name)
-        health = health.sort(key, descending=order != name, nulls_last=True, maintain_order=True)
+    order = sorting(visit.address, ("trouble", *_SORTS), "trouble")
 
     def heading(column: str) -> Node:
-        first, second = (column, f"-{column}") if column == "host" else (f"-{column}", column)
-        arrow = {column: " ↑", f"-{column}": " ↓"}.get(order, "")
-        return link(_SORTS[column] + arrow, here.changed(sort=second if order == first else first, page=None))
+        return order.head(column, _SORTS[column])
+
+    def allocated(row: Row) -> Node:
+        over = row["over_capacity"]
+        bar = meter(row["utilization"], "warn" if over else "heat-4", "track")
+        return span("metered", bar, span("text-warn" if over else "", percent(row["utilization"])))
 
     def amount(column: str, tone: str = "") -> Column:
         def cell(row: Row) -> Node:
@@ -107,10 +105,7 @@ def _ranking(visit: Visit, health: pl.DataFrame, question: Question) -> Node:
         Column(heading("host"), schedule),
         Column("State", _state),
         amount("cores"),
-        Column(
-            heading("utilization"),
-            lambda row: span("metered", meter(row["utilization"], classes="track"), percent(row["utilization"])),
-        ),
+        Column(heading("utilization"), allocated),
         amount("runs"),
         amount("failed_starts", "text-warn"),
         Column(
@@ -122,10 +117,9 @@ def _ranking(visit: Visit, health: pl.DataFrame, question: Question) -> Node:
         amount("stranded_core_seconds"),
         Column("Note", lambda row: _note(visit, row), "prose"),
     ]
-    rows = table(columns, health.slice(paging.offset, paging.size).to_dicts())
-    about = "Those with most trouble first" if name == "trouble" else None
-    pager = paging.pager(health.height - paging.offset, health.height)
-    return card("ranking", "Hosts to look at", rows, pager, about=about, data=question)
+    rows = paged(columns, order.apply(health.with_row_index("trouble")), Paging(visit.address, 10))
+    about = "Those with most trouble first" if order.key == "trouble" and not order.descending else None
+    return card("ranking", "Hosts to look at", rows, about=about, data=question)
 
 
 def _state(row: Row) -> Node:

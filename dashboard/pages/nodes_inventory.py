@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.tables import Column, Paging, paged
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, card, link
 from serfboard.dashboard.words import UNKNOWN, number, size
@@ -31,6 +31,5 @@ def inventory_card(visit: Visit, hosts: list[str]) -> Node:
         question = question.changed(where=[f"host={host}" for host in hosts])
     name = Column("Host", lambda row: link(row["host"], visit.to("schedule", host=row["host"]), "name"))
     paging = Paging(visit.address, 10, "hosts_page")
-    rows = table([name, *(_COLUMNS[one] for one in filled)], frame.slice(paging.offset, paging.size).to_dicts())
-    pager = paging.pager(frame.height - paging.offset, frame.height)
-    return card("inventory", "Hosts now", rows, pager, about="As the scheduler last reported them", data=question)
+    rows = paged([name, *(_COLUMNS[one] for one in filled)], frame, paging)
+    return card("inventory", "Hosts now", rows, about="As the scheduler last reported them", data=question)

@@ -1,26 +1,26 @@
 """Is the data current? Why are cores idle while jobs wait? What needs attention?"""
 
 import polars as pl
-from dash import html
 
+from serfboard.dashboard import html
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.figures.bars import reservation_title
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.capacity import PARTS, capacity_chart, mean_cores, with_backlog
-from serfboard.dashboard.guidance import INPUTS, advice, incomplete_since, lacks, no_data
-from serfboard.dashboard.host_heat import zoom_links
+from serfboard.dashboard.guidance import advice, incomplete_since, no_data, none_or_unknown
+from serfboard.dashboard.links import zoom_links
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.pages.attention import attention_card
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.promises import moved
 from serfboard.dashboard.tables import Column, table
 from serfboard.dashboard.visit import Row, Visit
-from serfboard.dashboard.widgets import Node, blank, box, card, dot, download, figure, graph, key, link, meter, span
+from serfboard.dashboard.widgets import Node, box, card, dot, download, figure, graph, key, link, meter, span
 from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, job_name, number, percent
 from serfboard.hostlists import fold_hosts
 from serfboard.queries.buckets import step_for
 from serfboard.queries.selection import Selection
-from serfboard.queries.timeline import PLAN_LIFE, current_plan
+from serfboard.queries.timeline import PLAN_LIFE, current_plan, without_ended
 from serfboard.words import listing
 
 _ROWS = 7
@@ -94,7 +94,9 @@ def _sentence(visit: Visit, cores: dict[str, int | None], capacity: int, waiting
 def _detail(visit: Visit, hosts: pl.DataFrame, part: str) -> str | None:
     names = hosts.filter(pl.col(f"{part}_cores") > 0)["host"].to_list()
     if part == "busy":
-        plan = current_plan(visit.snapshot, Selection(cluster=visit.cluster)).filter(pl.col("state") != "RESERVING")
+        now = Selection(cluster=visit.cluster)
+        booked = current_plan(visit.snapshot, now).filter(pl.col("state") != "RESERVING")
+        plan = without_ended(visit.snapshot, now, booked)
         return f"{count(plan.n_unique(['job_id', 'task_id']), 'job')} allocated"
     if part == "held" and names:
         holders = visit.ask_now("reservations").frame.filter(pl.col("held_cores") > 0)["kind"].to_list()
@@ -153,7 +155,7 @@ def _reservations(visit: Visit) -> Node:
     if total := question.frame.height:
         body = table(columns, rows.head(_ROWS).to_dicts())
     else:
-        body = blank("Unknown", INPUTS["plans"].lack) if lacks(visit, "plans") else blank("Nothing is reserved")
+        body = none_or_unknown(visit, "plans", "Nothing is reserved")
     about = link(f"{_ROWS} of {total:,}", visit.to("reservations")) if total > _ROWS else None
     return card("reservations", "Next reservations", body, about=about, data=question)
 
@@ -168,7 +170,7 @@ def _top_users(visit: Visit) -> Node:
         .sort(-used, "user")
     )
     if users.is_empty():
-        unknown = blank("Unknown", INPUTS["records"].lack) if lacks(visit, "records") else blank("No finished jobs")
+        unknown = none_or_unknown(visit, "records", "No finished jobs")
         return card("users", "Top users", unknown, data=question)
     total, most = float(users["core_seconds"].sum()), users["core_seconds"][0]
 

@@ -6,16 +6,30 @@ from shlex import quote
 from urllib.parse import quote as url_quote
 
 from cronsim import CronSim
-from dash import html
 
+from serfboard.dashboard import html
 from serfboard.dashboard.address import Address, Value
-from serfboard.dashboard.guidance import spelled
+from serfboard.dashboard.guidance import not_set, spelled
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.pages.reports_files import reports_for
-from serfboard.dashboard.tables import Column, Paging, table
-from serfboard.dashboard.visit import Question, Row, Visit
-from serfboard.dashboard.widgets import Node, blank, box, card, chooser, icon_link, link, menu_items, notice, span, tag
-from serfboard.dashboard.words import UNKNOWN, count
+from serfboard.dashboard.tables import Column, Paging, paged, table
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import (
+    Node,
+    blank,
+    box,
+    card,
+    chooser,
+    drawer,
+    drawer_head,
+    icon_link,
+    link,
+    menu_items,
+    notice,
+    span,
+    tag,
+)
+from serfboard.dashboard.words import NONE, UNKNOWN, count
 from serfboard.errors import SerfboardError
 from serfboard.periods import Period
 from serfboard.reports.phrases import period_title
@@ -45,11 +59,8 @@ def render(visit: Visit) -> Content:
         {"edition": edition, "state": state_of(visit.snapshot, edition, now)} for edition in past(visit.snapshot)
     ]
     if not upcoming and not rows:
-        how = spelled("Add a report to `serfboard.toml` and restart. It then goes to a folder, or by mail with `to`.")
-        example = html.Pre(html.Code(_EXAMPLE))
-        return Content(
-            [box("card", blank("No reports are set", span("", *how)), box("blank", example, style={"paddingTop": 0}))]
-        )
+        how = "Add a report to `serfboard.toml` and restart. It then goes to a folder, or by mail with `to`."
+        return Content([not_set("No reports are set", how, _EXAMPLE)])
     names = {report.name for report in visit.snapshot.settings.report}
     failed = [r["edition"] for r in rows if r["state"] in ("failed", "interrupted") and r["edition"].report in names]
     following = min(
@@ -62,7 +73,7 @@ def render(visit: Visit) -> Content:
 
 
 def _api(visit: Visit, name: str, **parameters: Value) -> Address:
-    return Address(f"{visit.site.prefix}api/v1/reports/{name}").changed(parameters)
+    return visit.offer(f"reports/{name}", **parameters).address
 
 
 def _period(visit: Visit, period: Period) -> str:
@@ -100,7 +111,7 @@ def _next(visit: Visit, upcoming: list[Coming], now: int) -> list[Node]:
         Column("Formats", lambda row: ", ".join(row["report"].formats)),
         Column("", lambda row: link("Preview", visit.address.only().changed(report=row["report"].name)), "number"),
     ]
-    data = Question(visit.snapshot, "reports", _api(visit, "list"))
+    data = visit.offer("reports/list")
     chosen = [report for report in visit.snapshot.settings.report if report.name == visit.address.get("report")]
     rows = table(columns, map(vars, upcoming[:30])) if upcoming else blank("No report is scheduled")
     return [card("next", "Next", rows, data=data), *(_preview(visit, report, now) for report in chosen)]
@@ -164,10 +175,8 @@ def _past(visit: Visit, rows: list[Row]) -> Node:
         Column("Went to", went, "prose"),
         Column("Files", files, "number"),
     ]
-    shown = table(columns, rows[paging.offset :][: paging.size]) if rows else blank("No report has gone out yet")
-    data = Question(visit.snapshot, "reports", _api(visit, "list"))
-    pager = paging.pager(len(rows) - paging.offset, len(rows))
-    return card("past", "Sent", shown, pager, about="The files are kept as they went out", data=data)
+    shown = paged(columns, rows, paging, blank("No report has gone out yet"))
+    return card("past", "Sent", shown, about="The files are kept as they went out", data=visit.offer("reports/list"))
 
 
 def _files(visit: Visit, edition: Edition, made: Made) -> Node:
@@ -182,14 +191,12 @@ def _edition_drawer(visit: Visit, editions: list[Edition]) -> Node:
     edition = next((each for each in editions if each.number == visit.address.number("edition", 0)), None)
     if edition is None:
         return None
-    close = icon_link("close", "Close", visit.address.without("edition"), "end")
-    head = box(
-        "", box("drawer-row", html.H2(edition.report), close), span("muted", _period(visit, edition.occasion.period))
-    )
+    head = drawer_head(edition.report, visit.address.without("edition"))
+    period = span("muted", _period(visit, edition.occasion.period))
     parts = [
         box(
             "",
-            html.H3("The whole" if part is None else part or "(none)"),
+            html.H3("The whole" if part is None else part or NONE),
             _files(visit, edition, made),
             span(
                 "muted", ", ".join(sorted(place for value, place in edition.sent if value == part)) or "Not delivered"
@@ -197,7 +204,7 @@ def _edition_drawer(visit: Visit, editions: list[Edition]) -> Node:
         )
         for part, made in edition.made.items()
     ]
-    return html.Aside([head, *parts], className="drawer", id="edition")
+    return drawer(box("", head, period), *parts, id="edition")
 
 
 PAGE = Page(

@@ -5,8 +5,7 @@ import time
 from flask import Blueprint, Response
 
 from serfboard.dashboard.address import Address
-from serfboard.dashboard.pages.billing_files import table_file
-from serfboard.dashboard.responses import asked, attachment, current_site
+from serfboard.dashboard.responses import asked, attachment, current_site, table_file
 from serfboard.dashboard.visit import Site
 from serfboard.errors import ForbiddenError, UsageError, unknown_name
 from serfboard.reports.scheduled.compose import compose

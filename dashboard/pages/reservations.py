@@ -1,7 +1,6 @@
 """Which promises slip, and why? What does draining cost? What could start now? How good are promises?"""
 
 import polars as pl
-from dash import html
 
 from serfboard.dashboard.guidance import advice, lacks
 from serfboard.dashboard.links import job_address, user_link
@@ -11,7 +10,19 @@ from serfboard.dashboard.pages.reservations_lists import STATE_TAGS, advance_car
 from serfboard.dashboard.pages.reservations_room import room_card
 from serfboard.dashboard.promises import promise_section
 from serfboard.dashboard.visit import Visit
-from serfboard.dashboard.widgets import Node, box, download, facts, figure, icon_link, key, link, span, tag
+from serfboard.dashboard.widgets import (
+    Node,
+    box,
+    download,
+    drawer,
+    drawer_head,
+    facts,
+    figure,
+    key,
+    link,
+    span,
+    tag,
+)
 from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, job_name, number, percent
 from serfboard.queries.accuracy import ON_TIME_SECONDS
 
@@ -85,12 +96,11 @@ def _drawer(visit: Visit) -> Node:
     found = visit.ask_now("reservations", at=moment if moment < visit.now else None).frame.filter(
         pl.col("job_id") == job_id, pl.col("task_id").fill_null("1") == (task or "1")
     )
-    title, close = html.H2(f"Job {job_name(job_id, task)}"), icon_link("close", "Close", here.without(*_JOB), "end")
+    title, closed = f"Job {job_name(job_id, task)}", here.without(*_JOB)
     if found.is_empty():
-        nothing = box("", box("drawer-row", title, close), "No plan has reserved cores for this job.")
-        return html.Aside(nothing, className="drawer")
+        return drawer(box("", drawer_head(title, closed), "No plan has reserved cores for this job."))
     job, promise = found.sort("since").row(-1, named=True), promise_section(visit, job_id, task, moment)
-    head = box("drawer-row", title, tag(*STATE_TAGS[job["state"]]), close)
+    head = drawer_head(title, closed, tag(*STATE_TAGS[job["state"]]))
     about = {
         "User": job["user"] and user_link(visit, job),
         "Project": job["project"],
@@ -102,9 +112,7 @@ def _drawer(visit: Visit) -> Node:
     schedule = link("Show in the schedule", visit.to("schedule", job=job_id, task=task, at=last_seen), "button")
     page = link("Open job page", job_address(visit, job, job["started"]), "button")
     top = box("", head, job["name"] and span("muted", job["name"]), promise.headline)
-    return html.Aside(
-        [top, box("", facts(about), box("drawer-row", page, schedule)), *promise.parts], className="drawer"
-    )
+    return drawer(top, box("", facts(about), box("drawer-row", page, schedule)), *promise.parts)
 
 
 _PARAMETERS = ("show", "sort", "page", "room", "room_page", "by", "advance_page", *_JOB)

@@ -4,11 +4,11 @@ import polars as pl
 
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
-from serfboard.dashboard.guidance import INPUTS, lacks
+from serfboard.dashboard.guidance import INPUTS, lacks, none_or_unknown
 from serfboard.dashboard.links import user_link
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.promises import likely_range, moved
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.tables import Column, Paging, paged
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, dot, link, meter, segments, span, tag
 from serfboard.dashboard.words import UNKNOWN, core_hours, duration, job_name, number, percent
@@ -86,16 +86,16 @@ def jobs_card(visit: Visit) -> Node:
             Column("Cores held", lambda row: number(row["held_cores"]), "number"),
         ]
     chosen = (here.get("job"), here.get("task"))
-    listed = table(
+    none = "No waiting job holds a reservation" if show == "current" else "None ended in this period"
+    listed = paged(
         columns,
-        rows.slice(paging.offset, _ROWS).to_dicts(),
+        rows,
+        paging,
+        none_or_unknown(visit, "plans", none),
         lambda row: "chosen-row" if (row["job_id"], row["task_id"]) == chosen else "",
     )
-    if rows.is_empty():
-        none = "No waiting job holds a reservation" if show == "current" else "None ended in this period"
-        listed = blank("Unknown", INPUTS["plans"].lack) if lacks(visit, "plans") else blank(none)
-    pager, about = paging.pager(rows.height - paging.offset, rows.height), "Costs in core-hours left idle"
-    return card("jobs", "Reservations for jobs", listed, pager, about=about, tools=[lists], data=question)
+    about = "Costs in core-hours left idle"
+    return card("jobs", "Reservations for jobs", listed, about=about, tools=[lists], data=question)
 
 
 def _details(visit: Visit, row: Row) -> Address:
@@ -125,13 +125,10 @@ def _starving_card(visit: Visit, lists: Node) -> Node:
         Column("Cores", lambda row: number(row["cores"]), "number"),
         Column("Waiting for", lambda row: duration(row["longest_wait_seconds"]), "number"),
     ]
-    paging = Paging(visit.address, _ROWS)
-    listed = table(columns, rows.slice(paging.offset, _ROWS).to_dicts())
-    if rows.is_empty():
-        listed = blank("Unknown", INPUTS["listings"].lack) if whole["jobs"] is None else blank("No job is starving")
+    none = blank("Unknown", INPUTS["listings"].lack) if whole["jobs"] is None else blank("No job is starving")
+    listed = paged(columns, rows, Paging(visit.address, _ROWS), none)
     about = f"Waiting for over {duration(whole['starving_after_seconds'])}, and not on hold"
-    pager = paging.pager(rows.height - paging.offset, rows.height)
-    return card("jobs", "Starving jobs", listed, pager, about=about, tools=[lists], data=question)
+    return card("jobs", "Starving jobs", listed, about=about, tools=[lists], data=question)
 
 
 def advance_card(visit: Visit) -> Node:
@@ -140,9 +137,8 @@ def advance_card(visit: Visit) -> Node:
 
     def name(row: Row) -> Node:
         start, end = row["first_promise"], row["end"] or max(visit.now, row["first_promise"]) + 3600
-        margin = (end - start) // 2
         to = visit.to("schedule", reservation=row["reservation_id"] or UNNUMBERED, run=start)
-        return link(reservation_title(row), to.between(max(0, start - margin), end + margin))
+        return link(reservation_title(row), to.around(start, end))
 
     def used(row: Row) -> Node:
         return (
@@ -162,8 +158,6 @@ def advance_card(visit: Visit) -> Node:
         Column("Left idle", lambda row: core_hours(row["held_core_seconds"]), "number"),
         Column("To come", lambda row: core_hours(row["planned_held_core_seconds"]), "number"),
     ]
-    listed = table(columns, rows.slice(paging.offset, paging.size).to_dicts())
-    body = [listed, paging.pager(rows.height - paging.offset, rows.height)]
+    listed = paged(columns, rows, paging, blank("None is known in this period"))
     about = "Costs in core-hours, for the time that has plans"
-    none = [blank("None is known in this period")]
-    return card("advance", "Advance reservations", *(body if rows.height else none), about=about, data=question)
+    return card("advance", "Advance reservations", listed, about=about, data=question)

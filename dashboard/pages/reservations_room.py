@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from serfboard.dashboard.guidance import INPUTS, lacks
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.guidance import none_or_unknown
+from serfboard.dashboard.tables import Column, Paging, paged
 from serfboard.dashboard.visit import Row, Visit
-from serfboard.dashboard.widgets import Node, blank, card, link, segments, span
+from serfboard.dashboard.widgets import Node, card, link, segments, span
 from serfboard.dashboard.words import UNKNOWN, duration, number
 from serfboard.periods import DAY, FOREVER, HOUR
 
@@ -35,14 +35,10 @@ def room_card(visit: Visit) -> Node:
         rows = _by_limit(question.frame, room)
         first = host if room == "host" else Column("Queue", lambda row: row["queue"] or UNKNOWN, "short")
         columns = [first, *map(_limit_column, _LIMITS)]
-    body = [
-        table(columns, rows.slice(paging.offset, _ROWS).to_dicts()),
-        paging.pager(rows.height - paging.offset, rows.height),
-        span("muted card-note", about),
-    ]
+    body = [*paged(columns, rows, paging), span("muted card-note", about)]
     if rows.is_empty():
         none = "The plan has no holes" if room == "holes" else "No core is free for a new job"
-        body = [blank("Unknown", INPUTS["plans"].lack) if lacks(visit, "plans") else blank(none)]
+        body = [none_or_unknown(visit, "plans", none)]
     rooms = segments((label, here.changed(room=name, room_page=None), name == room) for name, label in _ROOMS.items())
     return card("room", title, *body, tools=[rooms], data=question)
 

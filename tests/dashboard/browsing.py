@@ -1,21 +1,24 @@
 """A page in a real browser, and pages as the server draws them."""
 
+import base64
+import io
 import json
 from urllib.parse import parse_qs, urlsplit
 
-from dash.development.base_component import Component
+import numpy as np
+from PIL import Image
 
 from serfboard.dashboard.address import Address
+from serfboard.dashboard.html import Element
 from serfboard.dashboard.shell import render
 from serfboard.dashboard.visit import Screen, Site
 
+SCREEN = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
 _DRAWN = """() => {
     const main = document.querySelector("main");
     const plain = (address) => { const url = new URL(address, location); return url.pathname + url.searchParams; };
     return main && plain(main.dataset.address) === plain(location.href)
-        && !document.querySelector("[data-dash-is-loading]")
-        && [...document.querySelectorAll(".dash-graph")].every((graph) => graph.querySelector(".main-svg"))
-        && !document.querySelector(".dash-graph--pending");
+        && !document.querySelector("[aria-busy]");
 }"""
 
 
@@ -94,7 +97,7 @@ class Tab:
 
 
 class Drawn:
-    """The components that the server would send for an address."""
+    """The elements that the server would send for an address."""
 
     def __init__(self, store, address, **site):
         path, _, query = address.partition("?")
@@ -104,13 +107,13 @@ class Drawn:
         node = self.root if node is None else node
         if isinstance(node, list | tuple):
             return [found for child in node if child is not None for found in self.all(child)]
-        return [node, *self.all(getattr(node, "children", None) or [])] if isinstance(node, Component) else [node]
+        return [node, *self.all(getattr(node, "children", None) or [])] if isinstance(node, Element) else [node]
 
     def find(self, name):
         return next(node for node in self.all() if getattr(node, "id", None) == name)
 
     def text(self, name=None):
-        return " ".join(str(n) for n in self.all(name and [self.find(name)]) if not isinstance(n, Component))
+        return " ".join(str(n) for n in self.all(name and [self.find(name)]) if not isinstance(n, Element))
 
     @property
     def refused(self):
@@ -127,3 +130,15 @@ def boxes(figure, *names):
             *(trace[key] for key in ("customdata", "base", "x", "y", "width")), strict=True
         )
     ]
+
+
+def picture(figure):
+    """The strength, from 0 to 1, of each pixel of the bars that are too many for shapes."""
+    (image,) = figure["layout"]["images"]
+    png = io.BytesIO(base64.b64decode(image["source"].partition(",")[2]))
+    return np.asarray(Image.open(png).convert("RGBA"))[..., 3] / 255
+
+
+def strength_at(figure, pixels, time, lane):
+    (start, end), (lanes, _) = (figure["layout"][axis]["range"] for axis in ("xaxis", "yaxis"))
+    return pixels[int(lane / lanes * pixels.shape[0]), int((time - start) / (end - start) * pixels.shape[1])]

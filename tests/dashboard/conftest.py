@@ -4,7 +4,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.dashboard.browsing import Tab
+from tests.dashboard.browsing import SCREEN, Tab
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +14,7 @@ def browser():
         pytest.skip("there is no chromium on the PATH to drive the pages")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])  # else it emulates one
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def browsing(browser, serving):
 
     @contextmanager
     def browse(store, **options):
-        with serving(store, **options) as url, browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+        with serving(store, **options) as url, browser.new_context(**SCREEN) as context:
             tab = Tab(context.new_page(), url)
             yield tab
             tab.check()

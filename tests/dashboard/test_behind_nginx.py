@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 from serfboard.ingest.remote import Remote
 from serfboard.reports.audit import audit_log
 from tests.access.people import SECRET, march_store
-from tests.dashboard.browsing import Tab
+from tests.dashboard.browsing import SCREEN, Tab
 from tests.reports.books import run
 from tests.support import ROOT, epoch, eventually, write
 
@@ -71,7 +71,7 @@ def signed_in(browser, url, name):
         "http_credentials": {"username": name, "password": "sesame"},
         "extra_http_headers": {"X-Remote-User": "ada"},
     }
-    with browser.new_context(viewport={"width": 1440, "height": 900}, **options) as context:
+    with browser.new_context(**SCREEN, **options) as context:
         tab = Tab(context.new_page(), url)
         yield tab
         tab.check()
@@ -82,7 +82,7 @@ def test_a_user_sees_anonymous_blocks_and_markup_as_text(browser, site):
         page = tab.open(f"schedule?from={T}&to={T + 4000}")
         expect(page.locator("#viewer")).to_have_text("bodhiUser")
         expect(page.locator('nav a[title="Billing"]')).to_have_count(0)
-        expect(page.locator("#gantt .infolayer")).to_contain_text("1 bodhi2 (others)")
+        expect(page.locator("#gantt")).to_contain_text("1 bodhi2 (others)")
         tab.hover("gantt", T + 1800, 0.5)
         expect(page.locator(".hoverlayer")).to_contain_text(MARKUP)
         tab.press("gantt", T + 1800, 1.5)

@@ -175,7 +175,7 @@ def test_under_a_prefix_markup_stays_text_new_data_keeps_the_zoom_and_a_crowd_is
     store = loaded_store(tmp_path, write(tmp_path / "accounting", *lines))
     with browsing(store, prefix="/hpc/") as tab:
         page = tab.open(f"schedule?from={T}&to={T + 9000}")
-        expect(page.locator("#gantt .infolayer")).to_contain_text(f"1 {user}")
+        expect(page.locator("#gantt")).to_contain_text(f"1 {user}")
         expect(page.locator("#schedule")).to_contain_text(project)
         tab.hover("gantt", T + 1800, 0.5)
         expect(page.locator(".hoverlayer")).to_contain_text(f"1 {name}")

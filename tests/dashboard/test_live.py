@@ -9,7 +9,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from tests.dashboard.browsing import Tab
+from tests.dashboard.browsing import SCREEN, Tab
 from tests.support import ROOT, eventually, running, served_at, write
 
 GE_CELL = ROOT / "tests/tools/ge-cell"
@@ -48,7 +48,7 @@ def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_resta
     common = cell / "cell/common"
     blocker = submit("bodhi", "-q", "all.q", "-pe", "smp", "8", "-l", "h_rt=600", "sleep", "590")
     arguments = ("serve", common.parent, "--store", tmp_path / "store", "--port", "0", "--no-browser")
-    with running(*arguments, env=environment) as server, browser.new_context() as context:
+    with running(*arguments, env=environment) as server, browser.new_context(**SCREEN) as context:
         tab = Tab(context.new_page(), url := served_at(server))
         eventually(lambda: [row["cores"] for row in exported("hosts.csv")] == ["4", "8", "8"])
         tab.open("schedule")

@@ -1,10 +1,8 @@
 """Where the schedule puts its bars, in every mode and at every size."""
 
-import base64
 import json
 from itertools import combinations
 
-import numpy as np
 import plotly.graph_objects as go
 import pytest
 from hypothesis import given, settings
@@ -16,7 +14,7 @@ from serfboard.dashboard.pages.schedule import chart
 from serfboard.dashboard.pages.schedule import scene as scenes
 from serfboard.dashboard.pages.schedule.stretch import stretch_of
 from serfboard.dashboard.visit import Screen, Site, Visit
-from tests.dashboard.browsing import Drawn, boxes
+from tests.dashboard.browsing import Drawn, boxes, picture, strength_at
 from tests.support import epoch, loaded_store, record, write
 
 T = epoch("2026-03-10T00:00:00Z")
@@ -90,15 +88,10 @@ def test_every_job_on_two_thousand_hosts_is_drawn_and_can_be_clicked(tmp_path):
     store = loaded_store(tmp_path, write(tmp_path / "accounting", *lines))
     page = Drawn(store, "/schedule")
     figure = page.find("gantt").figure
-    (raster,) = (trace for trace in figure["data"] if trace["type"] == "heatmap")
-    image = np.frombuffer(base64.b64decode(raster["z"]["bdata"]), np.uint8).reshape(
-        json.loads(f"[{raster['z']['shape']}]")
-    )
+    image = picture(figure)
     pixels = starts.keys() - {int(query.split("&")[0][4:]) for query, *_ in boxes(figure, "FINISHED")}
     assert "6,000 bars" in page.text("remarks")
-    for job in pixels:
-        row = min(round(job % 2000 * 4 / raster["dy"]), len(image) - 1)
-        assert image[row, int((starts[job] + 1000 - raster["x0"]) / raster["dx"])]
+    assert all(strength_at(figure, image, starts[job] + 1000, job % 2000 * 4 + 2) for job in pixels)
     job = max(pixels)
     assert f"Job {job}" in Drawn(store, f"/schedule?spot={starts[job] + 1000},{job % 2000 * 4 + 2}").text()
 

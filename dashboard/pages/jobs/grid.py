@@ -1,10 +1,9 @@
 """The runs, sorted, filtered and paged by the store."""
 
 from serfboard.dashboard.guidance import no_match
+from serfboard.dashboard.jobs import state_tag
 from serfboard.dashboard.links import job_link, user_link
-from serfboard.dashboard.pages.jobs.choices import sorting
-from serfboard.dashboard.pages.schedule.drawer import state_tag
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.tables import Column, Paging, sorting, table
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, card, link, span
 from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, number, percent
@@ -48,11 +47,7 @@ def grid_card(visit: Visit, question: Question, title: str = "Runs") -> Node:
         offset=paging.offset,
     )
     body = table(order.headed(columns), runs.to_dicts()) if total else no_match(visit, "No runs match")
-    about = (
-        f"{count(total, 'attempt')}; gray figures are estimates"
-        if runs["estimated_core_seconds"].sum()
-        else count(total, "attempt")
-    )
+    about = count(total, "run") + "; gray figures are estimates" * bool(runs["estimated_core_seconds"].sum())
     return card("runs", title, body, paging.pager(total - paging.offset, total), about=about, data=question)
 
 

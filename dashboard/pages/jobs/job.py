@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import polars as pl
-from dash import html
 
+from serfboard.dashboard import html
+from serfboard.dashboard.jobs import state_tag
 from serfboard.dashboard.links import job_address, user_link
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.jobs.grid import grid_card
 from serfboard.dashboard.pages.jobs.job_cards import attempts_card, events_card, hosts_card, source_card, use_card
 from serfboard.dashboard.pages.jobs.queued import waiting_jobs_card, waiting_tag
 from serfboard.dashboard.pages.jobs.story import Story, is_array, story_of
-from serfboard.dashboard.pages.schedule.drawer import state_tag
 from serfboard.dashboard.promises import promise_section
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, facts, figure, link, notice, tag
@@ -187,6 +187,5 @@ def _schedule(visit: Visit, story: Story) -> Node:
     bar = story.places[0]
     to = visit.to("schedule", job=story.job_id, task=bar["task_id"], run=story.run and bar["start"])
     if bar["state"] == "FINISHED":
-        margin = max(30, (bar["end"] - bar["start"]) // 2)
-        to = to.between(max(0, bar["start"] - margin), bar["end"] + margin)
+        to = to.around(bar["start"], bar["end"])
     return link("Show on the schedule", to, "button")

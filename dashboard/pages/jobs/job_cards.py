@@ -1,14 +1,14 @@
 """The tables on a job's page."""
 
 import polars as pl
-from dash import html
 
+from serfboard.dashboard import html
 from serfboard.dashboard.bands import UNPLACED
+from serfboard.dashboard.jobs import state_tag, titled
 from serfboard.dashboard.pages.jobs.grid import ran
 from serfboard.dashboard.pages.jobs.story import MOST_ATTEMPTS, Story
-from serfboard.dashboard.pages.schedule.drawer import state_tag
 from serfboard.dashboard.source_lines import source_line
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.tables import Column, Paging, paged, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, box, card, link, meter, span
 from serfboard.dashboard.words import UNKNOWN, Clock, core_hours, count, duration, number, percent, size
@@ -72,11 +72,8 @@ def attempts_card(visit: Visit, story: Story, clock: Clock) -> Node:
         Column("Ran", ran, "number"),
         Column("Exit", lambda run: UNKNOWN if run["exit_code"] is None else str(run["exit_code"]), "number"),
     ]
-    body = table(columns, rows[paging.offset :][: paging.size], shown)
     about = f"The latest {MOST_ATTEMPTS:,}" if len(rows) >= MOST_ATTEMPTS else None
-    return card(
-        "attempts", "Attempts", body, paging.pager(len(rows) - paging.offset, len(rows)), about=about, data=story.runs
-    )
+    return card("attempts", "Attempts", paged(columns, rows, paging, row_classes=shown), about=about, data=story.runs)
 
 
 def hosts_card(visit: Visit, story: Story) -> Node:
@@ -114,12 +111,11 @@ def events_card(visit: Visit, story: Story, clock: Clock) -> Node:
         return None
     columns = [
         Column("Time", lambda row: clock.full(row["time"])),
-        Column("Event", lambda row: row["event"].replace("_", " ").capitalize()),
+        Column("Event", lambda row: titled(row["event"])),
         Column("", lambda row: row["detail"], "prose"),
         Column("By", lambda row: " on ".join(filter(None, (row["actor"], row["host"]))), "prose"),
     ]
-    body = table(columns, frame.slice(paging.offset, paging.size).to_dicts())
-    return card("events", "Events", body, paging.pager(frame.height - paging.offset, frame.height), data=question)
+    return card("events", "Events", paged(columns, frame, paging), data=question)
 
 
 def source_card(visit: Visit, story: Story) -> Node:

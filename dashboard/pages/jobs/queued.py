@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import polars as pl
-from dash import html
 
+from serfboard.dashboard import html
 from serfboard.dashboard.guidance import INPUTS, cure, spelled
 from serfboard.dashboard.links import user_link
-from serfboard.dashboard.pages.jobs.choices import OF_ANY_JOB, conditions, sorting
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.pages.jobs.choices import OF_ANY_JOB, conditions
+from serfboard.dashboard.tables import Column, Paging, paged, sorting
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, span, tag
 from serfboard.dashboard.words import UNKNOWN, count, duration, job_name, number
@@ -79,18 +79,17 @@ def _categories_card(visit: Visit, question: Question) -> Node:
     }
     order = sorting(here, columns, "-longest_wait_seconds")
     frame = order.apply(question.frame)
-    rows = frame.slice(paging.offset, paging.size).to_dicts()
     note = span(
         "muted", "“Meanwhile” counts anyone’s runs of the same request since the oldest of these jobs was submitted."
     )
-    body = [table(order.headed(columns), rows), box("card-note", note)] if frame.height else [blank("No job waits")]
+    rows, pager = paged(order.headed(columns), frame, paging, blank("No job waits"))
+    body = [rows, box("card-note", note) if frame.height else None]
     about = (
         f"{count(int(frame['jobs'].sum()), 'job')}, as of {visit.clock.brief(frame['as_of'][0])}"
         if frame.height
         else None
     )
     tools = [link("All categories", here.without("category"), "button")] if here.get("category") else []
-    pager = paging.pager(frame.height - paging.offset, frame.height)
     return card("categories", "Waiting, by category", *body, pager, about=about, tools=tools, data=question)
 
 
@@ -118,6 +117,5 @@ def waiting_jobs_card(visit: Visit, question: Question, parameter: str = "page")
     ]
     if frame["comment"].count():
         columns.append(Column("The scheduler says", lambda row: row["comment"], "prose"))
-    body = table(columns, frame.slice(paging.offset, paging.size).to_dicts()) if frame.height else blank("No job waits")
-    pager = paging.pager(frame.height - paging.offset, frame.height)
-    return card("waiting-jobs", "Waiting jobs", body, pager, about="The longest wait first", data=question)
+    body = paged(columns, frame, paging, blank("No job waits"))
+    return card("waiting-jobs", "Waiting jobs", body, about="The longest wait first", data=question)

@@ -6,9 +6,9 @@ from functools import partial
 import polars as pl
 
 from serfboard.dashboard.links import user_link
-from serfboard.dashboard.pages.jobs.choices import conditions, sorting
+from serfboard.dashboard.pages.jobs.choices import conditions
 from serfboard.dashboard.pages.usage.choices import key_title, scale_of
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.tables import Column, Paging, paged, sorting
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, link, meter, segments, span
 from serfboard.dashboard.words import NONE, UNKNOWN, number, percent
@@ -103,13 +103,9 @@ def _ranking(
     heads = [Column("Cores" if key == "size" else key_title(key), partial(group, key), "short") for key in keys]
     figures = {measure: Column(measures[measure], partial(value, measure), "number") for measure in known}
     order = sorting(here, ("place", *measures), f"-{rank}" if rank else "place")
-    rows = order.apply(frame).slice(paging.offset, paging.size).to_dicts()
-    body = table([*heads, *order.headed(figures)], rows) if frame.height else blank("No runs match")
+    body = paged([*heads, *order.headed(figures)], order.apply(frame), paging, blank("No runs match"))
     options = [
         (" and ".join(map(key_title, one.split(","))).capitalize(), here.changed(by=one, page=None), one == by)
         for one in groupings
     ]
-    pager = paging.pager(frame.height - paging.offset, frame.height)
-    return card(
-        name, title, body, pager, box("card-note", span("muted", note)), tools=[segments(options)], data=question
-    )
+    return card(name, title, body, box("card-note", span("muted", note)), tools=[segments(options)], data=question)

@@ -2,14 +2,16 @@
 
 from contextlib import suppress
 
+import polars as pl
+
 from serfboard.dashboard.address import Address
+from serfboard.dashboard.filters import named_hosts
 from serfboard.dashboard.links import on_cluster
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.tables import Column, Paging, paged
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, card, link
 from serfboard.dashboard.words import job_name
 from serfboard.errors import UsageError
-from serfboard.hostlists import expand_hosts
 from serfboard.queries.search import known_names, search
 
 _MOST_NAMES, _PAGE_ROWS = 200, 50
@@ -19,10 +21,8 @@ def found(visit: Visit, text: str) -> list[Row]:
     rows = search(visit.snapshot, text, _MOST_NAMES).to_dicts()
     if not rows and set(text) & set("[,"):
         with suppress(UsageError):
-            named, hosts = set(expand_hosts(text)), known_names(visit.snapshot).filter(kind="host")
-            clusters = {
-                cluster for cluster, host in hosts["cluster", "value"].rows() if host.partition(".")[0] in named
-            }
+            hosts = known_names(visit.snapshot).filter(kind="host")
+            clusters = set(hosts.filter(pl.col("value").is_in(named_hosts(text, hosts["value"].to_list())))["cluster"])
             rows = [{"cluster": name, "kind": "host", "value": text, "exact": True} for name in sorted(clusters)]
     return rows
 
@@ -57,8 +57,8 @@ def results_card(visit: Visit, text: str, rows: list[Row]) -> Node:
     hint = (
         "Give a job's whole id, such as 4711 or 4711.3, or any part of the name of a user, project, host, queue or job."
     )
-    body = table(columns, rows[paging.offset :][: paging.size]) if rows else blank("Nothing matches", hint)
+    body = paged(columns, rows, paging, blank("Nothing matches", hint))
     cut = (
         f"Only the first {_MOST_NAMES} job names" if sum(row["kind"] == "name" for row in rows) >= _MOST_NAMES else None
     )
-    return card("results", f"“{text[:80]}”", body, paging.pager(len(rows) - paging.offset, len(rows)), about=cut)
+    return card("results", f"“{text[:80]}”", body, about=cut)

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from serfboard.dashboard.jobs import DISPATCH_SECONDS
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.periods import FOREVER, Period
 from serfboard.queries.jobs import last_sightings, number_jobs
 from serfboard.queries.runs import sorted_runs
 
 MOST_ATTEMPTS = 1000
-_DISPATCH_SECONDS = 300
-"""A job's start moves by some seconds when its record replaces the plan's entry."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ def story_of(visit: Visit, job_id: str, task_id: str | None) -> Story:
     places = reserved.clear() if run else reserved
     if run and run["started"]:
         places = bars.filter(
-            (pl.col("start") - run["started"]).abs() <= _DISPATCH_SECONDS, pl.col("state") != "RESERVING"
+            (pl.col("start") - run["started"]).abs() <= DISPATCH_SECONDS, pl.col("state") != "RESERVING"
         )
         places = places.filter(
             pl.col("start") == pl.col("start").sort_by((pl.col("start") - run["started"]).abs()).first()

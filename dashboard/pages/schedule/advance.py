@@ -3,14 +3,25 @@
 from dataclasses import replace
 
 import polars as pl
-from dash import html
 
+from serfboard.dashboard import html
 from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
 from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.visit import Row, Visit
-from serfboard.dashboard.widgets import Node, box, download, facts, figure, icon_link, link, span, tag
+from serfboard.dashboard.widgets import (
+    Node,
+    box,
+    download,
+    drawer,
+    drawer_head,
+    facts,
+    figure,
+    link,
+    span,
+    tag,
+)
 from serfboard.dashboard.words import Clock, core_hours, count, duration, percent
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import FOREVER, Period
@@ -31,10 +42,8 @@ def chosen_reservation(visit: Visit, stretch: Stretch) -> list[Row]:
 
 def reservation_drawer(visit: Visit, rows: list[Row], stretch: Stretch, clock: Clock) -> Node:
     closed = visit.address.without(*DRAWER_PARAMETERS)
-    close = icon_link("close", "Close", closed, "end")
     if not rows:
-        head = box("drawer-row", html.H2("Advance reservation"), close)
-        return html.Aside(box("", head, "No such reservation was known by then."), className="drawer")
+        return drawer(box("", drawer_head("Advance reservation", closed), "No such reservation was known by then."))
     first, moment = rows[0], stretch.moment
     start, end, number = first["start"], first["end"], first["reservation_id"]
     if start > moment:
@@ -59,9 +68,8 @@ def reservation_drawer(visit: Visit, rows: list[Row], stretch: Stretch, clock: C
         "reservations", where=["kind=advance", f"reservation_id={number or ''}"], **stretch.parameters
     )
     costs = question.frame.filter(first_promise=start).to_dicts()
-    margin = max(30, ((end or stretch.window.end) - start) // 2)
-    zoom = visit.address.between(max(0, start - margin), (end or start + 2 * margin) + margin)
-    head = box("drawer-row", html.H2(reservation_title(first)), state, close)
+    zoom = visit.address.around(start, end or max(start, stretch.window.end))
+    head = drawer_head(reservation_title(first), closed, state)
     sections = [
         box("", head, span("muted", "Advance reservation"), headline),
         box("", facts(about)),
@@ -69,7 +77,7 @@ def reservation_drawer(visit: Visit, rows: list[Row], stretch: Stretch, clock: C
         _guests(visit, first, stretch) if number and start <= moment else None,
         box("", box("drawer-row", link("Zoom in", zoom, "button"), download(question))),
     ]
-    return html.Aside(sections, className="drawer")
+    return drawer(*sections)
 
 
 def _cost(row: Row) -> Node:

@@ -4,39 +4,36 @@ import re
 from dataclasses import replace
 
 import polars as pl
-from dash import html
 
+from serfboard.dashboard import html
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, Layout
 from serfboard.dashboard.figures.bars import UNMATCHED, job_query
 from serfboard.dashboard.figures.canvas import Canvas
-from serfboard.dashboard.figures.capacity import mean_cores
 from serfboard.dashboard.figures.gantt import Schedule, gantt
 from serfboard.dashboard.figures.labels import text_margin
-from serfboard.dashboard.figures.strips import Demand
 from serfboard.dashboard.guidance import advice, incomplete_since, plan_advice
 from serfboard.dashboard.host_heat import heat_card
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.schedule.advance import chosen_reservation, reservation_drawer
 from serfboard.dashboard.pages.schedule.comparison import Comparison, changes_card, comparison_bar, comparison_of
-from serfboard.dashboard.pages.schedule.controls import COLORS, choices, host_menu, toolbar, zoom_buttons
-from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS, chosen_run, drawer
+from serfboard.dashboard.pages.schedule.controls import COLORS, choices, hosts_menu, toolbar, zoom_buttons
+from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS, chosen_run, job_drawer
 from serfboard.dashboard.pages.schedule.legend import legend, remarks
 from serfboard.dashboard.pages.schedule.picked import hosts_drawer, last_job_sentence, picked_hosts
 from serfboard.dashboard.pages.schedule.replay import replay_bar
 from serfboard.dashboard.pages.schedule.scene import FILTERS, Scene
-from serfboard.dashboard.pages.schedule.stretch import Stretch, stretch_of
+from serfboard.dashboard.pages.schedule.stretch import stretch_of
+from serfboard.dashboard.pages.schedule.strips import Strips, strips_of
 from serfboard.dashboard.palette import OTHER, assign_hues
+from serfboard.dashboard.threads import meanwhile
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, download, graph, notice
 from serfboard.dashboard.words import Clock, count
 from serfboard.errors import UsageError
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import HOUR, Period
-from serfboard.queries.buckets import buckets, step_for
-from serfboard.queries.recent import recently
 from serfboard.queries.timeline import FEW_ROWS, timeline_size
-from serfboard.queries.utilization import utilization
 
 MOST_BARS = FEW_ROWS
 """Laying out more than this would take several seconds."""
@@ -51,14 +48,17 @@ def render(visit: Visit) -> Content:
     clock = replace(visit.clock, seconds=window.end - window.start < HOUR)
     label = "" if visit.address.get("period") else clock.period(window)
     crowd = timeline_size(visit.snapshot, scene.question(stretch.around).selection) > MOST_BARS
-    layout = None if crowd else scene.layout
+    layout = None
+    if not crowd:
+        with meanwhile(lambda: strips_of(scene)) as strips:
+            layout = scene.layout
 
     # A click on the raster or on a host's name becomes an ordinary choice, which all further links then carry.
     here = _resolve_spot(visit.address, layout, window) if layout else visit.address.without("spot")
     picked = picked_hosts(here, scene.known)
     visit = replace(visit, address=here.changed(toggle=None, pick=fold_hosts(picked) or None))
     here, run, reservation = visit.address, chosen_run(visit), chosen_reservation(visit, stretch)
-    side = drawer(visit, run, stretch)
+    side = job_drawer(visit, run, stretch)
     if here.get("reservation") and not side:
         side = reservation_drawer(visit, reservation, stretch, clock)
     if picked and not side:
@@ -82,13 +82,13 @@ def render(visit: Visit) -> Content:
     body: list[Node] = [blank("No job matches" if filters or here.get("page") else "Nothing is known to have run here")]
     notes, lead = None, ""
     if layout:
-        hues = _hues(visit, bars.filter(scene.matches), color, stretch.around)
+        hues = _hues(visit, bars.filter(scene.matches) if filters else bars, color, stretch.around)
         layout = _dressed(scene, layout, _hue(scene, comparison, color, hues), run or reservation, picked)
-        schedule = _schedule(scene, layout, comparison)
+        schedule = _schedule(scene, layout, strips.result(), comparison)
         canvas = Canvas(visit.palette, clock, window, max(300, width - text_margin(layout.bands["label"])))
         drawing = gantt(schedule, canvas, visit.screen.height - 258 - 34 * bool(comparison), _links(here, scene))
         body = [box("pickable" * (scene.by == "host"), graph("gantt", drawing)), *legend(schedule, color, hues)]
-        notes = remarks(visit, schedule, stretch, rastered=any(t["type"] == "heatmap" for t in drawing["data"]))
+        notes = remarks(visit, schedule, stretch, rastered=bool(drawing["layout"]["images"]))
         lead = _matching(layout.boxes) if filters and scene.by != "job" else _lead(visit, scene, clock)
     if scene.by == "job":
         paging, rows = replace(scene.paging, address=here.changed(page=scene.paging.number)), scene.job_rows.height
@@ -102,7 +102,7 @@ def _heat(visit: Visit, scene: Scene, replay: list[Node], compared: Node) -> lis
     here, window = visit.address, scene.stretch.window
     zoomed = replace(visit, address=here.between(window.start, window.end))
     text = "This shows how full each host was. Click, drag or choose hosts to see the jobs themselves."
-    tools = box("toolbar", host_menu(here, scene), zoom_buttons(here, scene.stretch))
+    tools = box("toolbar", hosts_menu(here, scene), zoom_buttons(here, scene.stretch))
     return [
         notice(f"This period has over {MOST_BARS:,} bars.", text),
         box("card", box("card-head replay", *replay) if replay else None, compared, tools),
@@ -143,7 +143,7 @@ def _dressed(scene: Scene, layout: Layout, hue: pl.Expr, chosen: list[Row], pick
     return Layout(bands, layout.boxes.with_columns(hue=hue, selected=selected))
 
 
-def _schedule(scene: Scene, layout: Layout, comparison: Comparison | None) -> Schedule:
+def _schedule(scene: Scene, layout: Layout, strips: Strips, comparison: Comparison | None) -> Schedule:
     visit, stretch = scene.visit, scene.stretch
     window, ghosts = stretch.window, None
     if comparison and comparison.old_cycle:
@@ -157,47 +157,13 @@ def _schedule(scene: Scene, layout: Layout, comparison: Comparison | None) -> Sc
         scene.resource,
         0 if scene.resource.level == "pe" else float(capacity.sum()),
         scene.bars,
-        _allocated(scene) if scene.resource.name == "cores" else pl.DataFrame(),
-        _demand(visit, stretch),
+        *strips,
         outages if scene.by == "host" else outages.clear(),
         ghosts,
         stretch.moment,
         stretch.live,
         not stretch.plan.is_empty(),
         incomplete_since(visit),
-    )
-
-
-def _until_moment(steps: pl.DataFrame, stretch: Stretch) -> pl.DataFrame:
-    """The strips are summed over the whole window, which serves every step of a replay, and then cut."""
-    return steps.filter(pl.col("start") < stretch.moment).with_columns(pl.col("end").clip(upper_bound=stretch.moment))
-
-
-def _allocated(scene: Scene) -> pl.DataFrame:
-    snapshot, window = scene.visit.snapshot, scene.stretch.window
-    step = step_for(window, 300)
-    selection = replace(scene.question(window).selection, at=None, cycle=None, by=("time",), step=step)
-    used = recently(snapshot, "schedule strip", selection, lambda: utilization(snapshot, selection))
-    return _until_moment(mean_cores(used, step, selection.window(snapshot), scene.visit.clock.calendar), scene.stretch)
-
-
-def _demand(visit: Visit, stretch: Stretch) -> Demand | None:
-    """Waiting jobs have no hosts, so this is always of the whole cluster."""
-    window, step = stretch.window, step_for(stretch.window, 300)
-    if window.start >= stretch.moment:
-        return None
-    waiting = visit.ask_now("waiting", at=None if stretch.live else stretch.moment).row
-    question = visit.ask_now("backlog", by="time", step=f"{step}s", **{"from": window.start, "to": window.end})
-    if not question.frame["queued_core_seconds"].sum() and not waiting["jobs"]:
-        return None
-    start, end = pl.col("lo"), pl.col("hi")
-    queued = (
-        buckets(visit.snapshot, question.selection)
-        .stretches.join(question.frame, on="time", how="left", maintain_order="left")
-        .select(start=start, end=end, cores=(pl.col("queued_core_seconds").fill_null(0) / (end - start)).round(2))
-    )
-    return Demand(
-        _until_moment(queued, stretch), waiting, stretch.plan.filter(state="RESERVING").n_unique(["job_id", "task_id"])
     )
 
 
@@ -226,6 +192,7 @@ def _lead(visit: Visit, scene: Scene, clock: Clock) -> str:
         return last_job_sentence(visit, scene.hosts, stretch, clock)
     if not stretch.around.start <= stretch.moment < stretch.around.end:
         return ""
-    states = scene.bars.filter(scene.matches).unique(["job_id", "task_id", "start"])["state"]
+    unfinished = scene.bars.filter(scene.matches, pl.col("state") != "FINISHED")
+    states = unfinished.unique(["job_id", "task_id", "start"])["state"]
     running, reserving = int(states.is_in(["RUNNING", "STARTING"]).sum()), (states == "RESERVING").sum()
     return f"{count(running, 'job')} running, {reserving:,} with a reservation." if running or reserving else ""

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from serfboard.dashboard.figures.bars import STATES
+from serfboard.dashboard.jobs import STATES
 from serfboard.dashboard.links import user_link
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.replay import PREVIOUS, reach_of, slider, time_menu
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.promises import moved
-from serfboard.dashboard.tables import Column, Paging, table
+from serfboard.dashboard.tables import Column, Paging, paged
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, link, menu_items, segments, span, tag
 from serfboard.dashboard.words import UNKNOWN, Clock, job_name, number
@@ -102,9 +102,6 @@ def changes_card(visit: Visit, comparison: Comparison, clock: Clock) -> Node:
         Column("This plan", lambda row: place(row, "")),
         Column("Start moved", lambda row: moved(row["moved_seconds"]) if row["start"] else UNKNOWN, "number"),
     ]
-    body = (
-        table(columns, frame.slice(paging.offset, paging.size).to_dicts()) if frame.height else blank("No job differs")
-    )
+    body = paged(columns, frame, paging, blank("No job differs"))
     tools = [segments([("All", here.without("change"), chosen is None), *kinds])] if kinds or chosen else []
-    pager = paging.pager(frame.height - paging.offset, frame.height)
-    return card("changes", "What changed", body, pager, tools=tools, data=question)
+    return card("changes", "What changed", body, tools=tools, data=question)

@@ -5,8 +5,8 @@ import math
 import polars as pl
 
 from serfboard.dashboard.address import Address
-from serfboard.dashboard.figures.bars import STATES
-from serfboard.dashboard.filters import filter_menu
+from serfboard.dashboard.filters import filter_menu, host_menu
+from serfboard.dashboard.jobs import STATES
 from serfboard.dashboard.pages.schedule.scene import FILTERS, ROWS, Scene
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.widgets import Node, box, chooser, icon_link, link, menu_items, segments, span
@@ -37,9 +37,8 @@ def choices(here: Address, scene: Scene, color: str) -> list[Node]:
     ]
 
 
-def host_menu(here: Address, scene: Scene) -> Node:
-    hosts = {host: host for host in scene.known[:-1]}
-    return filter_menu(here.without("rows"), "host", hosts, "A host, or n[01-16]") if hosts else None
+def hosts_menu(here: Address, scene: Scene) -> Node:
+    return host_menu(here.without("rows"), hosts) if (hosts := scene.known[:-1]) else None
 
 
 def toolbar(here: Address, scene: Scene, bars: pl.DataFrame) -> Node:
@@ -48,7 +47,7 @@ def toolbar(here: Address, scene: Scene, bars: pl.DataFrame) -> Node:
         values = bars[name].drop_nulls().unique().sort()
         labels = {s: title for s, title in STATES.items() if s in values} if name == "state" else {v: v for v in values}
         menus.append(filter_menu(here, name, labels) if labels or here.get(name) else None)
-    return box("toolbar", *menus, host_menu(here, scene), zoom_buttons(here, scene.stretch))
+    return box("toolbar", *menus, hosts_menu(here, scene), zoom_buttons(here, scene.stretch))
 
 
 def zoom_buttons(here: Address, stretch: Stretch) -> Node:

@@ -4,29 +4,33 @@ from dataclasses import replace
 from pathlib import PurePath
 
 import polars as pl
-from dash import html
 
+from serfboard.dashboard import html
 from serfboard.dashboard.bands import UNPLACED
-from serfboard.dashboard.figures.bars import STATES
+from serfboard.dashboard.jobs import job_conditions, state_tag
 from serfboard.dashboard.links import job_address, user_link
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.promises import promise_section
 from serfboard.dashboard.visit import Row, Visit
-from serfboard.dashboard.widgets import Node, box, download, facts, figure, hue_key, icon_link, link, span, tag
+from serfboard.dashboard.widgets import (
+    Node,
+    box,
+    download,
+    drawer,
+    drawer_head,
+    facts,
+    figure,
+    hue_key,
+    link,
+    span,
+)
 from serfboard.dashboard.words import Clock, core_hours, count, duration, job_name, percent, size
 from serfboard.hostlists import fold_hosts
 from serfboard.queries.runs import largest_runs
 
 DRAWER_PARAMETERS = ("job", "task", "run", "spot", "reservation", "pick", "toggle")
 """Those that open a drawer."""
-_TONES = {"completed": "ok", "RUNNING": "ok", "RESERVING": "accent", "STARTING": "accent", "SUSPENDED": "warn"}
-_TONES |= dict.fromkeys(("failed", "timeout", "out_of_memory", "node_failure"), "bad")
-
-
-def state_tag(state: str) -> Node:
-    """For a state in the plan, or an outcome."""
-    return tag(STATES.get(state, state.replace("_", " ").capitalize()), _TONES.get(state, "plain"))
 
 
 def chosen_run(visit: Visit) -> list[Row]:
@@ -34,7 +38,7 @@ def chosen_run(visit: Visit) -> list[Row]:
     here = visit.address
     if not (job := here.get("job")):
         return []
-    where = [f"job_id={job}", *(f"task_id={task}" for task in here.values("task"))]
+    where = job_conditions(job, here.get("task"))
     rows = visit.ask_now("timeline", where=where, at=here.get("at"), cycle=here.get("cycle")).frame
     if rows.is_empty():
         return []
@@ -44,30 +48,29 @@ def chosen_run(visit: Visit) -> list[Row]:
     return rows.filter(pl.col(name).eq_missing(best[name]) for name in ("task_id", "start")).to_dicts()
 
 
-def drawer(visit: Visit, rows: list[Row], stretch: Stretch) -> Node:
+def job_drawer(visit: Visit, rows: list[Row], stretch: Stretch) -> Node:
     here = visit.address
     if not (job_id := here.get("job")):
         return None
-    close = icon_link("close", "Close", here.without(*DRAWER_PARAMETERS), "end")
+    closed = here.without(*DRAWER_PARAMETERS)
     if not rows:
-        head = box("drawer-row", html.H2(f"Job {job_name(job_id, here.get('task'))}"), close)
+        head = drawer_head(f"Job {job_name(job_id, here.get('task'))}", closed)
         text = "This job is not in the plan, and had not run by then."
         earlier = promise_section(visit, job_id, here.get("task"), stretch.moment)
         sections = [box("", head, earlier.headline or text), *earlier.parts, box("", box("drawer-row", _page(visit)))]
-        return html.Aside(sections, className="drawer")
+        return drawer(*sections)
 
     job = rows[0]
     brief = job["end"] is not None and job["start"] is not None and job["end"] - job["start"] < 600
     clock = replace(visit.clock, seconds=brief or stretch.window.end - stretch.window.start < 3600)
-    where = [f"job_id={job_id}", *([f"task_id={job['task_id']}"] if job["task_id"] else [])]
+    where = job_conditions(job_id, job["task_id"])
     question = visit.ask_now("runs", where=where)
     planned = visit.ask_now("timeline", where=where, at=here.get("at"), cycle=here.get("cycle"))
     attempts = largest_runs(visit.snapshot, question.selection, 200)
     records = attempts.filter(pl.col("started") == job["start"]).to_dicts() if job["start"] else []
     record = records[0] if records and job["state"] != "RESERVING" else dict.fromkeys(attempts.columns)
     source = question if attempts.height else planned
-    title = html.H2(f"Job {job_name(job_id, job['task_id'])}")
-    head = box("drawer-row", title, state_tag(job["outcome"] or job["state"]), close)
+    head = drawer_head(f"Job {job_name(job_id, job['task_id'])}", closed, state_tag(job["outcome"] or job["state"]))
     waits = job["state"] == "RESERVING"
     promise = promise_section(visit, job_id, job["task_id"], stretch.moment, run=None if waits else job["start"])
     headline = None if waits and promise.headline else _headline(job, stretch.moment, clock)
@@ -79,7 +82,7 @@ def drawer(visit: Visit, rows: list[Row], stretch: Stretch) -> Node:
         _history(visit, job, stretch.moment),
         box("", box("drawer-row", _page(visit, job), _zoom(visit, job, stretch), download(source))),
     ]
-    return html.Aside(sections, className="drawer")
+    return drawer(*sections)
 
 
 def _headline(job: Row, moment: int, clock: Clock) -> Node:
@@ -158,5 +161,4 @@ def _zoom(visit: Visit, job: Row, stretch: Stretch) -> Node:
     if job["start"] is None:
         return None
     end = job["end"] or max(stretch.window.end, job["start"])
-    margin = max(30, (end - job["start"]) // 2)
-    return link("Zoom in", visit.address.between(max(0, job["start"] - margin), end + margin), "button")
+    return link("Zoom in", visit.address.around(job["start"], end), "button")

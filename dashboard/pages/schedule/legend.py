@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
-from dash import html
 
+from serfboard.dashboard import html
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.bands import SET_ASIDE, UNPLACED
-from serfboard.dashboard.figures.bars import STATES, UNMATCHED, job_query
+from serfboard.dashboard.figures.bars import UNMATCHED, job_query
 from serfboard.dashboard.figures.gantt import Schedule
 from serfboard.dashboard.guidance import lacks
+from serfboard.dashboard.jobs import STATES
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.palette import OTHER
@@ -34,7 +35,7 @@ _OLD_PLAN_SECONDS = 15 * 60
 
 def legend(schedule: Schedule, color: str, hues: dict[str, str]) -> list[Node]:
     boxes = schedule.layout.boxes
-    states, used = set(boxes["state"]), set(boxes.drop_nulls("job_id")["hue"])
+    states, used = set(boxes["state"].unique()), set(boxes["job_id", "hue"].drop_nulls()["hue"].unique())
     compared = schedule.ghosts is not None
     looks = [key(*entry) for state, entry in _KEYS.items() if state in states]
     looks += [key("down", "Host down")] * bool(schedule.outages.height)
@@ -63,7 +64,8 @@ def remarks(visit: Visit, schedule: Schedule, stretch: Stretch, *, rastered: boo
             parts += [link(job_name(row["job_id"], row["task_id"]), to), ", "]
         return [*parts[:-1], f" and {jobs.height - 8:,} more." if jobs.height > 8 else "."]
 
-    jobs = bars.unique(["job_id", "task_id", "start"], maintain_order=True)
+    unbounded = bars.filter(pl.col("start").is_null() | pl.col("end").is_null())
+    jobs = unbounded.unique(["job_id", "task_id", "start"], maintain_order=True)
     if (undated := jobs.filter(pl.col("start").is_null())).height:
         title = f"{count(undated.height, 'reservation')} with no known start."
         remark(title, "The scheduler gave no date, so there is no bar for ", *links(undated))
@@ -75,7 +77,8 @@ def remarks(visit: Visit, schedule: Schedule, stretch: Stretch, *, rastered: boo
         remark(title, text)
     if rastered:
         remark(
-            f"{layout.boxes.height:,} bars.", "Small ones fill a pixel, so hosts look fuller than they are; zoom in."
+            f"{layout.boxes.height:,} bars.",
+            "Small ones share pixels, which are fainter where less ran.",
         )
     planned = stretch.plan["time"][0] if schedule.planned else None
     if planned is not None and stretch.moment - planned > _OLD_PLAN_SECONDS:

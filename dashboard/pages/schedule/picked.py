@@ -3,15 +3,26 @@
 from dataclasses import replace
 
 import polars as pl
-from dash import html
 
 from serfboard.dashboard.address import Address
-from serfboard.dashboard.host_heat import chosen_hosts
+from serfboard.dashboard.filters import chosen_hosts
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.tables import Column, table
 from serfboard.dashboard.visit import Question, Row, Visit
-from serfboard.dashboard.widgets import Node, box, download, facts, field, figure, form, icon_link, link, span
+from serfboard.dashboard.widgets import (
+    Node,
+    box,
+    download,
+    drawer,
+    drawer_head,
+    facts,
+    field,
+    figure,
+    form,
+    link,
+    span,
+)
 from serfboard.dashboard.words import UNKNOWN, Clock, count, duration, job_name, shortened
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import FOREVER, Period
@@ -24,8 +35,7 @@ _MOST_ROWS, _MOST_CONDITIONS = 40, 200
 def picked_hosts(here: Address, known: list[str]) -> list[str]:
     """Those that `pick` names, with the one that a click on its name has added or taken away."""
     picked, clicked = (
-        set(chosen_hosts(Address("").changed(host=text), known)) if (text := here.get(name)) else set()
-        for name in ("pick", "toggle")
+        set(chosen_hosts(text, known)) if (text := here.get(name)) else set() for name in ("pick", "toggle")
     )
     either = picked ^ clicked
     return [host for host in known[:-1] if host in either]
@@ -44,7 +54,7 @@ def last_job_sentence(visit: Visit, hosts: list[str], stretch: Stretch, clock: C
 def hosts_drawer(visit: Visit, hosts: list[str], stretch: Stretch, clock: Clock) -> Node:
     question, frame = _ask(visit, hosts, stretch)
     closed, names = visit.address.without(*DRAWER_PARAMETERS), fold_hosts(hosts)
-    head = box("drawer-row", html.H2(shortened(names, 26), title=names), icon_link("close", "Close", closed, "end"))
+    head = drawer_head(span("", shortened(names, 26), title=names), closed)
     ranked = frame.sort(
         pl.col("open_ended") > 0, "planned_until", descending=True, nulls_last=True, maintain_order=True
     )
@@ -70,7 +80,7 @@ def hosts_drawer(visit: Visit, hosts: list[str], stretch: Stretch, clock: Clock)
         box("", table(columns, ranked.head(_MOST_ROWS).to_dicts()), span("muted", more), id="last-jobs"),
         box("", box("drawer-row", only, download(question))),
     ]
-    return html.Aside(sections, className="drawer")
+    return drawer(*sections)
 
 
 def _ask(visit: Visit, hosts: list[str], stretch: Stretch) -> tuple[Question, pl.DataFrame]:

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import polars as pl
-from dash import html
 
+from serfboard.dashboard import html
 from serfboard.dashboard.address import Address
+from serfboard.dashboard.jobs import job_conditions
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.promises import numbered_moves
 from serfboard.dashboard.visit import Row, Visit
@@ -101,9 +102,9 @@ def _moves(visit: Visit, run: list[Row], stretch: Stretch) -> tuple[int | None, 
     """When the selected job got its first promise, and its moves up to the latest plan. Those that its drawer lists
     have their `number` there."""
     here = visit.address
-    if not here.get("job"):
+    if not (job_id := here.get("job")):
         return None, None
-    where = [f"{key}={value}" for key, value in (("job_id", here.get("job")), ("task_id", here.get("task"))) if value]
+    where = job_conditions(job_id, here.get("task"))
     firsts = visit.ask_now("promises", where=where).frame.filter(move=0)
     firsts = firsts.filter(pl.col("task_id").fill_null("1") == (run[0]["task_id"] or "1")) if run else firsts
     # An id that was reused, or a job that was requeued, has had several reservations.

@@ -3,24 +3,24 @@
 import math
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import polars as pl
 
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, Layout, arrange, deal_lanes, in_sight
-from serfboard.dashboard.figures.bars import STATES
 from serfboard.dashboard.figures.labels import short_host
-from serfboard.dashboard.host_heat import chosen_hosts
+from serfboard.dashboard.filters import chosen_hosts
+from serfboard.dashboard.jobs import STATES
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.resources import Resource
 from serfboard.dashboard.tables import Paging
+from serfboard.dashboard.threads import lazy
 from serfboard.dashboard.visit import Question, Visit
 from serfboard.dashboard.words import NONE, shortened
 from serfboard.errors import UsageError
 from serfboard.periods import Period
 from serfboard.queries.keys import natural
-from serfboard.queries.recent import covering
+from serfboard.queries.recent import covering, recently
 from serfboard.queries.replay import dispatch_times, host_sizes
 from serfboard.queries.selection import Selection
 from serfboard.queries.timeline import era_start, set_aside
@@ -40,52 +40,56 @@ class Scene:
     visit: Visit
     stretch: Stretch
 
-    @cached_property
+    @lazy
     def sizes(self) -> pl.DataFrame:
         return host_sizes(self.visit.snapshot, self.visit.cluster, self.stretch.moment).select(
             band="host", capacity="cores"
         )
 
-    @cached_property
+    @lazy
     def known(self) -> list[str]:
         return [*self.sizes["band"], UNPLACED]
 
-    @cached_property
-    def first_row(self) -> int:
-        return _rows(self.visit.address, chosen_hosts(self.visit.address, self.known))[1]
+    @lazy
+    def _chosen(self) -> tuple[list[str], int]:
+        return _rows(self.visit.address, chosen_hosts(self.visit.address.get("host"), self.known))
 
-    @cached_property
+    @property
     def hosts(self) -> list[str]:
-        return _rows(self.visit.address, chosen_hosts(self.visit.address, self.known))[0]
+        return self._chosen[0]
 
-    @cached_property
+    @property
+    def first_row(self) -> int:
+        return self._chosen[1]
+
+    @lazy
     def narrowed(self) -> list[str]:
         """The conditions that ask a view for these hosts."""
         return [f"host={host}" for host in self.hosts] if self.hosts != self.known else []
 
-    @cached_property
+    @lazy
     def resources(self) -> dict[str, Resource]:
         levels = self.visit.ask_now("resources").frame.select("resource", "level").unique(maintain_order=True)
         return {"cores": Resource()} | {name: Resource(name, level) for name, level in levels.rows()}
 
-    @cached_property
+    @lazy
     def resource(self) -> Resource:
         return self.resources[self.visit.address.choice("resource", self.resources, "cores")]
 
-    @cached_property
+    @lazy
     def by(self) -> str:
         """One of ROWS, or `place` in place of hosts where the resource is not theirs."""
         chosen = self.visit.address.choice("by", ROWS, "host")
         return "place" if chosen == "host" and self.resource.level != "host" else chosen
 
-    @cached_property
+    @lazy
     def matches(self) -> pl.Expr:
         address = self.visit.address
         address.choice("state", STATES, "RUNNING")
         terms = [pl.col(name).eq_missing(value) for name in FILTERS if (value := address.get(name))]
         return pl.all_horizontal(pl.col("state").is_not_null(), *terms)
 
-    @cached_property
+    @lazy
     def places(self) -> pl.DataFrame:
         """Those in sight that have some of the resource, as `band` and `capacity`."""
         places = self.sizes
@@ -110,14 +114,14 @@ class Scene:
         bars = bars.filter(in_sight(period).fill_null(True))
         return self._banded(bars.with_columns(place="host", amount="cores") if question.view == "timeline" else bars)
 
-    @cached_property
+    @lazy
     def _reach(self) -> Period:
         """A little more than is in sight, so that the same bars serve while a replay moves the window along."""
         around = self.stretch.around
         grain = 2 ** ((around.end - around.start) // 16).bit_length()
         return Period(around.start // grain * grain, around.end // grain * grain + grain)
 
-    @cached_property
+    @lazy
     def _lookback(self) -> Period:
         around = self._reach
         since = min(around.start, self.stretch.moment)
@@ -125,17 +129,17 @@ class Scene:
             since = era_start(self.visit.snapshot, self.visit.cluster, since, LOOKBACK_BARS)
         return Period(since, around.end)
 
-    @cached_property
+    @lazy
     def history(self) -> pl.DataFrame:
         """The bars in sight, and enough earlier ones that a job gets the same lanes wherever the window starts."""
         return self._fetch(self.question(self._lookback))
 
-    @cached_property
+    @lazy
     def bars(self) -> pl.DataFrame:
         """Those around the window, and reservations with no date."""
         return self.history.filter(in_sight(self.stretch.around).fill_null(True))
 
-    @cached_property
+    @lazy
     def job_rows(self) -> pl.DataFrame:
         """The latest first. A row that a filter leaves out is no blank to misread, so it goes."""
         shown = self._with_reservations(self.bars).filter(in_sight(self.stretch.window), self.matches)
@@ -146,7 +150,7 @@ class Scene:
         )
         return ordered.select("band", label=label, capacity=pl.lit(None, pl.Int64))
 
-    @cached_property
+    @lazy
     def paging(self) -> Paging:
         """Opens on the page that has the selected job."""
         here = self.visit.address
@@ -155,7 +159,7 @@ class Scene:
             here = here.changed(page=found // JOB_ROWS + 1)
         return Paging(here, JOB_ROWS, explicit=True)
 
-    @cached_property
+    @lazy
     def layout(self) -> Layout | None:
         return None if self._bands.is_empty() else self._lay_out(self.stretch.parameters)
 
@@ -178,7 +182,7 @@ class Scene:
             bars = pl.concat([self._fetch(question), self._reservations(as_of)], how="diagonal_relaxed")
             bars = bars.with_columns(lanes=pl.col("amount").fill_null(1) / self._lane if steady else 0)
             today = self._pieces(_TODAY, bands, whole) if steady and moment != _TODAY else None
-            sent = dispatch_times(self.visit.snapshot, self.visit.cluster, self._lookback) if steady else None
+            sent = self._dispatches if steady else None
             # Bands of queues and places come and go with their bars, so those of every bar get their lanes.
             every = bars.select("band").unique().join(bands, on="band", how="left") if steady else bands
             return deal_lanes(bars, every, around, whole=whole, hindsight=today, dispatches=sent)
@@ -187,7 +191,12 @@ class Scene:
         key = (replace(question.selection, period=None), self.by, self._lane, whole, *sized["band", "capacity"].rows())
         return covering(self.visit.snapshot, "schedule pieces", key, around, deal)
 
-    @cached_property
+    @property
+    def _dispatches(self) -> pl.DataFrame:
+        snapshot, cluster, period = self.visit.snapshot, self.visit.cluster, self._lookback
+        return recently(snapshot, "dispatches", (cluster, period), lambda: dispatch_times(snapshot, cluster, period))
+
+    @lazy
     def _lane(self) -> float:
         """How much of the resource one lane stands for."""
         if self.resource.name == "cores":
@@ -198,11 +207,11 @@ class Scene:
             return 1
         return float(2.0 ** math.ceil(math.log2(largest / _MOST_LANES)))
 
-    @cached_property
+    @lazy
     def _hostless(self) -> bool:
         return self.history.height > 0 and not self.narrowed and bool((self.history["host"] == UNPLACED).all())
 
-    @cached_property
+    @lazy
     def _bands(self) -> pl.DataFrame:
         if self.by == "job":
             page = self.job_rows.slice(self.paging.offset, JOB_ROWS)

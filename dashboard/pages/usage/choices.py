@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.figures.usage import Scale
+from serfboard.dashboard.jobs import titled
 from serfboard.dashboard.visit import Visit
-from serfboard.dashboard.widgets import Node, box, chooser, icon, link, menu_items
+from serfboard.dashboard.widgets import Node, box, chip, chooser, menu_items
 from serfboard.dashboard.words import NONE, duration, number, percent, shortened, size
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, FOREVER, HOUR, UNITS
@@ -52,7 +53,7 @@ def choices_of(visit: Visit) -> Choices:
 
 
 def key_title(key: str) -> str:
-    return _TITLES.get(key, key.replace("_", " ").capitalize())
+    return _TITLES.get(key, titled(key))
 
 
 def scale_of(measure: str) -> Scale:
@@ -106,5 +107,4 @@ def _measure_menu(here: Address, current: str) -> Node:
 def _chip(here: Address, condition: str, conditions: list[str]) -> Node:
     key, _, value = condition.partition("=")
     others = here.changed(where=[other for other in conditions if other != condition])
-    label = f"{key_title(key)}: {shortened(value, 32) or NONE}"
-    return link([label, icon("close")], others, "tag accent chip", title="Remove this filter")
+    return chip(f"{key_title(key)}: {shortened(value, 32) or NONE}", others)

@@ -5,12 +5,12 @@ from functools import partial
 import polars as pl
 
 from serfboard.dashboard.guidance import no_match
+from serfboard.dashboard.jobs import state_tag
 from serfboard.dashboard.links import job_link, user_link
-from serfboard.dashboard.pages.schedule.drawer import state_tag
 from serfboard.dashboard.pages.usage.choices import Choices, key_title, scale_of
 from serfboard.dashboard.palette import OTHER
-from serfboard.dashboard.tables import Column, Paging, table
-from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.tables import Column, Paging, paged, table
+from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, card, link, meter, segments, span
 from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, number, percent
 from serfboard.periods import UNITS
@@ -35,11 +35,14 @@ def _switch(visit: Visit, choices: Choices) -> Node:
     )
 
 
+def groups_question(visit: Visit, choices: Choices) -> Question:
+    compare = int(choices.compare) or None
+    return visit.ask("usage", by=",".join(choices.by), where=choices.where, measures=choices.measure, compare=compare)
+
+
 def groups_card(visit: Visit, choices: Choices, hued: str | None, hues: dict[str, str]) -> Node:
     here, measure, paging = visit.address, choices.measure, Paging(visit.address, _PAGE_ROWS)
-    question = visit.ask(
-        "usage", by=",".join(choices.by), where=choices.where, measures=measure, compare=int(choices.compare) or None
-    )
+    question = groups_question(visit, choices)
     frame, write = question.frame, scale_of(measure).write
     timed = [key for key in choices.by[:1] if key in UNITS]
     frame = frame.sort(measure, descending=True, nulls_last=True, maintain_order=True)
@@ -69,14 +72,9 @@ def groups_card(visit: Visit, choices: Choices, hued: str | None, hues: dict[str
             about += ", which the data covers only in part" if earlier.end > visit.span.start else ", which has no data"
         elif visit.window.end < visit.selection.period.end:
             about += "; this period is not over"
-    body = (
-        table(columns, frame.slice(paging.offset, paging.size).to_dicts())
-        if frame.height
-        else no_match(visit, "No jobs match")
-    )
+    body = paged(columns, frame, paging, no_match(visit, "No jobs match"))
     title = f"By {' and '.join(key_title(key).lower() for key in choices.by)}"
-    pager = paging.pager(frame.height - paging.offset, frame.height)
-    return card("groups", title, body, pager, about=about, tools=[_switch(visit, choices)], data=question)
+    return card("groups", title, body, about=about, tools=[_switch(visit, choices)], data=question)
 
 
 def jobs_card(visit: Visit, choices: Choices) -> Node:

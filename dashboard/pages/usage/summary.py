@@ -7,10 +7,10 @@ import polars as pl
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.usage import Series, usage_chart
 from serfboard.dashboard.guidance import advice, incomplete_notice, incomplete_since, no_data
-from serfboard.dashboard.host_heat import zoom_links
+from serfboard.dashboard.links import zoom_links
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.usage.choices import Choices, choices_of, controls, key_title, scale_of
-from serfboard.dashboard.pages.usage.listings import change, groups_card, jobs_card
+from serfboard.dashboard.pages.usage.listings import change, groups_card, groups_question, jobs_card
 from serfboard.dashboard.palette import OTHER, assign_hues
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, box, card, download, figure, graph, hue_key
@@ -20,6 +20,7 @@ from serfboard.queries.buckets import step_for
 from serfboard.queries.measures import MEASURES
 
 _HEADLINES = ("core_hours", "jobs", "active_users", "median_wait_seconds")
+_FEW_GROUPS = 200
 _UNITS = (("hour", 4 * DAY), ("day", 130 * DAY), ("week", 500 * DAY), ("month", 4400 * DAY))
 
 
@@ -28,26 +29,28 @@ def render(visit: Visit) -> Content:
     if visit.window.start == visit.window.end:
         return Content([no_data(visit)], controls=controls(visit, choices))
     key = next((key for key in choices.by if key not in UNITS), None)
-    leaders = _leaders(visit, choices, key) if key else []
-    hues = assign_hues(filter(None, leaders), visit.project_hues if key == "project" else None)
+    hues, more = _hues(visit, choices, key) if key else ({}, set())
     listing = jobs_card(visit, choices) if choices.jobs else groups_card(visit, choices, key, hues)
-    cards = [_headline(visit, choices), _over_time(visit, choices, key, hues, set(leaders) - set(hues)), listing]
+    cards = [_headline(visit, choices), _over_time(visit, choices, key, hues, more), listing]
     return Content([*advice(visit, "records"), incomplete_notice(visit), *cards], controls=controls(visit, choices))
 
 
 def over_time(visit: Visit, choices: Choices) -> Node:
     """The chart alone, for another page."""
-    key, leaders = choices.by[0], _leaders(visit, choices, choices.by[0])
-    hues = assign_hues(filter(None, leaders), visit.project_hues if key == "project" else None)
-    return _over_time(visit, choices, key, hues, set(leaders) - set(hues))
+    return _over_time(visit, choices, choices.by[0], *_hues(visit, choices, choices.by[0]))
 
 
-def _leaders(visit: Visit, choices: Choices, key: str) -> list[str]:
-    """The key's values, the largest first. Where the measure does not add up, size is in core-hours."""
+def _hues(visit: Visit, choices: Choices, key: str) -> tuple[dict[str, str], set[str]]:
+    """Of the key's largest values, and the other values. Where the measure does not add up, size is in core-hours."""
     rank = choices.measure if MEASURES[choices.measure].additive else "core_hours"
-    groups = visit.ask("usage", by=key, where=choices.where, measures=rank).frame
-    ranked = groups.filter(pl.col(rank) > 0).sort(rank, descending=True, maintain_order=True)
-    return ranked[key].cast(pl.String).fill_null("").to_list()
+    in_table = rank == choices.measure and choices.by == (key,) and not choices.jobs
+    question = (
+        groups_question(visit, choices) if in_table else visit.ask("usage", by=key, where=choices.where, measures=rank)
+    )
+    ranked = question.frame.filter(pl.col(rank) > 0).sort(rank, descending=True, maintain_order=True)
+    names = ranked[key].cast(pl.String).fill_null("").to_list()
+    hues = assign_hues(filter(None, names), visit.project_hues if key == "project" else None)
+    return hues, set(names) - set(hues)
 
 
 def _headline(visit: Visit, choices: Choices) -> Node:
@@ -90,16 +93,20 @@ def _over_time(visit: Visit, choices: Choices, key: str | None, hues: dict[str, 
         return [known.get(step, 0 if stacked else None) for step in steps]
 
     series = []
+    # Where the groups are few and add up, one question gives both the leaders and the whole.
+    at_once = stacked and len(more) <= _FEW_GROUPS
     if key and hues:
         others = [condition for condition in choices.where if condition.partition("=")[0].strip() != key]
-        leading = question.changed(where=[*others, *(f"{key}={name}" for name in hues)]).frame
+        narrowed = question.changed(where=[*others, *(f"{key}={name}" for name in hues)])
+        leading = question.frame if at_once else narrowed.frame
         series = [
             Series(name, hue, values(leading.filter(pl.col(key).cast(pl.String) == name))) for name, hue in hues.items()
         ]
     if not series:
         series = [Series(NONE if key and more else "All", "cap-busy", values(whole.frame))]
     elif more and stacked:
-        parts = zip(values(whole.frame), *(one.values for one in series), strict=True)
+        totals = question.frame.group_by(unit).agg(pl.sum(measure)) if at_once else whole.frame
+        parts = zip(values(totals), *(one.values for one in series), strict=True)
         series.append(
             Series(
                 "Other" if any(more) else NONE,

@@ -1,0 +1,53 @@
+"""The figures for the strips above the schedule. They need nothing of its bars."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from serfboard.dashboard.figures.capacity import mean_cores
+from serfboard.dashboard.figures.strips import Demand
+from serfboard.dashboard.pages.schedule.scene import Scene
+from serfboard.dashboard.pages.schedule.stretch import Stretch
+from serfboard.dashboard.visit import Visit
+from serfboard.queries.buckets import buckets, step_for
+from serfboard.queries.recent import recently
+from serfboard.queries.utilization import utilization
+
+Strips = tuple[pl.DataFrame, Demand | None]
+
+
+def strips_of(scene: Scene) -> Strips:
+    return _allocated(scene) if scene.resource.name == "cores" else pl.DataFrame(), _demand(scene.visit, scene.stretch)
+
+
+def _until_moment(steps: pl.DataFrame, stretch: Stretch) -> pl.DataFrame:
+    """The strips are summed over the whole window, which serves every step of a replay, and then cut."""
+    return steps.filter(pl.col("start") < stretch.moment).with_columns(pl.col("end").clip(upper_bound=stretch.moment))
+
+
+def _allocated(scene: Scene) -> pl.DataFrame:
+    snapshot, window = scene.visit.snapshot, scene.stretch.window
+    step = step_for(window, 300)
+    selection = replace(scene.question(window).selection, at=None, cycle=None, by=("time",), step=step)
+    used = recently(snapshot, "schedule strip", selection, lambda: utilization(snapshot, selection))
+    return _until_moment(mean_cores(used, step, selection.window(snapshot), scene.visit.clock.calendar), scene.stretch)
+
+
+def _demand(visit: Visit, stretch: Stretch) -> Demand | None:
+    """Waiting jobs have no hosts, so this is always of the whole cluster."""
+    window, step = stretch.window, step_for(stretch.window, 300)
+    if window.start >= stretch.moment:
+        return None
+    waiting = visit.ask_now("waiting", at=None if stretch.live else stretch.moment).row
+    question = visit.ask_now("backlog", by="time", step=f"{step}s", **{"from": window.start, "to": window.end})
+    if not question.frame["queued_core_seconds"].sum() and not waiting["jobs"]:
+        return None
+    start, end = pl.col("lo"), pl.col("hi")
+    queued = (
+        buckets(visit.snapshot, question.selection)
+        .stretches.join(question.frame, on="time", how="left", maintain_order="left")
+        .select(start=start, end=end, cores=(pl.col("queued_core_seconds").fill_null(0) / (end - start)).round(2))
+    )
+    return Demand(
+        _until_moment(queued, stretch), waiting, stretch.plan.filter(state="RESERVING").n_unique(["job_id", "task_id"])
+    )
