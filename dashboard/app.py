@@ -15,10 +15,10 @@ from serfboard.dashboard.api import api
 from serfboard.dashboard.guard import DRAW, Guard
 from serfboard.dashboard.intake import intake_routes
 from serfboard.dashboard.metrics import metrics
-from serfboard.dashboard.pages.audit import audit_routes
-from serfboard.dashboard.pages.billing_acts import act_routes
-from serfboard.dashboard.pages.billing_files import billing_routes
-from serfboard.dashboard.pages.reports_files import report_routes
+from serfboard.dashboard.pages.billing.acts import act_routes
+from serfboard.dashboard.pages.billing.files import billing_routes
+from serfboard.dashboard.pages.data.audit import audit_routes
+from serfboard.dashboard.pages.reports.files import report_routes
 from serfboard.dashboard.palette import ASSETS
 from serfboard.dashboard.responses import current_site
 from serfboard.dashboard.shell import data_stamp, freshness, rehearse, render

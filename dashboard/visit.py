@@ -14,10 +14,11 @@ from serfboard.dashboard.words import Clock
 from serfboard.periods import HOUR, Period, parse_duration
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.views import view_named
+from serfboard.recent import Recent
 from serfboard.store import Snapshot, Store
 
 Row = dict[str, Any]
-_MOST_ANSWERS, _LARGEST_ANSWER_BYTES = 100, 2**20
+_KEPT_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -70,16 +71,14 @@ class Question:
     @lazy
     def frame(self) -> pl.DataFrame:
         """With times as epoch seconds."""
-        # A click or a zoom draws the whole page again, and most of its questions are those of before.
-        answers: dict[object, pl.DataFrame] = self.snapshot.remember("answers", dict)
-        if (frame := answers.get(key := (self.view, self.selection))) is None:
+
+        def compute() -> pl.DataFrame:
             result = view_named(self.view).compute(self.snapshot, self.selection)
-            frame = result if isinstance(result, pl.DataFrame) else pl.concat(result)
-            if len(answers) >= _MOST_ANSWERS:
-                answers.clear()
-            if frame.estimated_size() <= _LARGEST_ANSWER_BYTES:
-                answers[key] = frame
-        return frame
+            return result if isinstance(result, pl.DataFrame) else pl.concat(result)
+
+        # A click or a zoom draws the whole page again, and most of its questions are those of before.
+        answers: Recent[pl.DataFrame] = self.snapshot.remember("answers", lambda: Recent(_KEPT_BYTES, _room))
+        return answers.get((self.view, self.selection), compute)
 
     @property
     def row(self) -> Row:
@@ -181,3 +180,9 @@ class Visit:
         """Another page, on the same cluster."""
         cluster = self.cluster if len(self.snapshot.clusters) > 1 else None
         return Address(self.site.prefix + page).changed(cluster=cluster).changed(**parameters)
+
+
+def _room(answer: pl.DataFrame) -> int:
+    """At most 256 answers are kept, and none so large that it would push out many."""
+    size = int(answer.estimated_size())
+    return max(size, _KEPT_BYTES // 256) if size <= _KEPT_BYTES // 32 else _KEPT_BYTES + 1

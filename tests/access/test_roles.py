@@ -9,7 +9,7 @@ import pytest
 
 from serfboard.access import Viewer
 from serfboard.dashboard.pages import PAGES
-from serfboard.dashboard.pages.billing_files import _TABLES
+from serfboard.dashboard.pages.billing.files import _TABLES
 from serfboard.errors import ForbiddenError
 from serfboard.queries.engine import query
 from serfboard.queries.views import VIEWS

@@ -3,12 +3,14 @@
 import base64
 import io
 import json
+from functools import cache
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
 from PIL import Image
 
 from serfboard.dashboard.address import Address
+from serfboard.dashboard.app import create_app
 from serfboard.dashboard.html import Element
 from serfboard.dashboard.shell import render
 from serfboard.dashboard.visit import Screen, Site
@@ -100,7 +102,7 @@ class Drawn:
     """The elements that the server would send for an address."""
 
     def __init__(self, store, address, **site):
-        path, _, query = address.partition("?")
+        self._store, (path, _, query) = store, address.partition("?")
         self.root = render(Site(store, **site), Address.parse(path, query), Screen())
 
     def all(self, node=None):
@@ -115,9 +117,27 @@ class Drawn:
     def text(self, name=None):
         return " ".join(str(n) for n in self.all(name and [self.find(name)]) if not isinstance(n, Element))
 
+    def words(self, node=None):
+        """The text, with one space between words."""
+        return " ".join(" ".join(str(n) for n in self.all(node) if not isinstance(n, Element)).split())
+
+    def links(self, text):
+        return [node.href for node in self.all() if hasattr(node, "href") and self.words(node) == text]
+
+    def follow(self, text):
+        return Drawn(self._store, self.links(text)[0])
+
+    def fetch(self, url):
+        return _client(self._store).get(url)
+
     @property
     def refused(self):
         return "This page cannot be shown" in self.text()
+
+
+@cache
+def _client(store):
+    return create_app(Site(store)).test_client()
 
 
 def boxes(figure, *names):

@@ -112,12 +112,10 @@ def test_finance_credits_and_closes_a_month_and_the_audit_log_has_it(browser, si
         expect(page.locator(".act:visible [role=alert]")).to_contain_text("give at most 4.00")
         tab.faults[:] = [fault for fault in tab.faults if "409" not in fault]
         page.fill("input[name=amount]", "1.50")
-        with page.expect_navigation():
-            page.click(".act:visible button[type=submit]")
+        page.click(".act:visible button[type=submit]")
         expect(page.locator("#credits")).to_contain_text("fionaAn outage")
         page.click('[data-menu="close"] summary')
-        with page.expect_navigation():
-            page.click(".act:visible button[type=submit]")
+        page.click(".act:visible button[type=submit]")
         expect(page.locator("main")).to_contain_text("Closed by fiona")
         with page.expect_download() as download:
             page.click("#statement .download > a")

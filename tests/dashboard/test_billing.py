@@ -6,8 +6,8 @@ import pytest
 from serfboard.reports.billing.closing import grant_credit
 from serfboard.reports.billing.documents import statement_file
 from serfboard.reports.billing.listings import closed_statement
+from tests.dashboard.browsing import Drawn
 from tests.reports.books import ADA, billing, close, load_runs, pdf_text, rate, run, store_with
-from tests.reports.pages import Opened
 from tests.support import new_store
 
 LATE = run(3, "2025-03-20", 5, slots=2, name="straggler")
@@ -25,7 +25,7 @@ def store(tmp_path_factory):
 
 
 def test_the_page_opens_on_the_last_month_with_data(store):
-    text = Opened(store, "/billing").text
+    text = Drawn(store, "/billing").words()
     for part in ("March 2025 Closed 43.00 EUR", "Closed by ada", "bill void 2025-03", "Spent", "a good reason"):
         assert part in text
     # qacct adds 10 + 3 + 5 hours; the statement has 40 + 3, since the last run came late.
@@ -34,17 +34,17 @@ def test_the_page_opens_on_the_last_month_with_data(store):
 
 
 def test_an_adjustment_leads_to_its_job_and_on_to_the_source_line(store):
-    april = Opened(store, "/billing").follow("April 2025")
-    assert "serfboard bill close 2025-04" in april.text
+    april = Drawn(store, "/billing").follow("April 2025")
+    assert "serfboard bill close 2025-04" in april.words()
     jobs = april.follow("Adjustment: core-hours")
-    assert "3 Late straggler" in jobs.text
-    source = jobs.follow("accounting.1:2").text
+    assert "3 Late straggler" in jobs.words()
+    source = jobs.follow("accounting.1:2").words()
     assert LATE.strip() in source
     assert "hunter2" not in source
 
 
 def test_every_download_works_and_a_closed_statement_is_the_kept_file(store):
-    page, snapshot = Opened(store, "/billing"), store.snapshot()
+    page, snapshot = Drawn(store, "/billing"), store.snapshot()
     statement = closed_statement(snapshot, "2025-03")
     pdfs = [page.fetch(url).data for url in page.links("PDF")[:3]]
     assert pdfs == [statement_file(snapshot, statement, "pdf", payer) for payer in (None, "a&b/c", "tides")]
@@ -58,15 +58,15 @@ def test_every_download_works_and_a_closed_statement_is_the_kept_file(store):
 
 
 def test_the_page_says_what_is_missing(tmp_path):
-    assert "[[billing.rate]]" in Opened(new_store(tmp_path), "/billing").text
-    assert "No budgets are set" in Opened(new_store(tmp_path, billing()), "/billing").text
+    assert "[[billing.rate]]" in Drawn(new_store(tmp_path), "/billing").words()
+    assert "No budgets are set" in Drawn(new_store(tmp_path, billing()), "/billing").words()
     store = store_with(tmp_path, billing(rate(1, queue="big.q")), run(1, "2025-03-10", 1))
-    assert "March 2025 cannot be billed. 2025-03 has usage with no rate" in Opened(store, "/billing").text
+    assert "March 2025 cannot be billed. 2025-03 has usage with no rate" in Drawn(store, "/billing").words()
 
 
 def test_a_replaced_log_is_not_quoted(tmp_path):
     store = store_with(tmp_path, billing(), run(1, "2025-03-10", 1))
     (tmp_path / "accounting.0").write_text(run(9, "2025-03-11", 1, name="stranger"))
-    text = Opened(store, "/billing").follow("Core-hours").follow("accounting.0:1").text
+    text = Drawn(store, "/billing").follow("Core-hours").follow("accounting.0:1").words()
     assert "moved or replaced" in text
     assert "stranger" not in text

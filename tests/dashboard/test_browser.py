@@ -4,6 +4,7 @@ import csv
 from itertools import combinations
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.dashboard.browsing import boxes
@@ -142,6 +143,30 @@ def test_usage_adds_up_downloads_and_drills_down(tab, cell_store):
     assert {row[2] for row in first + second} == {"amara"}
     assert second
     assert second[0] not in first
+
+
+@pytest.mark.parametrize(("path", "theme"), [("", "light"), ("reservations?job=232", "dark")])
+def test_axe_finds_nothing_serious(tab, path, theme):
+    tab.page.emulate_media(color_scheme=theme)
+    found = Axe().run(tab.open(path)).response["violations"]
+    tab.page.emulate_media(color_scheme="light")
+    assert [(one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")] == []
+
+
+def test_the_focus_goes_into_a_menu_and_the_drawer_and_comes_back(tab):
+    page = tab.open("reservations")
+    menu = page.locator('[data-menu="Period"]')
+    menu.locator("summary").press("ArrowDown")
+    expect(menu.locator(".menu-item").first).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(menu.locator(".menu-body")).to_be_hidden()
+    expect(menu.locator("summary")).to_be_focused()
+
+    job = page.locator('#jobs a[href*="job=232"]').first
+    job.press("Enter")
+    expect(page.locator(".drawer")).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(job).to_be_focused()
 
 
 def test_a_custom_period_and_the_theme_can_be_chosen(tab):

@@ -4,6 +4,7 @@ import csv
 import os
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -13,6 +14,7 @@ from tests.dashboard.browsing import SCREEN, Tab
 from tests.support import ROOT, eventually, running, served_at, write
 
 GE_CELL = ROOT / "tests/tools/ge-cell"
+UNTIL_TOLD = "until [ -e $HOME/stop ]; do sleep 1; done"
 
 
 @pytest.fixture
@@ -41,6 +43,13 @@ def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_resta
         traces = tab.page.evaluate("document.querySelector('#gantt .js-plotly-plot')?.data ?? []")
         return {t.get("name") for t in traces if any(f"job={job}&" in f"{q}&" for q in t.get("customdata") or [])}
 
+    @contextmanager
+    def paused():
+        """While a button is held the page is not drawn again, which each cycle would otherwise cost."""
+        tab.page.mouse.down()
+        yield
+        tab.page.mouse.up()
+
     # The cell has a network of its own, so its commands are reached through wrappers.
     for name in ("qstat", "qconf", "qhost", "qrstat", "sge_share_mon"):
         write(tmp_path / "bin" / name, f'#!/bin/sh\ncd /; exec {GE_CELL} exec {cell} {name} "$@"\n').chmod(0o755)
@@ -53,17 +62,23 @@ def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_resta
         eventually(lambda: [row["cores"] for row in exported("hosts.csv")] == ["4", "8", "8"])
         tab.open("schedule")
         eventually(lambda: "RUNNING" in drawn_as(blocker))
-        wide = submit("amara", "-q", "all.q", "-pe", "mpi", "14", "-R", "y", "-l", "h_rt=120", "sleep", "20")
+        wide = submit("amara", "-q", "all.q", "-pe", "mpi", "14", "-R", "y", "-l", "h_rt=120", UNTIL_TOLD)
         eventually(lambda: "RESERVING" in drawn_as(wide))
 
         for name in ("schedule", "accounting", "reporting"):
             if (common / name).exists():
                 (common / name).rename(common / f"{name}.0")
-        inside("master-restart")
-        inside("qdel", blocker)
+        with paused():
+            inside("master-restart")
+            inside("qdel", blocker)
+            eventually(lambda: inside("qstat", "-u", "amara", "-s", "r"), 90)
         eventually(lambda: drawn_as(wide) & {"STARTING", "RUNNING"}, 90)
+        with paused():
+            (cell / "home/amara/stop").touch()
+            eventually(lambda: not inside("qstat", "-u", "amara"), 90)
         eventually(lambda: drawn_as(wide) == {"FINISHED"}, 90)
         tab.check()
+        tab.page.close()
 
         eventually(lambda: len(exported("runs.csv?where=outcome=completed")) == 1)
         assert {row["user"] for row in exported("fairshare.csv") if row["target"]} >= {"amara", "bodhi"}

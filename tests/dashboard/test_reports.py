@@ -2,8 +2,8 @@ import pytest
 
 from serfboard.reports.scheduled.delivery import deliver
 from serfboard.reports.scheduled.occasions import Occasion
+from tests.dashboard.browsing import Drawn
 from tests.reports.books import LATER, run, store_with
-from tests.reports.pages import Opened
 from tests.reports.post import Post
 from tests.support import new_store
 
@@ -33,7 +33,7 @@ def store(tmp_path_factory):
 
 
 def test_the_page_shows_what_is_next_and_why_a_report_failed(store):
-    text = Opened(store, "/reports").text
+    text = Drawn(store, "/reports").words()
     assert "At 07:00 on the first day of every month finance@example.org" in text
     assert "monthly for March 2025 has not gone out in full" in text
     assert "Connection refused" in text
@@ -41,7 +41,7 @@ def test_the_page_shows_what_is_next_and_why_a_report_failed(store):
 
 
 def test_a_download_is_the_file_that_was_delivered(store):
-    page = Opened(store, "/reports").follow("2 parts")
+    page = Drawn(store, "/reports").follow("2 parts")
     downloads = {page.fetch(url).data for url in page.links("CSV")[-2:]}
     assert downloads == {path.read_bytes() for path in (store.folder.parent / "out").iterdir()}
     assert page.fetch("/api/v1/reports/1/mail").status_code == 400
@@ -49,8 +49,8 @@ def test_a_download_is_the_file_that_was_delivered(store):
 
 def test_a_preview_shows_one_part_and_sends_nothing(store):
     version = store.manifest().version
-    page = Opened(store, "/reports?report=own&part=tides")
-    (frame,) = [node.srcDoc for node in page.nodes if hasattr(node, "srcDoc")]
+    page = Drawn(store, "/reports?report=own&part=tides")
+    (frame,) = [node.srcDoc for node in page.all() if hasattr(node, "srcDoc")]
     for html in (frame, page.fetch(page.links("Open")[0]).text):
         assert "1 user used 10 core-hours" in html
         assert "marées" not in html
@@ -58,4 +58,4 @@ def test_a_preview_shows_one_part_and_sends_nothing(store):
 
 
 def test_with_no_reports_the_page_says_how_to_add_one(tmp_path):
-    assert "[[report]]" in Opened(new_store(tmp_path), "/reports").text
+    assert "[[report]]" in Drawn(new_store(tmp_path), "/reports").words()

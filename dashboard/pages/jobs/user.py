@@ -1,6 +1,7 @@
 """A user's usage and share, above their jobs."""
 
 from serfboard.dashboard.guidance import lacks
+from serfboard.dashboard.pages.fairshare.table import VERDICTS
 from serfboard.dashboard.pages.jobs.choices import OF_ANY_JOB, conditions
 from serfboard.dashboard.pages.usage.choices import Choices
 from serfboard.dashboard.pages.usage.summary import over_time
@@ -12,7 +13,6 @@ from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, numb
 _MEASURES = (
     "core_hours,estimated_core_seconds,jobs,median_wait_seconds,p90_wait_seconds,cpu_efficiency,memory_efficiency"
 )
-_VERDICTS = {"over": ("Over", "warn"), "under": ("Under", "accent"), "on_target": ("On target", "ok")}
 
 
 def user_cards(visit: Visit, user: str) -> list[Node]:
@@ -58,7 +58,7 @@ def _headline(visit: Visit, where: list[str]) -> Node:
 
 def _share(visit: Visit, user: str) -> Node:
     def verdict(node: Row) -> Node:
-        return tag(*_VERDICTS[node["verdict"]]) if node["verdict"] in _VERDICTS else UNKNOWN
+        return tag(*VERDICTS[node["verdict"]]) if node["verdict"] in VERDICTS else UNKNOWN
 
     question = visit.ask("fairshare", where=f"user={user}")
     columns = [

@@ -1,13 +1,13 @@
-"""Which promises slip, and why? What does draining cost? What could start now? How good are promises?"""
+"""The Reservations page: its headline figures and its drawer, around the cards."""
 
 import polars as pl
 
 from serfboard.dashboard.guidance import advice, lacks
 from serfboard.dashboard.links import job_address, user_link
-from serfboard.dashboard.page import Content, Page
-from serfboard.dashboard.pages.reservations_accuracy import accuracy_card
-from serfboard.dashboard.pages.reservations_lists import STATE_TAGS, advance_card, jobs_card
-from serfboard.dashboard.pages.reservations_room import room_card
+from serfboard.dashboard.page import Content
+from serfboard.dashboard.pages.reservations.accuracy import accuracy_card
+from serfboard.dashboard.pages.reservations.lists import STATE_TAGS, advance_card, jobs_card
+from serfboard.dashboard.pages.reservations.room import room_card
 from serfboard.dashboard.promises import promise_section
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import (
@@ -26,7 +26,7 @@ from serfboard.dashboard.widgets import (
 from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, job_name, number, percent
 from serfboard.queries.accuracy import ON_TIME_SECONDS
 
-_JOB = ("job", "task", "at")
+DRAWER_PARAMETERS = ("job", "task", "at")
 
 
 def render(visit: Visit) -> Content:
@@ -96,7 +96,7 @@ def _drawer(visit: Visit) -> Node:
     found = visit.ask_now("reservations", at=moment if moment < visit.now else None).frame.filter(
         pl.col("job_id") == job_id, pl.col("task_id").fill_null("1") == (task or "1")
     )
-    title, closed = f"Job {job_name(job_id, task)}", here.without(*_JOB)
+    title, closed = f"Job {job_name(job_id, task)}", here.without(*DRAWER_PARAMETERS)
     if found.is_empty():
         return drawer(box("", drawer_head(title, closed), "No plan has reserved cores for this job."))
     job, promise = found.sort("since").row(-1, named=True), promise_section(visit, job_id, task, moment)
@@ -113,7 +113,3 @@ def _drawer(visit: Visit) -> Node:
     page = link("Open job page", job_address(visit, job, job["started"]), "button")
     top = box("", head, job["name"] and span("muted", job["name"]), promise.headline)
     return drawer(top, box("", facts(about), box("drawer-row", page, schedule)), *promise.parts)
-
-
-_PARAMETERS = ("show", "sort", "page", "room", "room_page", "by", "advance_page", *_JOB)
-PAGE = Page("reservations", "Reservations", "reservations", render, _PARAMETERS, usual_period="7d", one_cluster=True)

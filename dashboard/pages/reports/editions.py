@@ -1,4 +1,4 @@
-"""What was sent, and what is next?"""
+"""The Reports page: what comes next, a preview, and what was sent."""
 
 import time
 from dataclasses import replace
@@ -10,8 +10,8 @@ from cronsim import CronSim
 from serfboard.dashboard import html
 from serfboard.dashboard.address import Address, Value
 from serfboard.dashboard.guidance import not_set, spelled
-from serfboard.dashboard.page import Content, Page
-from serfboard.dashboard.pages.reports_files import reports_for
+from serfboard.dashboard.page import Content
+from serfboard.dashboard.pages.reports.files import reports_for
 from serfboard.dashboard.tables import Column, Paging, paged, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import (
@@ -205,15 +205,3 @@ def _edition_drawer(visit: Visit, editions: list[Edition]) -> Node:
         for part, made in edition.made.items()
     ]
     return drawer(box("", head, period), *parts, id="edition")
-
-
-PAGE = Page(
-    "reports",
-    "Reports",
-    "reports",
-    render,
-    ("report", "part", "edition", "page"),
-    has_period=False,
-    needs_data=False,
-    is_for=lambda viewer, _: viewer.sees_all_usage,
-)

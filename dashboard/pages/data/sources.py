@@ -1,11 +1,11 @@
-"""What was read, what was rejected, what is missing, and how to turn it on."""
+"""The Data page: what the data covers, its inputs, sources and rejected lines."""
 
 from pathlib import PurePath
 
 from serfboard.dashboard import html
 from serfboard.dashboard.guidance import INPUTS, cure, incomplete_notice, spelled, welcome
-from serfboard.dashboard.page import Content, Page
-from serfboard.dashboard.pages.audit import audit_card
+from serfboard.dashboard.page import Content
+from serfboard.dashboard.pages.data.audit import audit_card
 from serfboard.dashboard.tables import Column, Paging, paged, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, notice, span, tag
@@ -108,8 +108,3 @@ def _rejects(visit: Visit) -> Node:
     ]
     rows = paged(columns, frame, paging, blank("No line was rejected"))
     return card("rejects", "Rejected lines", rows, data=question)
-
-
-PAGE = Page(
-    "data", "Data", "data", render, ("sources_page", "rejects_page", "audit_page"), has_period=False, needs_data=False
-)

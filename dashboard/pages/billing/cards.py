@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from serfboard.dashboard import html
 from serfboard.dashboard.guidance import spelled
-from serfboard.dashboard.pages.billing_files import file_link, offered
+from serfboard.dashboard.pages.billing.files import file_link, offered
 from serfboard.dashboard.tables import Column, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, card, link, meter, notice, span, tag

@@ -1,4 +1,4 @@
-"""Is the data current? Why are cores idle while jobs wait? What needs attention?"""
+"""The Overview page: capacity now and over time, the next reservations and the top users."""
 
 import polars as pl
 
@@ -9,8 +9,8 @@ from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.capacity import PARTS, capacity_chart, mean_cores, with_backlog
 from serfboard.dashboard.guidance import advice, incomplete_since, no_data, none_or_unknown
 from serfboard.dashboard.links import zoom_links
-from serfboard.dashboard.page import Content, Page
-from serfboard.dashboard.pages.attention import attention_card
+from serfboard.dashboard.page import Content
+from serfboard.dashboard.pages.overview.attention import attention_card
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.promises import moved
 from serfboard.dashboard.tables import Column, table
@@ -190,6 +190,3 @@ def _top_users(visit: Visit) -> Node:
     ]
     about = f"of {core_hours(total)} finished core-hours"
     return card("users", "Top users", table(columns, users.head(_ROWS).to_dicts()), about=about, data=question)
-
-
-PAGE = Page("", "Overview", "overview", render, ("attention",), usual_period="3d", one_cluster=True)

@@ -1,4 +1,4 @@
-"""What do I bill, can I close the month, and why does it differ from `qacct`?"""
+"""The Billing page: one month's statement."""
 
 import time
 from dataclasses import replace
@@ -6,12 +6,12 @@ from decimal import Decimal
 
 from serfboard.dashboard import html
 from serfboard.dashboard.guidance import not_set, spelled
-from serfboard.dashboard.page import Content, Page
-from serfboard.dashboard.pages.billing_acts import close_menu, credit_menu
-from serfboard.dashboard.pages.billing_cards import bridge_card, budget_card, credit_card, history_card, money
-from serfboard.dashboard.pages.billing_files import file_link, offered
-from serfboard.dashboard.pages.billing_jobs import DRILL_PARAMETERS, jobs_card, source_drawer
-from serfboard.dashboard.pages.billing_sight import books_for, sees_bills, statement_for
+from serfboard.dashboard.page import Content
+from serfboard.dashboard.pages.billing.acts import close_menu, credit_menu
+from serfboard.dashboard.pages.billing.cards import bridge_card, budget_card, credit_card, history_card, money
+from serfboard.dashboard.pages.billing.files import file_link, offered
+from serfboard.dashboard.pages.billing.jobs import jobs_card, source_drawer
+from serfboard.dashboard.pages.billing.sight import books_for, statement_for
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, chooser, figure, link, menu_items, notice, span, tag
@@ -209,15 +209,3 @@ def _lines(visit: Visit, statement: Statement, payer: str | None) -> Node:
         tools=[file_link(visit, "PDF", "statement.pdf", "button", **which, payer=payer)],
         data=offered(visit, "statement", **which, payer=payer),
     )
-
-
-PAGE = Page(
-    "billing",
-    "Billing",
-    "billing",
-    render,
-    ("month", "number", "payer", "lines_page", *DRILL_PARAMETERS),
-    has_period=False,
-    needs_data=False,
-    is_for=sees_bills,
-)

@@ -6,7 +6,7 @@ import polars as pl
 
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.links import job_link, user_link
-from serfboard.dashboard.pages.billing_files import offered, runs_at
+from serfboard.dashboard.pages.billing.files import offered, runs_at
 from serfboard.dashboard.source_lines import source_line
 from serfboard.dashboard.tables import Column, Paging, paged
 from serfboard.dashboard.visit import Row, Visit

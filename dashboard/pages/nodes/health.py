@@ -1,12 +1,12 @@
-"""Which hosts are full, idle, down, or failing their jobs."""
+"""The Nodes page: headline figures, the heat map, and the hosts ranked by trouble."""
 
 import polars as pl
 
 from serfboard.dashboard.filters import chosen_hosts, host_menu
 from serfboard.dashboard.guidance import advice, incomplete_notice, no_data
 from serfboard.dashboard.host_heat import heat_card
-from serfboard.dashboard.page import Content, Page
-from serfboard.dashboard.pages.nodes_inventory import inventory_card
+from serfboard.dashboard.page import Content
+from serfboard.dashboard.pages.nodes.inventory import inventory_card
 from serfboard.dashboard.tables import Column, Paging, paged, sorting
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, meter, span, tag
@@ -142,7 +142,3 @@ def _note(visit: Visit, row: Row) -> str:
     if (row["stranded_core_seconds"] or 0) > 0.05 * (row["capacity_core_seconds"] or 0):
         return "Its memory runs out before its cores"
     return ""
-
-
-_PARAMETERS = ("host", "sort", "page", "hosts_page")
-PAGE = Page("nodes", "Nodes", "nodes", render, _PARAMETERS, usual_period="7d", one_cluster=True)

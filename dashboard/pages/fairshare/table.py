@@ -1,0 +1,121 @@
+"""The share tree as a table: each node's target against its use."""
+
+from serfboard.dashboard.guidance import lacks
+from serfboard.dashboard.pages.fairshare.tree import Tree, headings_of, name_of, origin_tag, parent_of, round_up
+from serfboard.dashboard.palette import OTHER
+from serfboard.dashboard.tables import Column, Paging, paged
+from serfboard.dashboard.visit import Question, Row, Visit
+from serfboard.dashboard.widgets import Node, card, dot, icon_link, key, link, meter, span, tag
+from serfboard.dashboard.words import UNKNOWN, number, percent, shortened
+from serfboard.queries.fairshare import ON_TARGET
+from serfboard.queries.keys import RUN_KEYS
+
+VERDICTS = {"over": ("▲ Over", "warn"), "under": ("▼ Under", "accent"), "on_target": ("On target", "plain")}
+_BOUNDS = {"floor": "≥ ", "ceiling": "≤ "}
+_MOST_OPEN = 80
+
+
+def tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
+    here, paging = visit.address, Paging(visit.address, 200)
+    parents = {parent_of(node["path"]) for node in tree.nodes[1:]} - {"/"}
+    # A small tree opens whole, a large one folded; `fold` lists the nodes that differ from that.
+    flipped = set(here.values("fold"))
+    folded = parents & flipped if len(tree.nodes) <= _MOST_OPEN else parents - flipped
+    if len(tree.nodes) <= _MOST_OPEN and "user" in headings_of(tree.nodes)[:-1]:  # or they push the groups out of sight
+        folded ^= {"/user"}
+    hidden = tuple(f"{path}/" for path in folded)
+    rows = [node for node in tree.nodes[1:] if not node["path"].startswith(hidden)]
+    top = round_up(max(max(node["actual"] or 0, node["target"] or 0) for node in rows))
+    waiting = _figures(visit, tree, "waiting", "jobs") if visit.ask("waiting").row["origin"] else {}
+    used = {} if lacks(visit, "records") else _figures(visit, tree, "usage", "core_hours", measures="core_hours")
+
+    def name(node: Row) -> Node:
+        path = node["path"]
+        label = link(shortened(name_of(node), 40), here.changed(node=path), "name", title="Show its history")
+        look = ("right", "Unfold") if path in folded else ("down", "Fold")
+        toggle = icon_link(*look, here.changed(fold=sorted(flipped ^ {path}), page=None), "indent")
+        mark = dot(tree.hue(path)) if path in tree.hues or node["depth"] == 1 else None
+        indent = {"paddingLeft": f"{(node['depth'] - 1) * 18}px"}
+        return span("node", toggle if path in parents else span("indent"), mark, label, style=indent)
+
+    def bullet(node: Row) -> Node:
+        mark = None if node["target"] is None else span("swatch target", style={"left": f"{node['target'] / top:.2%}"})
+        hue = tree.hue(node["path"])
+        return span("bullet", meter((node["actual"] or 0) / top, "cap-busy" if hue == OTHER else hue), mark)
+
+    scale = span("scale", *(span("", f"{top * n * 25:g}%") for n in range(5)))
+    columns = [
+        Column("Group and user", name),
+        Column("Target", lambda node: _BOUNDS.get(node["bound"], "") + percent(node["target"], 1), "number"),
+        Column("Actual", lambda node: percent(node["actual"], 1), "number actual"),
+        Column(scale, bullet, "bullets"),
+        Column("Core-hours in period", lambda node: number(used.get(node["path"])), "number"),
+        Column("Jobs waiting", lambda node: number(waiting.get(node["path"])), "number"),
+        Column("Verdict", lambda node: tag(*VERDICTS[node["verdict"]]) if node["verdict"] else UNKNOWN),
+        Column("", lambda node: _reason(node, waiting.get(node["path"])), "reason"),
+    ]
+
+    targets = any(node["target"] is not None for node in rows)
+    columns = [column for column in columns if targets or column.title not in ("Target", "Verdict", "")]
+
+    def classes(node: Row) -> str:
+        chosen = " chosen-row" if node["path"] == here.get("node") else ""
+        return ("group" if node["path"] in parents or node["depth"] == 1 else "leaf") + chosen
+
+    body = paged(columns, rows, paging, row_classes=classes)
+    tools = [
+        key("busy", "Actual, decayed"),
+        key("target", "Target") if targets else None,
+        origin_tag({tree.nodes[0]["origin"]}),
+    ]
+    return card("tree", "Share tree", body, about="Percent of the whole cluster", tools=tools, data=question)
+
+
+def _figures(visit: Visit, tree: Tree, view: str, column: str, **more: str) -> dict[str, float]:
+    """None for a node that holds jobs whose owners the viewer may not see."""
+    figures, viewer = _all_figures(visit, tree, view, column, **more), visit.viewer
+    own = {node["path"] for node in tree.nodes if node["user"] == viewer.name or node["project"] in viewer.leads}
+    return {path: amount for path, amount in figures.items() if viewer.sees_all_jobs or path in own}
+
+
+def _all_figures(visit: Visit, tree: Tree, view: str, column: str, **more: str) -> dict[str, float]:
+    if not (headings := headings_of(tree.nodes)):
+        has_owners = any(node["user"] or node["project"] for node in tree.nodes)
+        return _sums(tree, visit.ask(view, by="user,project", **more), column) if has_owners else {}
+    figures: dict[str, float] = {}
+    for heading in set(headings) & set(RUN_KEYS):
+        amounts = dict(visit.ask(view, by=heading, **more).frame.select(heading, column).rows())
+        figures |= {node["path"]: amounts.get(name_of(node)) or 0 for node in tree.below(f"/{heading}")}
+    return figures
+
+
+def _sums(tree: Tree, question: Question, column: str) -> dict[str, float]:
+    """A figure by user and project, counted toward the node that fits best and all above that."""
+    projects: dict[str, str | None] = {}
+    for node in tree.nodes:
+        projects[node["path"]] = node["project"] or projects.get(parent_of(node["path"]))
+    homes = {(node["user"], projects[node["path"]]): node["path"] for node in reversed(tree.nodes)}
+    sums = dict.fromkeys(projects, 0.0)
+    for user, project, amount in question.frame.select("user", "project", column).rows():
+        path = homes.get((user, project)) or (project and homes.get((None, project))) or homes.get((user, None))
+        while path and path != "/":
+            sums[path] += amount or 0
+            path = parent_of(path)
+    return sums
+
+
+def _reason(node: Row, waiting: float | None) -> str:
+    if node["verdict"] is None:
+        return ""
+    whose = "their" if node["user"] else "its"
+    if node["verdict"] == "on_target" and node["bound"] and abs((node["ratio"] or 0) - 1) > ON_TARGET:
+        return f"Above {whose} floor" if node["bound"] == "floor" else f"Below {whose} ceiling"
+    if node["verdict"] == "on_target":
+        return f"Within {percent(ON_TARGET)} of {whose} share"
+    if node["ratio"] is None:
+        return "Has no share"
+    queue = (
+        "" if waiting is None or node["verdict"] == "over" else "; has work waiting" if waiting else "; nothing waiting"
+    )
+    times = "Under 0.1×" if node["ratio"] < 0.05 else f"{node['ratio']:.1f}×"
+    return f"{times} {whose} share{queue}" if node["ratio"] else f"No recent use{queue}"
