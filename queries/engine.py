@@ -1,8 +1,7 @@
 """Runs SQL on a snapshot, first making whichever derived tables it names.
 
-`stored.NAME` is a table on disk. `derived.NAME` is made by `derived/NAME.sql`, or by `build` in `derived/NAME.py`;
-`derived.rolled_NAME` by `rollups.py`. A line `-- during: SELECT start, end` in a derived table's SQL does what `during`
-does for a query.
+`stored.NAME` is a table on disk. `derived.NAME` is made by `derived/NAME.sql`, or by `build` in `derived/NAME.py`.
+A line `-- during: SELECT start, end` in a derived table's SQL does what `during` does for a query.
 Values are bound as `$name`; what a user typed never becomes SQL text. For a restricted viewer each table
 is read through a mask; see `visibility.py`.
 """
@@ -84,8 +83,6 @@ def _make(snapshot: Snapshot, name: str) -> None:
         if bounds := re.search(r"^-- during: (.*)", sql, re.MULTILINE):
             reach = Reach.during(snapshot.manifest, Period(*query(snapshot, bounds[1]).row(0)))
         execute(snapshot, sql, reach=reach)
-    elif name.startswith("rolled_"):
-        import_module(f"{__package__}.rollups").create(snapshot, name)
     else:
         built = import_module(f"{__package__}.derived.{name}").build(snapshot)
         execute(snapshot, f"CREATE TABLE derived.{name} AS FROM built", {"built": built})

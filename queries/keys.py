@@ -19,6 +19,8 @@ RUN_KEYS = {name: f'"{name}"' for name in _COLUMNS} | {
     "task_id": "task_id",
 }
 """Each with its SQL over a row of runs."""
+ROW_KEYS = RUN_KEYS | {"wait": "wait"}
+"""With one that only rollups are grouped by."""
 TIME_KEYS = ("prime", *UNITS, "time")
 KEYS = (*RUN_KEYS, *TIME_KEYS)
 
@@ -52,7 +54,7 @@ def run_filter(selection: Selection, keys: Collection[str] = RUN_KEYS) -> Filter
 
 def run_columns(selection: Selection) -> str:
     """The selection's keys, other than those of time, as the start of a SELECT list."""
-    return "".join(f'{RUN_KEYS[key]} AS "{key}", ' for key in selection.by if key in RUN_KEYS)
+    return "".join(f'{ROW_KEYS[key]} AS "{key}", ' for key in selection.by if key in ROW_KEYS)
 
 
 def filtered(frame: pl.DataFrame, selection: Selection) -> pl.DataFrame:

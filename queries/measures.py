@@ -16,10 +16,11 @@ class Measure:
 
     @property
     def terms(self) -> set[str]:
-        return {name for _, name, _, _ in Formatter().parse(self.sql) if name}
+        return {name for _, name, _, _ in Formatter().parse(self.sql) if name in TERMS}
 
-    def over_runs(self, *, by_host: bool = False) -> str:
-        return self.sql.format_map({term: term_sql(term, by_host=by_host) for term in self.terms})
+    def over_runs(self, *, by_host: bool = False, person: str = '"user"') -> str:
+        """`person` is the column that tells users apart."""
+        return self.sql.format(person=person, **{term: term_sql(term, by_host=by_host) for term in self.terms})
 
     @property
     def over_terms(self) -> str:
@@ -67,7 +68,8 @@ def _ratio(used: str, asked: str) -> str:
 _MEASURED = "within(ended, lo, hi) AND NOT estimated"
 _ENDED, _STARTED = "within(ended, lo, hi)", "within(started, lo, hi)"
 # A launch that fails can be tried thousands of times, and each would count the same wait again.
-_WAITED = f"{_STARTED} AND (last_of_job OR NOT estimated)"
+HAS_WAITED = "(last_of_job OR NOT estimated)"
+_WAITED = f"{_STARTED} AND {HAS_WAITED}"
 RUNNING = "started < hi AND (until > lo OR started >= lo)"
 TOUCHED = f"({RUNNING}) OR {_ENDED} OR within(dated, lo, hi)"
 
@@ -78,6 +80,7 @@ TERMS = {
     "submitted_jobs": _count("within(submitted, lo, hi) AND first_of_job"),
     "starts": _count(_STARTED),
     "started_jobs": _count(f"{_STARTED} AND first_of_job"),
+    "running": _count(RUNNING),  # over several pieces of time, it tells only whether any run was
     "timeouts": _count(f"{_ENDED} AND outcome = 'timeout'"),
     "core_millionths": _spread("cores * elapsed"),
     "estimated_millionths": _spread("cores * elapsed", "estimated"),
@@ -110,7 +113,7 @@ MEASURES = {
     "jobs_submitted": _summed("Jobs submitted", "{submitted_jobs}"),
     "jobs_started": _summed("Jobs started", "{started_jobs}"),
     "jobs_running": Measure("Jobs running", f"count(DISTINCT run) FILTER ({RUNNING})"),
-    "active_users": Measure("Active users", f'count(DISTINCT "user") FILTER ({RUNNING})'),
+    "active_users": Measure("Active users", f"count(DISTINCT {{person}}) FILTER ({RUNNING})"),
     "active_hosts": Measure(
         "Active hosts", f"count(DISTINCT (cluster, host)) FILTER ({RUNNING} AND host <> '(unplaced)')"
     ),

@@ -9,6 +9,8 @@ from serfboard.queries.plans import chosen_cycles
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
+CHANGES_AT_ONCE = 40_000
+"""Seeking the cause of a change takes several kilobytes."""
 _CHANGES = """
     SELECT r.job_id, r.task_id, p.cycle, p.time, start AS promised_start, moved AS moved_seconds,
         move, "user", project, cores, queue, p.cluster, reservation, change
@@ -65,10 +67,14 @@ def _explained(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         jobs=selection.values("job_id"),
     )
     # Causes cost the most, so they are sought only for the rows that were asked for.
-    low, high = changes["cycle"].min() or 0, changes["cycle"].max() or 0
-    causes = query(snapshot, sql_file("causes"), {"wanted": changes.select("change")}, low=low, high=high)
+    causes = pl.concat(_causes(snapshot, some) for some in list(changes.iter_slices(CHANGES_AT_ONCE)) or [changes])
     return (
         changes.join(causes, on="change", how="left", maintain_order="left")
         .with_columns(cause=pl.when(pl.col("move") > 0).then(pl.col("cause").fill_null("unknown")))
         .select(*changes.columns[:6], *_EXPLANATION, *_ABOUT)
     )
+
+
+def _causes(snapshot: Snapshot, changes: pl.DataFrame) -> pl.DataFrame:
+    low, high = changes["cycle"].min() or 0, changes["cycle"].max() or 0
+    return query(snapshot, sql_file("causes"), {"wanted": changes.select("change")}, low=low, high=high)

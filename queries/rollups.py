@@ -18,7 +18,7 @@ from serfboard.queries.buckets import Buckets, cut_into
 from serfboard.queries.engine import execute, query
 from serfboard.queries.kept import fingerprint, keep, kept_rows
 from serfboard.queries.limits import time_limit
-from serfboard.queries.measures import TERMS, TOUCHED, term_sql
+from serfboard.queries.measures import HAS_WAITED, TERMS, TOUCHED, term_sql
 from serfboard.queries.selection import data_span
 from serfboard.queries.volumes import NAMED_PLACEMENTS, PLACEMENTS, digest_of, sealed_parts, unsealed, volumes
 from serfboard.store import Snapshot
@@ -36,6 +36,11 @@ WAITS = """(
     SELECT cluster, run, cores, submitted, submitted AS started, r.started AS until, NULL::BIGINT AS ended,
         r.started - submitted AS elapsed, false AS estimated, 1 AS share
     FROM derived.runs r WHERE first_of_job AND r.started > submitted
+)"""
+# Each start with its `wait`, as a run of no length.
+STARTS = f"""(
+    SELECT cluster, run, submitted, started, started AS until, NULL::BIGINT AS ended, started - submitted AS wait
+    FROM derived.runs WHERE started >= submitted AND {HAS_WAITED}
 )"""
 
 
@@ -61,16 +66,18 @@ def _terms(*names: str, by_host: bool = False) -> dict[str, str]:
 
 _OWNERS = ("cluster", "user", "group", "account", "project", "department", "queue")
 _COUNTS = ("runs", "not_started", "core_millionths", "estimated_millionths")
-_USUAL = (*_COUNTS, "jobs", "gpu_millionths", "cpu_millionths")
+_USUAL = (*_COUNTS, "jobs", "running", "gpu_millionths", "cpu_millionths")
 _MORE = ("wall_millionths", "memory_millionths", "starts", "started_jobs", "timeouts")
-_SERVICE = {"first": "min(started)", "last": "max(until)"}
+_SERVED = {"first": "min(started)", "last": "max(until)"}
+SERVICE = Rollup("rolled_service", NAMED_PLACEMENTS, None, ("cluster", "host"), _SERVED)
 MONTHS = Rollup("rolled_months", RUNS, "month", _OWNERS, _terms(*_USUAL))
 ROLLUPS = (
     MONTHS,
     Rollup("rolled_hours", RUNS, "hour", ("cluster",), _terms(*_COUNTS[1:], "starts"), UTC),
     Rollup("rolled_days", RUNS, "day", _OWNERS, _terms(*_USUAL, *_MORE)),
     Rollup("rolled_waits", WAITS, "hour", ("cluster",), _terms("core_millionths"), UTC),
-    Rollup("rolled_service", NAMED_PLACEMENTS, None, ("cluster", "host"), _SERVICE),
+    Rollup("rolled_starts", STARTS, "day", ("cluster", "wait"), _terms("starts")),
+    SERVICE,
     Rollup("rolled_host_days", PLACEMENTS, "day", ("cluster", "host"), _terms(*_COUNTS, by_host=True)),
 )
 
@@ -97,10 +104,6 @@ def table_of(snapshot: Snapshot, rollup: Rollup) -> str:
     with time_limit(None):
         snapshot.whole.remember(("derived", rollup.name), partial(_create, snapshot.whole, rollup))
     return f"derived.{rollup.name}"
-
-
-def create(snapshot: Snapshot, name: str) -> None:
-    _create(snapshot, next(rollup for rollup in ROLLUPS if rollup.name == name))
 
 
 def _create(snapshot: Snapshot, rollup: Rollup) -> None:

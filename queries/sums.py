@@ -9,11 +9,12 @@ import polars as pl
 from serfboard.periods import DAY, Period
 from serfboard.queries.buckets import Buckets, buckets, cut_into
 from serfboard.queries.engine import query
-from serfboard.queries.keys import RUN_KEYS, TIME_KEYS, filtered, run_columns, run_filter
+from serfboard.queries.keys import ROW_KEYS, TIME_KEYS, filtered, run_columns, run_filter
 from serfboard.queries.measures import TOUCHED, Measure, term_sql
 from serfboard.queries.recent import recently
 from serfboard.queries.rollups import MONTHS, ROLLUPS, RUNS, UNDATED, Rollup, is_worthwhile, table_of
 from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.visibility import PERSON, restriction
 from serfboard.queries.volumes import PLACEMENTS
 from serfboard.store import Snapshot
 
@@ -37,7 +38,8 @@ def sums(
     summed = all(measure.summed for measure in measures.values())
     cover = _best_cover(snapshot, selection, cut, terms, table) if summed else None
     if cover is None:
-        figures = {name: measure.over_runs(by_host=table == PLACEMENTS) for name, measure in measures.items()}
+        by_host, person = table == PLACEMENTS, PERSON if restriction(snapshot) else '"user"'
+        figures = {name: measure.over_runs(by_host=by_host, person=person) for name, measure in measures.items()}
         return _from_runs(snapshot, selection, cut, figures, table)
 
     edges = [_edge(snapshot, selection, cut, cover.rollup, terms, edge) for edge in cover.edges]
@@ -61,6 +63,10 @@ def sums(
     )
 
 
+def is_rolled(snapshot: Snapshot, selection: Selection, cut: Buckets, terms: list[str], table: str) -> bool:
+    return _best_cover(snapshot, selection, cut, terms, table) is not None
+
+
 def _edge(
     snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup, terms: list[str], edge: Period
 ) -> pl.DataFrame:
@@ -80,7 +86,7 @@ def _edge(
     rows = rows.filter(cluster=selection.cluster) if selection.cluster else rows
     rows = filtered(rows, selection.without(*TIME_KEYS))
     bucket = pl.lit(stretches["bucket"].item(), pl.Int64).alias("bucket")
-    return rows.with_columns(bucket).select(*(key for key in selection.by if key in RUN_KEYS), "bucket", *terms)
+    return rows.with_columns(bucket).select(*(key for key in selection.by if key in ROW_KEYS), "bucket", *terms)
 
 
 def _from_runs(
@@ -107,7 +113,7 @@ def _from_runs(
 def _best_cover(snapshot: Snapshot, selection: Selection, cut: Buckets, terms: list[str], table: str) -> _Cover | None:
     if cut.window.end - cut.window.start < SHORTEST_ROLLED:
         return None
-    keys = selection.keys & RUN_KEYS.keys()
+    keys = selection.keys & ROW_KEYS.keys()
     # A run on several hosts counts once for each, so counts by host add up only host by host.
     if table == PLACEMENTS and "host" not in selection.by:
         return None

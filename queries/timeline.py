@@ -11,17 +11,13 @@ from serfboard.queries.keys import filtered, natural
 from serfboard.queries.plans import advance_reservations, chosen_cycles, plan
 from serfboard.queries.recent import covering, recently
 from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.timeline_sizes import FEW_ROWS, MOST_ROWS, timeline_size
 from serfboard.store import Snapshot
 
 PLAN_LIFE = DAY
 """A plan older than this says nothing of the moment."""
-MOST_ROWS = 1_000_000
-FEW_ROWS = 150_000
-"""Up to so many, a chart can lay each one out."""
 _LINGER = 3600
 """Seconds for which plans may go on showing a job that has ended."""
-_SEASON = 2**22
-"""48 days."""
 
 
 def moment_of(snapshot: Snapshot, selection: Selection) -> int:
@@ -56,54 +52,6 @@ def without_ended(snapshot: Snapshot, selection: Selection, rows: pl.DataFrame) 
     if selection.cycle is not None:
         return rows
     return rows.join(recently(snapshot, "ended", moment, ended), on=job, how="anti", maintain_order="left")
-
-
-def timeline_size(snapshot: Snapshot, selection: Selection) -> int:
-    """About how many rows `timeline` has, at a small part of its cost. It counts no further than past MOST_ROWS."""
-    period, hosts = selection.bounds, selection.values("host")
-    if not hosts and (len(snapshot.clusters) == 1 or not selection.cluster):
-        inside = (p for p in snapshot.manifest.parts_of("runs") if period.start <= p.low and p.high < period.end)
-        if sum(part.rows for part in inside if not part.shelf) > MOST_ROWS:
-            return MOST_ROWS + 1
-    sql = """
-        SELECT count(*) FROM (
-            SELECT 1 FROM derived.placements
-            WHERE started < $hi AND until >= $lo AND coalesce(cluster = $cluster, true)
-                AND (len($hosts::VARCHAR[]) = 0 OR list_contains($hosts::VARCHAR[], host))
-            LIMIT $most
-        )
-    """
-    # What lies within a period that was counted before, and found small, is small.
-    counted: dict[Period, int] = recently(snapshot, "timeline sizes", (selection.cluster, *hosts), dict)
-    for wider, size in list(counted.items()):
-        if wider == period or (size <= FEW_ROWS and wider.start <= period.start and period.end <= wider.end):
-            return size
-    values = {"cluster": selection.cluster, "lo": period.start, "hi": period.end, "hosts": hosts, "during": period}
-    if len(counted) > 100:
-        counted.clear()
-    return counted.setdefault(period, query(snapshot, sql, None, most=MOST_ROWS + 1, **values).item())
-
-
-def era_start(snapshot: Snapshot, cluster: str | None, moment: int, rows: int) -> int:
-    """A time between `rows` and twice as many runs before the moment, or else at least a season before it. Eras are
-    cut from the start of the season before, so nearby moments get the same answer, whatever is loaded later."""
-    origin = max(0, moment // _SEASON - 1) * _SEASON
-    sql = """
-        SELECT hour * 3600 AS start, (sum(count(*)) OVER (ORDER BY hour) - count(*))::BIGINT AS earlier
-        FROM (
-            SELECT started // 3600 AS hour FROM derived.runs
-            WHERE started >= $lo AND until >= $lo AND started < $hi AND coalesce(cluster = $cluster, true)
-        )
-        GROUP BY hour ORDER BY hour
-    """
-
-    def count() -> pl.DataFrame:
-        seasons = Period(origin, origin + 2 * _SEASON)
-        return query(snapshot, sql, cluster=cluster, lo=seasons.start, hi=seasons.end, during=seasons)
-
-    hours = recently(snapshot, "starts by hour", (cluster, origin), count)
-    eras = hours.filter(pl.col("start") <= moment).filter((pl.col("earlier") // rows).is_first_distinct())
-    return int(eras["start"][-2]) if eras.height > 2 else origin
 
 
 def timeline(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -143,7 +91,8 @@ def _placed(snapshot: Snapshot, selection: Selection, period: Period) -> pl.Data
     """
 
     def read() -> pl.DataFrame:
-        if not jobs and timeline_size(snapshot, replace(selection, period=period)) > MOST_ROWS:
+        wide = replace(selection, period=period)
+        if not jobs and all(timeline_size(snapshot, wide, most) > most for most in (FEW_ROWS, MOST_ROWS)):
             raise UsageError(f"this timeline has over {MOST_ROWS:,} rows; choose a shorter period, or export `runs`")
         named = {"jobs": jobs, "low": min(jobs, default=None), "high": max(jobs, default=None), "hosts": hosts}
         return query(

@@ -13,6 +13,7 @@ from serfboard.queries.measures import DEFAULT_MEASURES, MEASURES, NEED_HOSTS
 from serfboard.queries.rollups import RUNS
 from serfboard.queries.selection import Selection
 from serfboard.queries.sums import sums
+from serfboard.queries.tallies import can_tally, tally
 from serfboard.queries.utilization import utilization
 from serfboard.queries.volumes import PLACEMENTS
 from serfboard.store import Snapshot
@@ -22,7 +23,12 @@ def usage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     names = _measures(selection)
     if selection.compare:
         return _against_the_period_before(snapshot, replace(selection, measures=names, compare=False))
-    wanted = [name for name in names if MEASURES[name].sql]
+    check_keys(selection.keys)
+    cut = buckets(snapshot, selection)
+    tallied = [name for name in names if can_tally(snapshot, selection, cut, name)]
+    if any(MEASURES[name].sql and not MEASURES[name].summed for name in names if name not in tallied):
+        tallied = []  # the runs are read anyway
+    wanted = [name for name in names if MEASURES[name].sql and name not in tallied]
     apart = [] if "host" in selection.keys else [name for name in wanted if name in NEED_HOSTS]
     together = [name for name in wanted if name not in apart] or ["runs"]
     # Those that a rollup can give do not make the others' pass over the runs slower.
@@ -32,6 +38,10 @@ def usage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     frame = exact_usage(snapshot, selection, first)
     for more in others:
         frame = _beside(frame, exact_usage(snapshot, selection, more), selection)
+    for name in tallied:
+        frame = _beside(frame, tally(snapshot, selection, cut, name), selection)
+    if "active_users" in tallied:
+        frame = frame.with_columns(pl.col("active_users").fill_null(0))
     if "utilization" in names:
         frame = _beside(frame, utilization(snapshot, selection).select(*selection.by, "utilization"), selection)
     return frame.select(*selection.by, *names).with_columns(cs.decimal().cast(pl.Float64))
@@ -60,7 +70,7 @@ def _measures(selection: Selection) -> tuple[str, ...]:
 
 def _beside(frame: pl.DataFrame, more: pl.DataFrame, selection: Selection) -> pl.DataFrame:
     if not selection.by:
-        return frame.join(more, how="cross")
+        return frame.hstack(more if more.height else more.clear(1))
     return frame.join(more, on=selection.by, how="left", nulls_equal=True, maintain_order="left")
 
 

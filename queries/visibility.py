@@ -101,7 +101,6 @@ def masked(snapshot: Snapshot, sight: Sight, sql: str, cursor: duckdb.DuckDBPyCo
     for name, value in values.items():
         if value:  # one that is not set reads as NULL, which allows nothing
             cursor.execute(f"SET VARIABLE {name} = $value", {"value": value})
-    sql = sql.replace('count(DISTINCT "user") FILTER', f"count(DISTINCT {PERSON}) FILTER")
     return _TABLE.sub(r"masked_\1.\2", sql)
 
 

@@ -3,7 +3,7 @@ CREATE TABLE derived.sizes AS
 WITH evidence AS (
     SELECT cluster, host, min(first) AS first, max(last) AS last
     FROM (
-        FROM derived.rolled_service
+        FROM derived.service
         UNION ALL SELECT cluster, host, min(time), max(last_seen) FROM derived.host_facts GROUP BY ALL
         -- A host that was last reported down is still part of the cluster.
         UNION ALL SELECT cluster, host, start, "end" FROM derived.host_states WHERE state <> 'up'

@@ -4,6 +4,7 @@ from itertools import groupby
 import pytest
 
 from benchmarks.causes import judge
+from serfboard.queries import promises
 from tests.queries.plans import HOUR, T, cycle, job, planned_store, reserve, run
 from tests.support import CASES, epoch, expected, loaded_store, one, record, view, write
 
@@ -40,6 +41,12 @@ def test_promises_agree_with_qsched(cell_a, cell_store):
         assert any(told.items() <= ours.items() for ours in standing), path.name
         compared += len(told)
     assert compared == 1 + 6 + 7 * 8
+
+
+def test_causes_sought_a_few_at_a_time_are_those_sought_at_once(cell_store, monkeypatch):
+    at_once = view(cell_store, "promises")
+    monkeypatch.setattr(promises, "CHANGES_AT_ONCE", len(at_once) // 5)
+    assert view(cell_store, "promises") == at_once
 
 
 def test_every_move_of_the_simulator_is_found_and_few_causes_are_wrong(simulated, simulated_store):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -15,10 +15,12 @@ from serfboard.ingest import chunks
 from serfboard.periods import DAY, Period
 from serfboard.queries import rollups, runs, share_usage, sums
 from serfboard.queries.backlog import backlog
+from serfboard.queries.buckets import buckets
 from serfboard.queries.derived import peaks
 from serfboard.queries.fairshare import fairshare, share_history
 from serfboard.queries.selection import Selection, data_span
-from serfboard.queries.usage import exact_usage
+from serfboard.queries.tallies import can_tally
+from serfboard.queries.usage import exact_usage, usage
 from serfboard.queries.utilization import utilization
 from serfboard.store import Snapshot, transaction
 from serfboard.store.reach import Reach
@@ -54,7 +56,7 @@ def afresh(store):
 def generated(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rollups")
     truth = write_accounting(folder / "accounting", 3000)
-    undated = record(1, 0, 0, failed=26, submitted=0, user="user001")
+    undated = record(1, 0, 0, failed=26, submitted=0)
     early = record(2, FIRST_END + 40 * DAY, FIRST_END + 41 * DAY, submitted=FIRST_END + 50 * DAY, wall=0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunks, "CHUNK_BYTES", 150_000)
@@ -98,6 +100,20 @@ def test_hosts_from_rollups_equal_hosts_from_the_runs(generated, period, by):
     with every_run():
         assert_frame_equal(rolled[0], utilization(snapshot, selection))
         assert_frame_equal(rolled[1], exact_usage(snapshot, selection, USUAL[1:5]), check_exact=True)
+
+
+@settings(max_examples=10)
+@given(period=periods, by=st.sampled_from([(), ("month",), ("cluster", "year"), ("user",), ("project", "week")]))
+@example(period=None, by=())
+def test_medians_and_active_users_from_counts_equal_those_from_the_runs(generated, period, by):
+    snapshot = generated[0].snapshot()
+    measures = ("active_users",) + ("median_wait_seconds", "p90_wait_seconds") * ({"user", "project"}.isdisjoint(by))
+    selection = Selection(period=period, by=by, measures=measures)
+    if period is None:
+        assert all(can_tally(snapshot, selection, buckets(snapshot, selection), name) for name in measures)
+    rolled = usage(snapshot, selection)
+    with every_run():
+        assert_frame_equal(rolled, usage(snapshot, selection), rel_tol=1e-12)
 
 
 def test_rollups_hold_what_plans_and_reruns_add(simulated_store, tmp_path):
