@@ -15,7 +15,16 @@ _SEASON = 2**22
 """48 days."""
 _RECORDS = """
     SELECT count(*) FROM (
-        SELECT 1 FROM stored.runs WHERE started < $hi AND ended >= $lo AND coalesce(cluster = $cluster, true) LIMIT $most
+        SELECT 1 FROM stored.runs WHERE started < $hi AND ended >= $lo AND coalesce(cluster = $cluster, true)
+        LIMIT $most
+    )
+"""
+_PLACEMENTS = """
+    SELECT count(*) FROM (
+        SELECT 1 FROM derived.placements
+        WHERE started < $hi AND until >= $lo AND coalesce(cluster = $cluster, true)
+            AND (len($hosts::VARCHAR[]) = 0 OR list_contains($hosts::VARCHAR[], host))
+        LIMIT $most
     )
 """
 
@@ -24,24 +33,11 @@ def timeline_size(snapshot: Snapshot, selection: Selection, most: int = FEW_ROWS
     """About how many rows `timeline` has, at a small part of its cost. It counts no further than past `most`."""
     period, hosts = selection.bounds, selection.values("host")
     values = {"cluster": selection.cluster, "lo": period.start, "hi": period.end, "hosts": hosts, "during": period}
-    inside = (
-        part for part in snapshot.manifest.parts_of("runs") if period.start <= part.high and part.low < period.end
-    )
+    parts = [part for part in snapshot.manifest.parts_of("runs") if period.start <= part.high and part.low < period.end]
     # Where there may be too many, the bare records mostly show it.
-    if (
-        not hosts
-        and sum(part.rows for part in inside) > most
-        and query(snapshot, _RECORDS, None, most=most + 1, **values).item() > most
-    ):
+    crowded = not hosts and sum(part.rows for part in parts) > most
+    if crowded and query(snapshot, _RECORDS, None, most=most + 1, **values).item() > most:
         return most + 1
-    sql = """
-        SELECT count(*) FROM (
-            SELECT 1 FROM derived.placements
-            WHERE started < $hi AND until >= $lo AND coalesce(cluster = $cluster, true)
-                AND (len($hosts::VARCHAR[]) = 0 OR list_contains($hosts::VARCHAR[], host))
-            LIMIT $most
-        )
-    """
     # What lies within a period that was counted before, and found small, is small.
     counted: dict[Period, int] = recently(snapshot, "timeline sizes", (selection.cluster, most, *hosts), dict)
     for wider, size in list(counted.items()):
@@ -49,7 +45,7 @@ def timeline_size(snapshot: Snapshot, selection: Selection, most: int = FEW_ROWS
             return size
     if len(counted) > 100:
         counted.clear()
-    return counted.setdefault(period, query(snapshot, sql, None, most=most + 1, **values).item())
+    return counted.setdefault(period, query(snapshot, _PLACEMENTS, None, most=most + 1, **values).item())
 
 
 def era_start(snapshot: Snapshot, cluster: str | None, moment: int, rows: int) -> int:
