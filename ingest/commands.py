@@ -12,8 +12,11 @@ from pathlib import Path
 
 from serfboard.errors import SourceError
 from serfboard.ingest.chunks import LARGEST_PIECE
+from serfboard.periods import DAY
 
 TIME_LIMIT = 60.0
+FIRST_REACH = 7 * DAY
+"""How far back a process looks at its start, to cover the time that it was away."""
 
 
 @dataclass(frozen=True)

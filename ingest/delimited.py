@@ -1,7 +1,7 @@
 """Lines of separated fields, read so that row N is line N."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -46,14 +46,6 @@ def lines_at(chunk: Chunk, numbers: pl.Series) -> pl.DataFrame:
         return chunk.lines()[numbers - chunk.first_line]
     texts = chunk.some_lines(numbers)
     return pl.DataFrame({"text": pl.Series(texts, dtype=pl.String), "line": numbers})
-
-
-def per_distinct(rows: pl.DataFrame, column: str, **parsers: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
-    """Adds columns that are parsed once per distinct value, of which there are far fewer than jobs."""
-    parsed = rows.select(pl.col(column).unique()).with_columns(
-        **{name: parse(pl.col(column)) for name, parse in parsers.items()}
-    )
-    return rows.join(parsed, on=column, how="left", maintain_order="left")
 
 
 def without_comments(batch: Batch, lines: pl.DataFrame, mark: str = "#") -> pl.DataFrame:

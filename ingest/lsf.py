@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from typing import Any
 
+from serfboard.ingest.exits import exit_code_of
 from serfboard.ingest.reader import Batch, Chunk, Format
+from serfboard.ingest.stamps import LAST_TIME
 
 _FIELD = re.compile(r'"((?:[^"]|"")*+)"|(\S+)')
 _RECORD = re.compile(r'^"([A-Z_]+)" "\d[\d.]*" \d{9,10} ', re.MULTILINE)
 _ASKED_HOSTS = 22
 _DONE = 64
-_LAST_TIME = 2**32
 # By termination reason, from lsb.acct(5).
 _OUTCOMES = {
     **dict.fromkeys((5, 6, 12), "timeout"),
@@ -20,7 +21,7 @@ _OUTCOMES = {
 }
 
 
-def _whole(text: str, what: str, largest: int = _LAST_TIME) -> int:
+def _whole(text: str, what: str, largest: int = LAST_TIME) -> int:
     # The value stays out of the message: in a garbled record it can be part of a command.
     if not re.fullmatch(r"-?[0-9]{1,18}", text) or not -1 <= int(text) <= largest:
         raise ValueError(f"{what} is not a number in range")
@@ -68,7 +69,7 @@ def _run(fields: list[str]) -> dict[str, Any]:
         "ended": max(started, ended) if ran else None,
         "cores": cores,
         "outcome": "not_started" if not ran else "completed" if status == _DONE else _OUTCOMES.get(reason, "failed"),
-        "exit_code": 128 + (waited & 127) if waited & 127 else waited >> 8,
+        "exit_code": exit_code_of(waited),
         "status": f"{status}/{reason}" if reason else str(status),
         "wall_seconds": max(0, ended - started) if ran else 0,
         **(used if min(used.values()) >= 0 else {}),
@@ -85,7 +86,7 @@ def _run(fields: list[str]) -> dict[str, Any]:
 
 def read_lsf(chunk: Chunk) -> Batch:
     batch, runs = Batch(), []
-    for line, text in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
+    for line, text in chunk.numbered_lines():
         kind = _RECORD.match(text)
         if not text.strip() or (kind and kind[1] != "JOB_FINISH"):
             batch.ignored += 1

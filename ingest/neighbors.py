@@ -24,7 +24,7 @@ class Neighbors:
     def cluster_of(self, file: Path) -> str | None:
         """By the nearest folder in which any file gives a name. None if they give several."""
         scheduler, own = _told_by(file)
-        if own or not any(one.cluster_in and _scheduler(one) == scheduler for one in FORMATS.values()):
+        if own or not any(one.cluster_in and one.scheduler == scheduler for one in FORMATS.values()):
             return own
         named = [(other, name) for other, (of, name) in self._told.items() if name and of == scheduler]
         for folder in file.parents:
@@ -43,10 +43,6 @@ class Neighbors:
         return told
 
 
-def _scheduler(format: Format) -> str:
-    return format.name.partition("-")[0]
-
-
 def _told_by(file: Path) -> tuple[str | None, str | None]:
     """The file's scheduler and cluster."""
     try:
@@ -60,4 +56,4 @@ def _read_head(file: Path, *version: int) -> tuple[str | None, str | None]:
     with open_stream(file) as stream:
         head = stream.read(HEAD_BYTES)
     format = recognize(head)
-    return (_scheduler(format), stated_cluster(format, head)) if format else (None, None)
+    return (format.scheduler, stated_cluster(format, head)) if format else (None, None)

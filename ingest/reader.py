@@ -4,8 +4,10 @@ Readers keep no state. The loader does the rest: decompression, encodings, curso
 and `source`.
 """
 
+import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
@@ -71,6 +73,13 @@ class Chunk:
         starts = (start_of(number - self.first_line) for number in numbers)
         return [self.data[start : self.data.index(b"\n", start)].decode() for start in starts]
 
+    def numbered_lines(self) -> Iterator[tuple[int, str]]:
+        return enumerate(self.text.split("\n")[:-1], self.first_line)
+
+    def recall(self, at_first: Any) -> Any:
+        """What `Batch.remember` was given after the chunk before."""
+        return at_first if self.carry is None else json.loads(self.carry["text"][0])
+
     def lines(self) -> pl.DataFrame:
         """`line` and `text`, one row per line."""
         text = pl.read_lines(self.data).to_series() if self.data else pl.Series(dtype=pl.String)
@@ -100,6 +109,18 @@ class Batch:
 
     def reject(self, line: int, text: str, reason: str) -> None:
         self.add("rejects", [{"line": line, "text": text, "reason": reason}])
+
+    @contextmanager
+    def rejecting(self, line: int, text: str, opening: str = "") -> Iterator[None]:
+        """A ValueError rejects the line. The reason is the opening and the error's message."""
+        try:
+            yield
+        except ValueError as error:
+            self.reject(line, text, f"{opening}{error}")
+
+    def remember(self, value: object) -> None:
+        """Carries anything that JSON can hold over to the next chunk."""
+        self.carry = pl.DataFrame({"text": [json.dumps(value)]})
 
     def _fitting(self, table: str, rows: list[Mapping[str, Any]]) -> pl.DataFrame:
         """A row with a number that its column cannot hold is rejected."""
@@ -153,3 +174,7 @@ class Format:
     """Whether it is a log whose lines cannot be read without its start."""
     chunk_scale: float = 1
     """How many times the usual chunk it takes at once."""
+
+    @property
+    def scheduler(self) -> str:
+        return self.name.partition("-")[0]

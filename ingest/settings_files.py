@@ -8,7 +8,7 @@ from serfboard.ingest.reader import Batch, Chunk
 
 def statements(batch: Batch, chunk: Chunk, marks: str = "#") -> Iterator[tuple[int, str]]:
     """Each line's number and text, without what follows a `#`. Blank lines and comments count as ignored."""
-    for line, written in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
+    for line, written in chunk.numbered_lines():
         text = written.partition("#")[0].strip()
         if text and text[0] not in marks:
             yield line, text

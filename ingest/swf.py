@@ -1,6 +1,5 @@
 """Traces in the Standard Workload Format: a header of comments, and 18 numbers for each job, with -1 for unknown."""
 
-import json
 import re
 from dataclasses import asdict, dataclass, field
 
@@ -138,7 +137,7 @@ def _runs(rows: pl.DataFrame, trace: _Trace) -> pl.DataFrame:
 
 def read_swf(chunk: Chunk) -> Batch:
     batch, lines = Batch(), chunk.lines()
-    trace = _Trace() if chunk.carry is None else _Trace(**json.loads(chunk.carry["text"][0]))
+    trace = _Trace(**chunk.recall({}))
     for key, value in _SETTING.findall("\n".join(lines["text"].filter(lines["text"].str.contains(";", literal=True)))):
         if key in ("Queue", "Partition") and len(words := value.split()) > 1:
             trace.header[f"{key} {words[0]}"] = words[1]
@@ -152,7 +151,7 @@ def read_swf(chunk: Chunk) -> Batch:
     if rows.filter(pl.col("run") > 0, pl.col("processors").fill_null(0) == 0).height:
         batch.notes.append("some jobs ran on an unknown number of processors, and count for no usage")
     batch.add("runs", _runs(rows, trace))
-    batch.carry = pl.DataFrame({"text": [json.dumps(asdict(trace))]})
+    batch.remember(asdict(trace))
     return batch
 
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from serfboard.ingest.delimited import reject_unless, without_comments
 from serfboard.ingest.gridengine.accounting import FIELDS, has_sound_values, with_fullness
+from serfboard.ingest.gridengine.record_types import TYPES, add_typed
 from serfboard.ingest.gridengine.records import FROM_ACCOUNTING, FROM_REPORTING, add_records
-from serfboard.ingest.gridengine.reporting import TYPES, add_typed
 from serfboard.ingest.gridengine.values import LAST_TIME, seconds
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.store.tables import INT, REAL, TEXT

@@ -7,10 +7,11 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from serfboard.ingest.gridengine.listings import MEASURED_SIZES, Size, add_sizes, seconds_in
+from serfboard.ingest.gridengine.hosts import Size, add_sizes
+from serfboard.ingest.gridengine.listings import seconds_in
 from serfboard.ingest.gridengine.qconf_objects import Object, is_qconf, items, pairs, read_objects
 from serfboard.ingest.gridengine.sharetree import add_share_tree
-from serfboard.ingest.gridengine.values import gpu_resources, memory_resources, resource_kinds
+from serfboard.ingest.gridengine.values import MEASURED_SIZES, gpu_resources, memory_resources, resource_kinds
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.periods import HOUR
 

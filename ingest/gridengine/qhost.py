@@ -6,18 +6,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from serfboard.ingest.gridengine.listings import (
-    MEASURED_SIZES,
-    Line,
-    Size,
-    add_sizes,
-    documents,
-    is_chatter,
-    numbered,
-    opens_xml,
-)
-from serfboard.ingest.gridengine.reporting import host_state
-from serfboard.ingest.gridengine.values import amount
+from serfboard.ingest.gridengine.documents import documents, opens_xml
+from serfboard.ingest.gridengine.hosts import Instance, Size, add_instances, add_sizes
+from serfboard.ingest.gridengine.listings import Line, is_chatter, numbered
+from serfboard.ingest.gridengine.values import MEASURED_SIZES, amount
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.store.tables import INT, TEXT
 
@@ -32,17 +24,6 @@ _ROUNDED = -1
 
 
 @dataclass
-class Instance:
-    """A queue on a host."""
-
-    line: int
-    host: str
-    queue: str
-    slots: str
-    letters: str
-
-
-@dataclass
 class _Host:
     line: int
     name: str
@@ -53,17 +34,6 @@ class _Host:
         # A consumable (hc:) shows what is left of it, which says nothing of the host's size.
         if origin == "hl" and self.values.get(name, Line(0, "")).text != "-":
             self.values[name] = Line(line, value.strip())
-
-
-def add_instances(batch: Batch, chunk: Chunk, instances: list[Instance]) -> None:
-    add_sizes(batch, chunk, [Size(one.line, one.host, one.queue, "cores", "slots", one.slots) for one in instances])
-    states = pl.DataFrame(
-        [(one.line, one.host, one.queue, one.letters) for one in instances],
-        schema={"line": INT, "host": TEXT, "queue": TEXT, "text": TEXT},
-        orient="row",
-    )
-    facts = {"text": host_state(pl.col("text")), "fact": pl.lit("state"), "time": pl.lit(chunk.context.as_of)}
-    batch.add("host_facts", states.with_columns(**facts))
 
 
 def _from_text(batch: Batch, chunk: Chunk) -> list[_Host]:

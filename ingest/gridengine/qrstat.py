@@ -6,16 +6,9 @@ from xml.etree.ElementTree import Element
 
 import polars as pl
 
-from serfboard.ingest.gridengine.listings import (
-    documents,
-    is_chatter,
-    local_time,
-    numbered,
-    opens_xml,
-    value_of,
-    whole_number,
-)
-from serfboard.ingest.gridengine.reporting import reservation_state
+from serfboard.ingest.gridengine.documents import documents, opens_xml, value_of
+from serfboard.ingest.gridengine.listings import is_chatter, local_time, numbered, whole_number
+from serfboard.ingest.gridengine.values import reservation_state
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.store.tables import TABLES
 
@@ -41,10 +34,8 @@ def _from_text(batch: Batch, chunk: Chunk) -> Iterator[_Row]:
     begun = False
     for line, text in numbered(chunk):
         if match := _ROW.fullmatch(text):
-            try:
+            with batch.rejecting(line, text):
                 yield _reservation(dict(zip([*_FIELDS, *_TIMES], match.groups(), strict=False)), line, chunk.context)
-            except ValueError as error:
-                batch.reject(line, text, str(error))
         # With -explain, indented sentences follow a reservation that is in error.
         elif not begun or is_chatter(text) or _HEADER.match(text) or re.match(r"\s*-+\s*$|\s+[A-Za-z]", text):
             begun = begun or bool(_HEADER.match(text))
@@ -64,12 +55,10 @@ def _from_xml(batch: Batch, chunk: Chunk) -> Iterator[_Row]:
     for document in documents(batch, chunk, "qrstat"):
         for element in document.root.iter("ar_summary"):
             line, text = document.lines[element]
-            try:
+            with batch.rejecting(line, text, "in this reservation, "):
                 row = _reservation({tag: value_of(element, tag) for tag in (*_FIELDS, *_TIMES)}, line, chunk.context)
                 row["account"] = value_of(element, "account")
                 yield from (row | place for place in list(_places(element)) or [{}])
-            except ValueError as error:
-                batch.reject(line, text, f"in this reservation, {error}")
 
 
 def read_qrstat(chunk: Chunk) -> Batch:

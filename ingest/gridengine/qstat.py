@@ -1,26 +1,17 @@
 """What `qstat -xml` prints, plain or with -f, -r, -ext and -g."""
 
-import re
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from serfboard.ingest.gridengine.listings import (
-    Document,
-    documents,
-    local_time,
-    opens_xml,
-    seconds_in,
-    value_of,
-    whole_number,
-)
-from serfboard.ingest.gridengine.qhost import Instance, add_instances
+from serfboard.ingest.gridengine.documents import Document, documents, opens_xml, value_of
+from serfboard.ingest.gridengine.hosts import Instance, add_instances
+from serfboard.ingest.gridengine.listings import local_time, seconds_in, whole_number
+from serfboard.ingest.listings import TASK_RANGE, add_snapshot, count_tasks
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 
-_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?")
 _PENDING = ("waiting", "held", "error")
 
 
@@ -40,14 +31,10 @@ class _Job:
         return self.row["state"] in _PENDING
 
 
-def count_tasks(ranges: str) -> int:
-    """Of a list such as `2-20:3,25`."""
-    count = 0
-    for part in ranges.split(","):
-        if not (match := _RANGE.fullmatch(part.strip())):
-            raise ValueError(f'tasks is "{ranges[:40]}", not a list of ranges')
-        count += len(range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1)))
-    return count
+def _tasks(ranges: str) -> int:
+    if not all(TASK_RANGE.fullmatch(part.strip()) for part in ranges.split(",")):
+        raise ValueError(f'tasks is "{ranges[:40]}", not a list of ranges')
+    return count_tasks(ranges)
 
 
 def _state(letters: str, listed_as: str) -> str:
@@ -73,7 +60,7 @@ def _row(element: Element, context: Context) -> dict[str, Any]:
         "seen": context.as_of,
         "job_id": str(whole_number(value_of(element, "JB_job_number"), "JB_job_number")),
         "task_id": tasks,
-        "tasks": count_tasks(tasks) if tasks else 1,
+        "tasks": _tasks(tasks) if tasks else 1,
         "name": value_of(element, "full_job_name") or value_of(element, "JB_name"),
         "user": value_of(element, "JB_owner"),
         "project": value_of(element, "JB_project"),
@@ -163,15 +150,6 @@ def _entries(running: list[_Job]) -> Iterator[dict[str, Any]]:
                 yield entry | {"level": "Q", "object": instance, "queue": queue, "host": host, "amount": slots}
 
 
-def _add_cycle(batch: Batch, running: list[_Job], chunk: Chunk) -> None:
-    entries, time = list(_entries(running)), chunk.context.as_of
-    # Of two listings of one moment the greater digest is used, so the one that knows time limits gets it.
-    digest = (any(entry["end"] for entry in entries) << 32) + zlib.crc32(chunk.data)
-    cycle = {"line": chunk.first_line, "ordinal": 1, "kind": "snapshot", "entries": len(entries), "digest": digest}
-    batch.add("cycles", [cycle | dict.fromkeys(("time", "not_before", "not_after"), time)])
-    batch.add("entries", entries)
-
-
 def read_qstat(chunk: Chunk) -> Batch:
     batch, any_read = Batch(), False
     jobs: dict[tuple[str, str | None], _Job] = {}
@@ -191,7 +169,9 @@ def read_qstat(chunk: Chunk) -> Batch:
     running = [job for job in jobs.values() if not job.pending]
     # With -ext there are no start times.
     if any_read and all(job.row["started"] for job in running):
-        _add_cycle(batch, running, chunk)
+        batch.add("entries", entries := list(_entries(running)))
+        knows_limits = any(entry["end"] for entry in entries)
+        add_snapshot(batch, chunk, entries, chunk.context.as_of, preferred=knows_limits)
         if any(job.row["cores"] > 1 and not job.placed for job in running):
             batch.notes.append("without -f, qstat shows all slots of a parallel job on its master host; add -f")
     return batch

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from serfboard.ingest.gridengine.listings import is_chatter, numbered
-from serfboard.ingest.gridengine.reporting import TYPES, add_typed
+from serfboard.ingest.gridengine.record_types import TYPES, add_typed
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.store.tables import INT, TEXT
 

@@ -1,4 +1,4 @@
-"""How Grid Engine writes times, sizes and resource requests, as Polars expressions."""
+"""How Grid Engine writes times, sizes, states and resource requests, as Polars expressions."""
 
 import re
 
@@ -10,6 +10,7 @@ SCHEDULER = "gridengine"
 LAST_TIME = 2**32 - 1
 """Grid Engine's own end of time. A later stamp is damage."""
 
+MEASURED_SIZES = {"num_proc": "processors", "mem_total": "installed_memory"}
 _GPU_RESOURCES = ("gpu", "gpus", "ngpus")
 _MEMORY_RESOURCES = ("h_vmem", "m_mem_free", "mem_free", "virtual_free")
 # Lower case counts in thousands, upper case in 1,024s.
@@ -63,3 +64,14 @@ def duration(text: pl.Expr) -> pl.Expr:
 def requested(requests: pl.Expr, *resources: str) -> pl.Expr:
     """The value of the first of these resources that a list of requests names."""
     return pl.coalesce(requests.str.extract(rf"[ ,]{re.escape(name)}=([^, ]+)") for name in resources)
+
+
+def host_state(letters: pl.Expr) -> pl.Expr:
+    """From a queue instance's state letters. Alarms and subordination pass by themselves, and are no outage."""
+    down, disabled = letters.str.contains("[uEco]"), letters.str.contains("[dDsC]")
+    return pl.when(down).then(pl.lit("down")).when(disabled).then(pl.lit("disabled")).otherwise(pl.lit("up"))
+
+
+def reservation_state(letter: pl.Expr) -> pl.Expr:
+    names = {"w": "waiting", "W": "waiting", "r": "active", "E": "error", "x": "ended", "d": "deleted"}
+    return letter.replace_strict(names, default=None)

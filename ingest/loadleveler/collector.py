@@ -3,11 +3,8 @@
 import shutil
 import time
 
-from serfboard.ingest.commands import Collector, Listing, Runner, output_of
+from serfboard.ingest.commands import FIRST_REACH, Collector, Listing, Runner, output_of
 from serfboard.periods import DAY
-
-FIRST_REACH = 7 * DAY
-"""How far back a process looks at its start, to cover the time that it was away."""
 
 
 def _queue(runner: Runner, last_taken: float | None) -> bytes:

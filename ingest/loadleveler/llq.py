@@ -1,11 +1,11 @@
 """What `llq` prints: the steps in the queue, in full with -l, or else one to a line."""
 
 import re
-import zlib
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from serfboard.ingest.listings import add_snapshot
 from serfboard.ingest.loadleveler.steps import Step, kind_of, reject, steps_in
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.ingest.stamps import local_seconds
@@ -48,9 +48,7 @@ def read_long(chunk: Chunk) -> Batch:
         entries += _entries(step, job) if job["started"] else []
     for table, rows in (("jobs", jobs), ("runs", runs), ("entries", entries)):
         batch.add(table, rows)
-    cycle = {"line": chunk.first_line, "ordinal": 1, "kind": "snapshot", "entries": len(entries)}
-    times = dict.fromkeys(("time", "not_before", "not_after"), now)
-    batch.add("cycles", [cycle | times | {"digest": zlib.crc32(chunk.data)}])
+    add_snapshot(batch, chunk, entries, now)
     return batch
 
 
@@ -69,19 +67,17 @@ def _submitted(month: int, day: int, hour: int, minute: int, context: Context) -
 
 def read_short(chunk: Chunk) -> Batch:
     batch, jobs = Batch(notes=["plain llq gives no starts or sizes, so it only counts jobs; llq -l draws them"]), []
-    for line, text in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
+    for line, text in chunk.numbered_lines():
         if not re.match(r"\S+\.\d+\.\d+ ", text):
             batch.ignored += 1
             continue
-        try:
+        with batch.rejecting(line, text):
             if not (row := _ROW.match(text)):
                 raise ValueError("is cut short")
             month, day, hour, minute = map(int, row.group(3, 4, 5, 6))
             job = {"line": line, "seen": chunk.context.as_of, "job_id": row[1], "user": row[2], "queue": row[8]}
             job |= {"submitted": _submitted(month, day, hour, minute, chunk.context), "tasks": 1}
             jobs.append(job | {"state": kind_of(row[7]), "status": row[7]})
-        except ValueError as error:
-            batch.reject(line, text, str(error))
     batch.add("jobs", [job for job in jobs if job["state"] != "ended"])
     return batch
 

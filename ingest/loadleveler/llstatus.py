@@ -14,7 +14,7 @@ _UNITS = {"kb": 2**10, "mb": 2**20, "gb": 2**30, "tb": 2**40}
 
 def _machines(batch: Batch, chunk: Chunk) -> list[tuple[int, dict[str, str]]]:
     machines: list[tuple[int, dict[str, str]]] = []
-    for line, text in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
+    for line, text in chunk.numbered_lines():
         setting = _SETTING.match(text)
         if setting and setting[1] == "Name":
             machines.append((line, {}))

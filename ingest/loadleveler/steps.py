@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from serfboard.ingest.exits import exit_code_of
 from serfboard.ingest.reader import Batch, Chunk
 from serfboard.ingest.stamps import ctime_seconds
 
@@ -124,7 +125,7 @@ class Step:
         if started and not ended:
             raise ValueError("this step has no Completion Date; it was cut short")
         waited = self.number("Completion Code")
-        code = None if waited is None else 128 + (waited & 127) if waited & 127 else waited >> 8
+        code = None if waited is None else exit_code_of(waited)
         by_code = "unknown" if code is None or status != "completed" else "failed" if code else "completed"
         row |= {"scheduler": "loadleveler", "rank": rank, "fullness": int(self.is_sized), "exit_code": code}
         # A vacated step runs again under its id. Every listing gives the dispatch, and only some the start.
@@ -152,7 +153,7 @@ class Step:
 def steps_in(batch: Batch, chunk: Chunk) -> Iterator[Step]:
     """A job's own lines, such as its owner, stand before its steps and hold for each of them."""
     job, step, key = Step(0, ""), None, ""
-    for line, text in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
+    for line, text in chunk.numbered_lines():
         opening = STEP.match(text)
         if opening or JOB.match(text):
             if step:

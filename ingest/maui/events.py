@@ -5,8 +5,9 @@ import re
 import polars as pl
 
 from serfboard.ingest.delimited import reject_unless, without_comments
-from serfboard.ingest.maui.records import FIELDS, LAST_TIME, as_finished, described
+from serfboard.ingest.maui.records import FIELDS, as_finished, described
 from serfboard.ingest.reader import Batch, Chunk, Format
+from serfboard.ingest.stamps import LAST_TIME
 
 _LINE = re.compile(r"^\d\d:\d\d:\d\d +\d{9,10}(?::\d+)? +[a-z]+ +\S+ +[A-Z]{5,}\b", re.MULTILINE)
 _LEAD = 4

@@ -4,7 +4,6 @@ They can stand in one file or in several. Their dates have no year, and most of 
 """
 
 import re
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from serfboard.ingest.listings import add_snapshot, mark_all_reservations_listed
 from serfboard.ingest.maui.records import job_ids
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.ingest.settings_files import clock_seconds, statements
@@ -146,15 +146,13 @@ def read_plan(chunk: Chunk) -> Batch:
     batch, context = Batch(), chunk.context
     plan, heading = _Plan(context, context.as_of), _NOW.search(chunk.text)
     for line, text in statements(batch, chunk):
-        try:
+        with batch.rejecting(line, text):
             if stated := _NOW.match(text):
                 plan.now = ctime_seconds(stated[1], context.zone, context.as_of)
             elif not plan.take(line, text):
                 if re.match(r"\S+ +(?:Job|User) ", text):
                     raise ValueError("has not all the columns of a reservation")
                 batch.ignored += 1
-        except ValueError as error:
-            batch.reject(line, text, str(error))
     cores: dict[str, float] = defaultdict(float)
     entries = list(plan.entries())
     for entry in entries:
@@ -166,10 +164,8 @@ def read_plan(chunk: Chunk) -> Batch:
     batch.add("advance_reservations", [row | {"time": plan.now} for row in plan.advance_reservations()])
     if heading or re.search(r"(?m)^0 nodes reserved", chunk.text):
         batch.add("entries", _with_ids("entries", entries).with_columns(pl.col("task_id").fill_null("1")))
-        cycle = {"line": chunk.first_line, "ordinal": 1, "kind": "snapshot", "rank": _OVER_A_RESOURCE_MANAGER}
-        times = dict.fromkeys(("time", "not_before", "not_after"), plan.now)
-        batch.add("cycles", [cycle | times | {"entries": len(entries), "digest": zlib.crc32(chunk.data)}])
-        batch.add("advance_reservations", [{"line": chunk.first_line, "time": plan.now, "state": "listed"}])
+        add_snapshot(batch, chunk, entries, plan.now, _OVER_A_RESOURCE_MANAGER)
+        mark_all_reservations_listed(batch, chunk, plan.now)
     return batch
 
 

@@ -2,13 +2,14 @@
 
 import polars as pl
 
+from serfboard.ingest.columns import json_objects
 from serfboard.ingest.delimited import reject_unless
 from serfboard.ingest.reader import Batch
+from serfboard.ingest.stamps import LAST_TIME
 
 SCHEDULER = "maui"
 RANK = 1
 """Below the resource manager's own records, which know the exit code and each host's cores."""
-LAST_TIME = 2**32
 
 FIELDS = {
     1: "id",
@@ -38,7 +39,7 @@ FIELDS = {
 }
 """By position. 27 and 28 are the command and its options, and are never read."""
 _PBS_ID = r"^(?<job_id>\d+)(?:[\[-](?<task_id>\d+)\]?)?(?:\.[A-Za-z]\S*)?$"
-_SHOWN = ("qos", "flags", "features", "partition", "bypassed")
+_SHOWN = ("flags", "features", "partition", "bypassed")
 
 
 def job_ids(text: pl.Expr) -> dict[str, pl.Expr]:
@@ -74,9 +75,7 @@ def described(batch: Batch, fields: pl.DataFrame) -> pl.DataFrame:
         pl.col("host_list").str.replace_all(r"\*\d+", "").str.extract_all(r"[^:,]+").list.unique(maintain_order=True)
     )
     megabytes = pl.col("memory").str.strip_suffix("M").cast(pl.Int32, strict=False).cast(pl.Int64)
-    shown = pl.struct(
-        pl.col("qos").str.split(":").list.last().replace("DEFAULT", None), *_SHOWN[1:]
-    ).struct.json_encode()
+    shown = fields.select(pl.col("qos").str.split(":").list.last().replace("DEFAULT", None), *_SHOWN)
     rows = fields.select(
         *("line", "user", "group", "account", "status"),
         **job_ids(pl.col("id")),
@@ -93,7 +92,7 @@ def described(batch: Batch, fields: pl.DataFrame) -> pl.DataFrame:
         # Maui 3.0 names only the master.
         nodes=pl.max_horizontal(named.list.len(), positive("nodes_asked", 10**7)),
         reservation_id="reservation",
-        attributes=shown.str.replace_all(r'"\w+":null,|,"\w+":null', "").str.replace(r'"\w+":null', ""),
+        attributes=json_objects(shown),
         scheduler=pl.lit(SCHEDULER),
         rank=RANK,
     )

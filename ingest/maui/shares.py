@@ -50,7 +50,7 @@ def read_config(chunk: Chunk) -> Batch:
     nodes: dict[str, dict[str, Any]] = {"/": {"line": chunk.first_line}}
     for line, text in statements(batch, chunk):
         name, value, *_ = *text.upper().split(), ""
-        try:
+        with batch.rejecting(line, text):
             if name == "FSPOLICY":
                 policy = value
             elif name in ("FSDEPTH", "FSINTERVAL", "FSDECAY"):
@@ -59,8 +59,6 @@ def read_config(chunk: Chunk) -> Batch:
                 nodes[f"/{_KINDS[credential[1].lower()]}/{credential[2]}"] = {"line": line, **_target(credential[3])}
             else:
                 batch.ignored += 1
-        except ValueError as error:
-            batch.reject(line, text, str(error))
     add_settings(batch, time, "fairshare", values)
     _add_policy(batch, time, policy)
     batch.add("shares", [node | {"time": time, "path": path} for path, node in nodes.items()])
@@ -82,7 +80,7 @@ def read_window(chunk: Chunk) -> Batch:
     heading = _HEADING.search(chunk.text)
     for line, text in statements(batch, chunk):
         kind, *words = text.split()
-        try:
+        with batch.rejecting(line, text):
             # The name on the line of the total is left over from the line before.
             if kind.lower() in ("sched", "total") and words:
                 rows.append({"line": line, "path": "/", "usage": amount(words[-1])})
@@ -91,8 +89,6 @@ def read_window(chunk: Chunk) -> Batch:
                 rows.append({"line": line, "usage": amount(words[1]), **node})
             else:
                 raise ValueError("is not KIND NAME USAGE")
-        except ValueError as error:
-            batch.reject(line, text, str(error))
     if heading is None or (rows and not any(row["path"] == "/" for row in rows)):
         batch.reject(chunk.first_line, "", "this window has no heading or no total, so it was not read; was it cut?")
         return batch
@@ -109,7 +105,7 @@ def read_diagnosis(chunk: Chunk) -> Batch:
     for line, text in statements(batch, chunk):
         first, *words = text.split()
         name = first.rstrip("*")
-        try:
+        with batch.rejecting(line, text):
             if settings := _SETTINGS.match(text):
                 kind = None
                 for setting, value in zip(("FSDEPTH", "FSINTERVAL", "FSDECAY"), settings.groups(), strict=True):
@@ -129,8 +125,6 @@ def read_diagnosis(chunk: Chunk) -> Batch:
                 rows.append({"line": line, "usage": actual * rows[0]["usage"], "actual": actual, **node})
             else:
                 batch.ignored += 1
-        except ValueError as error:
-            batch.reject(line, text, str(error))
     batch.add("shares", [row | {"time": time} for row in rows])
     return batch
 

@@ -105,7 +105,7 @@ def _add_nodes(batch: Batch, chunk: Chunk, nodes: list[Stanza], time: int) -> No
 
 def _from_table(batch: Batch, chunk: Chunk) -> Iterator[Stanza]:
     """Its amounts read free/total."""
-    for line, text in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
+    for line, text in chunk.numbered_lines():
         if row := _ROW.fullmatch(text):
             available = dict(zip(("mem", "ncpus", "ngpus"), row.group(3, 5, 6), strict=True))
             values = {f"resources_available.{name}": value for name, value in available.items()}

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+from serfboard.ingest.listings import mark_all_reservations_listed
 from serfboard.ingest.pbs.shares import add_measure
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.settings_files import add_settings, amount, clock_seconds, statements
@@ -31,7 +32,7 @@ def read_config(chunk: Chunk) -> Batch:
     for line, text in statements(batch, chunk, "*"):
         setting = _SETTING.match(text)
         name, value = (setting[1], setting[2].strip('"')) if setting else ("", "")
-        try:
+        with batch.rejecting(line, text, f"in {name}, "):
             match name:
                 case "fair_share" if value.lower() in _TRUE:  # for prime time, the rest, or both
                     values["enforced"] = "true"
@@ -51,8 +52,6 @@ def read_config(chunk: Chunk) -> Batch:
                     helps = value.lower() in _TRUE
                 case _:
                     batch.ignored += 1
-        except ValueError as error:
-            batch.reject(line, text, f"in {name}, {error}")
     add_settings(batch, time, "fairshare", values)
     add_measure(batch, time, measure)
     add_settings(batch, time, "scheduler", {"max_starve_seconds": starve if helps else None})
@@ -76,7 +75,7 @@ def read_holidays(chunk: Chunk) -> Batch:
     hours: dict[str, tuple[int, int]] = {}
     for line, text in statements(batch, chunk, "*"):
         first, *rest = text.lower().split()
-        try:
+        with batch.rejecting(line, text):
             if first == "year" and rest and re.fullmatch(r"[0-9]{4}", rest[0]):
                 year = int(rest[0])
             elif (day := _HOURS.fullmatch(text.lower())) and day[1] in ("weekday", *_DAYS):
@@ -87,8 +86,6 @@ def read_holidays(chunk: Chunk) -> Batch:
                 batch.ignored += 1
             else:
                 raise ValueError("is neither the YEAR, a day's hours nor a day of the year")
-        except ValueError as error:
-            batch.reject(line, text, str(error))
     if not year:
         hours, holidays = {}, []
         batch.notes.append("this holidays file has no YEAR, so as in PBS, all time is prime")
@@ -110,19 +107,17 @@ def _local(month: str, day: str, year: str, hour: str, minute: str) -> datetime:
 
 def read_dedicated(chunk: Chunk) -> Batch:
     batch, zone, time = Batch(), chunk.context.zone, chunk.context.as_of
-    rows: list[dict[str, object]] = [{"line": chunk.first_line, "time": time, "state": "listed"}]
+    rows: list[dict[str, object]] = []
+    mark_all_reservations_listed(batch, chunk, time)
     for line, text in statements(batch, chunk, "*"):
-        try:
+        with batch.rejecting(line, text):
             if not (span := _DEDICATED.fullmatch(text)):
                 raise ValueError("is not MM/DD/YYYY HH:MM MM/DD/YYYY HH:MM")
             start, end = (local_seconds(_local(*parts), zone) for parts in (span.groups()[:5], span.groups()[5:]))
             if end <= start:
                 raise ValueError("ends before it begins")
-        except ValueError as error:
-            batch.reject(line, text, str(error))
-            continue
-        times = {"time": time, "submitted": min(start, time), "occurrence": start, "start": start, "end": end}
-        rows.append(times | {"line": line, "reservation_id": "dedicated", "name": "Dedicated time", "host": "@all"})
+            row = {"line": line, "reservation_id": "dedicated", "name": "Dedicated time", "host": "@all", "time": time}
+            rows.append(row | {"submitted": min(start, time), "occurrence": start, "start": start, "end": end})
     batch.add("advance_reservations", rows)
     return batch
 

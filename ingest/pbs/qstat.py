@@ -1,7 +1,6 @@
 """What `qstat` prints: with -f as text or JSON, Torque's -x, and the plain table."""
 
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from zoneinfo import ZoneInfo
@@ -9,12 +8,12 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from serfboard.ingest.columns import with_parts
+from serfboard.ingest.listings import TASK_RANGE, add_snapshot, count_tasks
 from serfboard.ingest.pbs.jobs import FROM_LISTING, JOB, RUN, as_finished, described, job_fields
 from serfboard.ingest.pbs.placement import with_placement
 from serfboard.ingest.pbs.stanzas import Stanza, from_json, from_text, from_xml
-from serfboard.ingest.pbs.values import id_parts
+from serfboard.ingest.pbs.values import id_parts, stamp_seconds
 from serfboard.ingest.reader import Batch, Chunk, Format
-from serfboard.ingest.stamps import ctime_seconds
 from serfboard.store.tables import INT, SMALL, TEXT
 
 _HEADING = re.compile(r"Job Id: +(\S+)\s*")
@@ -50,12 +49,6 @@ _TIMES = {
     "promised": ("estimated.start_time",),
 }
 _FACTS = {"line": INT, "id": TEXT, "state": TEXT, "word": TEXT, "comment": TEXT, "tasks": SMALL, "next_task": TEXT}
-_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?")
-
-
-def stamp_seconds(text: str, zone: ZoneInfo, near: int) -> int:
-    """An epoch, or a date in the zone of whoever ran the command. 0 for none."""
-    return int(text) if text.isdecimal() else 0 if text == "UNKNOWN" else max(ctime_seconds(text, zone, near), 0)
 
 
 def _fields(job: Stanza, zone: ZoneInfo, moment: int) -> dict[str, str]:
@@ -83,9 +76,8 @@ def _fields(job: Stanza, zone: ZoneInfo, moment: int) -> dict[str, str]:
 def _waiting_tasks(job: Stanza) -> tuple[int, str | None]:
     """For an array's parent: how many of its tasks wait, and the first of them."""
     text = job.first("array_indices_remaining", "job_array_request", "array_indices_submitted")
-    ranges = _RANGE.findall((text or "").partition("%")[0])
-    count = sum(len(range(int(low), int(high or low) + 1, int(step or 1))) for low, high, step in ranges)
-    return (min(count, 2**30) if text else 1), ranges[0][0] if ranges else None
+    first = TASK_RANGE.search((text or "").partition("%")[0])
+    return (count_tasks(text) if text else 1), first[1] if first else None
 
 
 def _rows(batch: Batch, chunk: Chunk, jobs: list[Stanza], moment: int) -> pl.DataFrame:
@@ -142,7 +134,9 @@ def _add_jobs(batch: Batch, chunk: Chunk, jobs: list[Stanza], moment: int, *, pl
     if placed:
         running = present.filter(~pending, ~parent, pl.col("started").is_not_null())
         promised = present.filter(pl.col("promised").cast(INT, strict=False) > 0, state="waiting")
-        _add_cycle(batch, chunk, moment, pl.concat(_entries(running, promised), how="diagonal_relaxed"))
+        entries = pl.concat(_entries(running, promised), how="diagonal_relaxed")
+        batch.add("entries", entries.with_columns(first=1, last=1))
+        add_snapshot(batch, chunk, entries, moment)
 
 
 def _entries(running: pl.DataFrame, promised: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -173,14 +167,6 @@ def _entries(running: pl.DataFrame, promised: pl.DataFrame) -> Iterator[pl.DataF
     yield hosts.filter(pl.col("host_memory") > 0).select(*entry, "host", object="host", amount="host_memory", **memory)
 
 
-def _add_cycle(batch: Batch, chunk: Chunk, moment: int, entries: pl.DataFrame) -> None:
-    cycle = {"line": chunk.first_line, "ordinal": 1, "kind": "snapshot", "digest": zlib.crc32(chunk.data)}
-    batch.add(
-        "cycles", [cycle | {"entries": entries.height, **dict.fromkeys(("time", "not_before", "not_after"), moment)}]
-    )
-    batch.add("entries", entries.with_columns(first=1, last=1))
-
-
 def read_qstat(chunk: Chunk) -> Batch:
     batch, text, moment = Batch(), chunk.text, chunk.context.as_of
     if _is_full(text) or not (_is_xml(text) or _TABLE.search(text)):
@@ -193,7 +179,7 @@ def read_qstat(chunk: Chunk) -> Batch:
 
 
 def _from_table(batch: Batch, chunk: Chunk) -> Iterator[Stanza]:
-    for line, text in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
+    for line, text in chunk.numbered_lines():
         if row := _ROW.fullmatch(text):
             yield Stanza(
                 line, row[1], dict(zip(("Job_Name", "euser", "job_state", "queue"), row.groups()[1:], strict=True))

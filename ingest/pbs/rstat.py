@@ -4,9 +4,10 @@ import re
 
 import polars as pl
 
-from serfboard.ingest.pbs.qstat import stamp_seconds
+from serfboard.ingest.listings import mark_all_reservations_listed
 from serfboard.ingest.pbs.reservations import add_reservations
 from serfboard.ingest.pbs.stanzas import Stanza, from_text
+from serfboard.ingest.pbs.values import stamp_seconds
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.store.tables import INT, TEXT
 
@@ -53,7 +54,7 @@ def read_rstat(chunk: Chunk) -> Batch:
         except ValueError as error:
             reservation.reject(batch, f"in this reservation, {error}")
     add_reservations(batch, pl.DataFrame(rows, schema=_COLUMNS))
-    batch.add("advance_reservations", [{"line": chunk.first_line, "time": chunk.context.as_of, "state": "listed"}])
+    mark_all_reservations_listed(batch, chunk, chunk.context.as_of)
     return batch
 
 

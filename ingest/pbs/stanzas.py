@@ -40,7 +40,7 @@ def from_text(batch: Batch, chunk: Chunk, heading: re.Pattern[str]) -> list[Stan
     """A line that begins with a tab goes on with the value before it, even in mid-word."""
     stanzas: list[Stanza] = []
     key = None
-    for line, text in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
+    for line, text in chunk.numbered_lines():
         if opening := heading.fullmatch(text):
             stanzas.append(Stanza(line, opening[1]))
             key = None

@@ -1,11 +1,13 @@
-"""How PBS writes ids, sizes, durations and exit codes. Each function turns a column of text into one of values."""
+"""How PBS writes ids, times, sizes, durations and exit codes."""
+
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from serfboard.ingest.columns import clock_seconds
+from serfboard.ingest.stamps import LAST_TIME, ctime_seconds
 
 SCHEDULER = "pbs"
-LAST_TIME = 2**32
 MOST_CORES = 10**8
 _UNITS = {prefix + unit: 1024.0**power for power, prefix in enumerate(("", *"kmgtp")) for unit in ("", "b", "w")}
 _ID = r"^(?<job_id>[0-9]+)(?:(?<is_array>[\[-])(?<task_id>[0-9]*)\]?)?(?:\.(?<server>\S+))?$"
@@ -36,6 +38,11 @@ def whole(text: pl.Expr) -> pl.Expr:
 def moment(text: pl.Expr) -> pl.Expr:
     """A time of 0 means that it has not come."""
     return pl.when(whole(text).is_between(1, LAST_TIME)).then(whole(text))
+
+
+def stamp_seconds(text: str, zone: ZoneInfo, near: int) -> int:
+    """An epoch, or a date in the zone of whoever ran the command. 0 for none."""
+    return int(text) if text.isdecimal() else 0 if text == "UNKNOWN" else max(ctime_seconds(text, zone, near), 0)
 
 
 def duration(text: pl.Expr) -> pl.Expr:

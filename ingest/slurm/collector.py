@@ -6,7 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
-from serfboard.ingest.commands import Collector, Listing, Runner, output_of
+from serfboard.ingest.commands import FIRST_REACH, Collector, Listing, Runner, output_of
 from serfboard.periods import DAY, iso
 
 SACCT_FIELDS = (
@@ -14,8 +14,6 @@ SACCT_FIELDS = (
     "Start,End,ElapsedRaw,Suspended,TimelimitRaw,NNodes,NCPUS,ReqTRES,AllocTRES,TotalCPU,MaxRSS,NodeList,JobName"
 )
 SQUEUE_FIELDS = "%i|%u|%g|%a|%P|%q|%T|%r|%V|%S|%e|%l|%D|%C|%b|%Q|%v|%N|%Y|%j"
-FIRST_REACH = 7 * DAY
-"""How far back a process looks at its start, to cover the time that it was away."""
 _OVERLAP = 900
 """slurmdbd can hear late of a job's end."""
 _CONFIGURATION_FILES = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")

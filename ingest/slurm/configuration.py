@@ -2,9 +2,10 @@
 
 import re
 
+from serfboard.ingest.columns import parsed
 from serfboard.ingest.reader import Batch, Chunk, Format
-from serfboard.ingest.slurm.listings import headed, rejecting, table_rows
-from serfboard.ingest.slurm.values import duration, parsed
+from serfboard.ingest.slurm.listings import headed, table_rows
+from serfboard.ingest.slurm.values import duration
 
 _SETTING = re.compile(r"^(\w+) += (.*?)[ \t]*$", re.MULTILINE)
 _KEPT = ("SchedulerType", "SchedulerParameters", "PriorityType", "PriorityFlags", "PrivateData", "JobAcctGatherType")
@@ -28,7 +29,7 @@ def read_configuration(chunk: Chunk) -> Batch:
 def read_qos(chunk: Chunk) -> Batch:
     batch = Batch()
     for row in table_rows(batch, chunk, _is_qos):
-        with rejecting(batch, row):
+        with batch.rejecting(row.line, row.text):
             if not re.fullmatch(r"\d+(\.\d+)?", factor := row.get("UsageFactor")):
                 raise ValueError(f'UsageFactor is "{factor[:40]}", not a number; run sacctmgr with -P')
             setting = {"kind": "qos", "object": row.get("Name"), "name": "usage_factor", "value": factor}

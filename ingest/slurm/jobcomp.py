@@ -1,13 +1,12 @@
 """The log that `JobCompType=jobcomp/filetxt` writes: one record of `Key=value` for each run that ends."""
 
-import json
 import re
 
 import polars as pl
 
 from serfboard.ingest.delimited import reject_unless
 from serfboard.ingest.reader import Batch, Chunk, Format, after_last_line
-from serfboard.ingest.slurm.records import ROUGH, add_records
+from serfboard.ingest.slurm.records import ROUGH, add_records, first_cluster
 
 _OPENING = r"JobId=\d+ UserId=\S*\(\d+\) GroupId="
 # The name and the working directory can hold anything, so each is taken to be as long as it can be.
@@ -60,7 +59,7 @@ def _across_resizes(rows: pl.DataFrame, resized: dict[str, str]) -> pl.DataFrame
 
 def read_jobcomp(chunk: Chunk) -> Batch:
     batch = Batch()
-    cluster, resized = (None, {}) if chunk.carry is None else json.loads(chunk.carry["text"][0])
+    cluster, resized = chunk.recall((None, {}))
     rows = _across_resizes(_fields(batch, chunk), resized).with_columns(
         JobID=pl.coalesce(
             pl.concat_str(
@@ -76,9 +75,9 @@ def read_jobcomp(chunk: Chunk) -> Batch:
     )
     if rows.height:
         batch.notes.append("jobcomp bills suspended time and lacks a job's time before a resize; sacct has both right")
-    cluster = cluster or next((name for name in rows["Cluster"] if name), None)
+    cluster = cluster or first_cluster(rows)
     add_records(batch, rows.drop("rest", "record"), chunk.context, ROUGH, cluster)
-    batch.carry = pl.DataFrame({"text": [json.dumps([cluster, resized])]})
+    batch.remember([cluster, resized])
     return batch
 
 

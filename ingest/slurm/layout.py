@@ -16,7 +16,7 @@ _FREE = {"JobName", "WorkDir", "Constraints", "Container", "StdIn", "StdOut", "S
 # Where a line has too many delimiters, these show which text holds them.
 _SHAPES = {
     **dict.fromkeys(("JobID", "JobIDRaw"), r"\d[\w.+\[\],:%-]*"),
-    **dict.fromkeys(("Submit", "Eligible", "Start", "End"), r"\d{4}[\dT :+Z-]+|Unknown|None|"),
+    **dict.fromkeys(("Submit", "Eligible", "Start", "End"), r"\d{4}[\dT :.+Z-]+|Unknown|None|"),
     **dict.fromkeys(("NCPUS", "AllocCPUS", "NNodes", "ElapsedRaw", "CPUTimeRAW"), r"[\d.]*[KM]?"),
     **dict.fromkeys(("Elapsed", "Suspended", "TotalCPU", "CPUTime", "UserCPU", "SystemCPU"), r"[\d:.-]*|INVALID"),
     "ExitCode": r"\d+:\d+|",

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Set
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -64,7 +64,7 @@ def table_rows(batch: Batch, chunk: Chunk, is_header: Callable[[str], bool], fre
     """Of a table with delimiters, or in columns. The first of the `free` columns that it has takes surplus fields."""
     names: list[str] = []
     delimiter, quoted, cluster = None, False, None
-    for line, text in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
+    for line, text in chunk.numbered_lines():
         if header := is_header(f"{text}\n"):
             names, delimiter, quoted = _names(text), delimiter_of(text), '"' in text
         if header or not names or not text.strip(" -=|\t;,"):
@@ -74,13 +74,20 @@ def table_rows(batch: Batch, chunk: Chunk, is_header: Callable[[str], bool], fre
         if len(cells) < len(names):
             batch.reject(line, text if "COMMAND" not in names else "", f"has {len(cells)} of the {len(names)} fields")
             continue
-        # Of two columns with one name the first counts, as squeue's %i does over its %A.
-        row = Row(line, text if "COMMAND" not in names else "", dict(reversed(list(zip(names, cells, strict=True)))))
+        row = Row(line, text if "COMMAND" not in names else "", _by_name(names, cells))
         cluster = cluster or row.get("Cluster")
         if (own := row.get("Cluster")) and own != cluster:
             batch.reject(line, row.text, f"is of cluster {own}, and the file began with {cluster}; list each apart")
         else:
             yield row
+
+
+def _by_name(names: list[str], cells: list[str]) -> dict[str, str]:
+    """Of a number and a name under one heading, as JOBID has `47` and `43_3`, the name counts."""
+    named = dict(zip(names, cells, strict=True))
+    if len(named) == len(names):
+        return named
+    return dict(sorted(zip(names, cells, strict=True), key=lambda pair: (bool(pair[1].strip(" .0123456789")), pair)))
 
 
 def _cells(text: str, names: list[str], delimiter: str | None, free: Iterable[str], *, quoted: bool) -> list[str]:
@@ -102,7 +109,7 @@ def cluster_column(head: str) -> str | None:
 def keyed_rows(batch: Batch, chunk: Chunk, opening: str) -> Iterator[Row]:
     """Of `scontrol show`, with -o or without. Values hold blanks and equals signs, and nothing is quoted."""
     records: list[tuple[int, list[str]]] = []
-    for line, text in enumerate(chunk.text.split("\n")[:-1], chunk.first_line):
+    for line, text in chunk.numbered_lines():
         if text.startswith(f"{opening}="):
             records.append((line, [text]))
         elif records and text.startswith(" ") and text.strip():
@@ -113,12 +120,3 @@ def keyed_rows(batch: Batch, chunk: Chunk, opening: str) -> Iterator[Row]:
         parts = _KEY.split(" ".join(texts))
         # The first of each key, because a person's reason comes last and can hold anything.
         yield Row(line, texts[0], dict(reversed(list(zip(map(str.upper, parts[1::2]), parts[2::2], strict=True)))))
-
-
-@contextmanager
-def rejecting(batch: Batch, row: Row) -> Iterator[None]:
-    """A ValueError rejects the row."""
-    try:
-        yield
-    except ValueError as error:
-        batch.reject(row.line, row.text, str(error))

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from serfboard.ingest.columns import parsed
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
-from serfboard.ingest.slurm.listings import Row, cluster_column, headed, keyed_rows, rejecting, table_rows
-from serfboard.ingest.slurm.values import MEBIBYTE, gpus, gres_gpus, hosts_in, moment, parsed, size, tres_of
+from serfboard.ingest.slurm.listings import Row, cluster_column, headed, keyed_rows, table_rows
+from serfboard.ingest.slurm.values import MEBIBYTE, gpus, gres_gpus, hosts_in, moment, size, tres_of
 
 # A node that is powered down to save energy still takes jobs, and so is up.
 _DOWN = re.compile(r"(?<![A-Z_])(DOWN|UNK|INVAL|ERROR|NOT?_RESPOND)|\*")
@@ -48,7 +49,7 @@ def _listed(row: Row, hosts: str, state: str, since: str, sizes: Iterator[Fact],
 def read_nodes(chunk: Chunk) -> Batch:
     batch, facts, loads = Batch(), [], []
     for row in keyed_rows(batch, chunk, "NodeName"):
-        with rejecting(batch, row):
+        with batch.rejecting(row.line, row.text):
             cores = row.number("CPUEfctv", "CPUTot")
             if cores is None or not row.get("State"):
                 raise ValueError("this node has no CPUTot or no State; it was cut short")
@@ -69,7 +70,7 @@ def read_sinfo(chunk: Chunk) -> Batch:
     """A node stands once for each of its partitions. Its size is its own, so they do not add up."""
     batch, facts = Batch(), {}
     for row in table_rows(batch, chunk, _is_sinfo, ("REASON",)):
-        with rejecting(batch, row):
+        with batch.rejecting(row.line, row.text):
             cards = parsed(gres_gpus, row.get("GRES")) if row.has("GRES") else None
             sizes = _sizes(row.number("CPUS"), (row.number("MEMORY") or 0) * MEBIBYTE, cards)
             hosts = row.get("NODELIST", "HOSTNAMES")
@@ -85,7 +86,7 @@ def read_events(chunk: Chunk) -> Batch:
         if not row.get("NodeName"):  # the size of the whole cluster, which its nodes give too
             batch.ignored += 1
             continue
-        with rejecting(batch, row):
+        with batch.rejecting(row.line, row.text):
             if (start := moment(row.get("TimeStart"), zone)) is None:
                 raise ValueError("this event has no TimeStart")
             end = moment(row.get("TimeEnd"), zone)

@@ -1,33 +1,31 @@
 """Turns job records, from any form of `sacct` or from the jobcomp log, into runs and steps."""
 
-from contextlib import suppress
-
 import polars as pl
 
-from serfboard.ingest.columns import coded, json_objects, per_distinct
+from serfboard.ingest.columns import json_objects, per_distinct
 from serfboard.ingest.delimited import reject_unless
 from serfboard.ingest.reader import Batch, Context
 from serfboard.ingest.slurm import values
+from serfboard.ingest.slurm.allocations import SPANS, with_amounts, with_hosts
 from serfboard.ingest.slurm.times import STAMPS, with_times
-from serfboard.ingest.slurm.values import NO_NODES, NO_TIME, count, duration, size, tres
+from serfboard.ingest.slurm.values import NO_NODES, NO_TIME
 from serfboard.periods import DAY
-from serfboard.store.tables import INT, REAL, SMALL, TEXT
+from serfboard.store.tables import INT, SMALL, TEXT
 
 ROUGH, EXACT = 1, 2
 """Ranks. A rough record does not state its elapsed time, or the CPUs that it was given."""
 
 _SHOWN = {"JobIDRaw": "raw_id", "QOS": "qos", "WCKey": "wckey", "Reason": "reason", "Priority": "priority"}
 _SHOWN |= {"Constraints": "constraints", "AllocTRES": "allocated", "Reservation": "reservation"}
-_SPANS = {"Elapsed": "elapsed", "Suspended": "suspended", "Timelimit": "limit", "CPUTime": "charged"}
-_SPANS |= {"TotalCPU": "cpu_seconds", "UserCPU": "user_seconds", "SystemCPU": "system_seconds"}
 FIELDS = frozenset(
     {"JobID", "JobName", "Cluster", "User", "UID", "Group", "Account", "Partition", "State", "ExitCode", "NodeList"}
     | {"ElapsedRaw", "TimelimitRaw", "CPUTimeRAW", "NCPUS", "AllocCPUS", "ReqCPUS", "NNodes", "AllocNodes", "ReqMem"}
-    | {"ReqTRES", "AllocGRES", "MaxRSS", "ReservationId", *STAMPS, *_SHOWN, *_SPANS}
+    | {"ReqTRES", "AllocGRES", "MaxRSS", "ReservationId", *STAMPS, *_SHOWN, *SPANS}
 )
 """Those that are read, as `sacct` heads them."""
 
 JOB_ID = r"([0-9]+(?:\+[0-9]+)?)(?:_(?:([0-9]+)|\[([0-9,:%.-]+)\]?))?(?:\.([A-Za-z0-9_+]+))?"
+_WHOLE_NUMBERS = ("UID", "ElapsedRaw", "TimelimitRaw", "ReqCPUS", "Priority", "ReservationId", *STAMPS)
 _GOING = ["RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING", "STOPPED", "SIGNALING", "STAGE_OUT"]
 _OUTCOMES = {"COMPLETED": "completed", "FAILED": "failed", "CANCELLED": "canceled", "REVOKED": "canceled"}
 _OUTCOMES |= {"TIMEOUT": "timeout", "DEADLINE": "timeout", "OUT_OF_MEMORY": "out_of_memory"}
@@ -46,18 +44,20 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     """`fields` has `line`, `text` (fit to be kept as a reject) and any of FIELDS, as text. `cluster` is the file's."""
     if fields.is_empty():
         return
-    given = fields.columns
-    fields = fields.with_columns(
-        pl.when(pl.col(name) != "").then(name).alias(name) if name in fields.columns else pl.lit(None, TEXT).alias(name)
-        for name in FIELDS
-    )
+    given, fields = fields.columns, _as_printed(fields)
     # Of two dumps that disagree on the zone, one in epoch seconds is right.
-    rows = _with_hosts(_with_amounts(_with_identity(fields, given))).with_columns(
+    rows = with_hosts(with_amounts(_with_identity(fields, given))).with_columns(
         epoch=pl.col("Submit").cast(INT, strict=False)
     )
     rows = with_times(rows, pl.col("elapsed") + pl.col("suspended").fill_null(0), context.zone)
-    rows = _with_course(_sound(batch, rows, cluster).drop("text", *STAMPS, *_SPANS), given)
+    rows = _with_course(_sound(batch, rows, cluster).drop("text", *STAMPS, *SPANS), given)
     is_step, waits = pl.col("step").is_not_null(), pl.col("state") == "PENDING"
+    ids = rows.select("job_id", "step")
+    if ids.filter(step="0").join(ids.filter(~is_step), on="job_id", how="anti").height:
+        batch.notes.append(
+            "some ids like 17.0 were read as steps, which add no usage, and their jobs are not in this dump; "
+            "if they are jobs that were saved as decimal numbers, dump again with User among the fields"
+        )
     if _looks_truncated(rows.select("step", "ran", "started", "eligible").filter(~is_step, "ran")):
         batch.notes.append("several jobs start at the dump's first moment; if sacct had -T, dump again without it")
     if rows.filter("going", ~is_step, pl.col("wall") > pl.col("limit") + DAY).height:
@@ -82,6 +82,27 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     batch.add("steps", rows.drop(*shown, "cpu_seconds", "hosts").filter(is_step))
 
 
+def first_cluster(fields: pl.DataFrame) -> str | None:
+    return next(filter(None, fields["Cluster"]), None) if "Cluster" in fields.columns else None
+
+
+def _as_printed(fields: pl.DataFrame) -> pl.DataFrame:
+    """All of FIELDS, null where empty. A program that saved the dump again may have written 17 as 17.0."""
+    fields = fields.with_columns(
+        pl.when(pl.col(name) != "").then(name).alias(name) if name in fields.columns else pl.lit(None, TEXT).alias(name)
+        for name in FIELDS
+    )
+    numbers = [name for name in _WHOLE_NUMBERS if fields[name].str.ends_with(".0").any()]
+    fields = fields.with_columns(pl.col(numbers).str.strip_suffix(".0"))
+    # But 17.0 is also a step of the job 17. A step has no user, and its job has a row of its own.
+    owned = pl.any_horizontal(pl.col("User", "UID", "Partition").is_not_null())
+    for text in map(pl.col, ("JobID", "JobIDRaw")):
+        if fields.select((owned & text.str.ends_with(".0")).any()).item():
+            job = text.str.strip_suffix(".0")
+            fields = fields.with_columns(pl.when(owned, ~job.is_in(text.implode())).then(job).otherwise(text))
+    return fields
+
+
 def _with_identity(rows: pl.DataFrame, given: list[str]) -> pl.DataFrame:
     parts = pl.col("parts").struct
     rows = rows.with_columns(parts=pl.coalesce("JobID", "JobIDRaw").str.extract_groups(f"^{JOB_ID}$"))
@@ -99,54 +120,6 @@ def _exit_code(text: pl.Expr) -> pl.Expr:
     """As a shell would give it: 128 and the signal, for a job that one killed."""
     status, signal = (text.str.extract(r"^(\d+):(\d+)$", at).cast(SMALL, strict=False) for at in (1, 2))
     return pl.when((status == 0) & signal.is_between(1, 127)).then(128 + signal).otherwise(status)
-
-
-def _with_amounts(rows: pl.DataFrame) -> pl.DataFrame:
-    for theirs, ours in _SPANS.items():
-        rows = per_distinct(rows, theirs, **{ours: duration})
-    rows = per_distinct(
-        rows.with_columns(cpus=pl.coalesce("AllocCPUS", "NCPUS"), hosts=pl.coalesce("NNodes", "AllocNodes")),
-        "AllocTRES",
-        tres_cores=lambda text: count(tres(text, "cpu")),
-        tres_nodes=lambda text: count(tres(text, "node")),
-        memory=lambda text: size(tres(text, "mem")),
-        billing=lambda text: count(tres(text, "billing")),
-        gpus=values.gpus,
-    )
-    rows = per_distinct(per_distinct(rows, "cpus", cores=count), "hosts", nodes=count).drop("hosts")
-    rows = per_distinct(rows, "AllocGRES", gres=values.gres_gpus)
-    rows = rows.with_columns(
-        max_memory_bytes=size(pl.col("MaxRSS"), 1).cast(INT, strict=False),
-        elapsed=pl.coalesce(pl.col("ElapsedRaw").cast(INT, strict=False), "elapsed").cast(INT),
-        limit=pl.coalesce(pl.col("TimelimitRaw").cast(SMALL, strict=False).cast(INT) * 60, "limit").cast(INT),
-        suspended=pl.col("suspended").cast(INT),
-        charged=pl.coalesce(pl.col("CPUTimeRAW").cast(REAL, strict=False), "charged"),
-        nodes=pl.coalesce("tres_nodes", "nodes"),
-        gpus=pl.max_horizontal("gpus", "gres"),
-    )
-    implied = pl.when(pl.col("charged") == 0).then(0).otherwise(pl.col("charged") / pl.col("elapsed"))
-    asked = pl.col("ReqCPUS").cast(SMALL, strict=False)
-    rows = rows.with_columns(cores=pl.coalesce("tres_cores", "cores", implied.round().cast(SMALL, strict=False), asked))
-    unstated = pl.when(pl.col("memory").is_null()).then("ReqMem")
-    rows = per_distinct(rows.with_columns(ReqMem=unstated), "ReqMem", asked_bytes=size)
-    asked_memory = values.requested_memory(*map(pl.col, ("ReqMem", "asked_bytes", "cores", "nodes")))
-    rows, memory = rows.with_columns(memory=pl.coalesce("memory", asked_memory)), pl.col("memory")
-    return rows.with_columns(memory_bytes=pl.when(memory > 0).then(memory).cast(INT, strict=False))
-
-
-def _with_hosts(rows: pl.DataFrame) -> pl.DataFrame:
-    """`hosts` is null where there are none, or the list cannot be read."""
-    texts, codes = coded(rows["NodeList"])
-    # Most are one name.
-    lists = texts.str.contains("^[A-Za-z0-9_.-]+$").not_().arg_true()
-    spelled = texts.scatter(lists, pl.Series([_spelled_out(text) for text in texts.gather(lists)], dtype=TEXT))
-    return rows.with_columns(hosts=spelled.str.split(",").gather(codes))
-
-
-def _spelled_out(hosts: str) -> str | None:
-    with suppress(ValueError):
-        return ",".join(values.hosts_in(hosts)) or None
-    return None
 
 
 def _sound(batch: Batch, rows: pl.DataFrame, cluster: str | None) -> pl.DataFrame:

@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from serfboard.ingest.listings import mark_all_reservations_listed
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
-from serfboard.ingest.slurm.listings import Row, cluster_column, headed, keyed_rows, rejecting, table_rows
+from serfboard.ingest.slurm.listings import Row, cluster_column, headed, keyed_rows, table_rows
 from serfboard.ingest.slurm.values import hosts_in, moment, split_evenly, tres_of
 
 _is_history = headed({"Name"}, {"TimeStart"}, {"TimeEnd"}, {"TRES", "NodeName", "UnusedWall"})
@@ -41,7 +42,7 @@ def _rows(row: Row, context: Context) -> list[dict[str, Any]]:
 def _read(batch: Batch, chunk: Chunk, rows: list[Row]) -> Batch:
     told = []
     for row in rows:
-        with rejecting(batch, row):
+        with batch.rejecting(row.line, row.text):
             told += _rows(row, chunk.context)
     batch.add("advance_reservations", told)
     return batch
@@ -49,8 +50,7 @@ def _read(batch: Batch, chunk: Chunk, rows: list[Row]) -> Batch:
 
 def read_current(chunk: Chunk) -> Batch:
     batch = Batch()
-    # What an earlier listing held and this one does not has been deleted.
-    batch.add("advance_reservations", [{"line": chunk.first_line, "time": chunk.context.as_of, "state": "listed"}])
+    mark_all_reservations_listed(batch, chunk, chunk.context.as_of)
     return _read(batch, chunk, list(keyed_rows(batch, chunk, "ReservationName")))
 
 

@@ -1,6 +1,5 @@
 """What `sacct` prints as text: any fields under a header, or Open XDMoD's list without one."""
 
-import json
 import re
 from collections import Counter
 from dataclasses import astuple
@@ -9,7 +8,7 @@ import polars as pl
 
 from serfboard.ingest.reader import Batch, Chunk, Format, after_last_line
 from serfboard.ingest.slurm.layout import Layout, fields_of, header_layout
-from serfboard.ingest.slurm.records import EXACT, ROUGH, add_records
+from serfboard.ingest.slurm.records import EXACT, ROUGH, add_records, first_cluster
 
 _XDMOD_FIELDS = (
     "JobID,JobIDRaw,Cluster,Partition,QOS,Account,Group,GID,User,UID,Submit,Eligible,Start,End,Elapsed,ExitCode,State,"
@@ -40,12 +39,7 @@ def _cluster_in(head: str) -> str | None:
     if "Cluster" not in layout.names:
         return None
     rows = pl.DataFrame({"text": lines[:50]}, {"text": pl.String}).with_row_index("line")
-    return _first_cluster(fields_of(Batch(), rows, layout))
-
-
-def _first_cluster(fields: pl.DataFrame) -> str | None:
-    names = fields["Cluster"] if "Cluster" in fields.columns else ()
-    return next((name for name in names if name), None)
+    return first_cluster(fields_of(Batch(), rows, layout))
 
 
 def _before_last_job(data: bytes) -> int:
@@ -82,16 +76,16 @@ def read_sacct(chunk: Chunk) -> Batch:
             batch.ignored += section.height
         elif section.height:
             fields = fields_of(batch, section, layout)
-            cluster = cluster or _first_cluster(fields)
+            cluster = cluster or first_cluster(fields)
             add_records(
                 batch, fields, chunk.context, EXACT if layout.has_elapsed and layout.has_allocation else ROUGH, cluster
             )
-    batch.carry = pl.DataFrame({"text": [json.dumps([layout and astuple(layout), cluster])]})
+    batch.remember([layout and astuple(layout), cluster])
     return batch
 
 
 def _recalled(chunk: Chunk) -> tuple[Layout | None, str | None]:
-    layout, cluster = (None, None) if chunk.carry is None else json.loads(chunk.carry["text"][0])
+    layout, cluster = chunk.recall((None, None))
     return (Layout(tuple(layout[0]), layout[1], tuple(layout[2]), *layout[3:]) if layout else None), cluster
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.slurm.documents import JOBS, Jobs, cluster_in, job_id, text_at, value_at
-from serfboard.ingest.slurm.records import EXACT, FIELDS, add_records
+from serfboard.ingest.slurm.records import EXACT, FIELDS, add_records, first_cluster
 from serfboard.store.tables import INT, TEXT
 
 _END_OF_JOB = re.compile(rb"\n {4}\},\r?\n")
@@ -111,8 +111,8 @@ def read_sacct_json(chunk: Chunk) -> Batch:
             rows += [{**row, "line": line, "text": f"job {row['JobID']}"} for row in _rows(job)]
         except (AttributeError, KeyError, TypeError, ValueError):
             jobs.reject(line, "this job is not laid out as any known version of sacct does it; use sacct -P")
-    cluster = cluster or next((str(row["Cluster"]) for row in rows if row.get("Cluster")), None)
     fields = pl.DataFrame(rows, schema={"line": INT, "text": TEXT} | dict.fromkeys(FIELDS, TEXT))
+    cluster = cluster or first_cluster(fields)
     add_records(batch, fields, chunk.context, EXACT, cluster)
     batch.carry = pl.DataFrame({"text": [cluster], "number": [int(jobs.inside)]}, {"text": TEXT, "number": INT})
     return batch

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from serfboard.ingest.reader import Batch, Chunk, Format
-from serfboard.ingest.slurm.listings import Row, cluster_column, delimiter_of, headed, rejecting, table_rows
+from serfboard.ingest.slurm.listings import Row, cluster_column, delimiter_of, headed, table_rows
 
 _is_sshare = headed({"Account"}, {"User"}, {"RawShares", "NormShares"}, {"RawUsage"})
 _is_associations = headed({"Account"}, {"User"}, {"Share", "Fairshare"})
@@ -47,7 +47,7 @@ def _tree(batch: Batch, rows: list[Row]) -> _Association | None:
     above: dict[int, str] = {}
     # Of an association that joined listings both have, the later holds.
     for row in {(row.get("Account"), row.get("User"), row.get("Partition")): row for row in rows}.values():
-        with rejecting(batch, row):
+        with batch.rejecting(row.line, row.text):
             account, user = row.get("Account"), row.get("User")
             depth = len(row.cells["ACCOUNT"]) - len(row.cells["ACCOUNT"].lstrip())
             above[depth] = above.get(depth, "") if user else account

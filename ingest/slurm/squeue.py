@@ -2,15 +2,16 @@
 
 import json
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from serfboard.ingest.columns import parsed
+from serfboard.ingest.listings import add_snapshot, count_tasks
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.ingest.slurm.documents import JOBS, Jobs, cluster_in, job_id, text_at
-from serfboard.ingest.slurm.listings import Row, headed, rejecting, table_rows
+from serfboard.ingest.slurm.listings import Row, headed, table_rows
 from serfboard.ingest.slurm.records import JOB_ID
-from serfboard.ingest.slurm.values import duration, hosts_in, moment, parsed, split_evenly
+from serfboard.ingest.slurm.values import duration, hosts_in, moment, split_evenly
 
 _STATES = {
     "waiting": "PENDING PD REQUEUED RQ REQUEUE_FED RF",
@@ -56,15 +57,15 @@ def _is_header(head: str) -> bool:
     return _has_header(head) and not _OF_SACCT.search(head)
 
 
-def count_tasks(ranges: str) -> int:
-    """Of `0-20:4,25%2`. A list that squeue cut short counts as far as it goes."""
-    found = re.findall(r"(\d{1,7})(?:-(\d{1,7})(?::([1-9]\d*))?)?", ranges.partition("%")[0])
-    return max(1, sum(len(range(int(low), int(high or low) + 1, int(step or 1))) for low, high, step in found))
+def _printed_id(row: Row) -> str:
+    """`%A` gives an array's task a number of its own, which `%F` and `%K` turn into the id that sacct prints."""
+    array, tasks = row.get("ARRAY_JOB_ID"), row.get("ARRAY_TASK_ID")
+    return job_id(row.get("JOBID"), array, *((tasks, "") if tasks.isdecimal() else ("", tasks)), "", "")
 
 
 def _job(row: Row, context: Context) -> tuple[dict[str, Any], list[dict[str, Any]]] | None:
     """Its row of `jobs` and its entries in the plan. None for a job that has ended."""
-    ids, code = re.fullmatch(JOB_ID, row.get("JOBID")), row.get("STATE", "ST")
+    ids, code = re.fullmatch(JOB_ID, _printed_id(row)), row.get("STATE", "ST")
     if not ids or code not in _STATE_OF:
         raise ValueError(f'"{row.get("JOBID")[:40]}" in state "{code[:40]}" is no job in a known state')
     if not (state := _STATE_OF[code]):
@@ -85,7 +86,7 @@ def _job(row: Row, context: Context) -> tuple[dict[str, Any], list[dict[str, Any
         "seen": context.as_of,
         "job_id": ids[1],
         "task_id": ids[2] or ids[3],
-        "tasks": count_tasks(ids[3] or ""),
+        "tasks": count_tasks(ids[3] or "") or 1,
         **{ours: row.get(ours.upper()) or None for ours in ("name", "user", "group", "account")},
         "project": row.get("ACCOUNT") or None,
         "queue": row.get("PARTITION") or None,
@@ -126,7 +127,7 @@ def _entries(
 def _add_listing(batch: Batch, chunk: Chunk, rows: Iterable[Row]) -> Batch:
     jobs: dict[tuple[str, str | None], tuple[dict[str, Any], list[dict[str, Any]]]] = {}
     for row in rows:
-        with rejecting(batch, row):
+        with batch.rejecting(row.line, row.text):
             if found := _job(row, chunk.context):
                 # With -P, a job stands once for each partition that it may run in.
                 jobs.setdefault((found[0]["job_id"], found[0]["task_id"]), found)
@@ -135,9 +136,7 @@ def _add_listing(batch: Batch, chunk: Chunk, rows: Iterable[Row]) -> Batch:
         batch.notes.append("this listing has no CPU counts, so its plan shows one per node; add %C to squeue's -o")
     batch.add("jobs", [job for job, _ in jobs.values()])
     batch.add("entries", entries)
-    cycle = {"line": chunk.first_line, "ordinal": 1, "kind": "snapshot", "entries": len(entries)}
-    times = dict.fromkeys(("time", "not_before", "not_after"), chunk.context.as_of)
-    batch.add("cycles", [cycle | times | {"digest": zlib.crc32(chunk.data)}])
+    add_snapshot(batch, chunk, entries, chunk.context.as_of)
     return batch
 
 

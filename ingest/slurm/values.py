@@ -1,7 +1,6 @@
 """Slurm's spellings of durations, sizes, trackable resources, host lists and stamps."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
@@ -71,13 +70,6 @@ def gres_gpus(text: pl.Expr) -> pl.Expr:
     """Of a node's `gpu:a100:4(S:0-1),gpu:2`, which is also how old dumps give AllocGRES."""
     found = text.str.replace_all(r"\([^)]*\)", "").str.extract_all(r"\bgpu(?::[^:,]+)*:\d+")
     return found.list.eval(pl.element().str.extract(r"([0-9]+)$").cast(pl.Float64)).list.sum()
-
-
-@lru_cache(1 << 14)
-def parsed(parse: Callable[[pl.Expr], pl.Expr], text: str) -> float | None:
-    """One of the parsers above, for a single value."""
-    value: float | None = pl.select(parse(pl.lit(text))).item()
-    return value
 
 
 @lru_cache(1 << 12)
