@@ -2,6 +2,7 @@
 
 import gzip
 import io
+from itertools import zip_longest
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -20,9 +21,9 @@ def _bytes(source):
     return source.encode() if isinstance(source, str) else source
 
 
-def read(source, zone="UTC", as_of=AS_OF):
+def read(source, zone="UTC", as_of=AS_OF, **resources):
     data = _bytes(source)
-    return chunks.read_whole(recognize(data[:HEAD_BYTES]), data, Context(ZoneInfo(zone), as_of))[0]
+    return chunks.read_whole(recognize(data[:HEAD_BYTES]), data, Context(ZoneInfo(zone), as_of, **resources))[0]
 
 
 def read_in_chunks(source, size, monkeypatch):
@@ -53,3 +54,8 @@ def core_seconds(batch):
 
 def stored_text(batch):
     return str([batch.frame(table).rows() for table in batch.tables])
+
+
+def first_difference(left, right):
+    """Of two long lists, or None. To show how they differ, pytest itself can take hours."""
+    return next((pair for pair in zip_longest(left, right) if pair[0] != pair[1]), None)

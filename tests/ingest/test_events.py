@@ -77,9 +77,8 @@ def test_a_run_that_is_also_in_grid_engines_log_counts_once(tmp_path):
     assert one(store, "runs")["project"] == "tides"
 
 
-@pytest.mark.parametrize(
-    ("line", "reason"),
-    [
+def test_a_bad_event_is_rejected_and_the_rest_loads(tmp_path):
+    bad = [
         ("{broken", "is not a JSON object"),
         ({"event": "lunch"}, '"event" is none of'),
         ({"event": "new_interval", "time": "noon"}, '"time" is missing'),
@@ -90,9 +89,10 @@ def test_a_run_that_is_also_in_grid_engines_log_counts_once(tmp_path):
         (DONE | {"ended": T}, "started is after ended"),
         (DONE | {"job_id": None}, "has no job_id"),
         (DONE | {"outcome": "fine"}, "outcome is none of"),
-    ],
-)
-def test_a_bad_event_is_rejected_and_the_rest_loads(tmp_path, line, reason):
-    store = events(tmp_path, INTERVAL, ENTRY, line, DONE)
-    assert (one(store, "rejects")["line"], reason in one(store, "rejects")["reason"]) == (3, True)
+    ]
+    store = events(tmp_path, INTERVAL, ENTRY, *(line for line, _ in bad), DONE)
+    reasons = {row["line"]: row["reason"] for row in view(store, "rejects")}
+    assert len(reasons) == len(bad)
+    for number, (_, reason) in enumerate(bad, 3):
+        assert reason in reasons[number]
     assert one(store, "usage")["core_seconds"] == 20800

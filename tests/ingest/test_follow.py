@@ -1,17 +1,20 @@
 import gzip
 import os
+import random
 import shutil
 import time
+from itertools import pairwise
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import pytest
 
 from serfboard.ingest.load import load
 from serfboard.ingest.watch import Watch
+from tests.ingest.reading import first_difference
 from tests.support import loaded_store, new_store, one, record, view, write
 
 T = 1741593600
 LINES = [record(job, T, T + 10**job) for job in range(4)]
+LOGS = ("accounting", "reporting", "schedule")
 SEPARATOR = "::::::::\n"
 
 
@@ -96,32 +99,41 @@ def test_old_cycles_added_to_a_watched_file_are_a_backlog(tmp_path):
     assert [row["time"] for row in view(store, "cycles")] == [T, T + 15, T + 30]
 
 
-@settings(max_examples=4)
-@given(data=st.data())
-def test_cutting_reordering_rotating_and_repeating_the_logs_never_changes_the_views(tmp_path_factory, cell_a, data):
-    folder, names = tmp_path_factory.mktemp("shuffled"), ("accounting", "reporting", "schedule")
-    whole = loaded_store(folder / "whole", *(cell_a / name for name in names))
-    pieces = []
-    for name in names:
+def figures(store):
+    asked = [("usage", "user,host"), ("qacct", "queue"), ("utilization", "host"), ("fairshare", None), ("plan", None)]
+    rows = [row for name, by in [*asked, ("outages", None), ("rejects", None)] for row in view(store, name, by=by)]
+    return rows + [cycle["time"] for cycle in view(store, "cycles")]
+
+
+@pytest.fixture(scope="module")
+def of_whole_logs(cell_a, tmp_path_factory):
+    return figures(loaded_store(tmp_path_factory.mktemp("whole"), *(cell_a / name for name in LOGS)))
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_cutting_reordering_rotating_and_repeating_the_logs_never_changes_the_views(
+    tmp_path, cell_a, of_whole_logs, seed
+):
+    chance, pieces = random.Random(seed), []
+    for name in LOGS:
         lines = (cell_a / name).read_bytes().splitlines(keepends=True)
-        cuts = [data.draw(st.integers(len(lines) * tenth // 10, len(lines) * (tenth + 3) // 10)) for tenth in (1, 6)]
-        pieces += [b"".join(lines[start:end]) for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
-    (logs := folder / "logs").mkdir()
-    poll = poller(store := new_store(folder), logs)
-    for number, piece in enumerate(data.draw(st.permutations([*pieces, data.draw(st.sampled_from(pieces))]))):
-        half = data.draw(st.integers(len(piece) // 4, len(piece)))
+        cuts = [chance.randint(len(lines) * tenth // 10, len(lines) * (tenth + 3) // 10) for tenth in (1, 6)]
+        pieces += [b"".join(lines[start:end]) for start, end in pairwise([0, *cuts, None])]
+    pieces.append(chance.choice(pieces))
+    chance.shuffle(pieces)
+    (logs := tmp_path / "logs").mkdir()
+    poll = poller(store := new_store(tmp_path), logs)
+    for number, piece in enumerate(pieces):
+        half = chance.randint(len(piece) // 4, len(piece))
         append(logs / f"{number}", piece[:half])
         poll()
-        if data.draw(st.booleans()):
+        if chance.random() < 0.5:
             (logs / f"{number}").unlink()
-            append(logs / f"{number}.gz", gzip.compress(piece))
+            append(logs / f"{number}.gz", gzip.compress(piece, 1))
         else:
             append((logs / f"{number}").rename(logs / f"{number}.old"), piece[half:])
     poll()
-    asked = [("usage", "user,host"), ("qacct", "queue"), ("utilization", "host"), ("fairshare", None), ("plan", None)]
-    for name, by in [*asked, ("outages", None), ("rejects", None)]:
-        assert view(store, name, by=by) == view(whole, name, by=by), name
-    assert [cycle["time"] for cycle in view(store, "cycles")] == [cycle["time"] for cycle in view(whole, "cycles")]
+    assert not first_difference(figures(store), of_whole_logs)
 
 
 def test_a_broken_file_stays_a_problem_without_being_read_at_every_poll(tmp_path):

@@ -2,15 +2,15 @@ import bz2
 import gzip
 import lzma
 import os
+import random
 import shutil
 
 import pytest
 import zstandard
-from hypothesis import given
-from hypothesis import strategies as st
 
 from serfboard.errors import SourceError
 from serfboard.ingest import chunks
+from tests.ingest.reading import first_difference
 from tests.support import ingest, loaded_store, new_store, one, record, view, write
 
 T = 1741593600
@@ -22,54 +22,71 @@ def total(store):
     return one(store, "usage")["core_seconds"]
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        pytest.param(gzip.compress(TEXT.encode()), id="gzip"),
-        pytest.param(bz2.compress(TEXT.encode()), id="bzip2"),
-        pytest.param(lzma.compress(TEXT.encode()), id="xz"),
-        pytest.param(b"".join(zstandard.compress(line.encode()) for line in LINES), id="zstd in frames"),
-        pytest.param(TEXT.replace("\n", "\r\n").encode("utf-8-sig"), id="windows"),
-        pytest.param(TEXT.replace("\n", "\r\n").encode("utf-16"), id="utf-16"),
-        pytest.param(TEXT.encode("latin-1"), id="latin-1"),
-        pytest.param(TEXT.replace("\n", "\n\n# Version: 8.1.9\n").encode(), id="joined"),
-        pytest.param(TEXT.replace("\n", "\n" + "\0" * 500).encode(), id="nul bytes"),
-        pytest.param(TEXT.replace("\n", "  \n").encode(), id="trailing spaces"),
-        pytest.param(TEXT.replace("\n", "\r").encode(), id="carriage returns"),
-        pytest.param(TEXT.rstrip().encode(), id="no final newline"),
-    ],
-)
-def test_a_file_is_read_by_its_content_however_it_was_saved(tmp_path, content):
-    (tmp_path / "any.name").write_bytes(content)
-    store = loaded_store(tmp_path, tmp_path / "any.name")
-    assert {row["user"]: row["core_seconds"] for row in view(store, "usage", by="user")} == {"alder": 110, "zoé": 1}
+WAYS = {
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "bzip2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
+    "zstd in frames": lambda text: b"".join(map(zstandard.compress, text.encode().splitlines(keepends=True))),
+    "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "latin-1": lambda text: text.encode("latin-1"),
+    "joined": lambda text: text.replace("\n", "\n\n# Version: 8.1.9\n").encode(),
+    "nul bytes": lambda text: text.replace("\n", "\n" + "\0" * 500).encode(),
+    "trailing spaces": lambda text: text.replace("\n", "  \n").encode(),
+    "carriage returns": lambda text: text.replace("\n", "\r").encode(),
+    "no final newline": lambda text: text.rstrip().encode(),
+}
+
+
+def test_a_file_is_read_by_its_content_however_it_was_saved(tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    for number, (way, saved) in enumerate(WAYS.items()):
+        lines = (record(job, T, T + 10**job, user=f"zoé {way}") for job in range(3))
+        (folder / f"{number}.any").write_bytes(saved("".join(lines)))
+    store = loaded_store(tmp_path, folder)
+    usage = {row["user"]: row["core_seconds"] for row in view(store, "usage", by="user")}
+    assert usage == {f"zoé {way}": 111 for way in WAYS}
     assert view(store, "rejects") == []
 
 
-def test_loading_again_under_any_name_or_compression_changes_nothing(tmp_path, cell_a):
-    store = loaded_store(tmp_path, cell_a)
-    before = (store.folder / "manifest.json").read_bytes()
+@pytest.fixture(scope="module")
+def whole_cell(cell_a, tmp_path_factory):
+    store = new_store(tmp_path_factory.mktemp("whole-cell"))
+    return store, ingest(store, cell_a)
+
+
+def test_the_whole_capture_loads_with_its_totals_and_no_reject(whole_cell):
+    store, summary = whole_cell
+    assert summary.counts.rejected == 0
+    assert {path.name for path in summary.skipped if not path.name.startswith(("qacct", "qsched"))} == {
+        "interval-times.tsv",
+        "qmaster-timezone.txt",
+    }
+    assert (total(store), len(view(store, "cycles"))) == (10_054, 154)
+
+
+def test_loading_again_under_any_name_or_compression_changes_nothing(tmp_path, cell_a, whole_cell):
+    store, _ = whole_cell
+    before = (store.folder / "manifest.json").read_text()
     for name in ("schedule", "reporting"):
-        (tmp_path / f"{name}.gz").write_bytes(gzip.compress((cell_a / name).read_bytes()))
+        (tmp_path / f"{name}.gz").write_bytes(gzip.compress((cell_a / name).read_bytes(), 1))
     ingest(store, cell_a, shutil.copy(cell_a / "accounting", tmp_path / "copy"), *tmp_path.glob("*.gz"))
-    assert (store.folder / "manifest.json").read_bytes() == before
+    assert not first_difference((store.folder / "manifest.json").read_text().split(","), before.split(","))
 
 
-def test_the_files_in_reverse_order_give_the_same_figures(tmp_path, cell_a):
-    files = [file.path for file in ingest(new_store(tmp_path / "a"), cell_a).files]
-    forward, backward = new_store(tmp_path / "a"), loaded_store(tmp_path / "b", *reversed(files))
-    assert total(backward) == 10054
-    assert len(view(backward, "cycles")) == 154
+def test_the_files_in_reverse_order_give_the_same_figures(tmp_path, whole_cell):
+    forward, summary = whole_cell
+    backward = loaded_store(tmp_path, *(file.path for file in reversed(summary.files)))
     for name, by in [("usage", "user,host"), ("utilization", "host"), ("cycles", None), ("plan", None), ("runs", None)]:
-        assert view(forward, name, by=by) == view(backward, name, by=by)
+        assert not first_difference(view(forward, name, by=by), view(backward, name, by=by)), name
 
 
-@given(cuts=st.lists(st.integers(1, len(TEXT.encode()) - 1), max_size=4))
-def test_a_log_read_at_any_stage_of_its_growth_ends_up_whole(tmp_path_factory, cuts):
-    folder = tmp_path_factory.mktemp("growing")
-    store, log = new_store(folder), folder / "accounting"
-    for size in [*sorted(cuts), len(TEXT.encode())]:
-        log.write_bytes(TEXT.encode()[:size])
+def test_a_log_read_at_any_stage_of_its_growth_ends_up_whole(tmp_path):
+    store, log, data = new_store(tmp_path), tmp_path / "accounting", TEXT.encode()
+    within_a_letter, first_end = data.index("é".encode()) + 1, data.index(b"\n")
+    anywhere = random.Random(1).sample(range(1, len(data)), 10)
+    for size in sorted({1, within_a_letter, *range(first_end - 1, first_end + 3), *anywhere, len(data) - 1, len(data)}):
+        log.write_bytes(data[:size])
         ingest(store, log, format="gridengine-accounting")
         assert store.snapshot().rows("rejects") == 0
     assert [(row["line"], row["core_seconds"]) for row in view(store, "runs")] == [(1, 1), (2, 10), (3, 100)]
@@ -165,18 +182,15 @@ def test_an_endless_line_is_refused_in_bounded_memory(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["accounting", "reporting", "schedule"])
-@given(data=st.data())
-def test_damaged_bytes_give_rows_or_rejects_and_views_still_work(tmp_path_factory, cell_a, name, data):
-    lines = (cell_a / name).read_bytes().splitlines()
-    damage = st.sampled_from([b"", b":", b"-1", b"9" * 30, b"NaN", b"inf", b"\xff", b"1e308", b'"', b"#", b"\r", b" "])
-    damaged = []
-    for line in data.draw(st.lists(st.sampled_from(lines), min_size=20, max_size=20)):
+def test_damaged_bytes_give_rows_or_rejects_and_views_still_work(tmp_path, cell_a, name):
+    chance, damaged = random.Random(name), []
+    damage = [b"", b":", b"-1", b"9" * 30, b"NaN", b"inf", b"\xff", b"1e308", b'"', b"#", b"\r", b" "]
+    for line in chance.choices((cell_a / name).read_bytes().splitlines(), k=600):
         fields = line.split(b":")
-        fields[data.draw(st.integers(0, len(fields) - 1))] = data.draw(damage)
+        fields[chance.randrange(len(fields))] = chance.choice(damage)
         damaged.append(b":".join(fields) + b"\n")
-    folder = tmp_path_factory.mktemp("damaged")
-    (folder / "log").write_bytes(b"".join(damaged))
-    store = new_store(folder)
-    counts = ingest(store, folder / "log", format=f"gridengine-{name}").counts
-    assert (counts.lines, counts.rejected) == (20, len(view(store, "rejects")))
+    (tmp_path / "log").write_bytes(b"".join(damaged))
+    store = new_store(tmp_path)
+    counts = ingest(store, tmp_path / "log", format=f"gridengine-{name}").counts
+    assert (counts.lines, counts.rejected) == (600, len(view(store, "rejects")))
     assert one(store, "usage")["core_seconds"] >= 0

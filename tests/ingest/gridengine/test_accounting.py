@@ -52,26 +52,27 @@ def test_shifted_columns_are_rejected_and_the_rest_loads(tmp_path):
     assert [row["line"] for row in view(store, "rejects")] == right["quarantined_lines"]
 
 
-@pytest.mark.parametrize("category", ["-l tag=a:b:c", "-l t=a:0", "-l h_rt=1:00:00", "-l t=x:0:1.n02:0:0:0"])
-def test_colons_in_a_request_shift_nothing_and_cannot_hide_a_run(tmp_path, category):
-    (run,) = runs_of(tmp_path, record(1, T, T + 60, slots=2, category=category, maxvmem=4096))
-    assert (run["category"], run["core_seconds"], run["max_memory_bytes"]) == (category, 120, 4096)
+def test_colons_in_a_request_shift_nothing_and_cannot_hide_a_run(tmp_path):
+    categories = ["-l tag=a:b:c", "-l t=a:0", "-l h_rt=1:00:00", "-l t=x:0:1.n02:0:0:0"]
+    lines = (record(job, T, T + 60, slots=2, category=text, maxvmem=4096) for job, text in enumerate(categories, 1))
+    runs = [(run["category"], run["core_seconds"], run["max_memory_bytes"]) for run in runs_of(tmp_path, *lines)]
+    assert runs == [(category, 120, 4096) for category in categories]
 
 
-@pytest.mark.parametrize(
-    ("line", "reason"),
-    [
+def test_a_bad_line_is_rejected_with_its_reason(tmp_path):
+    bad = [
         (record(2, T, T + 1).replace(f":{T + 1}:", ":NONE:"), 'end_time is "NONE", not a time'),
         (record(2, T, T + 1)[:80] + "\n", "cut short"),
         (record(2, T, T + 1, wall=-5), "impossible value"),
         (record(2, T, T + 1, wall=float("nan")), "ru_wallclock"),
         (record(2, T, T + 1)[:80] + record(3, T, T + 1), "run together"),
         (record(2, T, T + 1).rstrip() + record(3, T, T + 1), "run together"),
-    ],
-)
-def test_a_bad_line_is_rejected_with_its_reason(tmp_path, line, reason):
-    store = loaded_store(tmp_path, write(tmp_path / "accounting", record(1, T, T + 60), line))
-    assert reason in one(store, "rejects")["reason"]
+    ]
+    store = loaded_store(tmp_path, write(tmp_path / "accounting", record(1, T, T + 60), *(line for line, _ in bad)))
+    reasons = {row["line"]: row["reason"] for row in view(store, "rejects")}
+    assert len(reasons) == len(bad)
+    for number, (_, reason) in enumerate(bad, 2):
+        assert reason in reasons[number]
     assert one(store, "usage")["core_seconds"] == 60
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.ingest.gridengine.reading import read, rejects, rows
+from tests.ingest.reading import read, rejects, rows
 from tests.support import loaded_store, one, outside_sample, view, write
 
 T = 1_800_000_000

@@ -1,7 +1,7 @@
 import pytest
 
 from serfboard.ingest.formats import recognize
-from tests.ingest.gridengine.reading import read, rejects, rows
+from tests.ingest.reading import read, rejects, rows
 from tests.support import ingest, loaded_store, new_store, one, outside_sample, view, write
 
 GIB = 2**30
@@ -18,18 +18,6 @@ def test_the_configuration_alone_sizes_the_hosts(cell_a, tmp_path):
         *[(8, None, 16 * GIB)] * 3,
         *[(8, 2, 32 * GIB)] * 2,
     ]
-
-
-def test_the_whole_capture_loads_with_its_totals_and_no_reject(cell_a, tmp_path):
-    store = new_store(tmp_path)
-    summary = ingest(store, cell_a)
-    assert summary.counts.rejected == 0
-    assert {path.name for path in summary.skipped if not path.name.startswith(("qacct", "qsched"))} == {
-        "interval-times.tsv",
-        "qmaster-timezone.txt",
-    }
-    assert one(store, "usage")["core_seconds"] == 10_054
-    assert len(view(store, "cycles")) == 154
 
 
 def test_edge_cases_and_other_flavors_have_no_reject(captures, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.ingest.gridengine.reading import read, rejects, rows
+from tests.ingest.reading import read, rejects, rows
 from tests.support import loaded_store, view, write
 
 OLD = (

@@ -1,4 +1,4 @@
-from tests.ingest.gridengine.reading import read, rejects, rows
+from tests.ingest.reading import read, rejects, rows
 from tests.support import epoch, loaded_store, one
 
 HEADER = "ar-id   name       owner        state start at             end at               duration\n" + "-" * 90 + "\n"

@@ -1,7 +1,7 @@
 import pytest
 
-from serfboard.ingest.gridengine.qstat import count_tasks
-from tests.ingest.gridengine.reading import AS_OF, read, rejects, rows
+from serfboard.ingest.listings import count_tasks
+from tests.ingest.reading import AS_OF, read, rejects, rows
 from tests.support import epoch, loaded_store, view
 
 # By `qhost -j` of the same moment. Job 2's environment has job_is_first_task FALSE, so its script takes no slot.

@@ -47,17 +47,19 @@ def test_an_advance_reservation_has_its_name_owner_and_hosts(store):
     assert [row["host"] for row in rows] == ["node01", "node02", "node03", "node04"]
 
 
-@pytest.mark.parametrize(
-    ("line", "reason"),
-    [
+def test_a_bad_record_is_rejected_with_its_reason(tmp_path):
+    bad = [
         (f"{T}:weather:fine\n", '"weather" is no type'),
         (f"{T}:queue:all.q\n", "fewer than the 4 fields"),
         (f"{T}:queue:all.q:n01:soon:u\n", 'report_time of this queue record is "soon"'),
         (f"{T}:acct:all.q:n01\n", "cut short"),
         ("hello\n", "does not begin with time:type:"),
-    ],
-)
-def test_a_bad_record_is_rejected_with_its_reason(tmp_path, line, reason):
-    store = loaded_store(tmp_path, write(tmp_path / "reporting", f"{T}:acct:", record(1, T, T + 60), line))
-    assert reason in one(store, "rejects")["reason"]
+    ]
+    store = loaded_store(
+        tmp_path, write(tmp_path / "reporting", f"{T}:acct:", record(1, T, T + 60), *(line for line, _ in bad))
+    )
+    reasons = {row["line"]: row["reason"] for row in view(store, "rejects")}
+    assert len(reasons) == len(bad)
+    for number, (_, reason) in enumerate(bad, 2):
+        assert reason in reasons[number]
     assert one(store, "usage")["core_seconds"] == 60

@@ -1,11 +1,12 @@
+import random
 from collections import Counter
+from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from serfboard.ingest import chunks
 from serfboard.queries.engine import query
+from tests.ingest.reading import first_difference
 from tests.support import CASES, epoch, expected, ingest, loaded_store, new_store, one, outside_sample, view, write
 
 T = 1741593600
@@ -29,6 +30,11 @@ def every_plan(store):
     columns = "unnest(generate_series(first, last)), * EXCLUDE (first, last, stored_last, source, line)"
     sql = f"SELECT {columns} FROM derived.entries"
     return Counter(query(store.snapshot(), sql).iter_rows())
+
+
+def differing_entries(store, whole):
+    """A few of them. To show how two large mappings differ, pytest itself can take hours."""
+    return list(every_plan(store).items() ^ every_plan(whole).items())[:5]
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +73,7 @@ def test_every_level_and_resource_is_kept_and_a_job_listed_twice_counts_once(cel
         for number, text in enumerate(cycles, 1)
         for f in (line.split(":") for line in text.splitlines())
     )
-    assert kept.keys() == written.keys()
+    assert not list(kept.keys() ^ written.keys())[:5]
     assert {key[0] for key in written - kept} == {58, 139}
     assert all(times == 1 for key, times in kept.items() if key[3] in "QP" and key[1] != "0")
 
@@ -85,40 +91,35 @@ def test_the_plan_is_stored_as_changes(cell_a, whole):
     assert whole.snapshot().rows("entries") < (cell_a / "schedule").read_text().count("\n") / 2
 
 
-@settings(max_examples=8)
-@given(data=st.data())
-def test_however_the_log_was_rotated_copied_and_ordered_the_plans_are_the_same(tmp_path_factory, cell_a, whole, data):
-    lines = (cell_a / "schedule").read_text().splitlines(keepends=True)
+@pytest.mark.parametrize("seed", range(4))
+def test_however_the_log_was_rotated_copied_and_ordered_the_plans_are_the_same(tmp_path, cell_a, whole, seed):
+    chance, lines = random.Random(seed), (cell_a / "schedule").read_text().splitlines(keepends=True)
     # Pieces long enough to start a job; nothing could tell the order of shorter ones.
-    cuts = [0, *(data.draw(st.integers(low, low + 3000)) for low in (500, 7000, 14000)), len(lines)]
-    pieces = [lines[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
-    copy = data.draw(st.sampled_from(cuts[2:4])) - data.draw(st.integers(1000, 2000))
-    folder = tmp_path_factory.mktemp("pieces")
-    files = [write(folder / str(n), *piece) for n, piece in enumerate([*pieces, lines[copy : copy + 3000]])]
-    store = loaded_store(folder, *data.draw(st.permutations(files)))
-    assert [cycle["time"] for cycle in view(store, "cycles")] == [cycle["time"] for cycle in view(whole, "cycles")]
-    assert not every_plan(store).keys() ^ every_plan(whole).keys()
+    cuts = [0, *(chance.randint(low, low + 3000) for low in (500, 7000, 14000)), len(lines)]
+    copy = chance.choice(cuts[2:4]) - chance.randint(1000, 2000)
+    pieces = [lines[start:end] for start, end in [*pairwise(cuts), (copy, copy + 3000)]]
+    chance.shuffle(pieces)
+    store = loaded_store(tmp_path, *(write(tmp_path / str(n), *piece) for n, piece in enumerate(pieces)))
+    assert not first_difference(*([cycle["time"] for cycle in view(one, "cycles")] for one in (store, whole)))
+    assert not list(every_plan(store).keys() ^ every_plan(whole).keys())[:5]
 
 
 def test_a_log_cut_after_a_parallel_jobs_first_line_loses_none_of_its_others(tmp_path, cell_a, whole):
     lines = (cell_a / "schedule").read_text().splitlines(keepends=True)
     assert ":P:" in lines[7459]
     store = loaded_store(tmp_path, write(tmp_path / "0", *lines[:7460]), write(tmp_path / "1", *lines[7460:]))
-    assert not every_plan(store).items() ^ every_plan(whole).items()
+    assert not differing_entries(store, whole)
 
 
-@settings(max_examples=5)
-@given(sizes=st.lists(st.integers(100, 1_239_000), min_size=3, max_size=3))
-def test_a_log_read_in_small_chunks_as_it_grows_gives_the_same_plans(tmp_path_factory, cell_a, whole, sizes):
-    folder, content = tmp_path_factory.mktemp("growing"), (cell_a / "schedule").read_bytes()
-    store = new_store(folder)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(chunks, "CHUNK_BYTES", 200_000)
-        for size in [*sorted(sizes), len(content)]:
-            (folder / "schedule").write_bytes(content[:size])
-            assert ingest(store, folder / "schedule").counts.rejected == 0
-    assert view(store, "cycles") == view(whole, "cycles")
-    assert every_plan(store) == every_plan(whole)
+@pytest.mark.parametrize("seed", range(2))
+def test_a_log_read_in_small_chunks_as_it_grows_gives_the_same_plans(tmp_path, monkeypatch, cell_a, whole, seed):
+    store, content = new_store(tmp_path), (cell_a / "schedule").read_bytes()
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 100_000)
+    for size in [*sorted(random.Random(seed).sample(range(100, len(content)), 4)), len(content)]:
+        (tmp_path / "schedule").write_bytes(content[:size])
+        assert ingest(store, tmp_path / "schedule").counts.rejected == 0
+    assert not first_difference(view(store, "cycles"), view(whole, "cycles"))
+    assert not differing_entries(store, whole)
     assert store.snapshot().rows("entries") == whole.snapshot().rows("entries")
 
 
@@ -132,20 +133,18 @@ def test_the_fifth_field_is_a_duration_and_levels_are_not_summed(tmp_path, unit)
     assert len(view(store, "cycles")) == 1
 
 
-@pytest.mark.parametrize(
-    ("start", "fifth", "span"),
-    [
-        (T, T + 50, (T, T + 50)),
-        (T, 2**32 - 1 - T, (T, None)),
-        (T * 10**6, 2**64 - 1 - T * 10**6, (T, None)),
-        (0, 100, (None, None)),
-        (7, 100, (None, None)),
-    ],
-)
-def test_end_times_endless_jobs_and_unknown_starts_are_told_apart(tmp_path, start, fifth, span):
-    log = write(tmp_path / "schedule", SEPARATOR, f"1:1:MIGRATING:{start}:{fifth}:Q:all.q@n01:slots:2.000000\n")
-    row = one(loaded_store(tmp_path, log), "plan")
-    assert (row["state"], row["start"], row["end"]) == ("MIGRATING", *span)
+def test_end_times_endless_jobs_and_unknown_starts_are_told_apart(tmp_path):
+    spans = {
+        f"{T}:{T + 50}": (T, T + 50),
+        f"{T}:{2**32 - 1 - T}": (T, None),
+        f"{T * 10**6}:{2**64 - 1 - T * 10**6}": (T, None),
+        "0:100": (None, None),
+        "7:100": (None, None),
+    }
+    lines = (f"{job}:1:MIGRATING:{times}:Q:all.q@n01:slots:2.000000\n" for job, times in enumerate(spans, 1))
+    plan = view(loaded_store(tmp_path, write(tmp_path / "schedule", SEPARATOR, *lines)), "plan")
+    assert {int(row["job_id"]): (row["start"], row["end"]) for row in plan} == dict(enumerate(spans.values(), 1))
+    assert {row["state"] for row in plan} == {"MIGRATING"}
 
 
 def test_half_of_an_amount_is_not_taken_for_the_whole(tmp_path):

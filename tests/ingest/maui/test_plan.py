@@ -2,9 +2,9 @@ from serfboard.ingest.collect import Collection
 from serfboard.ingest.formats import COLLECTORS
 from serfboard.ingest.options import Options
 from tests.dashboard.browsing import Drawn
-from tests.ingest.gridengine.reading import read, rows
 from tests.ingest.pbs.logs import HOUR, T0
 from tests.ingest.pbs.test_listings import job
+from tests.ingest.reading import read, rows
 from tests.support import ingest, new_store, one, outside_sample, view, write
 
 OUTPUTS = {

@@ -1,5 +1,5 @@
-from tests.ingest.gridengine.reading import read, rejects, rows
 from tests.ingest.pbs.logs import HOUR, T0, end_line, start_line
+from tests.ingest.reading import read, rejects, rows
 from tests.support import loaded_store, one, outside_sample, view, write
 
 

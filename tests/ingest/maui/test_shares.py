@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from tests.ingest.gridengine.reading import read, rows
 from tests.ingest.maui.test_records import record
 from tests.ingest.pbs.logs import HOUR, T0
+from tests.ingest.reading import read, rows
 from tests.support import ingest, loaded_store, new_store, outside_sample, view, write
 
 DAY = 24 * HOUR

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from serfboard.ingest.formats import recognize
-from tests.ingest.gridengine.reading import read, rejects, rows
 from tests.ingest.pbs.logs import HOUR, T0, end_line, ended, line, start_line, started
+from tests.ingest.reading import read, rejects, rows
 from tests.support import CASES, expected, ingest, loaded_store, new_store, one, outside_sample, view, write
 
 PLACES = {

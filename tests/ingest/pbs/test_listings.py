@@ -8,8 +8,8 @@ import pytest
 from serfboard.ingest.collect import Collection
 from serfboard.ingest.formats import COLLECTORS, cure_for
 from serfboard.ingest.options import Options
-from tests.ingest.gridengine.reading import AS_OF, read, rejects, rows
 from tests.ingest.pbs.logs import HOUR, T0, end_line, start_line
+from tests.ingest.reading import AS_OF, read, rejects, rows
 from tests.support import ingest, loaded_store, new_store, one, outside_sample, view, write
 
 

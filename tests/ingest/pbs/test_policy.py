@@ -5,9 +5,9 @@ import pytest
 
 from serfboard.ingest.formats import recognize
 from serfboard.ingest.reader import Chunk, Context
-from tests.ingest.gridengine.reading import read, rejects, rows
 from tests.ingest.pbs.logs import HOUR, T0, end_line
 from tests.ingest.pbs.test_listings import job
+from tests.ingest.reading import read, rejects, rows
 from tests.support import epoch, ingest, loaded_store, new_store, one, outside_sample, view, write
 
 DAY = 24 * HOUR

@@ -48,6 +48,20 @@ def test_squeue_shows_held_jobs_and_waiting_array_tasks(alpha, name):
     assert set(rows(batch, "entries", "start", job_id="37")) == {(epoch("2026-10-25T01:04:00Z"),)}
 
 
+def test_of_two_columns_with_one_heading_the_name_counts_in_either_order():
+    table = [["JOBID", "JOBID", "GROUP", "GROUP", "STATE", "PARTITION"], ["47", "43_3", "6001", "physics", "R", "gpu"]]
+    table.append(["43", "43_[5-6%2]", "6001", "physics", "PD", "gpu"])
+    for order in (1, -1):
+        batch = read("".join("|".join(row[::order]) + "\n" for row in table))
+        jobs = rows(batch, "jobs", "job_id", "task_id", "tasks", "group")
+        assert jobs == [("43", "3", 1, "physics"), ("43", "5-6%2", 2, "physics")]
+
+
+def test_a_task_that_is_listed_by_its_own_number_gets_its_arrays_id():
+    batch = read("JOBID|ARRAY_JOB_ID|ARRAY_TASK_ID|ST|PARTITION\n47|43|3|R|gpu\n50|50|N/A|R|gpu\n")
+    assert rows(batch, "jobs", "job_id", "task_id") == [("43", "3"), ("50", None)]
+
+
 def test_plain_squeue_tells_a_start_by_the_time_used():
     text = "JOBID PARTITION NAME USER ST TIME NODES NODELIST(REASON)\n"
     text += "7 main my job ana R 2:00 1 n1\n8 main x ana ?? 0:00 1 n1\n"

@@ -2,11 +2,12 @@
 
 import csv
 import json
+import re
 
 import pytest
 
 from serfboard.ingest.slurm.values import hosts_in
-from tests.ingest.reading import core_seconds, read, read_in_chunks, rejects, rows, stored_text
+from tests.ingest.reading import core_seconds, first_difference, read, read_in_chunks, rejects, rows, stored_text
 from tests.support import epoch, ingest, loaded_store, new_store, one, outside_sample, view, write
 
 FORMS = ["alloc.psv", "alloc-epoch.psv", "alloc-offset.psv", "alloc-unitsep.txt", "all-fields.psv", "steps.psv"]
@@ -90,7 +91,7 @@ def test_all_forms_together_count_once_and_no_older_or_cut_dump_wins(alpha, tmp_
 @pytest.mark.parametrize(("form", "size"), [("sacct-steps.psv", 9000), ("sacct.json", 200_000), ("jobcomp.log", 7000)])
 def test_chunks_change_nothing(alpha, monkeypatch, form, size):
     whole, cut = read(alpha / "final" / form), read_in_chunks(alpha / "final" / form, size, monkeypatch)
-    assert (cut.frame("runs").rows(), rejects(cut)) == (whole.frame("runs").rows(), {})
+    assert (first_difference(cut.frame("runs").rows(), whole.frame("runs").rows()), rejects(cut)) == (None, {})
 
 
 @pytest.mark.parametrize("form", ["sacct-alloc.psv", "sacct-all-fields.psv", "sacct.json", "jobcomp.log"])
@@ -139,6 +140,28 @@ def test_a_job_that_never_started_is_known_by_its_nodes(alpha):
     assert "-T" in batch.notes[0]
     unstarted = read(alpha / "final/sacct-never-eligible.psv")
     assert rows(unstarted, "runs", "job_id", "task_id", "wall_seconds") == [("22", None, 0), ("23", "0-20:4", 0)]
+
+
+def test_sacct_and_jobcomp_each_tell_the_four_jobs_that_never_started(alpha):
+    for names in (["sacct-alloc.psv", "sacct-never-eligible.psv"], ["jobcomp.log"]):
+        batches = [read(alpha / "final" / name) for name in names]
+        told = {row for batch in batches for row in rows(batch, "runs", "job_id", "task_id", outcome="not_started")}
+        assert sorted(job for job, _ in told) == ["20", "22", "23", "30"]
+
+
+@pytest.mark.parametrize("form", ["sacct-xdmod.psv", "sacct-alloc-epoch.psv"])
+def test_whole_numbers_that_were_saved_as_decimals_change_nothing(alpha, form):
+    text = (alpha / "final" / form).read_text()
+    batch = read(re.sub(r"(?m)(?:^|(?<=\|))(\d+)(?=\|)", r"\1.0", text))
+    assert (core_seconds(batch), rejects(batch)) == (9195, {})
+    assert batch.frame("runs").equals(read(text).frame("runs"))
+
+
+def test_step_0_stays_a_step_beside_its_job_and_is_pointed_out_without_it():
+    beside = read(HEADER + line(17) + line("17.0"))
+    assert (core_seconds(beside), beside.notes) == (120, [])
+    alone = read("JobID|Start|End|NCPUS\n17.0|1700000000|1700000060|2\n")
+    assert (core_seconds(alone), "saved as decimal numbers" in alone.notes[-1]) == (0, True)
 
 
 def test_a_running_job_tells_when_the_dump_was_taken_and_a_dump_is_no_listing(alpha):
