@@ -51,7 +51,6 @@ def _truth(simulation: Simulation) -> Truth:
                 user=pending.job.user.name,
                 cores=pending.job.slots,
                 submitted=pending.submitted,
-                first_promise=simulation.first_promises[pending.job] if pending.job in simulation.promises else None,
                 promise=simulation.promises.get(pending.job),
             )
             for pending in simulation.waiting

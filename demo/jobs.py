@@ -9,7 +9,7 @@ from serfboard.demo.truth import Outcome
 
 @dataclass(slots=True, eq=False)
 class Job:
-    """What was submitted, and how it will behave. Memory is per slot; GPUs and licences are per task."""
+    """What was submitted, and how it will behave. Memory is per slot; GPUs and licenses are per task."""
 
     number: int
     name: str
@@ -19,7 +19,7 @@ class Job:
     slots: int
     memory_gib: int
     gpus: int
-    licences: int
+    licenses: int
     limit_seconds: int | None
     tasks: int
     usual_seconds: float

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from serfboard.demo.jobs import Attempt, Booking, Job, Pending
-from serfboard.demo.site import HOSTS, LICENCES, MAX_RESERVATION, QUEUES, SCHEDULE_INTERVAL, Host
+from serfboard.demo.site import HOSTS, LICENSES, MAX_RESERVATION, QUEUES, SCHEDULE_INTERVAL, Host
 from serfboard.demo.truth import AdvanceReservation
 
 NEVER = 2**62
@@ -50,7 +50,7 @@ class Scheduler:
         # A dict, because a set's order would differ from one process to the next.
         self.running: dict[Attempt, None] = {}
         self._queue_nodes = {queue.name: [self.nodes[host.name] for host in queue.hosts] for queue in QUEUES}
-        self._free_licences = LICENCES
+        self._free_licenses = LICENSES
 
     def cycle(self, time: int, waiting: list[Pending]) -> tuple[list[Attempt], list[Booking]]:
         """Go through `waiting` in order, taking from it what starts. Returns the starts, and all decisions."""
@@ -98,7 +98,7 @@ class Scheduler:
     def _debit(self, attempt: Attempt, sign: int) -> list[Node]:
         job = attempt.job
         slots = sign * job.slots_per_host
-        self._free_licences -= sign * job.licences
+        self._free_licenses -= sign * job.licenses
         nodes = [self.nodes[host.name] for host in attempt.hosts]
         for node in nodes:
             node.free_slots -= slots
@@ -122,7 +122,7 @@ class Scheduler:
 
     def _room_now(self, nodes: list[Node], job: Job, end: int) -> list[Node]:
         """The first host on which the job fits now and would be gone before the next booking."""
-        if job.licences <= self._free_licences:
+        if job.licenses <= self._free_licenses:
             slots, gib = job.slots, job.slots * job.memory_gib
             for node in nodes:
                 fits = node.free_slots >= slots and node.free_gib >= gib and node.free_gpus >= job.gpus

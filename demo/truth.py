@@ -49,14 +49,13 @@ class FailedStart:
 
 @dataclass(frozen=True)
 class WaitingJob:
-    """A job, or one array task, that waits at the end. The promises are None unless it holds a reservation."""
+    """A job, or one array task, that waits at the end. The promise is None unless it holds a reservation."""
 
     job: int
     task: int
     user: str
     cores: int
     submitted: int
-    first_promise: int | None
     promise: int | None
 
 

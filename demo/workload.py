@@ -27,7 +27,7 @@ class Habit:
     memory_gib: int = 2
     tasks: tuple[int, ...] = (1,)
     gpus: int = 0
-    licences: int = 0
+    licenses: int = 0
     cpu_efficiency: float = 0.95
     has_limit: bool = True
     backlog: int = 3
@@ -56,7 +56,7 @@ HABITS = (
     Habit("okeller", "call_variants", 3.8, ALL_Q, (4,), 2, 4, tasks=(12, 24, 40), cpu_efficiency=0.85, backlog=2),
     Habit("tnguyen", "blast", 44, ALL_Q, (4, 8), 1.4, 4, cpu_efficiency=0.55, backlog=10),
     Habit("hbakker", "fastqc", 5, ALL_Q, (1,), 0.3, 4, tasks=(8, 12, 24), cpu_efficiency=0.8),
-    Habit("lmoreau", "cfd_mesh", 11, ALL_Q, (8, 16), 3, 4, licences=1, cpu_efficiency=0.8, backlog=5),
+    Habit("lmoreau", "cfd_mesh", 11, ALL_Q, (8, 16), 3, 4, licenses=1, cpu_efficiency=0.8, backlog=5),
     Habit("pbrandt", "postprocess", 12, ALL_Q, (1, 2), 0.4, 8, cpu_efficiency=0.6),
     Habit("rpatel", "md_anneal", 1.4, ALL_Q, (16,), 40, 2),
     Habit("rpatel", "phonons", 7, ALL_Q, (16, 32), 4, 2, backlog=4),
@@ -125,7 +125,7 @@ class Workload:
             slots=self._rng.choice(habit.slots),
             memory_gib=habit.memory_gib,
             gpus=habit.gpus,
-            licences=habit.licences,
+            licenses=habit.licenses,
             limit_seconds=int(limit * HOUR) if habit.has_limit else None,
             tasks=self._rng.choice(habit.tasks),
             usual_seconds=hours * HOUR,

@@ -9,14 +9,14 @@ from serfboard.demo.scheduler import Node
 from serfboard.demo.simulation import Simulation
 from serfboard.demo.writers.text import write_lines
 
-# Name, shortcut, type, relation, consumable, default and urgency. GPUs and licences are counted per job, not per slot.
+# Name, shortcut, type, relation, consumable, default and urgency. GPUs and licenses are counted per job, not per slot.
 COMPLEXES = (
     ("arch", "a", "STRING", "==", "NO", "NONE", 0),
     ("gpu", "gpu", "INT", "<=", "JOB", "0", 0),
     ("h_rt", "h_rt", "TIME", "<=", "NO", "0:0:0", 0),
     ("h_vmem", "h_vmem", "MEMORY", "<=", "YES", "2G", 0),
     ("hostname", "h", "HOST", "==", "NO", "NONE", 0),
-    ("licence", "lic", "INT", "<=", "JOB", "0", 0),
+    ("license", "lic", "INT", "<=", "JOB", "0", 0),
     ("mem_total", "mt", "MEMORY", "<=", "NO", "0", 0),
     ("num_proc", "p", "INT", "==", "NO", "0", 0),
     ("qname", "q", "STRING", "==", "NO", "NONE", 0),
@@ -32,7 +32,7 @@ def write_config(folder: Path, simulation: Simulation) -> None:
         "ssconf": _scheduler_settings(),
         "sc": _complexes(),
         "qhost": _qhost(nodes),
-        "se-global": _execution_host("global", f"licence={site.LICENCES}", "NONE", 0),
+        "se-global": _execution_host("global", f"license={site.LICENSES}", "NONE", 0),
     }
     for node in nodes:
         files[f"se-{node.host.name}"] = _node(node)
@@ -145,7 +145,7 @@ def _execution_host(name: str, consumables: str, loads: str, processors: int) ->
         load_values=loads,
         processors=processors,
         **_all("NONE", "user_lists xuser_lists projects xprojects usage_scaling"),
-        report_variables="slots,h_vmem,gpu,licence" if name == "global" else "NONE",
+        report_variables="slots,h_vmem,gpu,license" if name == "global" else "NONE",
     )
 
 

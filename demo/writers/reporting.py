@@ -12,7 +12,7 @@ from serfboard.demo.site import (
     DAY,
     GIB,
     HOSTS,
-    LICENCES,
+    LICENSES,
     MASTER_HOST,
     PROJECTS,
     Host,
@@ -50,8 +50,8 @@ def _hosts(simulation: Simulation) -> _Records:
         yield _consumables(
             now, host, host.slots - node.free_slots, host.memory_gib - node.free_gib, host.gpus - node.free_gpus
         )
-    for time, used in ((begin, 0), (now, sum(attempt.job.licences for attempt in simulation.scheduler.running))):
-        yield time, f"host_consumable:global:{time}:X:licence={used:.6f}={LICENCES:.6f}"
+    for time, used in ((begin, 0), (now, sum(attempt.job.licenses for attempt in simulation.scheduler.running))):
+        yield time, f"host_consumable:global:{time}:X:license={used:.6f}={LICENSES:.6f}"
 
 
 def _consumables(time: int, host: Host, slots: int, gib: int, gpus: int) -> tuple[int, str]:

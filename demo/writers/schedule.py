@@ -48,7 +48,7 @@ def _entries(booking: Booking, state: str) -> str:
     amounts = []
     if job.parallel_environment:
         amounts.append((f"P:{job.parallel_environment}:slots", job.slots))
-    amounts.append(("G:global:licence", job.licences))
+    amounts.append(("G:global:license", job.licenses))
     for host in booking.hosts:
         amounts += [
             (f"H:{host.name}:slots", slots),

@@ -141,7 +141,7 @@ def test_cycles_are_five_minutes_apart_and_end_now(cell):
         assert all(entry.end > time for entry in plan)
 
 
-def test_no_plan_oversubscribes_a_host_or_a_licence(cell):
+def test_no_plan_oversubscribes_a_host_or_a_license(cell):
     set_aside = []
     for time, plan in cell.plans.items():
         set_aside += [entry for entry in plan if entry.job == 0]
