@@ -1,5 +1,6 @@
 """Gathers a report's figures from the same views that the pages show."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from serfboard.store import Snapshot
 from serfboard.words import NONE, counted, duration, listing, number, percent
 
 _TOTALS = ("core_hours", "gpu_hours", "jobs", "active_users", "utilization", "median_wait_seconds", "p90_wait_seconds")
+_WORDING: dict[str, Callable[[float | None], str]] = {"utilization": percent, "median_wait_seconds": duration}
 
 
 def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: str | None, now: int) -> Content:
@@ -107,7 +109,7 @@ def _summary(now: dict[str, Any], before: dict[str, Any], against: str, shared: 
 
 def _figures(now: dict[str, Any], before: dict[str, Any], shared: bool) -> list[Figure]:
     def figure(label: str, name: str) -> Figure:
-        text = {"utilization": percent, "median_wait_seconds": duration}.get(name, number)
+        text = _WORDING.get(name, number)
         if before[name] is None or now[name] is None:
             return Figure(label, text(now[name]), "")
         trend = (
