@@ -26,4 +26,5 @@ SELECT run, any_value(run_time) AS key_time,
     coalesce(fsum(io_gb) FILTER (interim), 0) AS interim_io_gb,
     list_sort(list_distinct(list_append(list(host), any_value(master)))) AS hosts
 FROM attached
-GROUP BY run;
+GROUP BY run
+ORDER BY key_time;  -- so that a period can skip most of them
