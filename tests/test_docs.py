@@ -1,4 +1,4 @@
-"""The manual names everything that a script can depend on, and names it rightly."""
+"""The manual names everything that a script can depend on. The views' columns are in `reports/test_exports.py`."""
 
 import re
 import shlex
@@ -11,11 +11,10 @@ from serfboard.cli.main import app
 from serfboard.dashboard.pages import PAGES as WEB_PAGES
 from serfboard.queries.keys import KEYS
 from serfboard.queries.measures import MEASURES
-from serfboard.queries.selection import Selection
-from serfboard.queries.views import VIEWS
 from serfboard.settings import Settings
 from serfboard.settings.loading import models_in
 from tests.cli.command import call
+from tests.reports.books import no_catalog
 from tests.support import ROOT, loaded_store
 
 DOCS = sorted((ROOT / "docs").glob("*.md"))
@@ -41,12 +40,6 @@ def commands_of(group, before=""):
 
 
 COMMANDS = dict(commands_of(get_command(app)))
-
-
-def test_each_view_has_the_documented_columns_in_the_documented_order(cell_store):
-    documented = dict(re.findall(r"(?m)^\| `(\w+)` \|[^|]+\| `([\w ]+)` \|$", VIEWS_PAGE))
-    snapshot = cell_store.snapshot()
-    assert {name: " ".join(view.frame(snapshot, Selection()).columns) for name, view in VIEWS.items()} == documented
 
 
 def test_every_key_measure_and_setting_is_documented():
@@ -97,6 +90,7 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}, target
 
 
+@no_catalog()
 def test_the_readmes_commands_work(tmp_path, cell_a):
     store = loaded_store(tmp_path, cell_a / "accounting")
     commands = re.findall(r"(?m)^serfboard (.*)", PAGES[ROOT / "README.md"])

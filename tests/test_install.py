@@ -28,10 +28,11 @@ def installed(tmp_path_factory):
             (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / "source" / name).write_bytes((ROOT / name).read_bytes())
     venv.create(folder / "env")
-    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "./source"], cwd=folder, check=True)
+    build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
+    subprocess.run([sys.executable, "-c", build], cwd=folder / "source", check=True)
     (wheel,) = folder.glob("*.whl")
-    subprocess.run([*pip, "--python", folder / "env/bin/python", "install", "--no-deps", wheel], check=True)
+    install = ["--python", folder / "env/bin/python", "install", "--no-deps", "--no-compile", wheel]
+    subprocess.run([sys.executable, "-m", "pip", "--disable-pip-version-check", *install], check=True)
     (packages,) = folder.glob("env/lib/python*/site-packages")
     # A folder named in a .pth file is searched, but its own .pth files, and so the checkout, are not.
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))

@@ -22,7 +22,7 @@ from serfboard.store import transaction
 from serfboard.store.audit import append_audit
 from serfboard.store.books import read_books
 from tests.access.people import MARCH, march_store, named, people
-from tests.reports.books import LATER, close, pdf_text
+from tests.reports.books import LATER, close, no_catalog, pdf_text
 from tests.support import ingest, write
 
 MORE = """
@@ -68,6 +68,7 @@ NARROWED = {"runs", "fairshare", "share_history", "categories", "attention"}
 
 
 @pytest.fixture(scope="module")
+@no_catalog()
 def store(cell_a, tmp_path_factory):
     folder = tmp_path_factory.mktemp("roles")
     store = march_store(folder, MORE)
@@ -142,17 +143,12 @@ def route_texts(store, person):
             yield url, pdf_text(answer.data) if answer.mimetype == "application/pdf" else answer.data.decode("latin-1")
 
 
-def page_texts(person, *, following):
+def page_texts(person, *, masked, following):
     """Each page, and then, for each parameter and tab that its links use, the first such link."""
     waiting = [f"/{path}" + "?month=2025-03" * (path == "billing") for path in PAGES]
     # Job 157 is corin's and reserves; job 9001 is alder's.
-    waiting += [
-        "/jobs?q=a",
-        "/jobs?job=157",
-        "/jobs?job=9001",
-        "/schedule?job=157",
-        "/usage?by=user,project&period=all",
-    ]
+    waiting += ["/jobs?job=9001", "/usage?by=user,project&period=all"]
+    waiting += ["/jobs?q=a", "/jobs?job=157", "/schedule?job=157"] if masked else []
     tried = set()
     for url in waiting:
         yield url, (text := person.page(url))
@@ -171,7 +167,7 @@ def test_nothing_names_what_the_role_may_not_see(store, as_, views_of, name):
     person = as_(name)
     assert {answer.status_code for answer in views_of(name).values()} == {200}
     texts = {str(asked): answer.text for asked, answer in views_of(name).items()}
-    pages = dict(page_texts(person, following=name == "bodhi"))
+    pages = dict(page_texts(person, masked=name != "sam", following=name == "bodhi"))
     texts |= dict(route_texts(store, person)) | {f"page {url}": text for url, text in pages.items()}
     assert {where: found for where, text in texts.items() if (found := named(text, HIDDEN[name]))} == {}
 

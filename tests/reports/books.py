@@ -16,7 +16,7 @@ ADA = Signature("ada", LATER, "a good reason")
 
 def no_catalog():
     """Commits leave `serfboard.duckdb` out. That is most of a small commit's time, and only other programs read it."""
-    return patch("serfboard.store.store.publish_catalog")
+    return patch("serfboard.store.store.publish_catalog", lambda *_: None)
 
 
 def rate(price, since="2025-01-01", resource="core_hour", **limits):

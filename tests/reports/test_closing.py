@@ -8,17 +8,25 @@ from decimal import ROUND_HALF_UP, Decimal
 import pytest
 
 from serfboard.errors import SerfboardError
+from serfboard.reports.billing import findings
 from serfboard.reports.billing.closing import close_month, grant_credit, void_month, withdraw_credit
 from serfboard.reports.billing.drafts import draft
 from serfboard.reports.billing.jobs import charged_runs
 from serfboard.reports.billing.listings import closed_statement
 from serfboard.reports.billing.pricing import NoRateError, Pricing
 from serfboard.reports.billing.statement import ROUNDING
+from serfboard.reports.caveats import caveats
 from serfboard.store.undo import forget_sources, rename_cluster
 from tests.reports.books import ADA, billing, close, lines_of, load_runs, rate, run, store_with
 from tests.support import epoch, new_store, record, write
 
 pytestmark = pytest.mark.usefixtures("unprinted")
+
+
+@pytest.fixture(autouse=True)
+def _without_caveats(monkeypatch):
+    """Looking for gaps in the data is slow, and one test shows what comes of it."""
+    monkeypatch.setattr(findings, "caveats", lambda *_: [])
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +67,8 @@ def test_of_two_closings_at_once_only_one_counts(march):
     assert closed_statement(march.snapshot(), "2025-04").edition == 1
 
 
-def test_a_closing_lists_what_looks_wrong(tmp_path):
+def test_a_closing_lists_what_looks_wrong(tmp_path, monkeypatch):
+    monkeypatch.setattr(findings, "caveats", caveats)
     lines = [
         run(1, "2025-02-10", 1),
         run(2, "2025-03-02", 1),

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 from datetime import UTC, datetime
 
 import openpyxl
@@ -12,7 +13,7 @@ from serfboard.queries.selection import Selection
 from serfboard.queries.views import VIEWS
 from serfboard.reports import spreadsheets
 from serfboard.reports.exports import FORMATS, write_export
-from tests.support import CASES, expected, loaded_store
+from tests.support import CASES, ROOT, expected, loaded_store
 
 NAMES = expected("names-in-a-spreadsheet")["spreadsheet_export"]["text_cells"]
 
@@ -91,10 +92,13 @@ def test_batches_make_one_file_even_if_some_or_all_are_empty(runs, format):
     assert READERS[format](exported([runs.clear()], format)) == 0
 
 
-def test_every_view_exports_in_every_format(cell_store):
-    for view in VIEWS.values():
-        frame = view.frame(cell_store.snapshot(), Selection()).head(10)
-        assert {READERS[format](exported([frame], format)) for format in FORMATS} == {frame.height}, view.name
+def test_every_view_has_the_documented_columns_in_order_and_exports_in_every_format(cell_store):
+    manual = (ROOT / "docs/views.md").read_text(encoding="utf-8")
+    documented = dict(re.findall(r"(?m)^\| `(\w+)` \|[^|]+\| `([\w ]+)` \|$", manual))
+    frames = {name: view.frame(cell_store.snapshot(), Selection()).head(10) for name, view in VIEWS.items()}
+    assert {name: " ".join(frame.columns) for name, frame in frames.items()} == documented
+    for name, frame in frames.items():
+        assert {READERS[format](exported([frame], format)) for format in FORMATS} == {frame.height}, name
 
 
 def test_an_export_that_fails_leaves_the_old_file(tmp_path, runs):
