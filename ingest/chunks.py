@@ -145,9 +145,10 @@ def _read(format: Format, chunk: Chunk) -> tuple[Batch, Counts]:
     rejects = batch.frame("rejects").unique("line", keep="first", maintain_order=True)
     kept = rejects.filter(pl.col("line") < chunk.first_line + lines - 1) if chunk.cut else rejects
     batch.tables["rejects"] = [kept]
-    return batch, Counts(
-        lines - batch.ignored - rejects.height, batch.ignored, kept.height, rejects.height - kept.height
-    )
+    # One line can hold several records, and a reader can reject a whole listing by a line that it has ignored.
+    others = max(0, lines - rejects.height)
+    ignored = min(batch.ignored, others)
+    return batch, Counts(others - ignored, ignored, kept.height, rejects.height - kept.height)
 
 
 def _read_around_long_lines(format: Format, chunk: Chunk) -> Batch:
