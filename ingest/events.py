@@ -8,6 +8,7 @@ from functools import partial
 import polars as pl
 
 from serfboard.ingest.delimited import reject_unless
+from serfboard.ingest.escapes import without_half_characters
 from serfboard.ingest.gridengine.schedule import entries_from
 from serfboard.ingest.gridengine.values import LAST_TIME, seconds
 from serfboard.ingest.plans import EntrySyntax, read_cycles
@@ -107,7 +108,7 @@ def _add_completions(batch: Batch, lines: pl.DataFrame) -> None:
 def _places(text: str | None) -> dict[str, int | None]:
     """From a list of hosts, an object of cores per host, or one name."""
     try:
-        value = json.loads(text) if text and text[0] in "[{" else [text] if text else []
+        value = json.loads(without_half_characters(text)) if text and text[0] in "[{" else [text] if text else []
     except (ValueError, RecursionError):
         value = [text]
     if isinstance(value, dict):

@@ -6,7 +6,7 @@ and `source`.
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -19,6 +19,7 @@ import polars as pl
 from serfboard.store.tables import TABLES
 
 _BLOCK = 1 << 17
+_TOO_LARGE = "has a number that is far too large"
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class Batch:
     def add(self, table: str, rows: pl.DataFrame | Iterable[Mapping[str, Any]]) -> None:
         """Columns that the rows lack are null."""
         if not isinstance(rows, pl.DataFrame):
-            rows = self._fitting(table, list(rows))
+            rows = self.fitting(table, list(rows))
         if rows.height:
             self.tables.setdefault(table, []).append(TABLES[table].conform(rows))
 
@@ -117,22 +118,24 @@ class Batch:
             yield
         except ValueError as error:
             self.reject(line, text, f"{opening}{error}")
+        except OverflowError:
+            self.reject(line, text, _TOO_LARGE)
 
     def remember(self, value: object) -> None:
         """Carries anything that JSON can hold over to the next chunk."""
         self.carry = pl.DataFrame({"text": [json.dumps(value)]})
 
-    def _fitting(self, table: str, rows: list[Mapping[str, Any]]) -> pl.DataFrame:
-        """A row with a number that its column cannot hold is rejected."""
+    def fitting(self, table: str, rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+        """As a frame with the table's columns. A row with a number that its column cannot hold is rejected."""
         try:
             return pl.DataFrame(rows, schema=TABLES[table].columns, strict=False)
         except (pl.exceptions.ComputeError, OverflowError):
             if len(rows) > 1:
                 half = len(rows) // 2
-                return pl.concat([self._fitting(table, rows[:half]), self._fitting(table, rows[half:])])
+                return pl.concat([self.fitting(table, rows[:half]), self.fitting(table, rows[half:])])
             if table == "rejects" or "line" not in rows[0]:
                 raise
-            self.reject(rows[0]["line"], "(not kept)", "has a number that is far too large")
+            self.reject(rows[0]["line"], "(not kept)", _TOO_LARGE)
             return TABLES[table].empty()
 
     def frame(self, table: str) -> pl.DataFrame:

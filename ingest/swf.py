@@ -20,7 +20,7 @@ _OUTCOMES = {0: "failed", 1: "completed", 2: "requeued", 3: "completed", 4: "fai
 _CONTINUED, _PARTS = 2, [2, 3, 4]
 _EPOCH_FROM = 5 * 10**8
 _LARGEST = {"submit": 2**32, "wait": 2**31, "run": 2**31, "processors": 10**8, "asked_processors": 10**8}
-_SETTING = re.compile(r"^[ \t]*;\s*(\w+):[ \t]*(.*?)\s*$", re.MULTILINE)
+_SETTING = re.compile(r"^[ \t]*;\s*(\w+):[ \t]*+((?:.*\S)?)", re.MULTILINE)
 _JOB = re.compile(r"^[ \t]*\d+(?:[ \t]+-?\d+(?:\.\d*)?){17}[ \t]*$", re.MULTILINE)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from serfboard.ingest.delimited import reject_unless, without_comments
+from serfboard.ingest.escapes import without_half_characters
 from serfboard.ingest.gridengine.accounting import FIELDS, has_sound_values, with_fullness
 from serfboard.ingest.gridengine.record_types import TYPES, add_typed
 from serfboard.ingest.gridengine.records import FROM_ACCOUNTING, FROM_REPORTING, add_records
@@ -68,10 +69,10 @@ def _read(texts: pl.Series, schema: Mapping[str, pl.DataType]) -> pl.DataFrame |
 def _mended(text: str) -> str | None:
     """An object as Polars can read it, which refuses a whole chunk for one line's sake."""
     try:
-        value = json.loads(text, parse_int=_integer, parse_float=_real, parse_constant=_real)
+        value = json.loads(without_half_characters(text), parse_int=_integer, parse_float=_real, parse_constant=_real)
     except (ValueError, RecursionError):
         return None
-    return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode() if isinstance(value, dict) else None
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else None
 
 
 def _integer(text: str) -> int | float | None:

@@ -31,7 +31,7 @@ _KEPT = {
 _LISTS = ("acl", "xacl", "entries", "hostlist", "pe_list")
 _MEASURES = {"cpu": "cpu", "mem": "memory", "io": "io", "wallclock": "wall"}
 _NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]*)?")
-_OVERRIDE = re.compile(r"\[\s*([^\s=\]]+)\s*=([^\]]*)\]")
+_OVERRIDE = re.compile(r"\[\s*([^\s=\[\]]+)\s*=([^\[\]]*)\]")
 _DEFAULT, _OF_GROUP, _OF_HOST = range(3)
 
 

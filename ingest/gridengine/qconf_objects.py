@@ -68,7 +68,7 @@ def is_qconf(head: str) -> bool:
 
 def items(value: str) -> list[str]:
     """Of a list, whether commas or spaces divide it. A resource map's ids, as in `gpu=2(0 1)`, are dropped."""
-    return [item for item in re.split(r"[,;\s]+", re.sub(r"\([^)]*\)", "", value)) if item and item.upper() != "NONE"]
+    return [item for item in re.split(r"[,;\s]+", re.sub(r"\([^()]*\)", "", value)) if item and item.upper() != "NONE"]
 
 
 def pairs(value: str) -> dict[str, str]:

@@ -10,7 +10,6 @@ from serfboard.ingest.gridengine.documents import documents, opens_xml, value_of
 from serfboard.ingest.gridengine.listings import is_chatter, local_time, numbered, whole_number
 from serfboard.ingest.gridengine.values import reservation_state
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
-from serfboard.store.tables import TABLES
 
 _HEADER = re.compile(r"^[ \t]*ar-id[ \t]+name[ \t]+owner[ \t]+state\b", re.MULTILINE)
 _STAMP = r"(\d\d/\d\d/\d{4}\s+[\d:.]+|\d{4}-\d\d-\d\d[ T][\d:.]+)"
@@ -64,7 +63,7 @@ def _from_xml(batch: Batch, chunk: Chunk) -> Iterator[_Row]:
 def read_qrstat(chunk: Chunk) -> Batch:
     batch = Batch()
     rows = list((_from_xml if opens_xml(chunk.text, "qrstat") else _from_text)(batch, chunk))
-    frame = pl.DataFrame(rows, schema=TABLES["advance_reservations"].columns, strict=False)
+    frame = batch.fitting("advance_reservations", rows)
     batch.add("advance_reservations", frame.with_columns(state=reservation_state(pl.col("state"))))
     return batch
 

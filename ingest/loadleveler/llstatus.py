@@ -6,7 +6,7 @@ from typing import Any
 
 from serfboard.ingest.reader import Batch, Chunk, Format
 
-_SETTING = re.compile(r"^ *([A-Za-z]\w*) *= *(.*?) *$", re.MULTILINE)
+_SETTING = re.compile(r"^ *([A-Za-z]\w*) *= *+((?:.*\S)?)", re.MULTILINE)
 _STATES = dict.fromkeys(("idle", "running", "busy"), "up") | dict.fromkeys(("down", "none"), "down")
 _STATES |= dict.fromkeys(("drain", "drained", "draining", "flush", "suspend", "suspended"), "disabled")
 _UNITS = {"kb": 2**10, "mb": 2**20, "gb": 2**30, "tb": 2**40}

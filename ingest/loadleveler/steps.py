@@ -182,7 +182,7 @@ def _note(step: Step, key: str, value: str) -> None:
     elif key in ("Allocated Host", "Allocated Hosts"):
         if host := _HOST.fullmatch(value):
             step.allocated[host[1]] += 1
-    elif key == "Node minimum" and value.isdecimal():
+    elif key == "Node minimum" and re.fullmatch("[0-9]{1,9}", value):
         step.nodes_asked += int(value)
     elif not step.values.get(key):
         step.values[key] = value

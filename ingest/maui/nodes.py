@@ -9,7 +9,7 @@ from serfboard.ingest.settings_files import amount, statements
 
 _TRACE_STATES = {"AVAILABLE": "up", "DEFINED": "down", "DRAINED": "disabled"}
 _UNAVAILABLE = {"Down": "down", "None": "down", "Unknown": "down", "Drained": "disabled", "Draining": "disabled"}
-_DIAGNOSED = re.compile(r"(\S+) +([A-Z][a-z]+) +-?\d+:(\d{1,7}) +-?\d+:(\d{1,9}) .* (\d+\.\d+) +\d{3,} .*?(\S+)")
+_DIAGNOSED = re.compile(r"(\S+) +([A-Z][a-z]+) +-?\d+:(\d{1,7}) +-?\d+:(\d{1,9}) .* (\d+\.\d+) +\d{3,} (?:.*\s)?(\S+)")
 
 
 def _sizes(cores: str, megabytes: str) -> Iterator[dict[str, Any]]:

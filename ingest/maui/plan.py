@@ -16,7 +16,6 @@ from serfboard.ingest.maui.records import job_ids
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.ingest.settings_files import clock_seconds, statements
 from serfboard.ingest.stamps import ctime_seconds
-from serfboard.store.tables import TABLES
 
 _SPAN, _DATE = r"(-?[\d:]+|-?INFINIT[YE])", r"(\w{3} \w{3} +\d+ [\d:]{8}(?: \d{4})?)"
 _NOW = re.compile(rf"^reservations on {_DATE}", re.MULTILINE)
@@ -138,8 +137,8 @@ def _seconds(text: str) -> int | None:
     return None if "INFINIT" in text else clock_seconds(text)
 
 
-def _with_ids(table: str, rows: list[Row]) -> pl.DataFrame:
-    return pl.DataFrame(rows, schema=TABLES[table].columns, strict=False).with_columns(**job_ids(pl.col("job_id")))
+def _with_ids(batch: Batch, table: str, rows: list[Row]) -> pl.DataFrame:
+    return batch.fitting(table, rows).with_columns(**job_ids(pl.col("job_id")))
 
 
 def read_plan(chunk: Chunk) -> Batch:
@@ -160,10 +159,10 @@ def read_plan(chunk: Chunk) -> Batch:
     jobs = [
         {"cores": round(cores[name]) or None, "seen": plan.now, "tasks": 1} | job for name, job in plan.jobs.items()
     ]
-    batch.add("jobs", _with_ids("jobs", jobs))
+    batch.add("jobs", _with_ids(batch, "jobs", jobs))
     batch.add("advance_reservations", [row | {"time": plan.now} for row in plan.advance_reservations()])
     if heading or re.search(r"(?m)^0 nodes reserved", chunk.text):
-        batch.add("entries", _with_ids("entries", entries).with_columns(pl.col("task_id").fill_null("1")))
+        batch.add("entries", _with_ids(batch, "entries", entries).with_columns(pl.col("task_id").fill_null("1")))
         add_snapshot(batch, chunk, entries, plan.now, _OVER_A_RESOURCE_MANAGER)
         mark_all_reservations_listed(batch, chunk, plan.now)
     return batch

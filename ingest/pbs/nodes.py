@@ -15,7 +15,7 @@ _TEXT = re.compile(
     r"^\S+ *\n(?: +\S+ = .*\n){0,6}? +state = .*\n(?: +\S+ = .*\n){0,6}? +(?:np|pcpus|resources_av)", re.MULTILINE
 )
 _TABLE = re.compile(r"^vnode +state +njobs +run +susp\b", re.MULTILINE)
-_ROW = re.compile(r"(\S+) +(\S+)(?: +\d+){3} +\S+/(\S+) +(\d+)/(\d+) +\S+ +\d+/(\d+)(?: .*)?")
+_ROW = re.compile(r"(\S+) +(\S+)(?: +\d+){3} +\S+/(\S+) +(\d{1,18})/(\d{1,18}) +\S+ +\d+/(\d+)(?: .*)?")
 _DOWN = {"down", "state-unknown", "stale", "unresolvable", "initializing"}
 _DISABLED = {"offline", "maintenance", "sleep"}
 _SIZES = ("cores", "gpus", "processors", "memory", "installed_memory")
@@ -32,7 +32,7 @@ def _state(node: Stanza) -> str:
 
 def _busy(node: Stanza) -> int:
     """Torque writes `0-8,18/123.server`, and PBS Pro `123.server/0`."""
-    if (assigned := node.values.get("resources_assigned.ncpus", "")).isdecimal():
+    if re.fullmatch("[0-9]{1,18}", assigned := node.values.get("resources_assigned.ncpus", "")):
         return min(int(assigned), MOST_CORES)
     jobs = node.values.get("jobs", "")
     if "np" not in node.values:

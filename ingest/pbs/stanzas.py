@@ -12,10 +12,11 @@ from xml.etree.ElementTree import ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
+from serfboard.ingest.escapes import without_half_characters
 from serfboard.ingest.reader import Batch, Chunk
 
 _ATTRIBUTE = re.compile(r" *([A-Za-z][\w.\-]*) = ?(.*)")
-_MEMBER = re.compile(r'( *)"([^"]*)" ?: ?(.*?),?\s*')
+_MEMBER = re.compile(r'( *)"([^"]*)" ?: ?(.*?),?')
 _PROSE = ("comment", "note")
 """Elsewhere, a blank at the end of a line is an editor's."""
 _BETWEEN_LISTINGS = re.compile(r"</Data>[^<]*(?:<\?xml[^<]*)?<Data>")
@@ -60,7 +61,7 @@ def from_text(batch: Batch, chunk: Chunk, heading: re.Pattern[str]) -> list[Stan
 
 def from_json(batch: Batch, chunk: Chunk, member: str) -> tuple[int, list[Stanza]] | None:
     """The listing's moment and its stanzas. None if it was cut short."""
-    text = chunk.text
+    text = without_half_characters(chunk.text)
     stamp = re.search(r'"timestamp" ?: ?(\d{1,10})\b', text)
     try:
         document = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).raw_decode(text, text.index("{"))[0]
@@ -88,7 +89,7 @@ def _by_indentation(text: str) -> list[tuple[str, dict[str, str]]]:
     listed: list[tuple[str, dict[str, str]]] = []
     parent = ""
     for line in text.split("\n"):
-        if not (member := _MEMBER.fullmatch(line)):
+        if not (member := _MEMBER.fullmatch(line.rstrip())):
             continue
         depth, name, value = len(member[1]) // 4, member[2], member[3]
         if depth == 2 and value == "{":

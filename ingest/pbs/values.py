@@ -1,5 +1,6 @@
 """How PBS writes ids, times, sizes, durations and exit codes."""
 
+import re
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -42,7 +43,9 @@ def moment(text: pl.Expr) -> pl.Expr:
 
 def stamp_seconds(text: str, zone: ZoneInfo, near: int) -> int:
     """An epoch, or a date in the zone of whoever ran the command. 0 for none."""
-    return int(text) if text.isdecimal() else 0 if text == "UNKNOWN" else max(ctime_seconds(text, zone, near), 0)
+    if re.fullmatch("[0-9]{1,10}", text):
+        return int(text)
+    return 0 if text == "UNKNOWN" else max(ctime_seconds(text, zone, near), 0)
 
 
 def duration(text: pl.Expr) -> pl.Expr:

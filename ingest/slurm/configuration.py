@@ -7,7 +7,7 @@ from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.slurm.listings import headed, table_rows
 from serfboard.ingest.slurm.values import duration
 
-_SETTING = re.compile(r"^(\w+) += (.*?)[ \t]*$", re.MULTILINE)
+_SETTING = re.compile(r"^(\w+) += ((?:.*\S)?)", re.MULTILINE)
 _KEPT = ("SchedulerType", "SchedulerParameters", "PriorityType", "PriorityFlags", "PrivateData", "JobAcctGatherType")
 _is_qos = headed({"Name"}, {"UsageFactor"})
 

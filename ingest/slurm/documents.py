@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from serfboard.ingest.escapes import without_half_characters
 from serfboard.ingest.reader import Batch, Chunk
 from serfboard.ingest.slurm.values import LAST_TIME
 
@@ -25,7 +26,7 @@ class Jobs:
     """Whether reading stands within the list."""
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        text, decoder = self.chunk.text, json.JSONDecoder(strict=False)
+        text, decoder = without_half_characters(self.chunk.text), json.JSONDecoder(strict=False)
         at = counted = given = 0
         line = self.chunk.first_line
         while True:

@@ -93,7 +93,7 @@ def fields_of(batch: Batch, lines: pl.DataFrame, layout: Layout) -> pl.DataFrame
     if len(layout.delimiter) == 1 and (layout.quoted or layout.padding):
         lines = without_quotes(lines, layout.delimiter, len(layout.names), layout.padding)
     # A spreadsheet writes an empty row as bare delimiters.
-    filled = lines.filter(~pl.col("text").str.contains(r"^[,;\t|]{3,}$")) if layout.quoted else lines
+    filled = lines.filter(~pl.col("text").str.contains(r"^[,;\t|]{3,}$"))
     batch.ignored += lines.height - filled.height
     fields = _split(batch, filled, layout, wanted)
     if not layout.quoted:

@@ -19,7 +19,7 @@ class Row(NamedTuple):
     line: int
     text: str
     cells: dict[str, str]
-    """By name in upper case."""
+    """By name in upper case, with underscores for blanks."""
 
     def has(self, name: str) -> bool:
         return name.upper() in self.cells
@@ -30,7 +30,7 @@ class Row(NamedTuple):
         return next((value for value in given if value not in ("", "(null)", "N/A")), "")
 
     def number(self, *names: str) -> int | None:
-        text = self.get(*names).removesuffix("+")
+        text = self.get(*names).removesuffix("+").removesuffix(".0")
         if text and not re.fullmatch("[0-9]{1,9}", text):
             raise ValueError(f'{names[0]} is "{text[:40]}", not a number')
         return int(text) if text else None
@@ -49,7 +49,7 @@ def _split(text: str, delimiter: str, *, quoted: bool = False) -> list[str]:
 
 
 def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.upper().replace('"', "").split(delimiter_of(text))]
+    return [name.strip().replace(" ", "_") for name in text.upper().replace('"', "").split(delimiter_of(text))]
 
 
 def headed(*needed: Set[str]) -> Callable[[str], bool]:

@@ -73,7 +73,8 @@ def read_sinfo(chunk: Chunk) -> Batch:
         with batch.rejecting(row.line, row.text):
             cards = parsed(gres_gpus, row.get("GRES")) if row.has("GRES") else None
             sizes = _sizes(row.number("CPUS"), (row.number("MEMORY") or 0) * MEBIBYTE, cards)
-            hosts = row.get("NODELIST", "HOSTNAMES")
+            if not ((hosts := row.get("NODELIST", "HOSTNAMES")) and row.get("STATE")):
+                raise ValueError("names no node, or no STATE")
             for fact in _listed(row, hosts, row.get("STATE"), row.get("TIMESTAMP"), sizes, chunk.context):
                 facts[fact["host"], fact.get("queue"), fact["fact"], fact["time"]] = fact
     batch.add("host_facts", facts.values())

@@ -24,7 +24,7 @@ FIELDS = frozenset(
 )
 """Those that are read, as `sacct` heads them."""
 
-JOB_ID = r"([0-9]+(?:\+[0-9]+)?)(?:_(?:([0-9]+)|\[([0-9,:%.-]+)\]?))?(?:\.([A-Za-z0-9_+]+))?"
+JOB_ID = r"([0-9]+(?:\+[0-9]+)?)(?:_(?:([0-9]+)|\[([0-9,:%.-]+)\]?))?(?:\.([0-9][0-9+]*|[A-Za-z_+][A-Za-z0-9_+]*))?"
 _WHOLE_NUMBERS = ("UID", "ElapsedRaw", "TimelimitRaw", "ReqCPUS", "Priority", "ReservationId", *STAMPS)
 _GOING = ["RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING", "STOPPED", "SIGNALING", "STAGE_OUT"]
 _OUTCOMES = {"COMPLETED": "completed", "FAILED": "failed", "CANCELLED": "canceled", "REVOKED": "canceled"}

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import astuple
 
 import polars as pl
@@ -23,6 +24,13 @@ _LOOK_BACK = 1 << 16
 _BANNER_LINES = 100
 
 
+def _xdmod_layout(lines: Iterable[str]) -> Layout:
+    """With -p in place of -P, every row ends in a delimiter."""
+    rows = [text for text in lines if text.count("|") >= len(_XDMOD.names) - 1]
+    closed = rows and all(text.endswith("|") and text.count("|") >= len(_XDMOD.names) for text in rows)
+    return Layout((*_XDMOD.names, ""), "|") if closed else _XDMOD
+
+
 def _first_layout(head: str) -> tuple[Layout, list[str]] | None:
     """With the lines that follow its header."""
     lines = head.split("\n")
@@ -30,7 +38,7 @@ def _first_layout(head: str) -> tuple[Layout, list[str]] | None:
         if layout := header_layout(text, "".join(lines[at + 1 : at + 2])):
             return layout, lines[at + 1 :]
         if _XDMOD_ROW.match(text):
-            return _XDMOD, lines[at:]
+            return _xdmod_layout(lines[at:]), lines[at:]
     return None
 
 
@@ -69,7 +77,7 @@ def read_sacct(chunk: Chunk) -> Batch:
         if start >= 0:
             layout, batch.ignored = headers[start], batch.ignored + 1
         elif layout is None and (not starts or _XDMOD_ROW.search("\n".join(section["text"].head(_BANNER_LINES)))):
-            layout = _XDMOD if section.height else None
+            layout = _xdmod_layout(section["text"].head(_BANNER_LINES)) if section.height else None
         if layout and section.height:
             batch.notes += _cautions(layout)
         if layout is None or layout.lacks():

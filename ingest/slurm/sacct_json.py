@@ -109,7 +109,7 @@ def read_sacct_json(chunk: Chunk) -> Batch:
     for line, job in jobs:
         try:
             rows += [{**row, "line": line, "text": f"job {row['JobID']}"} for row in _rows(job)]
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
             jobs.reject(line, "this job is not laid out as any known version of sacct does it; use sacct -P")
     fields = pl.DataFrame(rows, schema={"line": INT, "text": TEXT} | dict.fromkeys(FIELDS, TEXT))
     cluster = cluster or first_cluster(fields)

@@ -56,7 +56,7 @@ def _tree(batch: Batch, rows: list[Row]) -> _Association | None:
             node = _Association(row.line, account, user or None, shares, normalized, usage, actual)
             if not user:
                 accounts[account] = node
-                parents[account] = row.get("ParentName", "Par Name") or above.get(depth - 1, "")
+                parents[account] = row.get("ParentName", "Par_Name") or above.get(depth - 1, "")
             elif (known := users.setdefault((account, user), node)) is not node:  # one for each partition
                 for name in ("shares", "normalized", "usage", "actual"):
                     if getattr(node, name) is not None:

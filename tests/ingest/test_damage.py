@@ -1,10 +1,12 @@
 """Any bytes give rows or rejects: never a crash, and the cursor always reaches the end."""
 
+import json
 import random
 import re
 
 import pytest
 
+from serfboard.ingest.escapes import without_half_characters
 from tests.ingest.samples import SAMPLES, steps_of
 
 NUMBERS = [b"0", b"-1", b"1.5", b"2147483648", b"9" * 10, b"9" * 19, b"9" * 400, b"9" * 5000, b"1e308", b"NaN"]
@@ -27,7 +29,7 @@ def damaged(data, chance):
 
 def reads_to_its_end(data, name):
     source = steps_of(data, name.partition(".")[0])[-1].source
-    return source.seen.offset == len(data)
+    return source.seen.offset == len(data) and min(source.counts.used, source.counts.ignored) >= 0
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -60,3 +62,32 @@ def test_a_number_too_large_for_its_column_rejects_only_its_line():
     (step,) = steps_of((line.format("fits", 8) + line.format("vast", 2**31)).encode())
     assert step.settled.frame("advance_reservations")["name"].drop_nulls().to_list() == ["fits"]
     assert step.settled.frame("rejects")["line"].to_list() == [2]
+
+
+@pytest.mark.parametrize("name", [name for name, data in SAMPLES.items() if data.startswith(b"{")])
+def test_any_value_in_json_is_read_or_rejected(name):
+    halved = re.sub(rb'(: ?"[^"\\]*)"', rb'\1\\ud800"', SAMPLES[name])
+    vast = (re.sub(rb"(?<=:)( ?)\d+", rb"\g<1>" + number, SAMPLES[name]) for number in (b"1e400", b"9" * 400))
+    assert all(reads_to_its_end(data, name) for data in (halved, *vast))
+
+
+def test_half_a_character_is_replaced_and_a_whole_one_is_kept():
+    written = r'["\ud800", "\uD83D\uDE00", "\\ud800", "\\\udc00"]'
+    assert json.loads(without_half_characters(written)) == ["\ufffd", "😀", "\\ud800", "\\\ufffd"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("gridengine-qrstat.xml", rb'slots="\d+"', b'slots="2147483648"'),
+        ("pbs-rstat", rb"reserve_start = .*", b"reserve_start = " + b"9" * 30),
+        ("pbs-nodes.xml", rb"<Node>.*</Node>", b"<Node><name>a</name></Node><Node><name>b</name></Node>"),
+        ("maui-fs", rb"(?m)^(\w.*) \S+$", rb"\1 much"),
+        ("slurm-squeue", rb"(?m)^40\|40", b"4.0E+01|4.0E+01"),
+        ("slurm-sacct", rb"(?m)^1\|1", b"1.0E+00|1.0E+00"),
+    ],
+)
+def test_what_cannot_be_held_is_rejected(name, old, new):
+    data = re.sub(old, new, SAMPLES[name])
+    assert reads_to_its_end(data, name)
+    assert steps_of(data)[-1].source.counts.rejected

@@ -125,6 +125,26 @@ def test_a_dump_keeps_its_runs_after_a_spreadsheet(way):
     assert outcome(OF_SACCT[way](table("slurm-sacct")))["runs"] == clean("slurm-sacct")["runs"]
 
 
+def test_a_dump_with_no_header_is_the_same_with_closing_delimiters_and_an_empty_row():
+    dump = SAMPLES["slurm-sacct.xdmod"].replace(b"\n", b"|\n") + b"|" * 26 + b"\n"
+    assert outcome(dump) == clean("slurm-sacct.xdmod")
+
+
+def test_a_listing_is_the_same_with_blanks_in_its_headings_and_decimal_counts():
+    header, *rows = table("slurm-squeue")
+    for row in rows:
+        row[header.index("CPUS")] += ".0"
+    assert outcome(saved([[name.replace("_", " ") for name in header], *rows])) == clean("slurm-squeue")
+
+
+def test_a_row_of_totals_is_no_node():
+    header = table("slurm-sinfo")[0]
+    totals = "|".join("96" if name == "CPUS" else "" for name in header)
+    found = outcome(SAMPLES["slurm-sinfo"] + f"Total{totals}\n".encode())
+    assert "no STATE" in found.pop("rejects").pop()
+    assert found == clean("slurm-sinfo")
+
+
 HEADER = ["JobID", "User", "Start", "End", "NCPUS", "JobName"]
 
 
