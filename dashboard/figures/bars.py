@@ -67,7 +67,7 @@ def job_traces(parts: pl.DataFrame, canvas: Canvas, pixels_per_lane: float, reso
     order, pixel = [SET_ASIDE, *_STRENGTH, *_SHAPES], (canvas.window.end - canvas.window.start) / canvas.width
     slim = (pl.col("x1") - pl.col("x0") < 2.5 * pixel) | (pl.col("height") * pixels_per_lane < 2.5)
     outlined = pl.col("look").is_in(["STARTING", *_SHAPES]) & (pl.col("hue") != UNMATCHED)
-    parts = parts.with_columns(slim=slim & ~outlined, outline=pl.when(outlined).then("hue").otherwise(pl.lit("")))
+    parts = parts.with_columns(slim=slim, outline=pl.when(outlined).then("hue").otherwise(pl.lit("")))
     groups = parts.partition_by("look", "outline", "slim", as_dict=True)
     brief, amount, traces = cache(canvas.clock.brief), cache(resource.amount), []
     for (look, outline, is_slim), frame in sorted(groups.items(), key=lambda item: (order.index(item[0][0]), item[0])):
@@ -89,7 +89,7 @@ def _marker(look: str, hues: list[str], colors: Palette, *, outlined: bool, slim
         edge = {"color": each, "width": 0.3} if slim else {"color": colors["surface"], "width": 0.8}
         return {"color": each, "line": edge}
     if look == "STARTING":
-        return {"color": fills[hue], "line": {"color": colors["text"], "width": 1}}
+        return {"color": fills[hue], "line": {"color": colors["text"], "width": 0.3 if slim else 1}}
     size, solidity = (8, 0.16) if look == "RESERVING" else (5, 0.5)
     stripes = pattern(_SHAPES[look], colors.tint(hue, 0.85), fills[hue], size, solidity)
     return {"color": fills[hue], "pattern": stripes, "line": {"color": colors[hue], "width": 1.2}}

@@ -47,7 +47,7 @@ def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
     layout, colors, window, moment = schedule.layout, canvas.palette, canvas.window, schedule.moment
     above = _STRIP + _GAP + (_QUEUE + _GAP) * bool(schedule.demand)
     tallest = 26 if schedule.by in ("host", "job") else 60
-    pixels = min(max(room - _TOP - above, min(17 * layout.bands.height, 1100), 240), tallest * layout.height)
+    pixels = min(max(room - _TOP - above, min(16 * layout.bands.height, 1100), 240), tallest * layout.height)
     scale, whole = pixels / layout.height, pixels + above
     parts = segments(layout.boxes, moment, canvas)
     shapely, crowd = _divide(parts)
@@ -97,7 +97,7 @@ def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
         traces,
         whole + _TOP + 4,
         (_TOP, 2, 4, text_margin(layout.bands["label"])),
-        xaxis=canvas.time_axis(side="top", anchor="y2", showgrid=True),
+        xaxis=_time_axis(canvas, moment),
         yaxis=canvas.axis(
             range=[layout.height, 0], domain=[0, pixels / whole], fixedrange=not draggable, showgrid=False
         )
@@ -110,6 +110,14 @@ def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
         clickanywhere=bool(crowd.height),
         meta=meta | {"labeled": labeled} | ({"tops": layout.bands["top"].to_list()} if draggable else {}),
     )
+
+
+def _time_axis(canvas: Canvas, moment: int) -> Part:
+    """Without the label that the moment's line would strike through."""
+    axis = canvas.time_axis(side="top", anchor="y2", showgrid=True)
+    near = 3 * LETTER * (canvas.window.end - canvas.window.start) / canvas.width
+    ticks = zip(axis["tickvals"], axis["ticktext"], strict=True)
+    return axis | {"ticktext": [" " if abs(time - moment) < near else text for time, text in ticks]}
 
 
 def _divide(parts: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

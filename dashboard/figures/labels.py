@@ -48,7 +48,7 @@ def bar_labels(
             continue
         if row["look"] in ("FINISHED", "RUNNING", "REMAINING"):
             ink = ink_on(fill(row["look"], row["hue"], colors))
-            plain.append((row["x0"] + 4 / per_second, middle, "<br>".join(map(literal, lines)), ink))
+            plain.append((row["x0"] + 4 / per_second, middle + 1 / scale, "<br>".join(map(literal, lines)), ink))
         else:
             first, _, rest = lines[0].partition(" ") if row["look"] != SET_ASIDE else (lines[0], "", "")
             text = "<br>".join([f"<b>{literal(first)}</b> {literal(rest)}".strip(), *map(literal, lines[1:])])

@@ -14,7 +14,7 @@ from tests.dashboard.browsing import SCREEN, Tab
 from tests.support import ROOT, eventually, running, served_at, write
 
 GE_CELL = ROOT / "tests/tools/ge-cell"
-UNTIL_TOLD = "until [ -e $HOME/stop ]; do sleep 1; done"
+UNTIL_TOLD = ("-N", "wide", "until [ -e $HOME/stop ]; do sleep 1; done")
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_resta
         eventually(lambda: [row["cores"] for row in exported("hosts.csv")] == ["4", "8", "8"])
         tab.open("schedule")
         eventually(lambda: "RUNNING" in drawn_as(blocker))
-        wide = submit("amara", "-q", "all.q", "-pe", "mpi", "14", "-R", "y", "-l", "h_rt=120", UNTIL_TOLD)
+        wide = submit("amara", "-q", "all.q", "-pe", "mpi", "14", "-R", "y", "-l", "h_rt=120", *UNTIL_TOLD)
         eventually(lambda: "RESERVING" in drawn_as(wide))
 
         for name in ("schedule", "accounting", "reporting"):

@@ -1,5 +1,7 @@
 """The shares of the largest nodes over time."""
 
+import math
+
 import polars as pl
 
 from serfboard.dashboard import html
@@ -26,7 +28,8 @@ def history_card(visit: Visit, tree: Tree) -> Node:
     question = visit.ask("share_history", where=[f"path={node['path']}" for node in shown])
     history = question.frame
     top = round_up(history.select(pl.max_horizontal("actual", "target").max()).item() or 0)
-    across = max(1, min(len(shown), 5, visit.chart_width // 220))
+    rows = math.ceil(len(shown) / min(5, visit.chart_width // 220))
+    across = math.ceil(len(shown) / rows) if rows else 1
     canvas = Canvas(visit.palette, visit.clock, visit.window, visit.chart_width // across + 20)
 
     def chart(number: int, node: Row) -> Node:

@@ -24,7 +24,7 @@ def render(visit: Visit) -> Content:
     if not targets and all(node["depth"] <= 1 for node in nodes):  # no tree gives an order, so usage does
         nodes[1:] = sorted(nodes[1:], key=lambda node: -(node["actual"] or 0))
     tree = tree_of(visit, nodes)
-    body = [*notices, tree_card(visit, tree, question), history_card(visit, tree), _footnotes(visit, nodes[0])]
+    body = [*notices, tree_card(visit, tree, question), history_card(visit, tree), _footnotes(visit, nodes[0], targets)]
     return Content(body, _lead(tree))
 
 
@@ -39,7 +39,7 @@ def _lead(tree: Tree) -> str:
     return " ".join(sentences) or f"Every group is within {percent(ON_TARGET)} of its share."
 
 
-def _footnotes(visit: Visit, root: Row) -> Node:
+def _footnotes(visit: Visit, root: Row, targets: bool) -> Node:
     notes = []
     if life := root["half_life_seconds"]:
         decay = f" An hour used {duration(life)} ago counts half as much as one used now."
@@ -48,5 +48,5 @@ def _footnotes(visit: Visit, root: Row) -> Node:
         whose = f" Target and Actual are the scheduler's own, as of {visit.clock.full(root['as_of'])}."
     else:
         whose = " Actual is serfboard's estimate from the job records, and may differ from the scheduler's."
-    verdicts = f" Over and Under mean more than {percent(ON_TARGET)} off target."
+    verdicts = f" Over and Under mean more than {percent(ON_TARGET)} off target." * targets
     return box("footnotes", *notes, html.P([html.Strong("Whose figures?"), whose, verdicts]))

@@ -1,8 +1,9 @@
 """The Reservations page's card of how well promises were kept."""
 
+from serfboard.dashboard.guidance import none_or_unknown
 from serfboard.dashboard.tables import Column, table
 from serfboard.dashboard.visit import Row, Visit
-from serfboard.dashboard.widgets import Node, blank, box, card, hue_key, segments, span
+from serfboard.dashboard.widgets import Node, box, card, hue_key, segments, span
 from serfboard.dashboard.words import UNKNOWN, duration, number, percent
 from serfboard.queries.accuracy import ON_TIME_SECONDS
 
@@ -29,7 +30,7 @@ def accuracy_card(visit: Visit) -> Node:
     )
     legend = box("card-note", *(hue_key(hue, title) for title, hue in _OUTCOMES.values()), span("muted", about))
     body = [table(columns, question.frame.to_dicts()), legend]
-    none = [blank("No job with a promise started in this period")]
+    none = [none_or_unknown(visit, "plans", "No job with a promise started in this period")]
     keys = segments((title, here.changed(by=name), name == by) for name, title in _KEYS.items())
     return card(
         "accuracy", "How good promises are", *(body if question.frame.height else none), tools=[keys], data=question

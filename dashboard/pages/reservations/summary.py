@@ -80,7 +80,7 @@ def _headline(visit: Visit) -> Node:
             "Started by their first promise",
             percent(1 - kept["late"] if kept["jobs"] else None),
             f"of {count(kept['jobs'], 'job')}" if kept["jobs"] else None,
-            f"Or at most {duration(ON_TIME_SECONDS)} after it",
+            f"Or at most {duration(ON_TIME_SECONDS)} after it" if kept["jobs"] else None,
         ),
         box("card-tools", download(question)),
         id="headline",

@@ -195,4 +195,6 @@ def _lead(visit: Visit, scene: Scene, clock: Clock) -> str:
     unfinished = scene.bars.filter(scene.matches, pl.col("state") != "FINISHED")
     states = unfinished.unique(["job_id", "task_id", "start"])["state"]
     running, reserving = int(states.is_in(["RUNNING", "STARTING"]).sum()), (states == "RESERVING").sum()
-    return f"{count(running, 'job')} running, {reserving:,} with a reservation." if running or reserving else ""
+    others = [f"{jobs:,} {name.lower()}" for name in ("SUSPENDED", "MIGRATING") if (jobs := (states == name).sum())]
+    parts = [f"{count(running, 'job')} running", *others, f"{reserving:,} with a reservation"]
+    return f"{', '.join(parts)}." if states.len() else ""
