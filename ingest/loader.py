@@ -191,11 +191,10 @@ def stated_moment(name: str, options: Options) -> int | None:
 
 def _known_as(manifest: Manifest, format: Format, stated: str | None) -> str:
     """A cluster that was renamed keeps its new name, although its records go on stating the old one."""
-    scheduler = format.name.partition("-")[0]
     names = {
         source.cluster
         for source in manifest.sources.values()
-        if stated and source.stated_cluster == stated and source.format.startswith(scheduler)
+        if stated and source.stated_cluster == stated and source.format.startswith(format.scheduler)
     }
     return names.pop() if len(names) == 1 else stated or DEFAULT_CLUSTER
 

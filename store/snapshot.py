@@ -146,7 +146,10 @@ class Snapshot:
         """A user's SELECT over the public tables. It can read no other file, and write none."""
         if self.sight:
             raise ForbiddenError("only an administrator may run SQL")
-        with self._naming_damage(), self._connect() as connection:
+        # It is not closed, which would fail while Polars reads ahead for a caller that has stopped. It goes with the
+        # last reference.
+        connection = self._connect()
+        with self._naming_damage():
             create_stored_views(connection, self.folder, self.manifest)
             create_public_views(connection)
             connection.execute(

@@ -132,6 +132,12 @@ def test_users_sql_gives_an_interval_as_seconds(tmp_path):
     assert pl.concat(store.snapshot().run_user_sql("SELECT ended - started FROM runs")).item() == 90
 
 
+def test_a_reader_may_stop_while_the_next_rows_are_fetched(tmp_path):
+    batches = new_store(tmp_path).snapshot().run_user_sql("SELECT md5(range::VARCHAR) FROM range(3000000)")
+    assert next(batches).height == 100_000
+    batches.close()
+
+
 def test_a_path_that_is_not_utf8_is_refused_with_the_cure(tmp_path):
     with pytest.raises(StoreError, match="must be ASCII or UTF-8"):
         Store.at(tmp_path / os.fsdecode(b"m\xfcller"))
