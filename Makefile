@@ -12,7 +12,7 @@ demo: $(READY)
 # Many tests start the command, which would otherwise compile its sources each time where Python may not keep them.
 test: $(READY)
 	$(BIN)/python -m compileall -q core $(LAYERS)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # mypy and import-linter cannot follow the mapping of folders to packages, so they read a tree of links.
 check: $(READY)

@@ -2,6 +2,7 @@ import csv
 
 import pytest
 
+from serfboard.reports.scheduled import files
 from serfboard.reports.scheduled.journal import read_journal
 from tests.reports.post import Post
 from tests.support import eventually, new_store, record, running, write
@@ -33,7 +34,8 @@ def core_hours(content):
     return [float(row["core_hours"]) for row in csv.DictReader(content.decode().splitlines())]
 
 
-def test_due_loads_the_sources_and_fails_until_the_mail_is_out(serfboard, site, tmp_path):
+def test_due_loads_the_sources_and_fails_until_the_mail_is_out(serfboard, site, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "draw", lambda chart, format: b"")  # slow, and the next test draws them
     _, post, month = site
     assert "Connection refused" in serfboard("report", "due", *CONFIG, status=1).stderr
     post.start()

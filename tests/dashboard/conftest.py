@@ -10,11 +10,12 @@ from tests.dashboard.browsing import SCREEN, Tab
 @pytest.fixture(scope="module")
 def browser():
     """Per module, because Playwright holds this thread's event loop, which other tests may want."""
-    if not (chromium := shutil.which("chromium")):
+    # The shell starts in half the time, since it has no windows and toolbars.
+    if not (chromium := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         pytest.skip("there is no chromium on the PATH to drive the pages")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])  # else it emulates one
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--no-zygote"])
 
 
 @pytest.fixture(scope="module")

@@ -91,3 +91,17 @@ def test_what_cannot_be_held_is_rejected(name, old, new):
     data = re.sub(old, new, SAMPLES[name])
     assert reads_to_its_end(data, name)
     assert steps_of(data)[-1].source.counts.rejected
+
+
+@pytest.mark.parametrize(
+    ("name", "after", "filler"),
+    [
+        ("gridengine-qconf.tree", b"childnodes=", b"("),
+        ("maui-nodes", b"004 ", b"a"),
+        ("slurm-config", b"= ", b" "),
+        ("loadleveler-llstatus", b"= ", b" "),
+    ],
+)
+def test_a_long_run_of_one_character_is_not_scanned_from_each_of_its_places(name, after, filler):
+    assert after in SAMPLES[name]
+    assert reads_to_its_end(SAMPLES[name].replace(after, after + b"x" + filler * 500_000 + b" x", 1), name)

@@ -3,6 +3,7 @@ import json
 import pytest
 
 import serfboard
+from tests.ingest.reading import stored_core_seconds
 from tests.support import ingest, loaded_store, new_store, one, record, view, write
 
 T = 1773478800
@@ -95,4 +96,4 @@ def test_a_bad_event_is_rejected_and_the_rest_loads(tmp_path):
     assert len(reasons) == len(bad)
     for number, (_, reason) in enumerate(bad, 3):
         assert reason in reasons[number]
-    assert one(store, "usage")["core_seconds"] == 20800
+    assert stored_core_seconds(store) == 20800

@@ -9,8 +9,8 @@ import pytest
 
 from serfboard.ingest.load import load
 from serfboard.ingest.watch import Watch
-from tests.ingest.reading import first_difference
-from tests.support import loaded_store, new_store, one, record, view, write
+from tests.ingest.reading import first_difference, stored_core_seconds
+from tests.support import loaded_store, new_store, record, view, write
 
 T = 1741593600
 LINES = [record(job, T, T + 10**job) for job in range(4)]
@@ -54,7 +54,7 @@ def test_a_log_is_followed_through_rename_compression_truncation_and_absence(tmp
         "accounting.1",
         "accounting",
     ]
-    assert (one(store, "usage")["core_seconds"], len(store.manifest().sources)) == (1111, 3)
+    assert (stored_core_seconds(store), len(store.manifest().sources)) == (1111, 3)
     assert poll().files == []
 
 
@@ -143,4 +143,4 @@ def test_a_broken_file_stays_a_problem_without_being_read_at_every_poll(tmp_path
     assert first[0] is second[0]
     append(log, packed[-20:])
     assert load(store, [log], watch=watch).errors == []
-    assert one(store, "usage")["core_seconds"] == 1111
+    assert stored_core_seconds(store) == 1111

@@ -10,16 +10,12 @@ import zstandard
 
 from serfboard.errors import SourceError
 from serfboard.ingest import chunks
-from tests.ingest.reading import first_difference
+from tests.ingest.reading import first_difference, stored_core_seconds
 from tests.support import ingest, loaded_store, new_store, one, record, view, write
 
 T = 1741593600
 LINES = [record(1, T, T + 1, user="zoé"), record(2, T, T + 10), record(3, T, T + 100)]
 TEXT = "".join(LINES)
-
-
-def total(store):
-    return one(store, "usage")["core_seconds"]
 
 
 WAYS = {
@@ -62,7 +58,7 @@ def test_the_whole_capture_loads_with_its_totals_and_no_reject(whole_cell):
         "interval-times.tsv",
         "qmaster-timezone.txt",
     }
-    assert (total(store), len(view(store, "cycles"))) == (10_054, 154)
+    assert (one(store, "usage")["core_seconds"], len(view(store, "cycles"))) == (10_054, 154)
 
 
 def test_loading_again_under_any_name_or_compression_changes_nothing(tmp_path, cell_a, whole_cell):
@@ -107,7 +103,7 @@ def test_a_line_that_was_mended_in_an_editor_is_read(tmp_path):
     store = loaded_store(tmp_path, log)
     write(log, *padding, LINES[1], *padding)
     ingest(store, log)
-    assert total(store) == 10
+    assert stored_core_seconds(store) == 10
     assert view(store, "rejects") == []
 
 
@@ -118,7 +114,7 @@ def test_content_known_under_another_cluster_is_refused_with_the_way_back(tmp_pa
         ingest(store, write(tmp_path / "copy", TEXT, record(4, T, T + 1000)), cluster="beta")
     with pytest.raises(SourceError, match="cluster rename alpha beta"):
         ingest(store, write(tmp_path / "older-copy", *LINES[:2]), cluster="beta")
-    assert total(store) == 111
+    assert stored_core_seconds(store) == 111
 
 
 def test_a_header_alone_does_not_tie_a_log_to_a_cluster(tmp_path):
@@ -133,7 +129,7 @@ def test_a_new_reporting_file_is_known_for_what_it_is_once_it_has_records(tmp_pa
     store = loaded_store(tmp_path, log)
     shutil.copy(cell_a / "reporting", log)
     assert ingest(store, log).counts.rejected == 0
-    assert total(store) == 10054
+    assert one(store, "usage")["core_seconds"] == 10054
 
 
 def test_a_cell_is_read_from_common_and_never_from_its_spools(tmp_path):
@@ -169,7 +165,7 @@ def test_a_cut_archive_is_an_error_and_loads_once_it_is_whole(tmp_path):
         ingest(store, tmp_path / "a.gz")
     (tmp_path / "a.gz").write_bytes(packed)
     ingest(store, tmp_path / "a.gz")
-    assert total(store) == 111
+    assert stored_core_seconds(store) == 111
 
 
 def test_an_endless_line_is_refused_in_bounded_memory(tmp_path, monkeypatch):
@@ -178,7 +174,7 @@ def test_an_endless_line_is_refused_in_bounded_memory(tmp_path, monkeypatch):
     store = new_store(tmp_path)
     with pytest.raises(SourceError, match="over 1 MB"):
         ingest(store, write(tmp_path / "accounting", TEXT, "x" * (2 << 20)))
-    assert total(store) == 111
+    assert stored_core_seconds(store) == 111
 
 
 @pytest.mark.parametrize("name", ["accounting", "reporting", "schedule"])

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support import CASES, expected, loaded_store, one, outside_sample, record, view, write
+from tests.ingest.reading import stored_core_seconds
+from tests.support import CASES, expected, ingest, loaded_store, new_store, one, outside_sample, record, view, write
 
 T = 1741593600
 
@@ -73,7 +74,7 @@ def test_a_bad_line_is_rejected_with_its_reason(tmp_path):
     assert len(reasons) == len(bad)
     for number, (_, reason) in enumerate(bad, 2):
         assert reason in reasons[number]
-    assert one(store, "usage")["core_seconds"] == 60
+    assert stored_core_seconds(store) == 60
 
 
 def test_univas_milliseconds_are_read_and_its_command_line_is_never_stored(tmp_path):
@@ -101,17 +102,13 @@ def test_reused_ids_are_different_jobs_and_both_logs_count_each_once(tmp_path, c
     assert view(store, "rejects") == []
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["soge-8.1.9-wynton", "uge-8.2.0", "uge-xdmod", "sge-xdmod", "mixed-apel"],
-)
-def test_other_flavors_add_up_to_slots_times_wallclock(tmp_path, name):
-    sample = outside_sample(f"gridengine/public/{name}.accounting")
-    records = [line.split(":") for line in sample.read_text().splitlines() if not line.startswith("#")]
-    attempts = {
-        (fields[5], fields[35], fields[8], fields[10]): int(fields[34]) * float(fields[13]) for fields in records
-    }
-    store = loaded_store(tmp_path, sample)
-    assert view(store, "rejects") == []
-    assert one(store, "usage")["core_seconds"] == pytest.approx(sum(attempts.values()), abs=1e-6)
+@pytest.mark.parametrize("names", [("soge-8.1.9-wynton", "uge-8.2.0", "uge-xdmod"), ("sge-xdmod", "mixed-apel")])
+def test_other_flavors_add_up_to_slots_times_wallclock(tmp_path, names):
+    store, right = new_store(tmp_path), {}
+    for name in names:
+        ingest(store, sample := outside_sample(f"gridengine/public/{name}.accounting"), cluster=name)
+        records = [line.split(":") for line in sample.read_text().splitlines() if not line.startswith("#")]
+        right[name] = sum({(f[5], f[35], f[8], f[10]): int(f[34]) * float(f[13]) for f in records}.values())
+    usage = {row["cluster"]: row["core_seconds"] for row in view(store, "usage", by="cluster")}
+    assert (usage, view(store, "rejects")) == (pytest.approx(right, abs=1e-6), [])
     assert all(1.2e9 < run["started"] < 1.7e9 for run in view(store, "runs") if run["outcome"] != "not_started")

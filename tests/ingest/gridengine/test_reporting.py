@@ -1,5 +1,6 @@
 import pytest
 
+from tests.ingest.reading import stored_core_seconds
 from tests.support import loaded_store, one, record, view, write
 
 T = 1741593600
@@ -62,4 +63,4 @@ def test_a_bad_record_is_rejected_with_its_reason(tmp_path):
     assert len(reasons) == len(bad)
     for number, (_, reason) in enumerate(bad, 2):
         assert reason in reasons[number]
-    assert one(store, "usage")["core_seconds"] == 60
+    assert stored_core_seconds(store) == 60
