@@ -75,7 +75,9 @@ def visit(url):
 
 
 def named(text, names):
-    return {name for name in names if re.search(rf"(?<![a-z]){re.escape(name)}(?![a-z])", unescape(text))}
+    text = unescape(text)
+    present = (name for name in names if name in text)  # far quicker than a pattern that begins by looking behind
+    return {name for name in present if re.search(rf"(?<![a-z]){re.escape(name)}(?![a-z])", text)}
 
 
 def _props(node):

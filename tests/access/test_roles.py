@@ -11,7 +11,7 @@ from serfboard.access import Viewer
 from serfboard.dashboard.pages import PAGES
 from serfboard.dashboard.pages.billing.files import _TABLES
 from serfboard.errors import ForbiddenError
-from serfboard.queries.engine import query
+from serfboard.queries.engine import execute, query
 from serfboard.queries.views import VIEWS
 from serfboard.reports.billing.closing import grant_credit
 from serfboard.reports.billing.statement import Signature
@@ -79,7 +79,16 @@ def store(cell_a, tmp_path_factory):
     close(store, "2025-03")
     deliver(store, store.settings.report[0], Occasion(store.settings.calendar.period("2025-03")), lambda: LATER)
     append_audit(store.folder, "ottilie", "export", "usage.csv")
+    as_tables(store.snapshot(), "runs", "named_placements", "placements", "entries")
     return store
+
+
+def as_tables(snapshot, *names):
+    """Otherwise DuckDB plans these views anew in each of a thousand queries. They lie below the masks."""
+    for name in names:
+        execute(snapshot, f"CREATE TABLE derived.copy AS FROM derived.{name}")
+        with snapshot.cursor() as cursor:
+            cursor.execute(f"DROP VIEW derived.{name}; ALTER TABLE derived.copy RENAME TO {name}")
 
 
 @pytest.fixture(scope="module")
