@@ -66,10 +66,3 @@ class ServerSettings(Section):
     prefix: Annotated[str, PlainValidator(checked(parse_prefix))] = "/"
     query_timeout: Seconds = 120
     max_rows: PositiveInt = 10_000_000
-
-    @field_validator("query_timeout")
-    @classmethod
-    def _allows_something(cls, seconds: int) -> int:
-        if seconds < 1:
-            raise ValueError('give at least "1s"')
-        return seconds

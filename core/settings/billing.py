@@ -10,7 +10,7 @@ from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
 from serfboard.errors import UsageError, unknown_name
 from serfboard.periods import Calendar
-from serfboard.settings.values import Moment, Section, checked
+from serfboard.settings.values import Moment, Section, beside_the_file, checked
 
 Resource = Literal["core_hour", "gpu_hour", "memory_gb_hour"]
 Outcome = Literal["completed", "failed", "canceled", "timeout", "out_of_memory", "node_failure", "requeued", "unknown"]
@@ -56,8 +56,7 @@ def _payer(value: Any, info: ValidationInfo) -> str | Path:
         return text
     if "." not in text and "/" not in text:
         raise ValueError(f'{unknown_name("key", text, PAYER_KEYS)}; or name a mapping file, such as "payers.csv"')
-    folder: Path = (info.context or {}).get("folder", Path())
-    return folder / Path(text).expanduser()
+    return beside_the_file(Path(text), info)
 
 
 def _period_name(text: str) -> str:

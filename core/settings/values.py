@@ -30,9 +30,14 @@ def checked(parse: Callable[[str], Any]) -> Callable[[Any], Any]:
     return validate
 
 
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+def beside_the_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    try:
+        return folder / path.expanduser()
+    except RuntimeError:
+        raise ValueError(
+            f'"{path.parts[0]}" is the home of no user; write "~/" for your own, or a whole path'
+        ) from None
 
 
 def _iso_text(value: Any) -> str:
@@ -48,7 +53,7 @@ def _size(text: str) -> int:
     return int(float(match[1]) * 1024 ** " KMGTP".index(match[2] or " "))
 
 
-SettingsPath = Annotated[Path, AfterValidator(_beside_the_file)]
+SettingsPath = Annotated[Path, AfterValidator(beside_the_file)]
 Zone = Annotated[ZoneInfo, PlainValidator(checked(parse_zone))]
 Seconds = Annotated[int, PlainValidator(checked(parse_duration))]
 Bytes = Annotated[int, PlainValidator(checked(_size))]

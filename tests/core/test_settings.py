@@ -38,6 +38,7 @@ def test_settings_saved_on_windows_are_read(tmp_path, encoding):
         ('[[capacity]]\nhosts = "n[1-"', r"capacity\[1\].hosts: .* is not a host list"),
         ('[fairshare]\nhalf_life = "a week"', "fairshare.half_life: .* write it like"),
         ('[source]\npath = "x"', r"write \[\[source\]\]"),
+        ('store = "~no-such-user/data"', 'store: "~no-such-user" is the home of no user'),
         ("store = ", "not valid TOML"),
     ],
 )
