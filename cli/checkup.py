@@ -7,10 +7,11 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from serfboard.errors import SerfboardError
+from serfboard.errors import SerfboardError, SettingsError
 from serfboard.ingest.advice import Evidence
 from serfboard.ingest.collect import configured_collections, found_collections
 from serfboard.ingest.formats import advise
@@ -22,6 +23,9 @@ from serfboard.queries.hosts import capacity_warnings
 from serfboard.queries.selection import Selection
 from serfboard.queries.sources import coverage
 from serfboard.queries.upkeep import never_ended, plan_gaps, scheduler_evidence
+from serfboard.reports.billing.terms import configured_payers
+from serfboard.reports.scheduled.parts import check_report
+from serfboard.settings import Settings
 from serfboard.store import Snapshot, Store
 from serfboard.store.problems import posted_problems
 from serfboard.store.upkeep import damage
@@ -38,6 +42,7 @@ class Finding:
 
 
 def examine(store: Store, targets: Sequence[Target], *, collect: bool) -> Iterator[Finding]:
+    yield from _of_settings(store.settings)
     of_store = list(_of_store(store, has_sources=bool(targets)))
     yield from of_store
     sound = store.exists and not any(finding.level == "error" for finding in of_store)
@@ -62,6 +67,19 @@ def examine(store: Store, targets: Sequence[Target], *, collect: bool) -> Iterat
 
 def _evidence(snapshot: Snapshot) -> dict[str, Evidence]:
     return {cluster: Evidence(**scheduler_evidence(snapshot, cluster)) for cluster in snapshot.clusters}
+
+
+def _of_settings(settings: Settings) -> Iterator[Finding]:
+    """What would otherwise show only when a month is billed or a report falls due."""
+    for check in (partial(configured_payers, settings), *(partial(check_report, each) for each in settings.report)):
+        try:
+            check()
+        except SettingsError as error:
+            yield Finding("error", str(error))
+    for report in settings.report:
+        if (report.to or report.addresses) and not settings.mail:
+            text = f'report "{report.name}": has recipients, but no mail server is set.'
+            yield Finding("error", text, 'Add [mail] with host, port and sender = "serfboard@example.org".')
 
 
 def _of_store(store: Store, *, has_sources: bool) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from serfboard.cli.options import open_store
 from serfboard.cli.output import say
 from serfboard.cli.serve import HostOption, NoBrowserOption, PortOption, run_dashboard
 from serfboard.errors import UsageError
+from serfboard.files import make_folder
 
 _MARK = "invented-cell"
 
@@ -39,22 +40,26 @@ def demo(
     serfboard demo --store /tmp/demo --port 8060 --no-browser
     """
     from serfboard.cli.demo_books import keep_books, write_settings
+    from serfboard.dashboard.server import make_server
     from serfboard.demo.cell import write_cell
     from serfboard.ingest.load import Target
     from serfboard.ingest.options import Options
+    from serfboard.store import Store
 
     with tempfile.TemporaryDirectory(prefix="serfboard-demo-") as temporary:
         folder = store or Path(temporary)
-        cell = folder / _MARK
-        known, now = cell.exists(), int(time.time())
-        if not known and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        cell, settings, now = folder / _MARK, folder / "serfboard.toml", int(time.time())
+        if not cell.exists() and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UsageError(f"{folder}: is in use, and invented jobs must not mix with real ones; name a new folder")
+        # Nobody should wait through the simulation to learn that the port is in use.
+        make_server(open_store(folder, config) if config else Store.at(folder), host=host, port=port).close()
+        known = settings.exists()  # they are written last, so an interrupted simulation starts again
         if not known:
+            make_folder(cell)
             say("Making up three months on a cluster of 30 hosts ...")
-            cell.mkdir(parents=True)
             write_cell(cell, now=now, seed=seed)
             write_settings(folder, now)
-        opened = open_store(folder, config or folder / "serfboard.toml")
+        opened = open_store(folder, config or settings)
         load_and_report(opened, [Target(cell, Options(timezone=ZoneInfo("UTC")))])
         if not known and not config:
             say("Closing two months and making a report ...")

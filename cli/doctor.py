@@ -20,7 +20,7 @@ def doctor(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Check the store, the sources and the scheduler's settings. Each finding says how to mend it.
+    """Check the settings, the store, the sources and the scheduler. Each finding says how to mend it.
 
     Changes nothing. Exits with 1 if there is an error; warnings alone give 0.
 
@@ -29,9 +29,10 @@ def doctor(
     """
     from serfboard.cli.checkup import examine
     from serfboard.ingest.load import configured_targets
+    from serfboard.ingest.options import Options
 
     opened = open_store(store, config)
-    targets = [*named_targets(opened, paths or [], None, None), *configured_targets(opened.settings)]
+    targets = [*named_targets(opened, paths or [], Options()), *configured_targets(opened.settings)]
     levels = []
     for finding in examine(opened, targets, collect=not no_collect):
         levels.append(finding.level)

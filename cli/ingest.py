@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from serfboard.cli.following import following
-from serfboard.cli.loading import load_and_report, named_targets, totals
+from serfboard.cli.loading import filled_in, given_options, load_and_report, named_targets, totals
 from serfboard.cli.options import ConfigOption, LoadClusterOption, LoadZoneOption, StoreOption, open_store
 from serfboard.cli.output import say
 from serfboard.errors import UsageError
@@ -55,10 +54,9 @@ def ingest(
     from serfboard.ingest.load import configured_targets
 
     opened = open_store(store, config)
-    targets = named_targets(opened, paths or [], cluster, timezone, format, as_of)
+    given = given_options(opened, cluster, timezone, format, as_of)
+    targets = named_targets(opened, paths, given) if paths else filled_in(configured_targets(opened.settings), given)
     collections = [] if paths else configured_collections(opened.settings)
-    if not paths:
-        targets = [_told(target, cluster, format) for target in configured_targets(opened.settings)]
     if not (targets or collections):
         raise UsageError(
             "nothing to load; name a path, as in `serfboard ingest $SGE_ROOT/default`, or add a [[source]]"
@@ -126,10 +124,3 @@ def _forward(
         say(f"Following, and sending to {remote.url}; stop with Ctrl-C.")
         follower.stopping.wait()
     return Summary()
-
-
-def _told(target: "Target", cluster: str | None, format: str | None) -> "Target":
-    options = target.options
-    return replace(
-        target, options=replace(options, cluster=options.cluster or cluster, format=options.format or format)
-    )

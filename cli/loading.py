@@ -5,8 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from serfboard.cli.following import apply_retention
 from serfboard.cli.output import say
@@ -15,6 +16,7 @@ from serfboard.words import counted
 if TYPE_CHECKING:
     from serfboard.ingest.collect import Collection
     from serfboard.ingest.load import Progress, Summary, Target
+    from serfboard.ingest.options import Options
     from serfboard.store import Store
     from serfboard.store.manifest import Counts
 
@@ -22,28 +24,36 @@ _REJECTS_SHOWN = 5
 _PROGRESS_SECONDS = 5
 
 
-def named_targets(
-    store: "Store",
-    paths: Sequence[Path],
-    cluster: str | None,
-    timezone: str | None,
-    format: str | None = None,
-    as_of: str | None = None,
-) -> list["Target"]:
-    """A path within a configured source keeps that source's settings, unless the command says otherwise."""
-    from serfboard.ingest.load import Target, configured_targets
+def given_options(
+    store: "Store", cluster: str | None, timezone: str | None, format: str | None = None, as_of: str | None = None
+) -> "Options":
     from serfboard.ingest.options import Options
     from serfboard.periods import Calendar, parse_zone
 
     zone = parse_zone(timezone) if timezone else None
     moment = Calendar(zone or store.settings.timezone).moment(as_of) if as_of else None
-    said: dict[str, Any] = {"cluster": cluster, "format": format, "timezone": zone, "as_of": moment}
+    return Options(cluster=cluster, format=format, timezone=zone, as_of=moment)
+
+
+def named_targets(store: "Store", paths: Sequence[Path], given: "Options") -> list["Target"]:
+    """A path within a configured source keeps that source's settings, unless the command says otherwise."""
+    from serfboard.ingest.load import Target, configured_targets
+    from serfboard.ingest.options import Options
+
     targets = []
     for path in paths:
         around = (t.options for t in configured_targets(store.settings) if path.absolute().is_relative_to(t.path))
-        options = vars(next(around, Options())) | {name: value for name, value in said.items() if value}
-        targets.append(Target(path, Options(**options)))
+        targets.append(Target(path, _over(given, next(around, Options()))))
     return targets
+
+
+def filled_in(configured: Sequence["Target"], given: "Options") -> list["Target"]:
+    """The command's options fill in what the sources' settings leave open."""
+    return [replace(target, options=_over(target.options, given)) for target in configured]
+
+
+def _over(first: "Options", otherwise: "Options") -> "Options":
+    return replace(otherwise, **{name: value for name, value in vars(first).items() if value})
 
 
 def load_and_report(store: "Store", targets: Sequence["Target"], collections: Sequence["Collection"] = ()) -> "Summary":

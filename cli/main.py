@@ -13,6 +13,7 @@ from serfboard.cli import audit, bill, demo, doctor, export, ingest, report, ser
 from serfboard.cli.leaving import leaving_cleanly
 from serfboard.cli.output import say
 from serfboard.errors import SerfboardError
+from serfboard.priority import give_way
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 _COMMANDS = (demo.demo, serve.serve, ingest.ingest, export.export, export.sql, undo.forget)
@@ -52,6 +53,8 @@ def main() -> None:
     gc.set_threshold(100_000)  # at the usual 700, searching the libraries for cycles is a sixth of the start-up
     logging.basicConfig(format="serfboard: %(message)s")
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0 if _is_service() else 128 + number))
+    if sys.argv[1:2] == ["ingest"] and not _is_service():
+        give_way()
     try:
         app(prog_name="serfboard")
     except SerfboardError as error:

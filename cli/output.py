@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _BINARY = ("pdf", "xlsx", "parquet")
+_NEVER_CSV = (".pdf", ".xls", ".ods", ".html", ".tsv", ".gz", ".zip")
 
 
 def printable(message: str) -> str:
@@ -34,7 +35,12 @@ def emit(batches: Iterable["pl.DataFrame"], format: str | None, output: Path | N
 def chosen_format(format: str | None, output: Path | None, suffixes: Mapping[str, str]) -> str:
     """The one asked for; else by the file's ending; else a table on a terminal, and CSV elsewhere."""
     if output and str(output) != "-":
-        return format or next((name for name, suffix in suffixes.items() if suffix == output.suffix.lower()), "csv")
+        ending = output.suffix.lower()
+        if chosen := format or next((name for name, suffix in suffixes.items() if suffix == ending), None):
+            return chosen
+        if ending in _NEVER_CSV:
+            say(f"note: {output} gets CSV; the other endings are {', '.join(sorted({*suffixes.values()} - {'.csv'}))}")
+        return "csv"
     if format in _BINARY and sys.stdout.isatty():
         raise UsageError(f"{format} is not text; name a file with -o")
     return format or ("table" if sys.stdout.isatty() else "csv")

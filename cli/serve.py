@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 import typer
 
 from serfboard.cli.following import following
-from serfboard.cli.loading import load_and_report, named_targets
+from serfboard.cli.loading import given_options, load_and_report, named_targets
 from serfboard.cli.options import (
     ConfigOption,
     LoadClusterOption,
@@ -70,7 +70,8 @@ def serve(
     from serfboard.ingest.load import configured_targets
 
     opened = open_store(store, config)
-    targets = [*named_targets(opened, paths or [], cluster, timezone), *configured_targets(opened.settings)]
+    given = given_options(opened, cluster, timezone)
+    targets = [*named_targets(opened, paths or [], given), *configured_targets(opened.settings)]
     run_dashboard(opened, targets, host, port, browser=not no_browser, collect=not no_collect, prefix=prefix)
 
 

@@ -41,6 +41,7 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     choices = list(known)
     if not choices:
         return f'unknown {kind} "{name}"; there is none yet'
-    nearest = get_close_matches(name, choices, n=1)
-    hint = f' did you mean "{nearest[0]}"?' if nearest else ""
-    return f'unknown {kind} "{name}";{hint} Choose from: {", ".join(choices)}'
+    begun = [choice for choice in choices if choice.casefold().startswith(name.casefold())]
+    nearest = begun if name and len(begun) == 1 else get_close_matches(name, choices, n=1)
+    hint = f'; did you mean "{nearest[0]}"?' if nearest else "."
+    return f'unknown {kind} "{name}"{hint} Choose from: {", ".join(choices)}'

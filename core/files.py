@@ -68,10 +68,14 @@ def write_file(path: Path, write: Callable[[IO[bytes]], object]) -> None:
         ) from None
 
 
-def write_to_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise SerfboardError(f"{folder}: cannot be made ({error.strerror}); check the path and permissions") from None
+
+
+def write_to_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    make_folder(folder)
     for name, content in files.items():
         write_file(folder / name, methodcaller("write", content))

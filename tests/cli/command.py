@@ -1,5 +1,6 @@
 """The `serfboard` command within this process, which spares each call a second of imports."""
 
+import csv
 from typing import NamedTuple
 
 from typer.testing import CliRunner
@@ -11,6 +12,10 @@ from serfboard.errors import SerfboardError
 class Done(NamedTuple):
     stdout: str
     stderr: str
+
+    @property
+    def rows(self):
+        return list(csv.DictReader(self.stdout.splitlines()))
 
 
 def call(*arguments, status=0, **options):

@@ -12,10 +12,6 @@ from tests.support import CASES, expected, ingest, loaded_store
 CONFIG = ("--config", "serfboard.toml")
 
 
-def rows(done):
-    return list(csv.DictReader(done.stdout.splitlines()))
-
-
 def test_rate_change_and_late_record(serfboard, tmp_path):
     case, want = CASES / "rate-change-and-late-record", expected("rate-change-and-late-record")
     stated = csv.DictReader((case / "rates.csv").read_text().splitlines())
@@ -27,13 +23,13 @@ def test_rate_change_and_late_record(serfboard, tmp_path):
     assert "Check: The data of default ends on 2025-03-16 06:00" in closed.stderr
     assert f"{want['march_total']} EUR" in closed.stderr
     march = serfboard("bill", "show", "2025-03", *CONFIG)
-    assert [(row["price"], row["amount"]) for row in rows(march)] == [("0.02", "0.80"), ("0.03", "1.80")]
+    assert [(row["price"], row["amount"]) for row in march.rows] == [("0.02", "0.80"), ("0.03", "1.80")]
 
     ingest(store, case / "accounting.late")
     again = serfboard("bill", "show", "2025-03/1")
     assert again.stdout == march.stdout
-    assert sum(Decimal(row["amount"]) for row in rows(again)) == Decimal(want["march_total_after_late_load"])
-    (late,) = rows(serfboard("bill", "preview", "2025-04", *CONFIG))
+    assert sum(Decimal(row["amount"]) for row in again.rows) == Decimal(want["march_total_after_late_load"])
+    (late,) = serfboard("bill", "preview", "2025-04", *CONFIG).rows
     assert (late["kind"], late["usage_period"], late["price"]) == ("adjustment", "2025-03", "0.03")
     assert late["amount"] == want["april_adjustment_for_march"]
 

@@ -1,5 +1,5 @@
-import csv
 import json
+import socket
 import subprocess
 import sys
 
@@ -10,25 +10,21 @@ from tests.support import CASES, new_store, record, write
 T = 1741593600
 
 
-def rows(done):
-    return list(csv.DictReader(done.stdout.splitlines()))
-
-
 def test_ingest_accounts_for_every_line_and_export_writes_data_alone(serfboard, cell_a, tmp_path):
     loaded = serfboard("ingest", cell_a / "accounting", "--strict")
     assert loaded.stdout == ""
     assert "266 lines (262 used, 4 blank or comments, 0 rejected)" in loaded.stderr
     assert "Nothing new" in serfboard("ingest", cell_a / "accounting").stderr
-    assert rows(serfboard("export", "usage"))[0]["core_seconds"] == "10054"
+    assert serfboard("export", "usage").rows[0]["core_seconds"] == "10054"
     serfboard("export", "qacct", "--by", "user", "--where", "project=astro", "-o", "astro.json")
     astro = json.loads((tmp_path / "astro.json").read_text())
     assert [(row["user"], row["wallclock"]) for row in astro] == [("amara", 1581), ("bodhi", 1037)]
-    assert rows(serfboard("sql", "SELECT sum(core_seconds) AS total FROM runs")) == [{"total": "10054"}]
+    assert serfboard("sql", "SELECT sum(core_seconds) AS total FROM runs").rows == [{"total": "10054"}]
 
 
 def test_strict_exits_3_naming_the_line_and_the_rest_is_loaded(serfboard):
     assert "accounting:2: job_number" in serfboard("ingest", CASES / "shifted-columns", "--strict", status=3).stderr
-    assert rows(serfboard("export", "usage"))[0]["core_hours"] == "3"
+    assert serfboard("export", "usage").rows[0]["core_hours"] == "3"
 
 
 def test_standard_input_and_configured_sources_are_loaded(serfboard, tmp_path):
@@ -36,23 +32,45 @@ def test_standard_input_and_configured_sources_are_loaded(serfboard, tmp_path):
     write(tmp_path / "etc/s.toml", '[[source]]\ncluster = "alpha"\npath = "log"\ngpu_resource = "cards"\n')
     serfboard("ingest", "--config", "etc/s.toml")
     serfboard("ingest", "-", "--cluster", "beta", input=record(2, T, T + 5))
-    usage = rows(serfboard("export", "usage", "--by", "cluster"))
+    usage = serfboard("export", "usage", "--by", "cluster").rows
     assert [(row["cluster"], row["core_seconds"], row["gpu_seconds"]) for row in usage] == [
         ("alpha", "10", "20"),
         ("beta", "5", "0"),
     ]
 
 
+def test_options_fill_in_what_a_configured_source_leaves_open(serfboard, tmp_path):
+    write(
+        tmp_path / "dump",
+        "JobID|User|NCPUS|State|Start|End\n7|amara|1|COMPLETED|2025-03-10T09:00:00|2025-03-10T10:00:00\n",
+    )
+    write(tmp_path / "s.toml", 'timezone = "UTC"\n[[source]]\ncluster = "alpha"\npath = "dump"\n')
+    serfboard("ingest", "--config", "s.toml", "--cluster", "beta", "--timezone", "Asia/Tokyo")
+    (run,) = serfboard("sql", "SELECT cluster, started FROM runs").rows
+    assert run == {"cluster": "alpha", "started": "2025-03-10T00:00:00Z"}  # Tokyo is 9 hours ahead
+
+
+def test_csv_under_the_ending_of_another_format_is_pointed_out(serfboard, tmp_path):
+    new_store(tmp_path)
+    assert "usage.pdf gets CSV" in serfboard("sql", "SELECT 1", "-o", "usage.pdf").stderr
+
+
+def test_the_demo_names_a_port_in_use_before_it_simulates(serfboard, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "the port is in use" in serfboard("demo", "--port", taken.getsockname()[1], status=1).stderr
+    assert not (tmp_path / "store").exists()
+
+
 def test_rename_and_forget_change_nothing_without_yes(serfboard, tmp_path):
     serfboard("ingest", write(tmp_path / "one", record(1, T, T + 1)), write(tmp_path / "two", record(2, T, T + 10)))
     assert "Add --yes" in serfboard("cluster", "rename", "default", "alpha").stderr
     assert "Add --yes" in serfboard("forget", "--source", "two").stderr
-    assert [(row["cluster"], row["runs"]) for row in rows(serfboard("cluster", "list"))] == [("default", "2")]
+    assert [(row["cluster"], row["runs"]) for row in serfboard("cluster", "list").rows] == [("default", "2")]
     serfboard("cluster", "rename", "default", "alpha", "--yes")
     serfboard("forget", "--source", "two", "--yes")
-    assert [(row["cluster"], row["runs"]) for row in rows(serfboard("cluster", "list"))] == [("alpha", "1")]
+    assert [(row["cluster"], row["runs"]) for row in serfboard("cluster", "list").rows] == [("alpha", "1")]
     serfboard("forget", "--cluster", "alpha", "--yes")
-    assert rows(serfboard("export", "runs")) == []
+    assert serfboard("export", "runs").rows == []
 
 
 @pytest.mark.parametrize(
@@ -62,6 +80,7 @@ def test_rename_and_forget_change_nothing_without_yes(serfboard, tmp_path):
         (["sql", "FROM runs"], 1, "there is no store here"),
         (["export", "usge"], 2, 'did you mean "usage"'),
         (["ingest", "nowhere"], 1, "nowhere: there is no such file"),
+        (["ingest", ".", "--format", "lsf"], 2, 'did you mean "lsf-acct"'),
         (["ingest"], 2, "nothing to load"),
         (["ingest", ".", "--timezone", "Mars"], 2, "unknown time zone"),
         (["forget"], 2, "either --cluster NAME or --source PATH"),

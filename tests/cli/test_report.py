@@ -46,7 +46,7 @@ def test_due_loads_the_sources_and_fails_until_the_mail_is_out(serfboard, site, 
     assert "--send sends it again" in serfboard("report", "run", "monthly", *CONFIG).stderr
     serfboard("report", "run", "monthly", "--send", *CONFIG)
     assert post.recipients == ["finance@example.org"] * 2
-    listed = csv.DictReader(serfboard("report", "list", *CONFIG).stdout.splitlines())
+    listed = serfboard("report", "list", *CONFIG).rows
     assert [row["state"] for row in listed] == ["next", "sent", "sent"]
 
 
