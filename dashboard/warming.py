@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 
 from serfboard.errors import SerfboardError
+from serfboard.priority import give_way
 from serfboard.store import Snapshot, Store
 
 LARGE_ROWS = 500_000
@@ -44,11 +45,12 @@ class Warming:
     def _warm(self, snapshot: Snapshot) -> None:
         began = time.monotonic()
         try:
-            self._prepare(snapshot)
-        except SerfboardError:
-            pass  # the pages will say it
-        except Exception:
-            log.exception("cannot prepare the pages")
+            snapshot.renew_threads()  # DuckDB starts here, and so its readers of files keep this thread's priority
+            # A thread cannot take its priority back, so the work gets one of its own.
+            worker = threading.Thread(target=self._work, args=(snapshot,), name="preparing", daemon=True)
+            worker.start()
+            worker.join()
+            snapshot.renew_threads()
         finally:
             if self._shown is None or self._shown.version <= snapshot.version:
                 self._shown, before = snapshot, self._shown
@@ -57,6 +59,17 @@ class Warming:
             self._prepared = snapshot
             self._not_before = time.monotonic() + REST * (time.monotonic() - began)
             self._busy.release()
+
+    def _work(self, snapshot: Snapshot) -> None:
+        try:
+            if self._shown is not snapshot:  # or else pages wait for this very work
+                give_way()
+                snapshot.renew_threads()
+            self._prepare(snapshot)
+        except SerfboardError:
+            pass  # the pages will say it
+        except Exception:
+            log.exception("cannot prepare the pages")
 
 
 def _is_large(snapshot: Snapshot) -> bool:

@@ -15,7 +15,7 @@ from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Counts, Cursor, Source
 from serfboard.text import clean_lines, from_utf16
 
-CHUNK_BYTES = 26 << 20
+CHUNK_BYTES = 24 << 20
 """Each megabyte adds about ten to the memory that a load needs, and saves it half a percent of its time."""
 LARGEST_PIECE = 256 << 20
 """Of what must be read in one go: a line, a cycle or a listing."""

@@ -27,6 +27,7 @@ _SQL_TYPES: dict[pl.DataType, str] = {
 }
 # The system keeps files in memory by itself, and gives that memory back.
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "enable_external_file_cache": False}
+_ALONE: dict[str, Any] = {"threads": 1, "async_threads": 0}
 _publishing = threading.Lock()
 _VISIBLE = {name: table for name, table in TABLES.items() if name not in PRIVATE_TABLES}
 _INTERNAL = ("key_time", "key_text", "rank", "fullness", "digest")
@@ -50,8 +51,9 @@ class _Submitted:
         return self._result.arrow_capsule()
 
 
-def connect() -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(config=_CONFIG)
+def connect(*, alone: bool = False) -> duckdb.DuckDBPyConnection:
+    """If `alone`, it has no threads of its own. On little data those finish no sooner, and cost a quarter more."""
+    connection = duckdb.connect(config=_CONFIG | _ALONE if alone else _CONFIG)
     connection.execute("SET GLOBAL parquet_metadata_cache = true; SET enable_progress_bar = false")
     return connection
 
@@ -110,7 +112,7 @@ def publish_catalog(folder: Path, manifest: Manifest) -> None:
 @cache
 def _publisher() -> duckdb.DuckDBPyConnection:
     """Kept, because starting DuckDB takes a third of a small commit's time. It must not remember the parts."""
-    return duckdb.connect(config=_CONFIG)
+    return duckdb.connect(config=_CONFIG | _ALONE)
 
 
 def literal(text: str) -> str:

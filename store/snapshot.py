@@ -130,6 +130,11 @@ class Snapshot:
                 cursor.register(name, ArrowStream(frame))
             yield cursor
 
+    def renew_threads(self) -> None:
+        """DuckDB's workers have the priority of the thread that started them. This makes that the caller's."""
+        with self.cursor() as cursor:
+            cursor.execute("SET threads = 1; RESET threads")
+
     def open_table(self, name: str) -> None:
         """Tables are opened as they are needed, since opening them all takes longer than most queries."""
 
@@ -165,12 +170,10 @@ class Snapshot:
                 raise UsageError(f"{error}\nSHOW TABLES lists the tables, and DESCRIBE runs its columns") from None
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
-        connection = connect()
+        connection = connect(alone=self.is_small)
         spill = _spill_folder() / secrets.token_hex(8)
         spill.parent.mkdir(0o700, exist_ok=True)  # a cleaner may have removed it
         connection.execute(f"SET temp_directory = {literal(str(spill))}; CREATE SCHEMA stored")
-        if self.is_small:  # more threads finish no sooner, and take a fifth more of the processor
-            connection.execute("SET threads = 1")
         return connection
 
     def _reaching(self, reach: Reach) -> str:

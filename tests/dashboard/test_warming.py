@@ -1,4 +1,7 @@
+import os
 import threading
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +29,21 @@ def test_pages_show_the_commit_before_until_the_latest_is_prepared(held):
     assert (pages.snapshot().rows("runs"), pages.is_behind) == (1, True)
     go.set()
     eventually(lambda: pages.snapshot().rows("runs") == 2 and not pages.is_behind)
+
+
+def priorities():
+    for task in Path("/proc/self/task").iterdir():
+        with suppress(ProcessLookupError):  # it has just ended
+            yield os.getpriority(os.PRIO_PROCESS, int(task.name))
+
+
+def test_preparing_gives_way_to_pages_and_leaves_no_slow_thread_behind(held):
+    _, pages, go = held
+    usual = os.nice(0)
+    pages.snapshot()
+    eventually(lambda: max(priorities()) > usual)
+    go.set()
+    eventually(lambda: not pages.is_behind and max(priorities()) == usual)
 
 
 def test_an_entry_in_the_books_shows_at_once(held):
