@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.generate import FIRST_END, HOSTS, PROGRAMS, _jobs
+from benchmarks.columns import numbered
+from benchmarks.generate import FIRST_END, HOSTS, PROGRAMS, random_jobs
 from benchmarks.timing import HEADER, SERFBOARD, Timing, median_run, timed
+from serfboard.periods import DAY
 
-DAY = 86400
 CORES_PER_HOST = 32
 JOBS_PER_DAY = 15_000
 
@@ -38,7 +39,7 @@ def varied_jobs(days: int, seed: int = 1) -> pl.DataFrame:
     """One row per job or array task, in the order in which they end."""
     rng, each_day, submitted = np.random.default_rng(seed), [], 0
     for first in range(FIRST_END, FIRST_END + days * DAY, DAY):
-        each_day.append(_jobs(rng, JOBS_PER_DAY, submitted, first, first + DAY))
+        each_day.append(random_jobs(rng, JOBS_PER_DAY, submitted, first, first + DAY))
         submitted += each_day[-1]["job"].n_unique()
     jobs = pl.concat(each_day).sort("end", maintain_order=True)
     slots, wallclock, limit = pl.col("slots"), pl.col("wallclock"), pl.col("limit")
@@ -56,14 +57,6 @@ def varied_jobs(days: int, seed: int = 1) -> pl.DataFrame:
         cpu=(wallclock * slots * pl.Series(rng.uniform(0.5, 1, jobs.height))).cast(pl.Int64),
         used_kib=(pl.col("memory_gib") * slots * 2**20 * pl.Series(rng.random(jobs.height))).cast(pl.Int64),
     )
-
-
-def numbered(prefix: str, number: pl.Expr, digits: int) -> pl.Expr:
-    return prefix + number.cast(pl.String).str.zfill(digits)
-
-
-def clock(seconds: pl.Expr) -> pl.Expr:
-    return numbered("", seconds // 3600, 2) + numbered(":", seconds // 60 % 60, 2) + numbered(":", seconds % 60, 2)
 
 
 def true_core_seconds(jobs: pl.DataFrame) -> dict[str, int]:

@@ -15,6 +15,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -73,7 +74,7 @@ class Trial:
             append(self.logs / "schedule", cycle_lines(self.jobs))
             append(self.logs / "accounting", line[40:])
 
-    def check(self, ask) -> None:
+    def check(self, ask: Callable[[], str]) -> None:
         while not self.stop.wait(0.5):
             try:
                 if not is_consistent(answer := ask()):
@@ -136,7 +137,7 @@ def writer(folder: Path) -> None:
         load(store, [folder / "logs"])
 
 
-def cpu_milliseconds(work) -> float:
+def cpu_milliseconds(work: Callable[[], object]) -> float:
     began = time.process_time()
     work()
     return (time.process_time() - began) * 1000

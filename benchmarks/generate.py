@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.columns import numbered, when
+
 HEADER = b"# Version: 8.1.9\n# \n# DO NOT MODIFY THIS FILE MANUALLY!\n# \n"
 FIRST_END = 1_672_531_200  # 1 January 2023
 SPAN_SECONDS = 3 * 365 * 86400
@@ -61,7 +63,7 @@ def write_accounting(
         for first in range(0, jobs, CHUNK_JOBS):
             last = min(jobs, first + CHUNK_JOBS)
             ends = (first_end + span * first // jobs, first_end + span * last // jobs)
-            chunk = _jobs(rng, last - first, submitted, *ends)
+            chunk = random_jobs(rng, last - first, submitted, *ends)
             chunk = chunk.with_columns(user=names.gather(chunk["user"]))
             submitted += chunk["job"].n_unique()
             chunk = pl.concat([_pe_tasks(chunk), chunk]).sort("end", maintain_order=True)
@@ -80,7 +82,9 @@ def write_accounting(
     return Totals(jobs, records, *(dict(sorted(sums.items())) for sums in (core_seconds, wallclock, qacct_wallclock)))
 
 
-def _jobs(rng: np.random.Generator, count: int, submitted_before: int, first_end: int, last_end: int) -> pl.DataFrame:
+def random_jobs(
+    rng: np.random.Generator, count: int, submitted_before: int, first_end: int, last_end: int
+) -> pl.DataFrame:
     """One row per task. The tasks of an array share their request and submission, and end close together."""
     sizes = np.where(rng.random(count) < 0.02, rng.lognormal(3.2, 1.1, count).clip(2, 2000), 1).astype(np.int64)
     job = np.repeat(np.arange(count), sizes)[:count]
@@ -144,7 +148,7 @@ def _pe_tasks(jobs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _name(prefix: str, column: str, digits: int) -> pl.Expr:
-    return (prefix + pl.col(column).cast(pl.String).str.zfill(digits)).alias(column)
+    return numbered(prefix, pl.col(column), digits).alias(column)
 
 
 def _fields(records: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
@@ -156,10 +160,6 @@ def _fields(records: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
 
     def whole(scale: pl.Expr) -> pl.Expr:
         return noise(scale).cast(pl.Int64)
-
-    def when(condition: pl.Expr, text: pl.Expr | str, otherwise: pl.Expr | str = "") -> pl.Expr:
-        chosen, other = (pl.lit(value) if isinstance(value, str) else value for value in (text, otherwise))
-        return pl.when(condition).then(chosen).otherwise(other)
 
     cores = pl.when(slots > 32, pl.col("job") % 2 == 0).then(32).otherwise(slots)
     records = records.with_columns(

@@ -21,9 +21,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.columns import numbered
 from benchmarks.generate import FIRST_END, HOSTS, LAST_JOB_NUMBER, LIMIT_HOURS, SPAN_SECONDS
+from serfboard.periods import DAY
 
-DAY = 86400
 END = FIRST_END + SPAN_SECONDS
 """Where the accounting file ends."""
 HOST_CORES = 32
@@ -183,7 +184,7 @@ def _texts(blocks: pl.DataFrame) -> pl.Series:
     """A line for the parallel environment, and on each host one for slots, one for memory and one for the queue."""
     slots = pl.col("slots")
     head = pl.format("{}:{}:{}:{}:{}:", "job", "task", "state", "start", pl.col("limit") + _OFFSET)
-    host = "node" + ((pl.col("host") + pl.col("part")) % HOSTS).cast(pl.String).str.zfill(4)
+    host = numbered("node", (pl.col("host") + pl.col("part")) % HOSTS, 4)
     cores = slots.clip(upper_bound=HOST_CORES)
     environment = pl.when(slots > HOST_CORES).then(pl.lit("mpi")).otherwise(pl.lit("smp"))
     parallel = pl.format("{}P:{}:slots:{}.000000\n", "head", environment, slots)

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks import beside
-from benchmarks.beside import clock, numbered
+from benchmarks.columns import clock, numbered
 from benchmarks.generate import FIRST_END
 from benchmarks.timing import timed
 

@@ -14,8 +14,9 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks import beside
-from benchmarks.beside import clock, numbered
+from benchmarks.columns import clock, numbered, when
 from benchmarks.timing import timed
+from serfboard.periods import DAY
 
 DELIMITER = ";|;"
 
@@ -31,12 +32,8 @@ def write_dump(path: Path, jobs: pl.DataFrame, fields: list[str]) -> int:
     slots, nodes, task, started, wallclock = map(pl.col, ("slots", "nodes", "task", "started", "wallclock"))
     jobs = jobs.sort("job", "task").with_row_index("raw", 1)
 
-    def when(condition: pl.Expr, text: pl.Expr | str, otherwise: pl.Expr | str = "") -> pl.Expr:
-        chosen, other = (pl.lit(value) if isinstance(value, str) else value for value in (text, otherwise))
-        return pl.when(condition).then(chosen).otherwise(other)
-
     def span(seconds: pl.Expr) -> pl.Expr:
-        return when(seconds >= beside.DAY, pl.format("{}-", seconds // beside.DAY)) + clock(seconds % beside.DAY)
+        return when(seconds >= DAY, pl.format("{}-", seconds // DAY)) + clock(seconds % DAY)
 
     def stamp(name: str) -> pl.Expr:
         return pl.from_epoch(name).dt.strftime("%Y-%m-%dT%H:%M:%S")

@@ -23,17 +23,19 @@ from urllib.request import Request, urlopen
 import numpy as np
 from playwright.sync_api import sync_playwright
 
+from benchmarks.beside import check
 from benchmarks.generate import FIRST_END, SPAN_SECONDS, write_accounting
 from benchmarks.site import build_site
-from benchmarks.timing import SERFBOARD, compile_sources
+from benchmarks.timing import SERFBOARD, compile_sources, timed
 from serfboard.queries.views import VIEWS
 from tests.dashboard.browsing import Tab
-from tests.support import eventually, running, served_at
+from tests.support import eventually, record, running, served_at, write
 
 PAGES = ("", "schedule", "reservations", "fairshare", "nodes", "jobs", "usage", "billing", "reports", "data")
 MONTHS = ("2023-04", "2023-11", "2024-06", "2025-02", "2025-09", "2025-12")
 PEOPLE, PAUSE_SECONDS = 20, 10
 _END = FIRST_END + SPAN_SECONDS
+_OWN_FILES = shutil.ignore_patterns("lock", "audit.jsonl")
 _LISTS = ("runs", "timeline", "allocations")
 """These have a row for each run, and so are asked for a day."""
 
@@ -75,12 +77,16 @@ def row(title: str, seconds: list[float]) -> None:
     print(f"| {title} | {len(seconds)} | {median:.0f} | {slow:.0f} |", flush=True)
 
 
+def wait_until_ready(url: str) -> None:
+    eventually(lambda: not json.loads(fetch(f"{url}_status")[1])["behind"], 3600)
+
+
 @contextmanager
 def serving(folder: Path) -> Iterator[str]:
     began = time.perf_counter()
     with running("serve", "--config", folder / "serfboard.toml", "--port", "0", "--no-browser") as server:
         url = served_at(server)
-        eventually(lambda: not json.loads(fetch(f"{url}_status")[1])["behind"], 3600)
+        wait_until_ready(url)
         print(f"\nThe server was ready after {time.perf_counter() - began:.0f} s.\n")
         print("| | requests | median ms | 95th percentile ms |\n|---|---|---|---|", flush=True)
         yield url
@@ -126,12 +132,28 @@ def time_browser(url: str) -> None:
     row("A month's pages, drawn in Chromium", seconds)
 
 
+@contextmanager
+def copy_of(folder: Path) -> Iterator[Path]:
+    """A site to write to. Parts never change, so the two can share their files."""
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        shutil.copytree(folder / "store", Path(name, "store"), copy_function=os.link, ignore=_OWN_FILES)
+        shutil.copy(folder / "serfboard.toml", name)
+        yield Path(name)
+
+
+def time_commit(folder: Path) -> None:
+    """The server holds two commits meanwhile, so this is when it needs most memory."""
+    with copy_of(folder) as copy, serving(copy) as url:
+        log = write(copy / "late", record(1, _END, _END + 1))
+        timed([SERFBOARD, "ingest", log, "--config", copy / "serfboard.toml"])
+        began = time.perf_counter()
+        wait_until_ready(url)
+        row("A new record, until pages show it", [time.perf_counter() - began])
+
+
 def time_crowd(folder: Path, jobs: int) -> None:
     """Each person opens a page, mostly as it first shows, and reads it for some seconds."""
-    with tempfile.TemporaryDirectory(dir=folder) as name:
-        copy = Path(name)
-        shutil.copytree(folder / "store", copy / "store", copy_function=os.link, ignore=shutil.ignore_patterns("lock"))
-        shutil.copy(folder / "serfboard.toml", copy)
+    with copy_of(folder) as copy:
         write_accounting(copy / "older", jobs, seed=99, first_end=FIRST_END - 10 * SPAN_SECONDS)
         with serving(copy) as url:
             command = [SERFBOARD, "ingest", copy / "older", "--config", copy / "serfboard.toml"]
@@ -171,13 +193,10 @@ def main() -> None:
                 time_views(url)
                 time_browser(url)
             usage = json.loads(fetch(f"{url}api/v1/usage.json?by=user&measures=core_seconds")[1])
-        if {one["user"]: one["core_seconds"] for one in usage if one["core_seconds"]} != {
-            u: s for u, s in truth.items() if s
-        }:
-            sys.exit("The core-seconds differ from those that were generated.")
+        check(truth, serfboard={one["user"]: one["core_seconds"] for one in usage})
+        time_commit(folder)
         if not arguments.months_only:
             time_crowd(folder, jobs // 2)
-    print("\nAnswers are right.")
 
 
 if __name__ == "__main__":
