@@ -1,6 +1,8 @@
 """Writes frames as files, a batch at a time, so that any number of rows fits in bounded memory."""
 
 import json
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -81,7 +83,13 @@ def _write_parquet(batches: Batches, out: IO[bytes]) -> None:
         except SerfboardError as error:  # Polars would wrap it in one of its own
             refusals.append(error)
 
-    register_io_source(source, schema=first.schema).sink_parquet(out, row_group_size=100_000)
+    try:
+        register_io_source(source, schema=first.schema).sink_parquet(out, row_group_size=100_000)
+    except (pl.exceptions.ComputeError, OSError) as error:
+        # Polars gives a full disk or a closed pipe only as text.
+        if code := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from None
+        raise
     if refusals:
         raise refusals[0]
 

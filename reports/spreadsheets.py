@@ -1,5 +1,7 @@
 """Output for spreadsheets, in which no user's text can become a formula or lose its leading zeros."""
 
+import shutil
+import tempfile
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import IO, Any
@@ -22,10 +24,14 @@ def write_workbook(sheets: Mapping[str, Iterable[pl.DataFrame]], out: IO[bytes])
     """The same rows give the same bytes."""
     import xlsxwriter  # 50 ms that the other formats do not need
 
-    with xlsxwriter.Workbook(out, {"constant_memory": True, "use_zip64": True, "remove_timezone": True}) as book:
-        book.set_properties({"created": datetime(2000, 1, 1, tzinfo=UTC)})
-        for title, batches in sheets.items():
-            _write_sheets(book, title, batches)
+    # XlsxWriter hides a failure of its file in an error of its own, and fails once more when it is collected.
+    with tempfile.TemporaryFile() as whole:
+        with xlsxwriter.Workbook(whole, {"constant_memory": True, "use_zip64": True, "remove_timezone": True}) as book:
+            book.set_properties({"created": datetime(2000, 1, 1, tzinfo=UTC)})
+            for title, batches in sheets.items():
+                _write_sheets(book, title, batches)
+        whole.seek(0)
+        shutil.copyfileobj(whole, out)
 
 
 def _write_sheets(book: Any, title: str, batches: Iterable[pl.DataFrame]) -> None:

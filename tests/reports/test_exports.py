@@ -3,11 +3,13 @@ import io
 import json
 import re
 from datetime import UTC, datetime
+from pathlib import Path
 
 import openpyxl
 import polars as pl
 import pytest
 
+from serfboard.errors import SerfboardError
 from serfboard.files import write_file
 from serfboard.queries.selection import Selection
 from serfboard.queries.views import VIEWS
@@ -110,6 +112,13 @@ def test_an_export_that_fails_leaves_the_old_file(tmp_path, runs):
     with pytest.raises(KeyboardInterrupt):
         write_file(tmp_path / "usage.csv", lambda out: write_export(failing(), "csv", out))
     assert [path.read_text() for path in tmp_path.iterdir()] == ["last month"]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_full_disk_is_named_in_every_format(format):
+    frame = pl.DataFrame({"n": range(2000)})
+    with pytest.raises(SerfboardError, match="No space left on device"):
+        write_file(Path("/dev/full"), lambda out: write_export([frame], format, out))
 
 
 def test_a_table_shows_control_characters_as_marks():
