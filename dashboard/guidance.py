@@ -141,8 +141,8 @@ def no_data(visit: Visit) -> Node:
 
 
 def none_or_unknown(visit: Visit, name: str, title: str) -> Node:
-    """For an empty list, which without this input says nothing."""
-    return blank("Unknown", INPUTS[name].lack) if lacks(visit, name) else blank(title)
+    """For an empty list, which without this input says nothing. The page's notice tells how to get it."""
+    return blank(f"Unknown without {INPUTS[name].title.lower()}") if lacks(visit, name) else blank(title)
 
 
 def not_set(title: str, how: str, example: str) -> Node:

@@ -61,7 +61,7 @@ def numbered_moves(moves: pl.DataFrame) -> dict[int, Row]:
 def moved(seconds: int | None) -> Node:
     """For a table: how far a start lies from its first promise."""
     if not seconds:
-        return span("muted", "–")
+        return span("muted", number(seconds))
     return span("text-warn" if seconds > 0 else "text-ok", ("+" if seconds > 0 else "−") + duration(abs(seconds)))
 
 

@@ -111,7 +111,7 @@ def _bar(visit: Visit, page: Page, content: Content) -> list[Node]:
         cluster_chooser(visit),
         period_chooser(visit, content.period) if page.has_period and not content.timeless else None,
         _search(visit) if visit.span else None,
-        span("muted latest", visit.clock.full(visit.now), title="The last logged event") if visit.span else None,
+        span("muted latest", visit.ending, title="The last logged event") if visit.span else None,
         link(text, visit.to("data"), f"tag {tone}", id="freshness", **attributes(data_cluster=visit.cluster or "")),
     ]
 

@@ -21,6 +21,8 @@ class Column:
     cell: Callable[[Row], Node]
     classes: str = ""
     """`number` aligns to the right, `wide` takes the spare room, `prose` may wrap."""
+    optional: bool = False
+    """Whether it is left out where no row fills it."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Paging:
 
 
 def table(columns: Sequence[Column], rows: Iterable[Row], row_classes: Callable[[Row], str] = lambda row: "") -> Node:
+    rows = list(rows)
+    columns = [column for column in columns if not column.optional or any(map(column.cell, rows))]
     head = html.Tr([html.Th(column.title, className=column.classes, scope="col") for column in columns])
     body = [
         html.Tr([html.Td(column.cell(row), className=column.classes) for column in columns], className=row_classes(row))

@@ -1,5 +1,6 @@
 """One look at one page: the URL's choices, and the data as of one commit."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -141,6 +142,11 @@ class Visit:
     def clock(self) -> Clock:
         brief = 0 < self.window.end - self.window.start < HOUR
         return Clock(self.snapshot.settings.calendar, self.now, seconds=brief)
+
+    @property
+    def ending(self) -> str:
+        """When the data ends, with the year unless that is the present one."""
+        return replace(self.clock, now=int(time.time())).full(self.now)
 
     @property
     def palette(self) -> Palette:

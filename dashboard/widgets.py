@@ -7,6 +7,7 @@ from serfboard.dashboard import html
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.figures.canvas import Figure
 from serfboard.dashboard.visit import Question
+from serfboard.dashboard.words import UNKNOWN
 from serfboard.queries.views import VIEWS
 from serfboard.reports.exports import FORMATS
 
@@ -77,8 +78,9 @@ def meter(fraction: float | None, hue: str = "heat-4", classes: str = "") -> Nod
 
 
 def figure(label: Node, value: str, unit: Node = None, note: Node = None, **more: Any) -> Node:
-    """A headline number."""
-    number = box("figure-line", span("figure-value", value), span("muted", unit))
+    """A headline number. One that is unknown says so in place of its unit."""
+    look, unit = ("figure-value unknown", "unknown") if value == UNKNOWN else ("figure-value", unit)
+    number = box("figure-line", span(look, value), span("muted", unit))
     return box("figure", box("figure-label", label), number, note and box("figure-note", note), **more)
 
 

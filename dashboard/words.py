@@ -17,6 +17,7 @@ __all__ = [
     "percent",
     "shortened",
     "size",
+    "times",
 ]
 
 count = counted
@@ -32,6 +33,10 @@ def size(value: float | None) -> str:
 
 def core_hours(core_seconds: float | None) -> str:
     return number(None if core_seconds is None else core_seconds / HOUR)
+
+
+def times(ratio: float) -> str:
+    return "<0.1×" if 0 < ratio < 0.05 else f"{ratio:,.1f}×"
 
 
 def job_name(job_id: str, task_id: str | None) -> str:

@@ -96,6 +96,11 @@ def ceiling(cores: pl.DataFrame) -> float:
     return float(cores.select(pl.max_horizontal("capacity", "busy").max()).item() or 1)
 
 
+def _margin(cores: float) -> int:
+    """Pixels for the axis's longest label."""
+    return max(48, 8 + 7 * len(f"{cores:,.0f}"))
+
+
 def capacity_chart(cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, meta: Part, *, means: bool) -> Figure:
     top, height = ceiling(cores), 236
     shapes, notes = canvas.incomplete(incomplete)
@@ -117,7 +122,7 @@ def capacity_chart(cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, 
     return canvas.figure(
         stacked_parts(cores, canvas),
         height,
-        (8, 104 if means else 8, 24, 48),
+        (8, 104 if means else 8, 24, _margin(top)),
         xaxis=canvas.time_axis(),
         yaxis=canvas.axis(range=[0, top], tickvals=quarters, tickformat=","),
         shapes=shapes,
@@ -157,7 +162,7 @@ def with_backlog(chart: Figure, backlog: pl.DataFrame, cores: pl.DataFrame, step
         "layout": layout
         | {
             "height": layout["height"] + 40,
-            "margin": layout["margin"] | {"r": 104},
+            "margin": layout["margin"] | {"r": 104, "l": max(layout["margin"]["l"], _margin(most))},
             "xaxis": layout["xaxis"] | {"anchor": "y2"},
             "yaxis": layout["yaxis"] | {"domain": [0.23, 1]},
             "yaxis2": canvas.axis(domain=[0, 0.15], range=[0, most * 1.05], tickvals=[0, most], tickformat=","),

@@ -80,6 +80,7 @@ def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
     veil, warning = canvas.incomplete(schedule.incomplete)
     shapes = [*veil, *allocation.shapes, *_picked(layout, canvas)]
     shapes += [_outline(row, canvas) for row in layout.boxes.filter("selected").head(200).iter_rows(named=True)]
+    warning = [note | {"x": min(moment, window.end), "xshift": -2} for note in warning]  # clear of the moment's line
     notes = [*warning, *(note for strip, _ in strips.values() for note in strip.notes), *plates]
     if window.start <= moment <= window.end:
         upright = {"type": "line", "x0": moment, "x1": moment, "yref": "paper", "y0": 0}

@@ -90,7 +90,8 @@ def heat_map(
         .join(places, on="host", maintain_order="left")
         .group_by("row", "time", maintain_order=True)
         .agg(pl.col("not_started").sum())
-        .top_k(MOST_FAILURES, by=("not_started", "time", "row"))
+        # Among equals, a choice by time or by row would make one side of the map look healthy.
+        .top_k(MOST_FAILURES, by=("not_started", pl.struct("time", "row").hash()))
         .sort("row", "time")
     )
     around = {time: clock.full(time) for time in failed["time"].unique()}

@@ -33,6 +33,8 @@ def share_chart(history: pl.DataFrame, hue: str, top: float, canvas: Canvas) -> 
         hovermode="x",
         xaxis=canvas.time_axis(fixedrange=True, showticklabels=True),
         yaxis=canvas.axis(
-            range=[0, top], tickvals=[0, top / 2, top], ticktext=[f"{top * n * 50:g}%" for n in range(3)]
+            range=[-0.02 * top, 1.02 * top],
+            tickvals=[0, top / 2, top],
+            ticktext=[f"{top * n * 50:g}%" for n in range(3)],
         ),
     )

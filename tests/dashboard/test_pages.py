@@ -32,6 +32,8 @@ def test_with_accounting_alone_the_present_is_unknown_and_the_end_incomplete(cel
     pages = draw_all(loaded_store(tmp_path, cell_a / "accounting"))
     for part in ("busy", "held", "down", "waiting"):
         assert pages[""].text(f"now-{part}").endswith("– unknown")
+    assert "Held now – unknown" in pages["reservations"].text("held-now")
+    assert pages["reservations"].text().count("No plans are loaded") == 1
     assert "MONITOR=1" in pages["schedule"].text()
     assert "are incomplete" in pages["usage"].text()
     assert "qconf -sstree" in pages["fairshare"].text()
@@ -170,7 +172,7 @@ def test_a_crowd_is_as_strong_as_the_hosts_are_full_and_what_a_filter_keeps_stan
 
 def test_overview_and_schedule_leave_out_a_job_that_has_ended_though_the_last_plan_books_it(cell_store):
     """The last plan of the capture has 15 jobs on 43 cores. By its record, job 209 gave up its one core before."""
-    assert "Busy 42 cores · 95% 14 jobs allocated" in Drawn(cell_store, "/").text("now")
+    assert "Busy 42 cores · 95% 14 jobs running" in Drawn(cell_store, "/").text("now")
     schedule = Drawn(cell_store, "/schedule")
     assert "14 jobs running" in schedule.text()
     assert "<b>42</b> of 44 cores now" in str(schedule.find("gantt").figure["layout"]["annotations"])
@@ -180,7 +182,7 @@ def test_a_host_whose_queues_overbook_it_is_flagged(cell_store):
     """node01 has 4 slots in all.q and 2 in each of three more queues, and the scheduler booked up to 10 at once."""
     assert "node01 ran more than it has cores for" in Drawn(cell_store, "/").text("attention")
     assert "More was allocated than it has" in Drawn(cell_store, "/nodes?host=node01").text("ranking")
-    assert "More was placed on node01 than fits" in Drawn(cell_store, "/schedule").text("remarks")
+    assert "more was placed on it than fits: node01" in Drawn(cell_store, "/schedule").text("remarks")
 
 
 def test_the_data_page_shows_problems_rejects_and_unmatched_capacity(tmp_path):

@@ -86,7 +86,12 @@ def history_card(visit: Visit) -> Node:
         Column("Number", lambda row: link(row["number"], visit.address.only().changed(which(row)))),
         Column("State", lambda row: tag(row["state"].capitalize(), "bad" if row["voided"] else "ok")),
         Column("Closed", lambda row: f"{visit.clock.date(int(row['closed'].timestamp()))}, by {row['closed_by']}"),
-        Column("Note", lambda row: row["voided"] and f"Voided by {row['voided_by']}: {row['reason']}", "prose"),
+        Column(
+            "Note",
+            lambda row: row["voided"] and f"Voided by {row['voided_by']}: {row['reason']}",
+            "prose",
+            optional=True,
+        ),
         Column("Payers", lambda row: row["payers"], "number"),
         Column("Total", lambda row: money(row["total"], row["currency"]), "number"),
         Column("Statement", lambda row: file_link(visit, "PDF", "statement.pdf", **which(row)), "number"),

@@ -52,6 +52,9 @@ def _inputs(visit: Visit) -> Node:
         some = 0 < len(row["lacking"]) < len(visit.coverage)
         return tag(f"Missing in {listing(row['lacking'])}" if some else "Missing", "warn")
 
+    def how(row: Row) -> Node:
+        return None if row["present"] else spelled(cure(visit, row["name"]))
+
     rows = []
     for name, entry in INPUTS.items():
         lacking = [row["cluster"] for row in visit.coverage if not entry.present(row)]
@@ -62,14 +65,9 @@ def _inputs(visit: Visit) -> Node:
     columns = [
         Column("Input", lambda row: html.B(row["entry"].title)),
         Column("State", state),
-        Column("Gives", lambda row: row["entry"].gives),
+        Column("Gives", lambda row: row["entry"].gives, "prose"),
+        Column("How to turn it on", how, "prose", optional=True),
     ]
-    if not all(row["present"] for row in rows):
-        columns.append(
-            Column(
-                "How to turn it on", lambda row: None if row["present"] else spelled(cure(visit, row["name"])), "prose"
-            )
-        )
     return card("inputs", "What can be known", table(columns, rows), data=visit.ask_now("coverage"))
 
 

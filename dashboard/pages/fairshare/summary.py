@@ -4,8 +4,8 @@ from serfboard.dashboard import html
 from serfboard.dashboard.guidance import advice, no_data
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.fairshare.history import history_card
-from serfboard.dashboard.pages.fairshare.table import tree_card
-from serfboard.dashboard.pages.fairshare.tree import Tree, name_of, tree_of
+from serfboard.dashboard.pages.fairshare.table import MOST_OPEN, tree_card
+from serfboard.dashboard.pages.fairshare.tree import Tree, name_of, of_share, tree_of
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box
 from serfboard.dashboard.words import duration, percent
@@ -21,7 +21,8 @@ def render(visit: Visit) -> Content:
     notices = advice(visit, *([] if targets else ["shares"]), *([] if nodes and nodes[0]["usage"] else ["records"]))
     if len(nodes) < 2:
         return Content([*notices, box("card", blank("No usage or shares are known"))])
-    if not targets and all(node["depth"] <= 1 for node in nodes):  # no tree gives an order, so usage does
+    # Where no tree gives an order, or the list is too long to read through, usage gives one.
+    if (not targets or len(nodes) > MOST_OPEN) and all(node["depth"] <= 1 for node in nodes):
         nodes[1:] = sorted(nodes[1:], key=lambda node: -(node["actual"] or 0))
     tree = tree_of(visit, nodes)
     body = [*notices, tree_card(visit, tree, question), history_card(visit, tree), _footnotes(visit, nodes[0], targets)]
@@ -34,8 +35,8 @@ def _lead(tree: Tree) -> str:
     if not groups:
         return ""
     low, high = (extreme(groups, key=lambda node: node["ratio"]) for extreme in (min, max))
-    sentences = [f"{name_of(high)} has used {high['ratio']:.1f}× its share."] * (high["verdict"] == "over")
-    sentences += [f"{name_of(low)} has had {low['ratio']:.1f}× its share."] * (low["verdict"] == "under")
+    sentences = [f"{name_of(high)} has used {of_share(high)}."] * (high["verdict"] == "over")
+    sentences += [f"{name_of(low)} has had {of_share(low)}."] * (low["verdict"] == "under")
     return " ".join(sentences) or f"Every group is within {percent(ON_TARGET)} of its share."
 
 

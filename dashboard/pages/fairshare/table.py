@@ -1,7 +1,16 @@
 """The share tree as a table: each node's target against its use."""
 
 from serfboard.dashboard.guidance import lacks
-from serfboard.dashboard.pages.fairshare.tree import Tree, headings_of, name_of, origin_tag, parent_of, round_up
+from serfboard.dashboard.pages.fairshare.tree import (
+    Tree,
+    headings_of,
+    name_of,
+    of_share,
+    origin_tag,
+    parent_of,
+    round_up,
+    whose,
+)
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.tables import Column, Paging, paged
 from serfboard.dashboard.visit import Question, Row, Visit
@@ -12,20 +21,23 @@ from serfboard.queries.keys import RUN_KEYS
 
 VERDICTS = {"over": ("▲ Over", "warn"), "under": ("▼ Under", "accent"), "on_target": ("On target", "plain")}
 _BOUNDS = {"floor": "≥ ", "ceiling": "≤ "}
-_MOST_OPEN = 80
+MOST_OPEN, _PAGE_ROWS = 80, 25
+"""A larger tree comes in pages, or the history would lie far below it."""
 
 
 def tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
-    here, paging = visit.address, Paging(visit.address, 200)
+    here, small = visit.address, len(tree.nodes) <= MOST_OPEN
+    paging = Paging(here, MOST_OPEN if small else _PAGE_ROWS)
     parents = {parent_of(node["path"]) for node in tree.nodes[1:]} - {"/"}
     # A small tree opens whole, a large one folded; `fold` lists the nodes that differ from that.
     flipped = set(here.values("fold"))
-    folded = parents & flipped if len(tree.nodes) <= _MOST_OPEN else parents - flipped
-    if len(tree.nodes) <= _MOST_OPEN and "user" in headings_of(tree.nodes)[:-1]:  # or they push the groups out of sight
+    folded = parents & flipped if small else parents - flipped
+    if small and "user" in headings_of(tree.nodes)[:-1]:  # or they push the groups out of sight
         folded ^= {"/user"}
     hidden = tuple(f"{path}/" for path in folded)
     rows = [node for node in tree.nodes[1:] if not node["path"].startswith(hidden)]
     top = round_up(max(max(node["actual"] or 0, node["target"] or 0) for node in rows))
+    digits = 2 if any(0 < (node["target"] or 0) < 0.01 for node in rows) else 1
     waiting = _figures(visit, tree, "waiting", "jobs") if visit.ask("waiting").row["origin"] else {}
     used = {} if lacks(visit, "records") else _figures(visit, tree, "usage", "core_hours", measures="core_hours")
 
@@ -33,7 +45,7 @@ def tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
         path = node["path"]
         label = link(shortened(name_of(node), 40), here.changed(node=path), "name", title="Show its history")
         look = ("right", "Unfold") if path in folded else ("down", "Fold")
-        toggle = icon_link(*look, here.changed(fold=sorted(flipped ^ {path}), page=None), "indent")
+        toggle = icon_link(*look, here.changed(fold=sorted(flipped ^ {path})), "indent")
         mark = dot(tree.hue(path)) if path in tree.hues or node["depth"] == 1 else None
         indent = {"paddingLeft": f"{(node['depth'] - 1) * 18}px"}
         return span("node", toggle if path in parents else span("indent"), mark, label, style=indent)
@@ -46,8 +58,8 @@ def tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
     scale = span("scale", *(span("", f"{top * n * 25:g}%") for n in range(5)))
     columns = [
         Column("Group and user", name),
-        Column("Target", lambda node: _BOUNDS.get(node["bound"], "") + percent(node["target"], 1), "number"),
-        Column("Actual", lambda node: percent(node["actual"], 1), "number actual"),
+        Column("Target", lambda node: _BOUNDS.get(node["bound"], "") + percent(node["target"], digits), "number"),
+        Column("Actual", lambda node: percent(node["actual"], digits), "number actual"),
         Column(scale, bullet, "bullets"),
         Column("Core-hours in period", lambda node: number(used.get(node["path"])), "number"),
         Column("Jobs waiting", lambda node: number(waiting.get(node["path"])), "number"),
@@ -107,15 +119,13 @@ def _sums(tree: Tree, question: Question, column: str) -> dict[str, float]:
 def _reason(node: Row, waiting: float | None) -> str:
     if node["verdict"] is None:
         return ""
-    whose = "their" if node["user"] else "its"
     if node["verdict"] == "on_target" and node["bound"] and abs((node["ratio"] or 0) - 1) > ON_TARGET:
-        return f"Above {whose} floor" if node["bound"] == "floor" else f"Below {whose} ceiling"
+        return f"Above {whose(node)} floor" if node["bound"] == "floor" else f"Below {whose(node)} ceiling"
     if node["verdict"] == "on_target":
-        return f"Within {percent(ON_TARGET)} of {whose} share"
+        return f"Within {percent(ON_TARGET)} of {whose(node)} share"
     if node["ratio"] is None:
         return "Has no share"
     queue = (
         "" if waiting is None or node["verdict"] == "over" else "; has work waiting" if waiting else "; nothing waiting"
     )
-    times = "Under 0.1×" if node["ratio"] < 0.05 else f"{node['ratio']:.1f}×"
-    return f"{times} {whose} share{queue}" if node["ratio"] else f"No recent use{queue}"
+    return f"{of_share(node)}{queue}" if node["ratio"] else f"No recent use{queue}"

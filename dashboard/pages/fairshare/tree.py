@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from serfboard.dashboard.palette import OTHER, assign_hues
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, tag
+from serfboard.dashboard.words import times
 from serfboard.queries.visibility import OTHERS
 
 
@@ -30,6 +31,14 @@ def parent_of(path: str) -> str:
 
 def name_of(node: Row) -> str:
     return str(node["path"].rpartition("/")[2])
+
+
+def whose(node: Row) -> str:
+    return "their" if node["user"] else "its"
+
+
+def of_share(node: Row) -> str:
+    return f"{times(node['ratio'])} {whose(node)} share"
 
 
 def headings_of(nodes: list[Row]) -> list[str]:

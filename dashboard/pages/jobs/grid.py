@@ -1,6 +1,8 @@
 """The runs, sorted, filtered and paged by the store."""
 
-from serfboard.dashboard.guidance import no_match
+import polars as pl
+
+from serfboard.dashboard.guidance import lacks, no_match
 from serfboard.dashboard.jobs import state_tag
 from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.tables import Column, Paging, sorting, table
@@ -48,6 +50,8 @@ def grid_card(visit: Visit, question: Question, title: str = "Runs") -> Node:
     )
     body = table(order.headed(columns), runs.to_dicts()) if total else no_match(visit, "No runs match")
     about = count(total, "run") + "; gray figures are estimates" * bool(runs["estimated_core_seconds"].sum())
+    if lacks(visit, "listings") and runs.filter(pl.col("outcome").is_null(), pl.col("user").is_null()).height:
+        about += "; without job listings, a job's name and user are unknown until it ends"
     return card("runs", title, body, paging.pager(total - paging.offset, total), about=about, data=question)
 
 

@@ -114,8 +114,7 @@ def waiting_jobs_card(visit: Visit, question: Question, parameter: str = "page")
         Column("Cores each", lambda row: number(row["cores"]), "number"),
         Column("Waiting for", lambda row: duration(row["wait_seconds"]), "number"),
         Column("Promised start", promise, "number"),
+        Column("The scheduler says", lambda row: row["comment"], "prose", optional=True),
     ]
-    if frame["comment"].count():
-        columns.append(Column("The scheduler says", lambda row: row["comment"], "prose"))
     body = paged(columns, frame, paging, blank("No job waits"))
     return card("waiting-jobs", "Waiting jobs", body, about="The longest wait first", data=question)

@@ -21,8 +21,8 @@ _SORTS = {
     "runs": "Runs ended",
     "failed_starts": "Failed starts",
     "failure_rate": "Failure rate",
-    "down_core_seconds": "Down, core-h",
-    "stranded_core_seconds": "Stranded, core-h",
+    "down_core_seconds": "Core-hours down",
+    "stranded_core_seconds": "Core-hours stranded",
 }
 
 
@@ -58,7 +58,7 @@ def _headline(health: pl.DataFrame, question: Question) -> Node:
     busy, down, failed = total("busy_core_seconds"), total("down_core_seconds"), total("failed_starts")
     available = (total("capacity_core_seconds") or 0) - (down or 0)
     worst = health.sort("failed_starts", descending=True, nulls_last=True).row(0, named=True)
-    part = "all" if worst["failed_starts"] == failed else f"{worst['failed_starts']} of them"
+    part = "all" if worst["failed_starts"] == failed else f"of which {worst['failed_starts']:,}"
     unavailable = f" · {listing(out, 2)} {'is' if len(out) == 1 else 'are'} out" if out else ""
     down_hosts = count(health.filter(pl.col("down_core_seconds") > 0).height, "host")
     return box(
@@ -69,12 +69,8 @@ def _headline(health: pl.DataFrame, question: Question) -> Node:
             percent((busy or 0) / available if available else None),
             f"{core_hours(busy)} core-hours" + (", estimated sizes" if health["estimated"].any() else ""),
         ),
-        figure("Lost to down time", core_hours(down), "unknown" if down is None else f"core-hours on {down_hosts}"),
-        figure(
-            "Failed starts",
-            number(failed),
-            f"{part} on {worst['host']}" if failed else "unknown" if failed is None else None,
-        ),
+        figure("Lost to down time", core_hours(down), f"core-hours on {down_hosts}"),
+        figure("Failed starts", number(failed), f"{part} on {worst['host']}" if failed else None),
         download(question),
         id="headline",
     )
@@ -115,7 +111,7 @@ def _ranking(visit: Visit, health: pl.DataFrame, question: Question) -> Node:
         ),
         amount("down_core_seconds"),
         amount("stranded_core_seconds"),
-        Column("Note", lambda row: _note(visit, row), "prose"),
+        Column("Note", lambda row: _note(visit, row), "prose", optional=True),
     ]
     rows = paged(columns, order.apply(health.with_row_index("trouble")), Paging(visit.address, 10))
     about = "Those with most trouble first" if order.key == "trouble" and not order.descending else None

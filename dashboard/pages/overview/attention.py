@@ -7,7 +7,7 @@ from serfboard.dashboard import html
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, icon, link, span, tag
-from serfboard.dashboard.words import core_hours, count, duration, job_name, percent
+from serfboard.dashboard.words import core_hours, count, duration, job_name, percent, times
 from serfboard.queries.health import STALE_SECONDS
 
 
@@ -25,7 +25,7 @@ def attention_card(visit: Visit, most: int) -> Node:
     items = [Item("Source", "bad", "A source cannot be read", text, visit.to("data")) for text in visit.site.problems()]
     # The age of the data depends on the wall clock, which no view knows.
     if (age := time.time() - visit.now) > STALE_SECONDS and not visit.site.invented:
-        detail = f"The data ends {visit.clock.full(visit.now)}."
+        detail = f"The data ends {visit.ending}."
         items.append(Item("Stale", "warn", f"Nothing new for {duration(age - age % 60)}", detail, visit.to("data")))
     items += [_item(visit, row) for row in question.frame.iter_rows(named=True)]
     most = len(items) if visit.address.choice("attention", ("some", "all"), "some") == "all" else most
@@ -81,5 +81,5 @@ def _item(visit: Visit, row: Row) -> Item:
         title = f"{count(amount, 'line')} could not be read"
         return Item("Data", "warn", title, "The figures leave them out.", visit.to("data"))
     detail = f"It has used {percent(amount * row['detail'], 1)} against a target of {percent(row['detail'], 1)}."
-    title = f"{subject.lstrip('/')} is at {amount:.1f}× its share"
+    title = f"{subject.lstrip('/')} is at {times(amount)} its share"
     return Item("Share", "warn" if kind == "over_share" else "accent", title, detail, visit.to("fairshare"))

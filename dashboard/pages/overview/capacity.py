@@ -8,6 +8,7 @@ from serfboard.dashboard.figures.bars import reservation_title
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.capacity import PARTS, capacity_chart, mean_cores, with_backlog
 from serfboard.dashboard.guidance import advice, incomplete_since, no_data, none_or_unknown
+from serfboard.dashboard.jobs import on_hosts
 from serfboard.dashboard.links import zoom_links
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.overview.attention import attention_card
@@ -45,18 +46,18 @@ def _now(visit: Visit) -> Node:
     cores = {part: int(hosts[f"{part}_cores"].sum()) if hosts[f"{part}_cores"].count() else None for part in PARTS}
     if (visit.coverage[0]["last_cycle"] or visit.now) < visit.now - PLAN_LIFE:
         cores = dict.fromkeys(PARTS) | {"down": cores["down"]}
-    capacity = int(hosts["cores"].sum())
-    whole = max(capacity, cores["busy"] or 0, 1)
+    # The parts of an oversubscribed host add up to more than its size.
+    whole = max(int(hosts["cores"].sum()), sum(filter(None, cores.values())), 1)
 
     def part(name: str) -> Node:
         if cores[name] is None:
-            return figure(key(name, PARTS[name]), UNKNOWN, "unknown", id=f"now-{name}")
+            return figure(key(name, PARTS[name]), UNKNOWN, id=f"now-{name}")
         unit = f"{'core' if cores[name] == 1 else 'cores'} · {percent((cores[name] or 0) / whole)}"
         detail = _detail(visit, hosts, name)
         note = detail and link(detail, _explanation(visit, hosts, name))
         return figure(key(name, PARTS[name]), number(cores[name]), unit, note, id=f"now-{name}")
 
-    wanted = "unknown" if waiting["jobs"] is None else "jobs"
+    wanted = "job" if waiting["jobs"] == 1 else "jobs"
     wanted += f" · {count(waiting['cores'], 'core')}" if waiting["cores"] and not waiting["unsized_jobs"] else ""
     longest = waiting["longest_wait_seconds"] and f"Longest wait {duration(waiting['longest_wait_seconds'])}"
     queue = figure("Waiting", number(waiting["jobs"]), wanted, longest, id="now-waiting")
@@ -66,19 +67,19 @@ def _now(visit: Visit) -> Node:
     tools = box("card-tools", link("See the schedule →", visit.to("schedule")), download(question))
     return box(
         "card now",
-        box("card-head", html.P(_sentence(visit, cores, capacity, waiting["jobs"]), className="sentence"), tools),
+        box("card-head", html.P(_sentence(visit, hosts, cores, waiting["jobs"]), className="sentence"), tools),
         box("capacity-bar", *bar) if cores["busy"] is not None else None,
         box("figures", *map(part, PARTS), queue),
         id="now",
     )
 
 
-def _sentence(visit: Visit, cores: dict[str, int | None], capacity: int, waiting: int | None) -> list[Node]:
+def _sentence(visit: Visit, hosts: pl.DataFrame, cores: dict[str, int | None], waiting: int | None) -> list[Node]:
     if cores["busy"] is None:
         busy, seconds = visit.ask("utilization").row["busy_core_seconds"], visit.window.end - visit.window.start
         past = f" In this period, at least {number(busy / seconds)} cores were allocated on average." if busy else ""
         return [html.Strong("What runs now is unknown."), past]
-    unused = {name: cores[name] or 0 for name in _CAUSES}
+    capacity, unused = int(hosts["cores"].sum()), {name: cores[name] or 0 for name in _CAUSES}
     queue = f" while {count(waiting, 'job')} {'waits' if waiting == 1 else 'wait'}" if waiting else ""
     if not (total := sum(unused.values())):
         return [html.Strong(f"All {capacity:,} cores are busy{queue}.")]
@@ -88,7 +89,9 @@ def _sentence(visit: Visit, cores: dict[str, int | None], capacity: int, waiting
     head = f"{total:,} of {capacity:,} cores {'is' if total == 1 else 'are'} unused{queue}."
     starts = visit.ask_now("reservations").frame.filter(pl.col("held_cores") > 0, state="promised")["last_promise"]
     soon = f"; the next is due {visit.clock.brief(min(starts))}" if cause == "held" and len(starts) else ""
-    return [html.Strong(head), f" {amount} {'is' if unused[cause] == 1 else 'are'} {_CAUSES[cause]}{soon}."]
+    excess = hosts.select((pl.col("busy_cores") - pl.col("cores")).clip(0).sum()).item()
+    over = f" Some hosts are overfull, by {count(excess, 'core')} in all." if excess else ""
+    return [html.Strong(head), f" {amount} {'is' if unused[cause] == 1 else 'are'} {_CAUSES[cause]}{soon}.{over}"]
 
 
 def _detail(visit: Visit, hosts: pl.DataFrame, part: str) -> str | None:
@@ -97,7 +100,7 @@ def _detail(visit: Visit, hosts: pl.DataFrame, part: str) -> str | None:
         now = Selection(cluster=visit.cluster)
         booked = current_plan(visit.snapshot, now).filter(pl.col("state") != "RESERVING")
         plan = without_ended(visit.snapshot, now, booked)
-        return f"{count(plan.n_unique(['job_id', 'task_id']), 'job')} allocated"
+        return on_hosts(plan.unique(["job_id", "task_id"])["state"])
     if part == "held" and names:
         holders = visit.ask_now("reservations").frame.filter(pl.col("held_cores") > 0)["kind"].to_list()
         nouns = {"job": "job", "advance": "advance reservation"}
@@ -128,7 +131,7 @@ def _over_time(visit: Visit) -> Node:
     legend = [key(part, title) for part, title in PARTS.items() if cores[part].count()]
     about = "Cores, with the period's mean at right" if sound else "Cores; the cluster's true size is unknown"
     if sound and (unknown := [part for part in ("held", "stranded", "down") if cores[part].null_count()]):
-        about += f". Idle includes {listing(unknown)} where unknown"
+        about += f". Idle includes {' or '.join(unknown)} cores where those are unknown"
     chart = graph("capacity-chart", drawing)
     return card("capacity", "Where the capacity went", chart, about=about, tools=legend, data=question)
 

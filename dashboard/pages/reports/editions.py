@@ -67,7 +67,7 @@ def render(visit: Visit) -> Content:
         (each for each in upcoming if each.state == "next"), key=lambda e: e.occasion.due or 0, default=None
     )
     lead = f"{count(len(failed), 'report')} failed. " if failed else ""
-    lead += f"Next is {following.report.name}, on {visit.clock.full(following.occasion.due)}." if following else ""
+    lead += f"Next is “{following.report.name}”, on {visit.clock.full(following.occasion.due)}." if following else ""
     body = [*(_failure(visit, edition) for edition in failed[:5]), *_next(visit, upcoming, now), _past(visit, rows)]
     return Content(body, lead, drawer=_edition_drawer(visit, [row["edition"] for row in rows]))
 
@@ -93,7 +93,7 @@ def _next(visit: Visit, upcoming: list[Coming], now: int) -> list[Node]:
     def places(row: Row) -> str:
         report = row["report"]
         own = [f"each {report.split}'s address"] * bool(report.addresses)
-        folder = [f"the folder {report.folder.name}"] if report.folder else []
+        folder = [f"the folder “{report.folder.name}”"] if report.folder else []
         return listing([*report.to, *own, *folder]) or "this page"
 
     def schedule(row: Row) -> Node:

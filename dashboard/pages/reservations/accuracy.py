@@ -18,12 +18,10 @@ def accuracy_card(visit: Visit) -> Node:
     columns = [
         Column(_KEYS[by], lambda row: row[by] or UNKNOWN, "short"),
         Column("Jobs", lambda row: number(row["jobs"]), "number"),
-        Column("Started", _outcomes, "wide"),
+        Column("", _outcomes, "wide"),
         Column("Late", lambda row: percent(row["late"]), "number"),
         Column("Median", lambda row: _error(row["median_error_seconds"]), "number"),
-        Column(
-            "Middle 80%", lambda r: f"{_error(r['p10_error_seconds'])} to {_error(r['p90_error_seconds'])}", "number"
-        ),
+        Column("Middle 80%", _spread, "number"),
     ]
     about = (
         f"Against the {'promise' if by == 'lead' else 'first promise'}. On time is within {duration(ON_TIME_SECONDS)}."
@@ -44,6 +42,10 @@ def _outcomes(row: Row) -> Node:
         if row[name]
     ]
     return box("split", *parts)
+
+
+def _spread(row: Row) -> str:
+    return " to ".join(dict.fromkeys(_error(row[f"{edge}_error_seconds"]) for edge in ("p10", "p90")))
 
 
 def _error(seconds: float) -> str:

@@ -64,6 +64,9 @@ def jobs_card(visit: Visit) -> Node:
     def promise(row: Row) -> Node:
         return tag(*STATE_TAGS["undated"]) if row["state"] == "undated" else clock.brief(row["last_promise"])
 
+    def likely(row: Row) -> Node:
+        return (text := likely_range(row, clock)) and span("muted", text)
+
     def outcome(row: Row) -> Node:
         return clock.brief(row["started"]) if row["started"] else tag(*STATE_TAGS["dropped"])
 
@@ -72,9 +75,7 @@ def jobs_card(visit: Visit) -> Node:
         Column("User", lambda row: user_link(visit, row), "short"),
         Column("Cores", lambda row: number(row["cores"]), "number"),
         Column(ranking("Promised" if show == "current" else "Last promise", "start"), promise),
-        Column("Likely start", lambda row: span("muted", likely_range(row, clock) or UNKNOWN))
-        if show == "current"
-        else Column("Started", outcome),
+        Column("Likely start", likely, optional=True) if show == "current" else Column("Started", outcome),
         Column(ranking("Since first promise", "moved"), lambda row: moved(row["slipped_seconds"]), "number"),
         Column(ranking("Slips", "slips"), lambda row: number(row["slips"]), "number"),
         Column(ranking("Age", "age"), lambda row: duration(row["age_seconds"]), "number"),

@@ -67,7 +67,7 @@ def _headline(visit: Visit) -> Node:
             "Drain cost in this period",
             core_hours(held),
             "core-hours",
-            share or (f"Since plans begin, {visit.clock.brief(first)}" if first > visit.window.start else None),
+            share or (f"Plans begin {visit.clock.brief(first)}" if first > visit.window.start else None),
             id="held-period",
         ),
         figure(
@@ -77,10 +77,10 @@ def _headline(visit: Visit) -> Node:
             "Unless other jobs fill in" if known else None,
         ),
         figure(
-            "Started by their first promise",
+            "First promise kept",
             percent(1 - kept["late"] if kept["jobs"] else None),
             f"of {count(kept['jobs'], 'job')}" if kept["jobs"] else None,
-            f"Or at most {duration(ON_TIME_SECONDS)} after it" if kept["jobs"] else None,
+            f"At most {duration(ON_TIME_SECONDS)} late" if kept["jobs"] else None,
         ),
         box("card-tools", download(question)),
         id="headline",
@@ -109,7 +109,7 @@ def _drawer(visit: Visit) -> Node:
         "Started": job["started"] and visit.clock.full(job["started"]),
     }
     last_seen = job["since"] + max(job["age_seconds"] - 1, 0) if job["state"] == "dropped" and job["since"] else at
-    schedule = link("Show in the schedule", visit.to("schedule", job=job_id, task=task, at=last_seen), "button")
+    schedule = link("Show on the schedule", visit.to("schedule", job=job_id, task=task, at=last_seen), "button")
     page = link("Open job page", job_address(visit, job, job["started"]), "button")
     top = box("", head, job["name"] and span("muted", job["name"]), promise.headline)
     return drawer(top, box("", facts(about), box("drawer-row", page, schedule)), *promise.parts)

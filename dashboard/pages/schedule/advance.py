@@ -47,7 +47,10 @@ def reservation_drawer(visit: Visit, rows: list[Row], stretch: Stretch, clock: C
     first, moment = rows[0], stretch.moment
     start, end, number = first["start"], first["end"], first["reservation_id"]
     if start > moment:
-        state, headline = tag("Ahead", "accent"), figure("Starts", clock.brief(start), f"in {duration(start - moment)}")
+        state, headline = (
+            tag("To come", "accent"),
+            figure("Starts", clock.brief(start), f"in {duration(start - moment)}"),
+        )
     elif end is None or end > moment:
         state, headline = tag("Active", "ok"), figure("Ends", clock.brief(end), end and f"in {duration(end - moment)}")
     else:

@@ -14,6 +14,7 @@ from serfboard.dashboard.figures.gantt import Schedule, gantt
 from serfboard.dashboard.figures.labels import text_margin
 from serfboard.dashboard.guidance import advice, incomplete_since, plan_advice
 from serfboard.dashboard.host_heat import heat_card
+from serfboard.dashboard.jobs import on_hosts
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.schedule.advance import chosen_reservation, reservation_drawer
 from serfboard.dashboard.pages.schedule.comparison import Comparison, changes_card, comparison_bar, comparison_of
@@ -194,7 +195,4 @@ def _lead(visit: Visit, scene: Scene, clock: Clock) -> str:
         return ""
     unfinished = scene.bars.filter(scene.matches, pl.col("state") != "FINISHED")
     states = unfinished.unique(["job_id", "task_id", "start"])["state"]
-    running, reserving = int(states.is_in(["RUNNING", "STARTING"]).sum()), (states == "RESERVING").sum()
-    others = [f"{jobs:,} {name.lower()}" for name in ("SUSPENDED", "MIGRATING") if (jobs := (states == name).sum())]
-    parts = [f"{count(running, 'job')} running", *others, f"{reserving:,} with a reservation"]
-    return f"{', '.join(parts)}." if states.len() else ""
+    return f"{on_hosts(states)}, {(states == 'RESERVING').sum():,} with a reservation." if states.len() else ""

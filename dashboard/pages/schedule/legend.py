@@ -96,7 +96,7 @@ def _on_places(visit: Visit, schedule: Schedule) -> Iterator[tuple[str, str]]:
     elif schedule.by == "host" and schedule.resource.name == "cores" and lacks(visit, "sizes"):
         yield "Some hosts' sizes are not known.", "Their bands are as tall as the most that ran on them."
     elif over:
-        yield "Oversubscribed.", f"More was placed on {listing(over)} than fits, so the band is taller."
+        yield "Oversubscribed.", f"A band is taller where more was placed on it than fits: {listing(over, 3)}."
     if (
         schedule.by == "host"
         and bands.height > 1

@@ -60,12 +60,12 @@ def _headline(visit: Visit, choices: Choices) -> Node:
 
     def headline(name: str) -> Node:
         before = row.get(f"previous_{name}")
-        note = None if before is None else f"{scale_of(name).write(before)} in the period before"
+        note: Node = None if before is None else f"{scale_of(name).write(before)} in the period before"
         if name == "core_hours" and row["estimated_core_seconds"]:
             more = f"{core_hours(row['estimated_core_seconds'])} {'more ' * recorded}estimated"
-            note = f"{note} · {more}" if note and recorded else more
+            note = [box("", more), note] if note and recorded else more
         if not recorded:
-            return figure(MEASURES[name].title, UNKNOWN, "unknown", note if name == "core_hours" else None)
+            return figure(MEASURES[name].title, UNKNOWN, note=note if name == "core_hours" else None)
         return figure(MEASURES[name].title, scale_of(name).write(row[name]), before and change(row[name], before), note)
 
     return box("card figures", *map(headline, _HEADLINES), download(question), id="headline")
