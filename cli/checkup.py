@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -71,7 +71,8 @@ def _evidence(snapshot: Snapshot) -> dict[str, Evidence]:
 
 def _of_settings(settings: Settings) -> Iterator[Finding]:
     """What would otherwise show only when a month is billed or a report falls due."""
-    for check in (partial(configured_payers, settings), *(partial(check_report, each) for each in settings.report)):
+    checks: list[Callable[[], object]] = [partial(check_report, report) for report in settings.report]
+    for check in (partial(configured_payers, settings), *checks):
         try:
             check()
         except SettingsError as error:

@@ -112,6 +112,8 @@ def _noting_nothing(
         say("note: the store has no jobs or plans yet; load some with `serfboard ingest PATH`")
     elif period and (period.end <= span.start or period.start > span.end):
         say(f"note: nothing is known of this period; the data reaches from {iso(span.start)} to {iso(span.end)}")
+    elif selection.at is not None and selection.at < span.start:
+        say(f"note: nothing is known of this moment; the data begins at {iso(span.start)}")
     elif selection.where:
         say("note: nothing matches; check the spelling and letter case after --where")
 

@@ -110,20 +110,21 @@ def run_dashboard(
                 reports = threading.Thread(target=keep_running, args=arguments, name="reports", daemon=True)
                 reports.start()
                 cleanup.callback(reports.join, 5)  # time to note a mail that went out, or it would go again
-            say("\n".join(_greeting(server, store.settings.auth, host)))
+            say("\n".join(_greeting(server, store.settings.auth, host, invented=invented)))
             if browser and store.settings.auth.mode != "proxy":
                 _open_browser(server, cleanup)
             server.run()
 
 
-def _greeting(server: "DashboardServer", auth: "AuthSettings", host: str) -> Iterator[str]:
+def _greeting(server: "DashboardServer", auth: "AuthSettings", host: str, *, invented: bool = False) -> Iterator[str]:
     from serfboard.dashboard.sign_in import is_loopback
 
     # A secret that outlives this process must not reach a service's log.
     yield f"Serving on {server.url if auth.token_file else server.link} (stop with Ctrl-C)"
     if auth.mode == "none":
         yield "There is no sign-in: everyone logged in to this machine can look."
-        yield 'To prevent that, run `serfboard init`, or set mode = "token" under [auth] in the settings.'
+        if not invented:  # the demo does not read the settings that `init` writes
+            yield 'To prevent that, run `serfboard init`, or set mode = "token" under [auth] in the settings.'
     elif auth.mode == "proxy":
         yield "Only requests that come through your web server are answered."
     elif auth.token_file:

@@ -18,6 +18,7 @@ def store(tmp_path_factory):
     ("arguments", "note"),
     [
         ("usage --period 2025", "the data reaches from 2026-03-10T00:00:00Z to 2026-03-10T00:01:00Z"),
+        ("plan --at 2025-03-14T03:00Z", "the data begins at 2026-03-10T00:00:00Z"),
         ("runs --where user=Alder", "check the spelling"),
         ("usage --where user=alder", None),
         ("rejects", None),
