@@ -71,8 +71,9 @@ def _evidence(snapshot: Snapshot) -> dict[str, Evidence]:
 
 def _of_settings(settings: Settings) -> Iterator[Finding]:
     """What would otherwise show only when a month is billed or a report falls due."""
-    checks: list[Callable[[], object]] = [partial(check_report, report) for report in settings.report]
-    for check in (partial(configured_payers, settings), *checks):
+    checks: list[Callable[[], object]] = [partial(configured_payers, settings)]
+    checks += [partial(check_report, report) for report in settings.report]
+    for check in checks:
         try:
             check()
         except SettingsError as error:
