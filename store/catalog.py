@@ -62,7 +62,7 @@ def fetch(cursor: duckdb.DuckDBPyConnection, sql: str, values: dict[str, object]
     """The public way to Arrow binds the statement twice, which is a third of a small query's time."""
     if not duckdb.__version__.startswith("2.0."):
         return pl.DataFrame(cursor.sql(sql, params=values))
-    return pl.DataFrame(_Submitted(cursor._submit(sql, values or None, "stream", 2**17)))  # type: ignore[attr-defined]
+    return pl.DataFrame(_Submitted(cursor._submit(sql, values or None, "stream", 2**17)))
 
 
 def create_stored_views(connection: duckdb.DuckDBPyConnection, folder: Path, manifest: Manifest) -> None:

@@ -51,6 +51,7 @@ def budgets(snapshot: Snapshot, clock: int | None = None) -> pl.DataFrame:
         pace = spending.charged(budget.payer, lately) / (now - lately.start) if going else None
         runs_out = now + int((amount - used) / pace) if pace and used < amount else FOREVER
         at_risk = runs_out < min(span.end, now + _FARTHEST)
+        state = "spent" if used and used >= amount else "runs out" if at_risk else "within"
         rows.append(
             (
                 budget.payer,
@@ -63,7 +64,7 @@ def budgets(snapshot: Snapshot, clock: int | None = None) -> pl.DataFrame:
                 float(used / amount) if amount else None,
                 None if pace is None else round(pace * DAY, billing.places),
                 calendar.local(runs_out).date() if at_risk else None,
-                "spent" if used and used >= amount else "runs out" if at_risk else "within",
+                state if spending.knows(budget.payer) else "payer not seen",
             )
         )
     return pl.DataFrame(rows, schema=schema, orient="row")
@@ -98,6 +99,9 @@ class _Spending:
             if any(credit.month == month.name for credit in pricing.ledger.credits):
                 for credit, allowed in allowed_credits(pricing.ledger, month.name, charges(pricing, month.name)):
                     self._credits[credit.payer].append((month, allowed))
+
+    def knows(self, payer: str) -> bool:
+        return bool(self._rows[payer])
 
     def charged(self, payer: str, period: Period) -> Decimal:
         """Rounded by line, as the statements are."""

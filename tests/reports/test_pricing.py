@@ -147,6 +147,7 @@ def test_the_bridge_adds_up_on_a_simulated_cell(simulated_store, tmp_path):
 def test_a_budget_runs_out_at_the_pace_of_the_last_thirty_days(tmp_path):
     entry = '[[billing.budget]]\npayer = "tides"\namount = {}\n{}\n'.format
     entries = [entry(3000, 'period = "2025"'), entry(100, "from = 2025-02-20"), entry(9000, 'period = "2025-Q1"')]
+    entries.append(entry(50, 'period = "2025"').replace("tides", "Tides"))
     # One core until February 1, and then two for 30 days: 744 + 1440 core-hours, lately 48 a day.
     runs = [run(1, "2025-01-01", 31 * 24), run(2, "2025-02-01", 30 * 24, slots=2)]
     store = store_with(tmp_path, billing(rate(1)) + "".join(entries), *runs)
@@ -155,6 +156,7 @@ def test_a_budget_runs_out_at_the_pace_of_the_last_thirty_days(tmp_path):
         ("2184.00", "816.00", "48.00", "2025-03-20", "runs out"),  # 816 / 48 = 17 days after March 3
         ("528.00", "-428.00", "48.00", "None", "spent"),
         ("2184.00", "6816.00", "48.00", "None", "within"),
+        ("0.00", "50.00", "0.00", "None", "payer not seen"),
     ]
 
 
