@@ -10,6 +10,7 @@ from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box
 from serfboard.dashboard.words import duration, percent
 from serfboard.queries.fairshare import ON_TARGET
+from serfboard.queries.share_trees import UNKNOWN
 
 
 def render(visit: Visit) -> Content:
@@ -25,7 +26,7 @@ def render(visit: Visit) -> Content:
     if (not targets or len(nodes) > MOST_OPEN) and all(node["depth"] <= 1 for node in nodes):
         nodes[1:] = sorted(nodes[1:], key=lambda node: -(node["actual"] or 0))
     tree = tree_of(visit, nodes)
-    body = [*notices, tree_card(visit, tree, question), history_card(visit, tree), _footnotes(visit, nodes[0], targets)]
+    body = [*notices, tree_card(visit, tree, question), history_card(visit, tree), _footnotes(visit, nodes, targets)]
     return Content(body, _lead(tree))
 
 
@@ -40,11 +41,15 @@ def _lead(tree: Tree) -> str:
     return " ".join(sentences) or f"Every group is within {percent(ON_TARGET)} of its share."
 
 
-def _footnotes(visit: Visit, root: Row, targets: bool) -> Node:
-    notes = []
+def _footnotes(visit: Visit, nodes: list[Row], targets: bool) -> Node:
+    root, notes = nodes[0], []
     if life := root["half_life_seconds"]:
         decay = f" An hour used {duration(life)} ago counts half as much as one used now."
         notes.append(html.P([html.Strong(f"The half-life is {duration(life)}."), decay]))
+    if any(name_of(node) == UNKNOWN for node in nodes):
+        who = " has the jobs whose owner no source names, such as running ones that only a plan shows."
+        who += " Core-hours count once a job ends."
+        notes.append(html.P([html.Strong(UNKNOWN), who]))
     if root["origin"] == "scheduler":
         whose = f" Target and Actual are the scheduler's own, as of {visit.clock.full(root['as_of'])}."
     else:

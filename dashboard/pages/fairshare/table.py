@@ -37,7 +37,7 @@ def tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
     hidden = tuple(f"{path}/" for path in folded)
     rows = [node for node in tree.nodes[1:] if not node["path"].startswith(hidden)]
     top = round_up(max(max(node["actual"] or 0, node["target"] or 0) for node in rows))
-    digits = 2 if any(0 < (node["target"] or 0) < 0.01 for node in rows) else 1
+    digits = 2 if sum(0 < (node["target"] or 0) < 0.01 for node in rows) > len(rows) / 2 else 1
     waiting = _figures(visit, tree, "waiting", "jobs") if visit.ask("waiting").row["origin"] else {}
     used = {} if lacks(visit, "records") else _figures(visit, tree, "usage", "core_hours", measures="core_hours")
 
