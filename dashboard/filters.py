@@ -10,6 +10,7 @@ from serfboard.hostlists import expand_hosts
 
 MOST_OPTIONS = 150
 """Any other value can be typed."""
+_MOST_CONDITIONS = 200
 
 
 def filter_menu(here: Address, name: str, labels: Mapping[str, str], hint: str = "") -> Node:
@@ -37,6 +38,11 @@ def named_hosts(text: str, known: list[str]) -> list[str]:
     """The text is one host, or a list such as `n[01-16]`. It may leave out the domain."""
     named = {text} if text in known else set(expand_hosts(text))
     return [host for host in known if host in named or host.partition(".")[0] in named]
+
+
+def host_conditions(hosts: list[str]) -> list[str]:
+    """For a view's `where`. A link has no room for thousands of conditions, so then the download is of all hosts."""
+    return [f"host={host}" for host in hosts] if len(hosts) <= _MOST_CONDITIONS else []
 
 
 def chosen_hosts(text: str | None, known: list[str]) -> list[str]:

@@ -1,7 +1,8 @@
-"""What pages share when they show a job: the words for its state, and how it is asked for."""
+"""What pages share when they show a job: the words for its state, its figures, and how it is asked for."""
 
 import polars as pl
 
+from serfboard.dashboard.visit import Row
 from serfboard.dashboard.widgets import Node, tag
 from serfboard.dashboard.words import count
 
@@ -29,6 +30,17 @@ def on_hosts(states: pl.Series) -> str:
     running = int(states.is_in(["RUNNING", "STARTING"]).sum())
     others = [f"{jobs:,} {name.lower()}" for name in ("SUSPENDED", "MIGRATING") if (jobs := (states == name).sum())]
     return ", ".join([f"{count(running, 'job')} running", *others])
+
+
+def elapsed_seconds(run: Row) -> float | None:
+    """As its record states them, or else as estimated."""
+    if run["wall_seconds"] is not None:
+        return float(run["wall_seconds"])
+    return run["estimated_core_seconds"] / run["cores"] if run["cores"] else None
+
+
+def cpu_efficiency(run: Row) -> float | None:
+    return run["cpu_seconds"] / run["core_seconds"] if run["core_seconds"] and run["cpu_seconds"] is not None else None
 
 
 def job_conditions(job_id: str, task_id: str | None) -> list[str]:

@@ -8,7 +8,6 @@ from serfboard.dashboard import html
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.promises import promise_chart
 from serfboard.dashboard.jobs import DISPATCH_SECONDS, job_conditions
-from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, box, download, figure, graph, link, span, tag
 from serfboard.dashboard.words import Clock, core_hours, count, duration, number
@@ -36,20 +35,26 @@ class PromiseSection:
 def promise_section(
     visit: Visit, job_id: str, task_id: str | None, moment: int, *, run: int | None = None, width: int = 270
 ) -> PromiseSection:
+    if not (job := reservation_of(visit, job_id, task_id, moment, run)):
+        return PromiseSection()
+    brief = job["since"] is not None and max(job["last_promise"] or 0, job["started"] or 0) - job["since"] < HOUR / 4
+    clock = replace(visit.clock, seconds=brief)
+    parts = (_history(visit, job, visit.past(moment), clock, width), _cost(visit, job, clock))
+    return PromiseSection(_headline(job, moment, clock), tuple(filter(None, parts)))
+
+
+def reservation_of(visit: Visit, job_id: str, task_id: str | None, moment: int, run: int | None = None) -> Row | None:
     """In the visit's snapshot and cluster, as known at `moment`. A job that was requeued, or an id that was reused,
     has several reservations: this is the latest, or the one that led to the run that started at `run`."""
-    at = moment if moment < visit.now else None
-    every = visit.ask_now("reservations", at=at).frame
+    every = visit.ask_now("reservations", at=visit.past(moment)).frame
     own = every.filter(pl.col("job_id") == job_id, pl.col("task_id").fill_null("1") == (task_id or "1"))
     if run is not None:
         own = own.filter((pl.col("started") - run).abs() <= DISPATCH_SECONDS)
-    if own.is_empty():
-        return PromiseSection()
-    job = own.sort("since").row(-1, named=True)
-    brief = job["since"] is not None and max(job["last_promise"] or 0, job["started"] or 0) - job["since"] < HOUR / 4
-    clock = replace(visit.clock, seconds=brief)
-    parts = (_history(visit, job, at, clock, width), _cost(visit, job, clock))
-    return PromiseSection(_headline(job, moment, clock), tuple(filter(None, parts)))
+    return own.sort("since").row(-1, named=True) if own.height else None
+
+
+def promised_start(start: int, moment: int, clock: Clock) -> Node:
+    return figure("Promised start", clock.brief(start), f"in {duration(start - moment)}" if start > moment else "due")
 
 
 def numbered_moves(moves: pl.DataFrame) -> dict[int, Row]:
@@ -85,9 +90,7 @@ def _headline(job: Row, moment: int, clock: Clock) -> Node:
     likely = likely_range(job, clock)
     return box(
         "promise-head",
-        figure(
-            "Promised start", clock.brief(promise), f"in {duration(promise - moment)}" if promise > moment else "due"
-        ),
+        promised_start(promise, moment, clock),
         tag(gap[0].upper() + gap[1:], tone),
         likely and html.P(["Likely ", html.B(likely), span("muted", f", judging by {job['likely_samples']:,} jobs")]),
     )
@@ -108,8 +111,7 @@ def _history(visit: Visit, job: Row, at: int | None, clock: Clock, width: int) -
     if job["since"] is not None:
         until = max(job["since"] + job["age_seconds"], promises["time"][-1], promises["time"][0] + 1)
         canvas = Canvas(visit.palette, clock, Period(promises["time"][0], until), width - 60)
-        hue = visit.project_hues.get(job["project"], OTHER)
-        drawing = promise_chart(promises, shown, until, hue, canvas)
+        drawing = promise_chart(promises, shown, until, visit.hue(job["project"]), canvas)
         about = f"Promised start, by time of the plan. The first (dotted) was {clock.brief(job['first_promise'])}."
         chart = [span("muted", about), graph("promise-chart", drawing)]
     left_out = f"These are the largest {len(shown)} of {moves.height:,} moves. " if moves.height > len(shown) else ""

@@ -9,7 +9,7 @@ import polars as pl
 
 from serfboard.access import ANYONE, Viewer
 from serfboard.dashboard.address import PERIOD_PARAMETERS, Address, Value
-from serfboard.dashboard.palette import Palette, assign_hues, palette
+from serfboard.dashboard.palette import OTHER, Palette, assign_hues, palette
 from serfboard.dashboard.threads import lazy
 from serfboard.dashboard.words import Clock
 from serfboard.periods import HOUR, Period, parse_duration
@@ -167,6 +167,13 @@ class Visit:
         used = self.ask_now("usage", period="30d", by="project", measures="core_seconds,estimated_core_seconds")
         ranked = used.frame.drop_nulls("project").sort(-pl.sum_horizontal(pl.exclude("project")), "project")
         return assign_hues(ranked["project"])
+
+    def hue(self, project: str | None) -> str:
+        return self.project_hues.get(project or "", OTHER)
+
+    def past(self, moment: int) -> int | None:
+        """For a view's `at`. It is left out for the present, so that such questions share their answers."""
+        return moment if moment < self.now else None
 
     def ask(self, view: str, **parameters: Value) -> Question:
         """A view over the page's cluster and period."""

@@ -31,7 +31,7 @@ def share_chart(history: pl.DataFrame, hue: str, top: float, canvas: Canvas) -> 
         130,
         (14, 12, 22, 38),
         hovermode="x",
-        xaxis=canvas.time_axis(fixedrange=True, showticklabels=True),
+        xaxis=canvas.time_axis(fixedrange=True),
         yaxis=canvas.axis(
             range=[-0.02 * top, 1.02 * top],
             tickvals=[0, top / 2, top],

@@ -3,7 +3,7 @@
 import polars as pl
 
 from serfboard.dashboard.guidance import lacks, no_match
-from serfboard.dashboard.jobs import state_tag
+from serfboard.dashboard.jobs import cpu_efficiency, elapsed_seconds, state_tag
 from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.tables import Column, Paging, sorting, table
 from serfboard.dashboard.visit import Question, Row, Visit
@@ -36,7 +36,7 @@ def grid_card(visit: Visit, question: Question, title: str = "Runs") -> Node:
         "elapsed": Column("Ran", ran, "number"),
         "cores": Column("Cores", lambda row: number(row["cores"]), "number"),
         "core_seconds": Column("Core-hours", _hours, "number"),
-        "cpu_efficiency": Column("CPU use", lambda row: percent(cpu_use(row)), "number"),
+        "cpu_efficiency": Column("CPU use", lambda row: percent(cpu_efficiency(row)), "number"),
     }
     order = sorting(visit.address, columns, "-started")
     total = count_runs(visit.snapshot, question.selection)
@@ -55,16 +55,11 @@ def grid_card(visit: Visit, question: Question, title: str = "Runs") -> Node:
     return card("runs", title, body, paging.pager(total - paging.offset, total), about=about, data=question)
 
 
-def cpu_use(run: Row) -> float | None:
-    return run["cpu_seconds"] / run["core_seconds"] if run["core_seconds"] and run["cpu_seconds"] is not None else None
-
-
 def ran(run: Row) -> Node:
     if run["started"] is None:
         return UNKNOWN
-    if run["wall_seconds"] is not None:
-        return duration(run["wall_seconds"])
-    return span("muted", duration(run["estimated_core_seconds"] / run["cores"] if run["cores"] else None))
+    text = duration(elapsed_seconds(run))
+    return span("muted", text) if run["wall_seconds"] is None else text
 
 
 def _hours(run: Row) -> Node:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from serfboard.dashboard import html
-from serfboard.dashboard.jobs import state_tag
+from serfboard.dashboard.jobs import elapsed_seconds, state_tag
 from serfboard.dashboard.links import job_address, user_link
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.jobs.grid import grid_card
@@ -104,11 +104,10 @@ def _headline(visit: Visit, story: Story) -> Node:
     note = code and ["The scheduler's status: ", html.Code(code)]
     figures = [box("figure", box("figure-label", "State"), box("state", _state(story)), box("figure-note", note))]
     if run and run["started"]:
-        estimate, cores = run["estimated_core_seconds"], run["cores"]
-        seconds = run["wall_seconds"] if run["wall_seconds"] is not None else estimate / cores if cores else None
+        estimate = run["estimated_core_seconds"]
         figures += [
             figure("Waited", duration(run["wait_seconds"])),
-            figure("Ran for" if run["outcome"] else "Running for", duration(seconds)),
+            figure("Ran for" if run["outcome"] else "Running for", duration(elapsed_seconds(run))),
             figure("Core-hours", core_hours(estimate or run["core_seconds"]), "estimated" if estimate else None),
         ]
     elif waiting:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
 from serfboard.dashboard.filters import named_hosts
 from serfboard.dashboard.links import on_cluster
 from serfboard.dashboard.tables import Column, Paging, paged
@@ -38,7 +38,7 @@ def only_answer(visit: Visit, rows: list[Row]) -> Address | None:
     if len(best) != 1 or best[0]["cluster"] != visit.cluster:
         return None
     to = target(visit, best[0])
-    return Address(to.path, to.parameters + visit.address.only("period", "from", "to").parameters)
+    return Address(to.path, to.parameters + visit.address.only(*PERIOD_PARAMETERS).parameters)
 
 
 def results_card(visit: Visit, text: str, rows: list[Row]) -> Node:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from serfboard.dashboard.filters import chosen_hosts, host_menu
+from serfboard.dashboard.filters import chosen_hosts, host_conditions, host_menu
 from serfboard.dashboard.guidance import advice, incomplete_notice, no_data
 from serfboard.dashboard.host_heat import heat_card
 from serfboard.dashboard.page import Content
@@ -35,8 +35,8 @@ def render(visit: Visit) -> Content:
         return Content([no_data(visit)])
     hosts = chosen_hosts(visit.address.get("host"), known)
     health = question.frame.filter(pl.col("host").is_in(hosts))
-    if len(hosts) < min(len(known), 200):
-        question = question.changed(where=[f"host={host}" for host in hosts])
+    if len(hosts) < len(known):
+        question = question.changed(where=host_conditions(hosts))
     body = [
         incomplete_notice(visit),
         *advice(visit, "sizes"),

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from serfboard.dashboard.filters import host_conditions
 from serfboard.dashboard.tables import Column, Paging, paged
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, card, link
@@ -27,8 +28,8 @@ def inventory_card(visit: Visit, hosts: list[str]) -> Node:
     filled = [name for name in _COLUMNS if any(frame[name].drop_nulls())]
     if not set(filled) & set(_REPORTED):
         return None
-    if len(hosts) < min(question.frame.height, 200):
-        question = question.changed(where=[f"host={host}" for host in hosts])
+    if len(hosts) < question.frame.height:
+        question = question.changed(where=host_conditions(hosts))
     name = Column("Host", lambda row: link(row["host"], visit.to("schedule", host=row["host"]), "name"))
     paging = Paging(visit.address, 10, "hosts_page")
     rows = paged([name, *(_COLUMNS[one] for one in filled)], frame, paging)

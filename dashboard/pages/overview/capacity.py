@@ -1,30 +1,23 @@
-"""The Overview page: capacity now and over time, the next reservations and the top users."""
+"""The Overview's cards of capacity: now, and over time."""
 
 import polars as pl
 
 from serfboard.dashboard import html
 from serfboard.dashboard.address import Address
-from serfboard.dashboard.figures.bars import reservation_title
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.capacity import PARTS, capacity_chart, mean_cores, with_backlog
-from serfboard.dashboard.guidance import advice, incomplete_since, no_data, none_or_unknown
+from serfboard.dashboard.guidance import incomplete_since
 from serfboard.dashboard.jobs import on_hosts
 from serfboard.dashboard.links import zoom_links
-from serfboard.dashboard.page import Content
-from serfboard.dashboard.pages.overview.attention import attention_card
-from serfboard.dashboard.palette import OTHER
-from serfboard.dashboard.promises import moved
-from serfboard.dashboard.tables import Column, table
-from serfboard.dashboard.visit import Row, Visit
-from serfboard.dashboard.widgets import Node, box, card, dot, download, figure, graph, key, link, meter, span
-from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, job_name, number, percent
+from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.widgets import Node, box, card, download, figure, graph, key, link, span
+from serfboard.dashboard.words import UNKNOWN, count, duration, number, percent
 from serfboard.hostlists import fold_hosts
 from serfboard.queries.buckets import step_for
 from serfboard.queries.selection import Selection
 from serfboard.queries.timeline import PLAN_LIFE, current_plan, without_ended
 from serfboard.words import listing
 
-_ROWS = 7
 _CAUSES = {
     "held": "held so that reservations can start",
     "stranded": "on hosts with no memory left",
@@ -33,14 +26,7 @@ _CAUSES = {
 }
 
 
-def render(visit: Visit) -> Content:
-    covered = visit.window.start < visit.window.end
-    lower = [attention_card(visit, 5), _reservations(visit), _top_users(visit)]
-    body = [_now(visit), _over_time(visit) if covered else no_data(visit), box("columns", *lower)]
-    return Content([*advice(visit, "plans", "records"), *body, *advice(visit, "sizes")])
-
-
-def _now(visit: Visit) -> Node:
+def now_card(visit: Visit) -> Node:
     question = visit.ask_now("hosts")
     hosts, waiting = question.frame, visit.ask_now("waiting").row
     cores = {part: int(hosts[f"{part}_cores"].sum()) if hosts[f"{part}_cores"].count() else None for part in PARTS}
@@ -116,7 +102,7 @@ def _explanation(visit: Visit, hosts: pl.DataFrame, part: str) -> Address:
     return visit.to("nodes" if part == "down" else "schedule", host=None if part == "busy" else names)
 
 
-def _over_time(visit: Visit) -> Node:
+def over_time_card(visit: Visit) -> Node:
     step = step_for(visit.window, 300)
     question = visit.ask("utilization", by="time", step=f"{step}s")
     cores = mean_cores(question.frame, step, visit.window, visit.clock.calendar)
@@ -131,65 +117,6 @@ def _over_time(visit: Visit) -> Node:
     legend = [key(part, title) for part, title in PARTS.items() if cores[part].count()]
     about = "Cores, with the period's mean at right" if sound else "Cores; the cluster's true size is unknown"
     if sound and (unknown := [part for part in ("held", "stranded", "down") if cores[part].null_count()]):
-        about += f". Idle includes {' or '.join(unknown)} cores where those are unknown"
+        about += f". Idle may hide {' or '.join(unknown)} cores"
     chart = graph("capacity-chart", drawing)
     return card("capacity", "Where the capacity went", chart, about=about, tools=legend, data=question)
-
-
-def _reservations(visit: Visit) -> Node:
-    def what(row: Row) -> Node:
-        if row["kind"] != "job":
-            return reservation_title(row)
-        to = visit.to("schedule", job=row["job_id"], task=row["task_id"])
-        hue = visit.project_hues.get(row["project"], OTHER)
-        return span("key", dot(hue), link(job_name(row["job_id"], row["task_id"]), to))
-
-    question = visit.ask_now("reservations", where=["state=promised", "state=undated", "state=active"])
-    rows = question.frame.sort(pl.col("state") == "undated", "last_promise", maintain_order=True)
-    columns = [
-        Column(
-            "Starts", lambda row: "Unknown" if row["state"] == "undated" else visit.clock.brief(row["last_promise"])
-        ),
-        Column("For", what, "short"),
-        Column("Cores", lambda row: number(row["cores"]), "number"),
-        Column("Held", lambda row: number(row["held_cores"]), "number"),
-        Column("Moved", lambda row: moved(row["slipped_seconds"]), "number"),
-    ]
-    if total := question.frame.height:
-        body = table(columns, rows.head(_ROWS).to_dicts())
-    else:
-        body = none_or_unknown(visit, "plans", "Nothing is reserved")
-    about = link(f"{_ROWS} of {total:,}", visit.to("reservations")) if total > _ROWS else None
-    return card("reservations", "Next reservations", body, about=about, data=question)
-
-
-def _top_users(visit: Visit) -> Node:
-    question = visit.ask("usage", by="user,project", measures="core_seconds")
-    used = pl.col("core_seconds")
-    users = (
-        question.frame.group_by("user")
-        .agg(used.sum(), pl.col("project").sort_by(used).last())
-        .filter(used > 0)
-        .sort(-used, "user")
-    )
-    if users.is_empty():
-        unknown = none_or_unknown(visit, "records", "No finished jobs")
-        return card("users", "Top users", unknown, data=question)
-    total, most = float(users["core_seconds"].sum()), users["core_seconds"][0]
-
-    def name(row: Row) -> Node:
-        to = visit.to("usage", where=f"user={row['user'] or ''}", by="project", **dict(visit.scope.parameters))
-        to = visit.to("jobs", user=row["user"], **dict(visit.scope.parameters)) if row["user"] else to
-        return link(row["user"] or NONE, to, "name")
-
-    columns = [
-        Column("User", name, "short"),
-        Column("Main project", lambda row: span("muted", row["project"] or UNKNOWN), "short"),
-        Column(
-            "", lambda row: meter(row["core_seconds"] / most, visit.project_hues.get(row["project"], OTHER)), "wide"
-        ),
-        Column("Core-hours", lambda row: core_hours(row["core_seconds"]), "number"),
-        Column("Share", lambda row: percent(row["core_seconds"] / total), "number"),
-    ]
-    about = f"of {core_hours(total)} finished core-hours"
-    return card("users", "Top users", table(columns, users.head(_ROWS).to_dicts()), about=about, data=question)

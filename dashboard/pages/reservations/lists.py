@@ -6,7 +6,6 @@ from serfboard.dashboard.address import Address
 from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
 from serfboard.dashboard.guidance import INPUTS, lacks, none_or_unknown
 from serfboard.dashboard.links import user_link
-from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.promises import likely_range, moved
 from serfboard.dashboard.tables import Column, Paging, paged
 from serfboard.dashboard.visit import Row, Visit
@@ -54,8 +53,8 @@ def jobs_card(visit: Visit) -> Node:
         return link(title + arrow, here.changed(sort=name, page=None))
 
     def name(row: Row) -> Node:
-        hue = visit.project_hues.get(row["project"], OTHER)
-        return span("key", dot(hue), link(job_name(row["job_id"], row["task_id"]), _details(visit, row)))
+        title = job_name(row["job_id"], row["task_id"])
+        return span("key", dot(visit.hue(row["project"])), link(title, _details(visit, row)))
 
     def cost(row: Row) -> Node:
         held = row["held_core_seconds"]

@@ -8,7 +8,7 @@ from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.reservations.accuracy import accuracy_card
 from serfboard.dashboard.pages.reservations.lists import STATE_TAGS, advance_card, jobs_card
 from serfboard.dashboard.pages.reservations.room import room_card
-from serfboard.dashboard.promises import promise_section
+from serfboard.dashboard.promises import promise_section, reservation_of
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import (
     Node,
@@ -93,13 +93,10 @@ def _drawer(visit: Visit) -> Node:
         return None
     task, at = here.get("task"), here.only("at").selection(visit.snapshot).at
     moment = visit.now if at is None else min(at, visit.now)
-    found = visit.ask_now("reservations", at=moment if moment < visit.now else None).frame.filter(
-        pl.col("job_id") == job_id, pl.col("task_id").fill_null("1") == (task or "1")
-    )
     title, closed = f"Job {job_name(job_id, task)}", here.without(*DRAWER_PARAMETERS)
-    if found.is_empty():
+    if not (job := reservation_of(visit, job_id, task, moment)):
         return drawer(box("", drawer_head(title, closed), "No plan has reserved cores for this job."))
-    job, promise = found.sort("since").row(-1, named=True), promise_section(visit, job_id, task, moment)
+    promise = promise_section(visit, job_id, task, moment)
     head = drawer_head(title, closed, tag(*STATE_TAGS[job["state"]]))
     about = {
         "User": job["user"] and user_link(visit, job),

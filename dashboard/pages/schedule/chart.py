@@ -6,12 +6,13 @@ from dataclasses import replace
 import polars as pl
 
 from serfboard.dashboard import html
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
 from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, Layout
 from serfboard.dashboard.figures.bars import UNMATCHED, job_query
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.gantt import Schedule, gantt
 from serfboard.dashboard.figures.labels import text_margin
+from serfboard.dashboard.filters import host_conditions
 from serfboard.dashboard.guidance import advice, incomplete_since, plan_advice
 from serfboard.dashboard.host_heat import heat_card
 from serfboard.dashboard.jobs import on_hosts
@@ -76,7 +77,7 @@ def render(visit: Visit) -> Content:
     color = here.choice("color", COLORS, next((key for key in COLORS if bars[key].count()), "queue"))
     filters = [f"{name}={value}" for name in FILTERS if (value := here.get(name))]
     shown = scene.question(window)
-    if len(scene.narrowed) > 200:  # too many for a link
+    if scene.narrowed and not host_conditions(scene.hosts):  # too many for a link
         shown = shown.changed(where=[one for one in shown.address.values("where") if not one.startswith("host=")])
     shown = shown.changed(where=shown.address.values("where") + filters)
     head = html.Header([*(replay or [html.H2("What ran")]), download(shown)], className="card-head replay")
@@ -112,7 +113,7 @@ def _heat(visit: Visit, scene: Scene, replay: list[Node], compared: Node) -> lis
 
 
 def _links(here: Address, scene: Scene) -> dict[str, object]:
-    whole, unselected = here.without("period", "from", "to", "page"), here.without(*DRAWER_PARAMETERS)
+    whole, unselected = here.without(*PERIOD_PARAMETERS, "page"), here.without(*DRAWER_PARAMETERS)
     links = {"click": unselected, "spot": unselected, "zoom": whole, "home": whole.without("rows")}
     if scene.by == "job":
         links["click"] = links["spot"] = unselected.changed(page=scene.paging.number)

@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
 from serfboard.dashboard.filters import filter_menu, host_menu
 from serfboard.dashboard.jobs import STATES
 from serfboard.dashboard.pages.schedule.scene import FILTERS, ROWS, Scene
@@ -63,7 +63,7 @@ def zoom_buttons(here: Address, stretch: Stretch) -> Node:
         low = max(0, math.floor(center - (center - start) * factor))
         return here.between(low, low + max(10, round(length * factor)))
 
-    home = here.without("period", "from", "to", "rows")
+    home = here.without(*PERIOD_PARAMETERS, "rows")
     return box(
         "buttons end",
         link("Reset zoom", home, "button") if home != here else span("muted hint", "Drag to zoom, Shift-drag to pan"),

@@ -7,11 +7,10 @@ import polars as pl
 
 from serfboard.dashboard import html
 from serfboard.dashboard.bands import UNPLACED
-from serfboard.dashboard.jobs import job_conditions, state_tag
+from serfboard.dashboard.jobs import cpu_efficiency, job_conditions, state_tag
 from serfboard.dashboard.links import job_address, user_link
 from serfboard.dashboard.pages.schedule.stretch import Stretch
-from serfboard.dashboard.palette import OTHER
-from serfboard.dashboard.promises import promise_section
+from serfboard.dashboard.promises import promise_section, promised_start
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import (
     Node,
@@ -94,7 +93,7 @@ def _headline(job: Row, moment: int, clock: Clock) -> Node:
         return figure("On its hosts for", duration(max(0, moment - start)), left)
     if start is None:
         return figure("Promised start", "Unknown", note="The scheduler has reserved cores, but gave no date.")
-    return figure("Promised start", clock.brief(start), f"in {duration(start - moment)}" if start > moment else "due")
+    return promised_start(start, moment, clock)
 
 
 def _request(visit: Visit, rows: list[Row], record: Row, clock: Clock) -> Node:
@@ -110,7 +109,7 @@ def _request(visit: Visit, rows: list[Row], record: Row, clock: Clock) -> Node:
     return facts(
         {
             "User": job["user"] and user_link(visit, job),
-            "Project": job["project"] and hue_key(visit.project_hues.get(job["project"], OTHER), job["project"]),
+            "Project": job["project"] and hue_key(visit.hue(job["project"]), job["project"]),
             "Request": ", ".join(filter(None, request)),
             "Queue": ", ".join(sorted({row["queue"] for row in rows if row["queue"]})),
             "Hosts": hosts and link(hosts, here.without(*DRAWER_PARAMETERS).changed(pick=hosts), title="Select them"),
@@ -124,11 +123,11 @@ def _request(visit: Visit, rows: list[Row], record: Row, clock: Clock) -> Node:
 
 
 def _result(record: Row) -> Node:
-    used, cpu = record["core_seconds"], record["cpu_seconds"]
+    used, cpu = record["core_seconds"], cpu_efficiency(record)
     return facts(
         {
             "Core-hours": used and core_hours(used),
-            "CPU use": used and cpu is not None and f"{percent(cpu / used)} of its cores",
+            "CPU use": cpu is not None and f"{percent(cpu)} of its cores",
             "Peak memory": record["max_memory_bytes"] and size(record["max_memory_bytes"]),
             "Exit code": record["exit_code"] is not None and str(record["exit_code"]),
             "Source": span("", f"{PurePath(record['source'] or '').name}:{record['line']}", title=record["source"]),

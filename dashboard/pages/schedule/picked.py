@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from serfboard.dashboard.address import Address
-from serfboard.dashboard.filters import chosen_hosts
+from serfboard.dashboard.filters import chosen_hosts, host_conditions
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.tables import Column, table
@@ -29,7 +29,7 @@ from serfboard.periods import FOREVER, Period
 from serfboard.queries.timeline import set_aside
 from serfboard.words import listing
 
-_MOST_ROWS, _MOST_CONDITIONS = 40, 200
+_MOST_ROWS = 40
 
 
 def picked_hosts(here: Address, known: list[str]) -> list[str]:
@@ -84,9 +84,7 @@ def hosts_drawer(visit: Visit, hosts: list[str], stretch: Stretch, clock: Clock)
 
 
 def _ask(visit: Visit, hosts: list[str], stretch: Stretch) -> tuple[Question, pl.DataFrame]:
-    """A link has no room for thousands of conditions, so then the download is of all hosts."""
-    where = [f"host={host}" for host in hosts] if len(hosts) <= _MOST_CONDITIONS else []
-    question = visit.ask_now("last_jobs", where=where, **stretch.parameters)
+    question = visit.ask_now("last_jobs", where=host_conditions(hosts), **stretch.parameters)
     return question, question.frame.filter(pl.col("host").is_in(hosts))
 
 

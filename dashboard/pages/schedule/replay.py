@@ -115,7 +115,7 @@ def _moves(visit: Visit, run: list[Row], stretch: Stretch) -> tuple[int | None, 
     first = before.row(-1, named=True) if before.height else firsts.row(0, named=True)
     every, known = (
         visit.ask_now("moves", where=where, at=at).frame.filter(reservation=first["reservation"])
-        for at in (None, stretch.moment if stretch.moment < visit.now else None)
+        for at in (None, visit.past(stretch.moment))
     )
     numbers = {move["move"]: number for number, move in numbered_moves(known).items()}
     number = pl.col("move").replace_strict(numbers, default=None, return_dtype=pl.Int64)
