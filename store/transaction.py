@@ -111,7 +111,9 @@ class Transaction:
             if part.shelf != PROVISIONAL and part.rows < LARGE_PART_ROWS:
                 alike[part.table, part.shelf, (part.rows.bit_length() - 1) // 3].append(part)
         for (table, shelf, _), parts in alike.items():
-            if len(parts) >= MERGE_AT:
+            # Records are wide, and eight parts of nearly full size would take a fifth more memory than all else.
+            is_full = table in RECORD_TABLES and sum(part.rows for part in parts) >= LARGE_PART_ROWS
+            if len(parts) >= MERGE_AT or is_full:
                 self.append(table, self.scan(table, parts).collect(), shelf)
                 for part in parts:
                     self.drop(part)
