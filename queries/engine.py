@@ -26,6 +26,7 @@ from serfboard.store.reach import Reach
 _HERE = Path(__file__).parent
 _READS_RUNS = re.compile(r"\b(stored\.runs|stored\.events|derived\.runs|derived\.(named_)?placements)\b")
 """The views over `runs`, and the table whose mask reads them."""
+_COMMENT_OR_TEXT = re.compile(r"--.*|'[^']*'")
 
 
 @cache
@@ -42,7 +43,7 @@ def query(
     """
     with time_limit(None):  # what is made here serves every later request
         _prepare(snapshot.whole, sql)
-    used = {name: values[name] for name in re.findall(r"\$(\w+)", sql)}
+    used = {name: values[name] for name in _names(r"\$", sql)}
     during = values.get("during")
     reach = Reach.during(snapshot.manifest, during) if isinstance(during, Period) else cast(Reach | None, during)
     with snapshot.cursor(frames, _reach_of(snapshot, sql, reach)) as cursor:
@@ -61,6 +62,11 @@ def execute(
     _execute(snapshot, sql, frames, reach)
 
 
+def _names(after: str, sql: str) -> set[str]:
+    """Not those in texts, such as the path of a store."""
+    return set(re.findall(rf"{after}(\w+)", _COMMENT_OR_TEXT.sub("", sql)))
+
+
 def _reach_of(snapshot: Snapshot, sql: str, reach: Reach | None) -> Reach | None:
     """Telling DuckDB which parts to read takes the longer the more there are, so only SQL that reads runs does."""
     return (reach or Reach(snapshot.manifest.parts_of("runs"))) if _READS_RUNS.search(sql) else None
@@ -68,10 +74,9 @@ def _reach_of(snapshot: Snapshot, sql: str, reach: Reach | None) -> Reach | None
 
 def _prepare(snapshot: Snapshot, sql: str) -> None:
     snapshot.remember("macros", partial(_execute, snapshot, sql_file("macros")))
-    for name in set(re.findall(r"\bstored\.(\w+)", sql)):
+    for name in _names(r"\bstored\.", sql):
         snapshot.open_table(name)
-    made = re.findall(r"CREATE (?:TABLE|VIEW) derived\.(\w+)", sql)
-    for name in sorted(set(re.findall(r"\bderived\.(\w+)", sql)).difference(made)):
+    for name in sorted(_names(r"\bderived\.", sql) - _names(r"CREATE (?:TABLE|VIEW) derived\.", sql)):
         snapshot.remember(("derived", name), partial(_make, snapshot, name))
 
 

@@ -1,6 +1,7 @@
-"""Small derived tables that one process leaves on disk, which serve other processes until the next commit."""
+"""Derived tables that one process leaves on disk for others: whole until the next commit, or in lasting pieces."""
 
 import hashlib
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,22 +17,34 @@ def fingerprint(*inputs: object) -> str:
 
 
 def kept_rows(snapshot: Snapshot, name: str) -> pl.DataFrame | None:
-    return read_cache(_file(snapshot, name)) if (snapshot.folder / CACHE / name).exists() else None
+    return _read(_file(snapshot, name)) if (snapshot.folder / CACHE / name).exists() else None
 
 
 def keep(snapshot: Snapshot, name: str, rows: pl.DataFrame) -> None:
-    write_cache(snapshot, file := _file(snapshot, name), rows)
+    _write(snapshot, file := _file(snapshot, name), rows)
     sweep_cache(snapshot.folder, name, [file.name], at_once=True)
 
 
-def read_cache(file: Path) -> pl.DataFrame | None:
+def in_pieces(snapshot: Snapshot, name: str, pieces: Mapping[str, Callable[[], pl.DataFrame]]) -> pl.DataFrame:
+    """Each piece goes by a fingerprint of all that it is made from, and is made only if it has no file yet."""
+    found = {}
+    for inputs, make in pieces.items():
+        file = cache_file(snapshot.folder, name, inputs)
+        if (rows := _read(file)) is None:
+            _write(snapshot, file, rows := make())
+        found[file.name] = rows
+    sweep_cache(snapshot.folder, name, found, at_once=True)
+    return pl.concat(found.values())
+
+
+def _read(file: Path) -> pl.DataFrame | None:
     try:
         return pl.read_parquet(file.read_bytes())
     except (OSError, pl.exceptions.PolarsError):
         return None
 
 
-def write_cache(snapshot: Snapshot, file: Path, rows: pl.DataFrame) -> None:
+def _write(snapshot: Snapshot, file: Path, rows: pl.DataFrame) -> None:
     if may_write_cache(snapshot.folder):
         with suppress(OSError, pl.exceptions.ComputeError), writing_cache(file) as temporary:
             rows.write_parquet(temporary, compression="lz4")

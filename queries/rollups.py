@@ -125,7 +125,7 @@ def _sum_all(snapshot: Snapshot, rollup: Rollup) -> tuple[list[str], list[str]]:
     files, tables = [], [_sum_rest(snapshot, rollup)]
     calendar = rollup.calendar(snapshot)
     recipe = (_sql(rollup, cut_into(Period(0, 1), calendar, "day")), rollup.unit, calendar.zone.key)
-    for number, parts in enumerate(volumes(snapshot)):
+    for number, parts in enumerate(volumes(sealed_parts(snapshot))):
         file = cache_file(snapshot.folder, rollup.name, fingerprint(recipe, digest_of(snapshot, parts, rollup.table)))
         if file.exists() or _write(snapshot, rollup, parts, file):
             files.append(file.name)

@@ -1,7 +1,7 @@
 """Groups the large parts of the store by time, and tells whether what was derived from a group still holds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from serfboard.periods import DAY
 from serfboard.queries.engine import execute, query, sql_file
@@ -42,9 +42,9 @@ def unsealed(snapshot: Snapshot) -> Reach:
     return Reach([part for part in snapshot.manifest.parts_of("runs") if part.file not in sealed])
 
 
-def volumes(snapshot: Snapshot) -> list[list[Part]]:
+def volumes(parts: Iterable[Part]) -> list[list[Part]]:
     grouped = defaultdict(list)
-    for part in sealed_parts(snapshot):
+    for part in sorted(parts, key=lambda part: part.high // VOLUME_SECONDS):
         grouped[part.high // VOLUME_SECONDS].append(part)
     return list(grouped.values())
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from serfboard.periods import FOREVER, Period
 from serfboard.store.manifest import Manifest, Part
 
-_EARLY_STEP = 60
+EARLY_STEP = 60
 """Seconds by which a record of a run in progress can start before the run's submission."""
 
 
@@ -19,16 +19,16 @@ class Reach:
     submitted_until: int = FOREVER
 
     @classmethod
-    def during(cls, manifest: Manifest, period: Period) -> "Reach":
+    def during(cls, manifest: Manifest, period: Period, table: str = "runs") -> "Reach":
         """At least every run that was submitted, waited, ran or ended in the period."""
         parts = [
             part
-            for part in manifest.parts_of("runs")
-            if (part.earliest is None or part.earliest - _EARLY_STEP <= period.end)
+            for part in manifest.parts_of(table)
+            if (part.earliest is None or part.earliest - EARLY_STEP <= period.end)
             and (part.latest is None or part.latest >= period.start)
         ]
         disorder = max((FOREVER if part.disorder is None else part.disorder for part in parts), default=0)
-        return cls(parts, period.start - disorder, period.end + disorder + _EARLY_STEP)
+        return cls(parts, period.start - disorder, period.end + disorder + EARLY_STEP)
 
     def with_keys(self, *ranges: tuple[int, int]) -> "Reach":
         """Only the parts that can hold a `key_time` from the first of a pair to the second."""

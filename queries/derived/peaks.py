@@ -4,15 +4,15 @@ That takes sorting every run, so it is found for one stretch of time after anoth
 """
 
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query
-from serfboard.queries.kept import fingerprint, read_cache, write_cache
+from serfboard.queries.kept import fingerprint, in_pieces
 from serfboard.queries.volumes import NAMED_PLACEMENTS, VOLUME_SECONDS, digest_of, sealed_parts, unsealed
 from serfboard.store import Snapshot
-from serfboard.store.cache import cache_file, sweep_cache
 from serfboard.store.reach import Reach
 
 _SCHEMA = {"cluster": pl.String, "host": pl.String, "peak": pl.Int32}
@@ -48,16 +48,10 @@ def build(snapshot: Snapshot) -> pl.DataFrame:
     stretches = set(loose)
     for part in sealed:
         stretches.update(range((part.earliest or 0) // VOLUME_SECONDS, (part.latest or 0) // VOLUME_SECONDS + 1))
-    found, files = [], []
+    pieces = {}
     for stretch in stretches:
         period = Period(stretch * VOLUME_SECONDS, (stretch + 1) * VOLUME_SECONDS)
         parts = Reach.during(replace(snapshot.manifest, parts=sealed), period).parts
         inputs = fingerprint(_PEAKS, period, parts and digest_of(snapshot, parts, NAMED_PLACEMENTS), loose.get(stretch))
-        file = cache_file(snapshot.folder, "peaks", inputs)
-        if (peaks := read_cache(file)) is None:
-            peaks = query(snapshot, _PEAKS, lo=period.start, hi=period.end, during=period)
-            write_cache(snapshot, file, peaks)
-        found.append(peaks)
-        files.append(file.name)
-    sweep_cache(snapshot.folder, "peaks", files, at_once=True)
-    return pl.concat(found).group_by("cluster", "host").max()
+        pieces[inputs] = partial(query, snapshot, _PEAKS, lo=period.start, hi=period.end, during=period)
+    return in_pieces(snapshot, "peaks", pieces).group_by("cluster", "host").max()

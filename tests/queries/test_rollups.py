@@ -16,7 +16,7 @@ from serfboard.periods import DAY, Period
 from serfboard.queries import rollups, runs, share_usage, sums
 from serfboard.queries.backlog import backlog
 from serfboard.queries.buckets import buckets
-from serfboard.queries.derived import peaks
+from serfboard.queries.derived import peaks, run_details
 from serfboard.queries.fairshare import fairshare, share_history
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.tallies import can_tally
@@ -43,7 +43,7 @@ def every_run():
     with pytest.MonkeyPatch.context() as patch:
         for module in (sums, share_usage):
             patch.setattr(module, "is_worthwhile", lambda *_: False)
-        patch.setattr(Reach, "during", lambda manifest, period: Reach(manifest.parts_of("runs")))
+        patch.setattr(Reach, "during", lambda manifest, period, table="runs": Reach(manifest.parts_of(table)))
         yield
 
 
@@ -204,13 +204,24 @@ def test_many_runs_are_counted_paged_and_batched_as_few_are(generated, period, w
     assert page["started"].to_list() == every["started"].sort(descending=True, nulls_last=True)[offset:][:5].to_list()
 
 
-def test_peaks_found_stretch_by_stretch_equal_those_of_all_runs(generated):
+@pytest.mark.parametrize("table", [peaks, run_details])
+def test_what_is_found_piece_by_piece_equals_what_all_runs_give(generated, table):
     store = generated[0]
-    assert list((store.folder / "cache/peaks").glob("*.parquet"))
+    assert len(list((store.folder / "cache" / table.__name__.rpartition(".")[2]).glob("*.parquet"))) > 3
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(transaction, "LARGE_PART_ROWS", 10**9)
-        whole = peaks.build(afresh(store))
-    assert_frame_equal(peaks.build(store.snapshot()), whole, check_row_order=False)
+        whole = table.build(afresh(store))
+    assert whole.height
+    assert_frame_equal(table.build(store.snapshot()).sort(whole.columns[:2]), whole.sort(whole.columns[:2]))
+
+
+def test_a_task_counts_once_although_two_volumes_hold_runs_that_it_could_belong_to(tmp_path):
+    """The job is requeued, and so has two runs since its submission. The store's path looks like SQL."""
+    later, folder = MARCH + 300 * DAY, tmp_path / "stored.here $lo's $place"
+    first = record(1, MARCH, MARCH + 10, failed=25), record(1, MARCH + 1, MARCH + 5, cpu=7, pe_task="1.n02")
+    second = record(1, later, later + 10, submitted=MARCH - 600), record(2, later, later + 10)
+    store = loaded_store(folder, write(tmp_path / "first", *first), write(tmp_path / "second", *second))
+    assert [row["cpu_seconds"] for row in view(store, "usage", by="month") if row["runs"]] == [10 + 7, 20]
 
 
 def test_a_run_that_a_wrong_clock_put_before_its_submission_is_in_reach_of_both(tmp_path):

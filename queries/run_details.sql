@@ -1,7 +1,7 @@
--- What task records, steps and interim records add to their run.
-CREATE TABLE derived.run_details AS
+-- What task records, steps and interim records add to the runs that meet the condition. They start from $lo to $hi.
 WITH steps AS NOT MATERIALIZED (
-    FROM stored.steps WHERE scheduler <> 'slurm'  -- there a job's own record holds all that its steps do
+    FROM stored.steps WHERE started BETWEEN $lo AND $hi
+        AND scheduler <> 'slurm'  -- there a job's own record holds all that its steps do
 ), runs AS (
     SELECT cluster, job_id, coalesce(task_id, '') AS task, "user", submitted, started, ended, rank, host, key_time,
         run_number(source, line) AS run
@@ -26,5 +26,6 @@ SELECT run, any_value(run_time) AS key_time,
     coalesce(fsum(io_gb) FILTER (interim), 0) AS interim_io_gb,
     list_sort(list_distinct(list_append(list(host), any_value(master)))) AS hosts
 FROM attached
+WHERE {condition}
 GROUP BY run
-ORDER BY key_time;  -- so that a period can skip most of them
+ORDER BY key_time  -- so that a period can skip most of them
