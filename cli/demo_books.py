@@ -12,6 +12,8 @@ from serfboard.settings import Settings
 from serfboard.store import Store
 
 _SETTINGS = '''\
+store = "."
+
 [billing]
 currency = "EUR"
 payer = "payers.csv"

@@ -54,24 +54,28 @@ def caveats(snapshot: Snapshot, period: Period, selection: Selection | None = No
 def _of_cluster(row: dict[str, Any], period: Period, calendar: Calendar) -> Iterator[Caveat]:
     cluster, first, last = row["cluster"], row["first"], row["last"]
     if row["rejects"]:
-        yield Caveat("rejects", f"{counted(row['rejects'], 'rejected line')} in the logs of {cluster} may hold usage.")
+        yield Caveat(
+            "rejects", f"{counted(row['rejects'], 'rejected line')} in the logs of cluster {cluster} may hold usage."
+        )
     if last is None:
-        yield Caveat("gap", f"No job is known on {cluster}.")
+        yield Caveat("gap", f"No job is known on cluster {cluster}.")
         return
     if first > period.start + HOUR:
-        yield Caveat("gap", f"The data of {cluster} only begins on {moment(calendar, first)}.")
+        yield Caveat("gap", f"The data of cluster {cluster} only begins on {moment(calendar, first)}.")
     if last < period.end:
-        yield Caveat("gap", f"The data of {cluster} ends on {moment(calendar, last)}, before the period does.", True)
+        yield Caveat(
+            "gap", f"The data of cluster {cluster} ends on {moment(calendar, last)}, before the period does.", True
+        )
     elif (row["watched_until"] or 0) < period.end and last < period.end + row["longest_seconds"]:
         text = (
-            f"The logs of {cluster} show a job only once it has ended, and its jobs may last "
+            f"The logs of cluster {cluster} show a job only once it has ended, and its jobs may last "
             f"{duration(row['longest_seconds'])}. Some that span the period's end may still be running."
         )
         yield Caveat("running", text, provisional=True)
     hours = f"about {number(row['estimated_core_seconds'] / HOUR)} core-hours"
     if row["running"]:
-        text = f"Still running on {cluster}: {counted(row['running'], 'job')}, not counted until finished"
+        text = f"Still running on cluster {cluster}: {counted(row['running'], 'job')}, not counted until finished"
         yield Caveat("running", f"{text}." if row["unstated"] else f"{text} ({hours} in this period).", True)
     if row["unstated"]:
-        text = f"No record states the usage of {counted(row['unstated'], 'run')} on {cluster}."
+        text = f"No record states the usage of {counted(row['unstated'], 'run')} on cluster {cluster}."
         yield Caveat("estimate", f"{text} In all, {hours} are only estimated, and not counted.")

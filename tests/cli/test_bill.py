@@ -20,7 +20,7 @@ def test_rate_change_and_late_record(serfboard, tmp_path):
 
     assert "bill preview 2025-03" in serfboard("bill", "show", "2025-03", *CONFIG, status=1).stderr
     closed = serfboard("bill", "close", "2025-03", *CONFIG)
-    assert "Check: The data of default ends on 2025-03-16 06:00" in closed.stderr
+    assert "Check: The data of cluster default ends on 2025-03-16 06:00" in closed.stderr
     assert f"{want['march_total']} EUR" in closed.stderr
     march = serfboard("bill", "show", "2025-03", *CONFIG)
     assert [(row["price"], row["amount"]) for row in march.rows] == [("0.02", "0.80"), ("0.03", "1.80")]
