@@ -66,6 +66,7 @@ class Warming:
                 give_way()
                 snapshot.renew_threads()
             self._prepare(snapshot)
+            snapshot.pack()
         except SerfboardError:
             pass  # the pages will say it
         except Exception:

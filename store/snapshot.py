@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -123,12 +123,16 @@ class Snapshot:
         `stored.runs` can be read only with a `reach`, and may lack all other runs. SQL has it as the variable `reach`.
         """
         whole = self.whole
-        with self._naming_damage(), whole.remember("connection", self._connect).cursor() as cursor:
-            if reach:
-                cursor.execute(self._reaching(reach))
+        with self._naming_damage(), whole.remember("connection", self._workspace).cursor() as cursor:
+            cursor.execute(f"USE workspace; {self._reaching(reach) if reach else ''}")
             for name, frame in (frames or {}).items():
                 cursor.register(name, ArrowStream(frame))
             yield cursor
+
+    def pack(self) -> None:
+        """Compresses the tables in memory, to about a sixth."""
+        with self.cursor() as cursor, suppress(duckdb.TransactionException):  # another thread is making one
+            cursor.execute("CHECKPOINT")
 
     def renew_threads(self) -> None:
         """DuckDB's workers have the priority of the thread that started them. This makes that the caller's."""
@@ -173,8 +177,11 @@ class Snapshot:
         connection = connect(alone=self.is_small)
         spill = _spill_folder() / secrets.token_hex(8)
         spill.parent.mkdir(0o700, exist_ok=True)  # a cleaner may have removed it
-        connection.execute(f"SET temp_directory = {literal(str(spill))}; CREATE SCHEMA stored")
+        connection.execute(f"SET temp_directory = {literal(str(spill))}")
         return connection
+
+    def _workspace(self) -> duckdb.DuckDBPyConnection:
+        return self._connect().execute("ATTACH ':memory:' AS workspace (COMPRESS); CREATE SCHEMA workspace.stored")
 
     def _reaching(self, reach: Reach) -> str:
         # With no part in reach, one is still needed for its columns.
