@@ -66,7 +66,6 @@ class Warming:
                 give_way()
                 snapshot.renew_threads()
             self._prepare(snapshot)
-            snapshot.pack()
         except SerfboardError:
             pass  # the pages will say it
         except Exception:

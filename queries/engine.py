@@ -40,6 +40,7 @@ def query(
     """The `frames` are tables for this query. Values that the SQL does not use are ignored.
 
     The value `during`, a Period or a Reach, says that the SQL needs no run outside it. Those are then not read.
+    The value `files`, a list in SQL, is for `query_rollup`.
     """
     with time_limit(None):  # what is made here serves every later request
         _prepare(snapshot.whole, sql)
@@ -49,6 +50,8 @@ def query(
     with snapshot.cursor(frames, _reach_of(snapshot, sql, reach)) as cursor:
         if sight := restriction(snapshot):
             sql = masked(snapshot, sight, sql, cursor)
+        if files := values.get("files"):
+            cursor.execute(f"SET VARIABLE files = {files}::VARCHAR[]")
         with within_limit(cursor):
             frame = fetch(cursor, sql, used)
     return frame.drop(PERSON, strict=False) if sight else frame
@@ -60,6 +63,7 @@ def execute(
     """For statements that make derived tables and caches."""
     _prepare(snapshot, sql)
     _execute(snapshot, sql, frames, reach)
+    snapshot.pack()
 
 
 def _names(after: str, sql: str) -> set[str]:

@@ -5,7 +5,8 @@ SELECT r.* REPLACE (whole_start(r.rank, r.started, r.ended, r.wall_seconds, d.st
     r.memory_gb_seconds + coalesce(d.interim_memory_gb_seconds, 0) AS memory,
     r.io_gb + coalesce(d.interim_io_gb, 0) AS io,
     io_wait_seconds AS iow
-FROM (FROM stored.runs UNION ALL FROM stored.steps WHERE step <> '(interim)') r
-LEFT JOIN derived.run_details d ON d.run = run_number(r.source, r.line) AND r.step IS NULL
+FROM (FROM stored.runs UNION ALL FROM stored.steps WHERE step <> '(interim)' AND (ended >= $lo OR ended IS NULL)) r
+LEFT JOIN (FROM derived.run_details WHERE key_time BETWEEN getvariable('reach').low AND getvariable('reach').high) d
+    ON d.run = run_number(r.source, r.line) AND r.step IS NULL
 LEFT JOIN derived.host_names n ON n.cluster = r.cluster AND n.name = r.host
 WHERE scheduler = 'gridengine'

@@ -90,7 +90,7 @@ def is_worthwhile(snapshot: Snapshot, rollup: Rollup, period: Period) -> bool:
         return False
     if rollup is MONTHS and 2 * len(Reach.during(snapshot.manifest, period).parts) > len(sealed_parts(snapshot)):
         return True
-    return snapshot.whole.remembers(_EVERY) or (snapshot.folder / CACHE / rollup.name / _WHOLE).exists()
+    return snapshot.whole.remembers(_EVERY) or (_folder(snapshot, rollup) / _WHOLE).exists()
 
 
 def make_rollups(snapshot: Snapshot) -> None:
@@ -101,34 +101,60 @@ def make_rollups(snapshot: Snapshot) -> None:
 
 
 def table_of(snapshot: Snapshot, rollup: Rollup) -> str:
-    with time_limit(None):
-        snapshot.whole.remember(("derived", rollup.name), partial(_create, snapshot.whole, rollup))
+    _files_of(snapshot, rollup)
     return f"derived.{rollup.name}"
 
 
-def _create(snapshot: Snapshot, rollup: Rollup) -> None:
-    """Makes `derived.NAME`, and leaves its files for other processes if it may."""
-    name = rollup.name
+def query_rollup(
+    snapshot: Snapshot,
+    rollup: Rollup,
+    units: Period,
+    sql: str,
+    frames: Mapping[str, pl.DataFrame] | None = None,
+    /,
+    **values: object,
+) -> pl.DataFrame:
+    """For SQL that reads the rollup's table, and needs no `unit` outside the period. Other files are not opened."""
+    files = _files_of(snapshot, rollup)
+    near = [file for file, span in files.items() if span.start < units.end and units.start < span.end]
+    # With none in reach, one is still needed for its columns.
+    return query(snapshot, sql, frames, files=file_list(_folder(snapshot, rollup), near or list(files)[:1]), **values)
+
+
+def _folder(snapshot: Snapshot, rollup: Rollup) -> Path:
+    return snapshot.folder / CACHE / rollup.name
+
+
+def _files_of(snapshot: Snapshot, rollup: Rollup) -> dict[str, Period]:
+    with time_limit(None):
+        return snapshot.whole.remember(("derived", rollup.name), partial(_create, snapshot.whole, rollup))
+
+
+def _create(snapshot: Snapshot, rollup: Rollup) -> dict[str, Period]:
+    """Makes `derived.NAME`, and leaves its files for other processes if it may. Gives those, each with its units."""
+    name, folder = rollup.name, _folder(snapshot, rollup)
     kept, rest = kept_rows(snapshot, f"{name}_files"), kept_rows(snapshot, f"{name}_rest")
-    folder = snapshot.folder / CACHE / name
     if kept is not None and rest is not None and all((folder / file).exists() for file in kept["file"]):
         execute(snapshot, f"CREATE TABLE {name}_rest AS SELECT {_typed(rollup, 'HUGEINT')} FROM rest", {"rest": rest})
-        files, tables = kept["file"].to_list(), [f"{name}_rest"]
+        files, tables = {file: Period(start, end) for file, start, end in kept.rows()}, [f"{name}_rest"]
     else:
         files, tables = _sum_all(snapshot, rollup)
-    branches = [f"FROM {table}" for table in tables] + ([reading(file_list(folder, files))] if files else [])
+    branches = [f"FROM {table}" for table in tables]
+    if files:
+        branches.append(reading(f"coalesce(getvariable('files'), {file_list(folder, files)})"))
     execute(snapshot, f"CREATE VIEW derived.{name} AS {' UNION ALL '.join(branches)}")
+    return files
 
 
-def _sum_all(snapshot: Snapshot, rollup: Rollup) -> tuple[list[str], list[str]]:
-    """The names of the files, and of the tables in memory, that together hold the rollup."""
-    files, tables = [], [_sum_rest(snapshot, rollup)]
+def _sum_all(snapshot: Snapshot, rollup: Rollup) -> tuple[dict[str, Period], list[str]]:
+    """The files, and the names of the tables in memory, that together hold the rollup."""
+    files, tables = {}, [_sum_rest(snapshot, rollup)]
     calendar = rollup.calendar(snapshot)
     recipe = (_sql(rollup, cut_into(Period(0, 1), calendar, "day")), rollup.unit, calendar.zone.key)
     for number, parts in enumerate(volumes(sealed_parts(snapshot))):
         file = cache_file(snapshot.folder, rollup.name, fingerprint(recipe, digest_of(snapshot, parts, rollup.table)))
         if file.exists() or _write(snapshot, rollup, parts, file):
-            files.append(file.name)
+            files[file.name] = _units_of(snapshot, rollup, parts)
         else:
             tables.append(f"{rollup.name}_{number}")
             _sum_volume(snapshot, rollup, parts, f"CREATE OR REPLACE TABLE {tables[-1]} AS", "")
@@ -136,13 +162,11 @@ def _sum_all(snapshot: Snapshot, rollup: Rollup) -> tuple[list[str], list[str]]:
         sweep_cache(snapshot.folder, rollup.name, files)
         mark_cache(snapshot.folder, rollup.name, _WHOLE)
         if rollup is MONTHS:  # then a command that only exports usage has nothing left to derive
+            rest = query(snapshot, f"SELECT {_typed(rollup, 'DECIMAL(38, 0)')} FROM {tables[0]}")
+            listed = [{"file": file, "start": span.start, "end": span.end} for file, span in files.items()]
             keep(snapshot, "spans", query(snapshot, "FROM derived.spans"))
-            keep(
-                snapshot,
-                f"{rollup.name}_rest",
-                query(snapshot, f"SELECT {_typed(rollup, 'DECIMAL(38, 0)')} FROM {tables[0]}"),
-            )
-            keep(snapshot, f"{rollup.name}_files", pl.DataFrame({"file": files}))
+            keep(snapshot, f"{rollup.name}_rest", rest)
+            keep(snapshot, f"{rollup.name}_files", pl.DataFrame(listed))
     return files, tables
 
 
@@ -165,11 +189,14 @@ def _write(snapshot: Snapshot, rollup: Rollup, parts: list[Part], file: Path) ->
     return True
 
 
-def _sum_volume(snapshot: Snapshot, rollup: Rollup, parts: list[Part], before: str, after: str) -> None:
+def _units_of(snapshot: Snapshot, rollup: Rollup, parts: list[Part]) -> Period:
     calendar, unit = rollup.calendar(snapshot), rollup.unit or "year"
     first = calendar.containing(max(min(part.earliest or 0 for part in parts) - DAY, 0), unit)
-    last = calendar.containing(max(part.latest or 0 for part in parts), unit)
-    cut = cut_into(Period(first.start, last.end), calendar, unit)
+    return Period(first.start, calendar.containing(max(part.latest or 0 for part in parts), unit).end)
+
+
+def _sum_volume(snapshot: Snapshot, rollup: Rollup, parts: list[Part], before: str, after: str) -> None:
+    cut = cut_into(_units_of(snapshot, rollup, parts), rollup.calendar(snapshot), rollup.unit or "year")
     # Runs that only a plan shows have negative numbers, and belong to the rest.
     execute(snapshot, f"{before} {_sql(rollup, cut, 'run > 0')} {after}", {"pieces": cut.pieces}, Reach(parts))
 

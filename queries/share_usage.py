@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from serfboard.periods import DAY, FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.kept import fingerprint
 from serfboard.queries.measures import RUNNING
-from serfboard.queries.rollups import RUNS, UTC, Rollup, is_worthwhile, table_of
+from serfboard.queries.rollups import RUNS, UTC, Rollup, is_worthwhile, query_rollup, table_of
 from serfboard.queries.share_policies import Charge
 from serfboard.queries.share_trees import OUTSIDE, Layout, Payer
 from serfboard.store import Snapshot
@@ -93,10 +94,11 @@ def _added(snapshot: Snapshot, cluster: str, charge: Charge, moments: Moments, p
     ):
         # Whole days serve up to the first that holds a moment, or a run that does not state what it used.
         inside = next((int(time) for time in moments.times if time % DAY), moments.last)
-        table = table_of(snapshot, rollup)
+        table, days = table_of(snapshot, rollup), Period(horizon, inside // DAY * DAY)
+        ask = partial(query_rollup, snapshot, rollup, days, horizon=horizon, **values)
         sql = f"SELECT min(unit) FROM {table} WHERE unstated > 0 AND cluster = $cluster AND unit >= $horizon"
-        since = min(inside // DAY * DAY, query(snapshot, sql, horizon=horizon, **values).item() or FOREVER)
-        rolled = [query(snapshot, _ROLLED.format(table=table), horizon=horizon, since=since, **values)]
+        since = min(days.end, ask(sql).item() or FOREVER)
+        rolled = [ask(_ROLLED.format(table=table), since=since)]
     sql = sql_file("share_usage").format(amount=_AMOUNTS[charge.measure], payer=payer)
     during = Period(since, moments.last + 1)
     habits = _habits(snapshot, cluster, charge, payer, during)

@@ -12,7 +12,7 @@ from serfboard.queries.engine import query
 from serfboard.queries.keys import ROW_KEYS, TIME_KEYS, filtered, run_columns, run_filter
 from serfboard.queries.measures import TOUCHED, Measure, term_sql
 from serfboard.queries.recent import recently
-from serfboard.queries.rollups import MONTHS, ROLLUPS, RUNS, UNDATED, Rollup, is_worthwhile, table_of
+from serfboard.queries.rollups import MONTHS, ROLLUPS, RUNS, UNDATED, Rollup, is_worthwhile, query_rollup, table_of
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.visibility import PERSON, restriction
 from serfboard.queries.volumes import PLACEMENTS
@@ -57,10 +57,10 @@ def sums(
         rows += f" UNION ALL SELECT {keys}bucket, {widened} FROM edges"
         frames["edges"] = pl.concat(edges)
     shown = ", ".join(f"{measure.over_terms} AS {name}" for name, measure in measures.items())
-    bounds = {"first": cover.units["unit"].min(), "last": cover.units["unit"].max()}
-    return query(
-        snapshot, f"SELECT {keys}bucket, {shown} FROM ({rows}) GROUP BY ALL", frames, **wanted.values, **bounds
-    )
+    first, last = cover.units.select(first=pl.min("unit"), last=pl.max("unit")).row(0)
+    sql = f"SELECT {keys}bucket, {shown} FROM ({rows}) GROUP BY ALL"
+    values = wanted.values | {"first": first, "last": last}
+    return query_rollup(snapshot, cover.rollup, Period(first, last + 1), sql, frames, **values)
 
 
 def is_rolled(snapshot: Snapshot, selection: Selection, cut: Buckets, terms: list[str], table: str) -> bool:

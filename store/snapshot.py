@@ -37,6 +37,8 @@ from serfboard.store.reach import Reach
 T = TypeVar("T")
 _MOST_SIGHTS = 32
 _SMALL_ROWS = 30_000
+_PACK_BYTES = 64 << 20
+_TABLE_BYTES = "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'IN_MEMORY_TABLE'"
 _FROM, _UNTIL = "getvariable('reach').ended_from", "getvariable('reach').submitted_until"
 # Each condition is on one column, so that DuckDB applies it while it reads.
 _RUNS_IN_REACH = f"""
@@ -57,6 +59,7 @@ class Snapshot:
         self.sight: Sight | None = None
         self._whole: Snapshot | None = None
         self._narrowed: Recent[Snapshot] = Recent(_MOST_SIGHTS)
+        self._packed_bytes = 0
         self._remembered: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.RLock] = {}
 
@@ -130,9 +133,12 @@ class Snapshot:
             yield cursor
 
     def pack(self) -> None:
-        """Compresses the tables in memory, to about a sixth."""
+        """Compresses the tables in memory, to about a sixth, once there is enough that is new."""
+        if self.is_small:
+            return
         with self.cursor() as cursor, suppress(duckdb.TransactionException):  # another thread is making one
-            cursor.execute("CHECKPOINT")
+            if cursor.execute(_TABLE_BYTES).fetchall()[0][0] > self._packed_bytes + _PACK_BYTES:
+                self._packed_bytes = cursor.execute(f"CHECKPOINT; {_TABLE_BYTES}").fetchall()[0][0]
 
     def renew_threads(self) -> None:
         """DuckDB's workers have the priority of the thread that started them. This makes that the caller's."""
@@ -188,10 +194,12 @@ class Snapshot:
         files = file_list(
             self.folder / PARTS, (part.file for part in reach.parts or self.manifest.parts_of("runs")[:1])
         )
+        # The keys of records with no end lie all over time, and nothing is looked up by them.
+        ended = [part for part in reach.parts if not part.shelf]
         return f"""SET VARIABLE reach = {{
             files: {files}::VARCHAR[], any_parts: {bool(reach.parts)},
-            low: {min((part.low for part in reach.parts), default=0)},
-            high: {max((part.high for part in reach.parts), default=0)},
+            low: {min((part.low for part in ended), default=0)},
+            high: {max((part.high for part in ended), default=0)},
             ended_from: {reach.ended_from}, submitted_until: {reach.submitted_until}
         }}"""
 
