@@ -144,7 +144,7 @@ def copy_of(folder: Path) -> Iterator[Path]:
 def time_commit(folder: Path) -> None:
     """The server holds two commits meanwhile, so this is when it needs most memory."""
     with copy_of(folder) as copy, serving(copy) as url:
-        log = write(copy / "late", record(1, _END, _END + 1))
+        log = write(copy / "late", record(1, _END, _END + 1, host="node0000"))
         timed([SERFBOARD, "ingest", log, "--config", copy / "serfboard.toml"])
         began = time.perf_counter()
         wait_until_ready(url)

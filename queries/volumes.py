@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+import polars as pl
+
 from serfboard.periods import DAY
 from serfboard.queries.engine import execute, query, sql_file
 from serfboard.queries.kept import fingerprint
@@ -20,8 +22,11 @@ _RULES = """
     QUALIFY time = max(time) OVER (PARTITION BY cluster, kind, object, name)
 """
 _ALIASES = " UNION ALL SELECT hash(n) FROM derived.host_names n WHERE name <> host"
-_SIZES = """ UNION ALL SELECT hash(cluster, host, start, "end", cores) FROM derived.capacity WHERE cores IS NOT NULL"""
-_COMMON = {NAMED_PLACEMENTS: _RULES + _ALIASES, PLACEMENTS: _RULES + _ALIASES + _SIZES}
+_COMMON = dict.fromkeys((NAMED_PLACEMENTS, PLACEMENTS), _RULES + _ALIASES)
+_SIZES = """
+    SELECT hash(cluster, host, cores) AS mark, start, "end", first
+    FROM derived.capacity JOIN derived.service USING (cluster, host) WHERE cores IS NOT NULL
+"""
 _ADJUSTED = """
     SELECT run, hash(run, started, round(cpu_seconds, 6), round(memory_gb_seconds, 6), round(io_gb, 6), hosts) AS mark
     FROM derived.run_details
@@ -60,7 +65,16 @@ def digest_of(snapshot: Snapshot, parts: Sequence[Part], table: str) -> str:
         *([_marks(snapshot, "placed", _PLACED)] if table in _COMMON else []),
     ]
     own = [[by_day.get(day) for day in days] for by_day in marks]
-    return fingerprint([part.file for part in parts], own, common, *map(sql_file, _VIEWS))
+    sizes = [_sizes(snapshot, parts)] if table == PLACEMENTS else []
+    return fingerprint([part.file for part in parts], own, common, *sizes, *map(sql_file, _VIEWS))
+
+
+def _sizes(snapshot: Snapshot, parts: Sequence[Part]) -> list[tuple[int, int, int]]:
+    """Only those of the parts' time, so that a host that is added or enlarged leaves earlier volumes as they are."""
+    every = snapshot.remember("host sizes", lambda: query(snapshot, _SIZES))
+    lo, hi = min(part.earliest or 0 for part in parts) - DAY, max(part.latest or 0 for part in parts) + 1
+    own = every.filter(pl.col("first") < hi, pl.col("start") < hi, pl.col("end") > lo)
+    return sorted(own.select("mark", pl.col("start", "end").clip(lo, hi)).rows())
 
 
 def _marks(snapshot: Snapshot, name: str, marks: str) -> dict[int, int]:

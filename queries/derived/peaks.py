@@ -1,6 +1,6 @@
 """The most cores that runs are known to have held at once on each host, where some host's size is unknown.
 
-That takes sorting every run, so it is found for one stretch of time after another, and kept on disk.
+That takes sorting every run of such hosts' time, so it is found for one stretch after another, and kept on disk.
 """
 
 from dataclasses import replace
@@ -19,6 +19,10 @@ _SCHEMA = {"cluster": pl.String, "host": pl.String, "peak": pl.Int32}
 _HELD = """
     SELECT cluster, host, started, greatest(until, started + 1) AS until, cores * share AS cores
     FROM derived.named_placements WHERE fits AND started IS NOT NULL
+"""
+_UNSIZED = """
+    SELECT min(first), max(last) FROM derived.service
+    SEMI JOIN (SELECT cluster, host FROM derived.sizes GROUP BY ALL HAVING count(cores) = 0) USING (cluster, host)
 """
 _PEAKS = f"""
     SELECT cluster, host, round(max(busy))::INTEGER AS peak
@@ -40,7 +44,8 @@ _UNSEALED = f"""
 
 
 def build(snapshot: Snapshot) -> pl.DataFrame:
-    if query(snapshot, "SELECT 1 FROM derived.sizes GROUP BY cluster, host HAVING count(cores) = 0").is_empty():
+    first, last = query(snapshot, _UNSIZED).row(0)
+    if first is None:
         return pl.DataFrame(schema=_SCHEMA)
     if not (sealed := sealed_parts(snapshot)):
         return query(snapshot, _PEAKS, lo=0, hi=FOREVER)
@@ -49,9 +54,10 @@ def build(snapshot: Snapshot) -> pl.DataFrame:
     for part in sealed:
         stretches.update(range((part.earliest or 0) // VOLUME_SECONDS, (part.latest or 0) // VOLUME_SECONDS + 1))
     pieces = {}
-    for stretch in stretches:
+    for stretch in stretches.intersection(range(first // VOLUME_SECONDS, last // VOLUME_SECONDS + 1)):
         period = Period(stretch * VOLUME_SECONDS, (stretch + 1) * VOLUME_SECONDS)
         parts = Reach.during(replace(snapshot.manifest, parts=sealed), period).parts
         inputs = fingerprint(_PEAKS, period, parts and digest_of(snapshot, parts, NAMED_PLACEMENTS), loose.get(stretch))
         pieces[inputs] = partial(query, snapshot, _PEAKS, lo=period.start, hi=period.end, during=period)
-    return in_pieces(snapshot, "peaks", pieces).group_by("cluster", "host").max()
+    found = in_pieces(snapshot, "peaks", pieces) if pieces else pl.DataFrame(schema=_SCHEMA)
+    return found.group_by("cluster", "host").max()

@@ -152,6 +152,22 @@ def test_a_record_that_comes_later_changes_the_rollup_of_its_run(two_jobs, tmp_p
     assert one(store, "usage")["cpu_seconds"] == 40 * DAY
 
 
+def test_a_new_host_leaves_earlier_rollups_and_a_new_size_replaces_them(tmp_path):
+    def by_host(store):
+        rollups.make_rollups(store.snapshot())
+        used = {row["host"]: row["core_seconds"] / DAY for row in view(store, "usage", by="host")}
+        return used, set((store.folder / "cache/rolled_host_days").glob("*.parquet"))
+
+    sized = '[[capacity]]\nhosts = "n01"\ncores = {}\n'.format
+    wide = (record(job, MARCH + job * 5 * DAY, MARCH + (job + 1) * 5 * DAY, slots=8, pe="mpi") for job in (1, 2))
+    store = loaded_store(tmp_path, write(tmp_path / "wide", *wide), settings=sized(2))
+    used, files = by_host(store)
+    assert used == {"n01": 2 * 10, "(unplaced)": 6 * 10}
+    ingest(store, write(tmp_path / "later", record(3, MARCH + 400 * DAY, MARCH + 401 * DAY, host="n02")))
+    assert by_host(store) == (used | {"n02": 1}, files)
+    assert by_host(new_store(tmp_path, sized(3)))[0] == {"n01": 3 * 10, "n02": 1, "(unplaced)": 5 * 10}
+
+
 def test_a_new_zone_gets_new_rollups(two_jobs, tmp_path):
     assert [row["month"] for row in view(two_jobs[0], "usage", by="month")] == ["2026-03"]
     berlin = view(new_store(tmp_path, zone="Europe/Berlin"), "usage", by="month")
