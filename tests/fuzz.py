@@ -24,7 +24,7 @@ with atheris.instrument_imports(include=["serfboard"] if "--child" in sys.argv e
     from serfboard.reports.billing.payers import read_payers
     from serfboard.settings import Settings, load_settings
 
-from tests.ingest.samples import steps_of
+from tests.ingest.samples import reads_to_its_end
 from tests.ingest.test_damage import NUMBERS, WORDS
 from tests.support import ROOT
 
@@ -39,9 +39,7 @@ def read_format(name, data, _):
     recognize(head)
     if format.cluster_in:
         format.cluster_in(head_text(head))
-    source = steps_of(data, name)[-1].source
-    assert source.seen.offset == len(data), "the cursor is stuck"
-    assert min(source.counts.used, source.counts.ignored) >= 0, "a line was counted twice"
+    assert reads_to_its_end(data, name), "the cursor is stuck, or a line was counted twice"
 
 
 def read_file(read, data, folder):

@@ -22,6 +22,12 @@ def steps_of(data, format=None):
     return list(read_steps(stream, format_of("sample", head, format), Source(1, "", "", ""), context, None))
 
 
+def reads_to_its_end(data, name):
+    """The cursor counts bytes of UTF-8, also where the data is UTF-16."""
+    source, text = steps_of(data, name.partition(".")[0])[-1].source, Stream("", file := io.BytesIO(data), file)
+    return source.seen.offset == len(text.read(2 * len(data))) and min(source.counts.used, source.counts.ignored) >= 0
+
+
 def outcome(data):
     """The distinct rows of each table, without what only tells where in the text they stood."""
     tables = {}

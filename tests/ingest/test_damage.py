@@ -7,7 +7,7 @@ import re
 import pytest
 
 from serfboard.ingest.escapes import without_half_characters
-from tests.ingest.samples import SAMPLES, steps_of
+from tests.ingest.samples import SAMPLES, reads_to_its_end, steps_of
 
 NUMBERS = [b"0", b"-1", b"1.5", b"2147483648", b"9" * 10, b"9" * 19, b"9" * 400, b"9" * 5000, b"1e308", b"NaN"]
 WORDS = [b"", b"null", b"[]", b"{}", b'"', b"\\ud800", b"\n", b" ", b"|", b":", b"\xff", "٣".encode(), "²".encode()]
@@ -25,11 +25,6 @@ def damaged(data, chance):
         return line[0][: place.start()] + chance.choice(NUMBERS + WORDS) + line[0][place.end() :]
 
     return re.sub(rb".+", damage, data)
-
-
-def reads_to_its_end(data, name):
-    source = steps_of(data, name.partition(".")[0])[-1].source
-    return source.seen.offset == len(data) and min(source.counts.used, source.counts.ignored) >= 0
 
 
 @pytest.mark.parametrize("name", SAMPLES)
