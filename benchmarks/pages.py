@@ -49,6 +49,11 @@ def periods(seed: int) -> list[str]:
     return [*(f"period={name}" for name in named), *zooms]
 
 
+def new_periods(seed: int) -> list[str]:
+    """Of like kinds, and none of those."""
+    return [*(f"period={name}" for name in ("36h", "400d", "2024-10")), *periods(200 + seed)[-2:]]
+
+
 def draw(url: str, address: str) -> float:
     """Seconds until the server has answered the request that a browser makes for a page."""
     visit = {"url": f"/{address}", "width": 1440, "height": 900, "dark": False}
@@ -124,12 +129,12 @@ def time_browser(url: str) -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         tab, seconds = Tab(browser.new_page(viewport={"width": 1440, "height": 900}), url), []
         tab.open("")
-        for address in (month_of(page, month) for month in ("2024-10", "2025-11") for page in PAGES):
+        for address in (f"{page}?{period}" for at, page in enumerate(PAGES) for period in new_periods(at)):
             began = time.perf_counter()
             tab.open(address)
             seconds.append(time.perf_counter() - began)
         tab.check()
-    row("A month's pages, drawn in Chromium", seconds)
+    row("Every page, any period, drawn in Chromium", seconds)
 
 
 @contextmanager
@@ -196,7 +201,7 @@ def main() -> None:
         check(truth, serfboard={one["user"]: one["core_seconds"] for one in usage})
         time_commit(folder)
         if not arguments.months_only:
-            time_crowd(folder, jobs // 2)
+            time_crowd(folder, jobs)
 
 
 if __name__ == "__main__":
