@@ -15,7 +15,7 @@ import polars as pl
 from serfboard.recent import Recent
 from serfboard.store.manifest import Part
 from serfboard.store.tables import TABLES
-from serfboard.store.transaction import Transaction
+from serfboard.store.transaction import LARGE_PART_ROWS, Transaction
 
 KEY = ["key_time", "job_id", "cluster", "task_id", "user", "step", "key_text"]
 
@@ -28,8 +28,10 @@ _PRECEDENCE = [
 ]
 _PRECEDENCE = [value for value in _PRECEDENCE if value.meta.output_name() not in ("source", "line")]
 
-# By file. Each commit to a log reaches back into the same few parts, and parts never change.
-_recent_marks: Recent[pl.Series] = Recent(48)
+_UNENDED = "unended"
+
+# Sorted, by file. Each commit to a log reaches back into the same few parts, and parts never change.
+_recent_marks: Recent[np.ndarray] = Recent(48)
 
 
 @dataclass(frozen=True)
@@ -52,16 +54,28 @@ def merge_records(transaction: Transaction, table: str, records: pl.DataFrame) -
     ).sort(_PRECEDENCE, descending=True, nulls_last=True, maintain_order=True)
     contest = contest.with_columns(wins=pl.struct(KEY).is_first_distinct())
     winners, losers = contest.filter("wins"), contest.filter(~pl.col("wins"))
-    for part, _ in rivals:
-        if (beaten := losers.filter(file=part.file)).height:
-            rest = transaction.scan(table, [part]).join(beaten.lazy(), on=KEY, how="anti", nulls_equal=True)
-            transaction.replace(part, rest)
+    _drop_beaten(transaction, table, [part for part, _ in rivals], losers)
     _shelve(transaction, table, winners.filter(pl.col("file").is_null()).drop("file", "wins").sort("key_time"))
     # A loser is kept in case the winner's source is forgotten; one from the same source would go with it.
     losers = losers.join(winners, on=[*KEY, "source"], how="anti", nulls_equal=True)
     transaction.append(f"shadowed_{table}", losers.drop("file", "wins"))
     new = winners.height - sum(rows.height for _, rows in rivals)
     return Merged(new, records.height - new)
+
+
+def _drop_beaten(transaction: Transaction, table: str, parts: list[Part], losers: pl.DataFrame) -> None:
+    """Each commit ends runs from many of the small parts with no end, so what is left of those becomes one."""
+    going = []
+    for part in parts:
+        if (beaten := losers.filter(file=part.file)).height:
+            rest = transaction.scan(table, [part]).join(beaten.lazy(), on=KEY, how="anti", nulls_equal=True)
+            if part.shelf and part.rows < LARGE_PART_ROWS:
+                transaction.drop(part)
+                going.append(rest)
+            else:
+                transaction.replace(part, rest)
+    if going:
+        transaction.append(table, pl.concat(going).collect(), _UNENDED)
 
 
 def cluster_holding(transaction: Transaction, records: pl.DataFrame) -> str | None:
@@ -95,8 +109,8 @@ def _shelve(transaction: Transaction, table: str, records: pl.DataFrame, marks: 
     in_order = ended.head(count).all()  # then they can be parted without a copy
     transaction.append(table, records.head(count) if in_order else records.filter(ended))
     if count and marks is not None:
-        _recent_marks.put(transaction.manifest.parts[-1].file, marks.filter(ended))
-    transaction.append(table, records.slice(count) if in_order else records.filter(~ended), shelf="unended")
+        _recent_marks.put(transaction.manifest.parts[-1].file, np.sort(marks.filter(ended).to_numpy()))
+    transaction.append(table, records.slice(count) if in_order else records.filter(~ended), shelf=_UNENDED)
 
 
 def _covering(transaction: Transaction, table: str, records: pl.DataFrame) -> list[Part]:
@@ -117,12 +131,13 @@ def _rivals(
         within = records["key_time"].is_between(part.low, part.high)
         # Two narrow columns nearly always show that there is none.
         stored = _recent_marks.get(part.file, partial(_stored_marks, transaction, part))
-        if stored.is_in(marks.filter(within).implode()).any():
+        own = marks.filter(within).to_numpy()
+        if (stored.take(stored.searchsorted(own), mode="clip") == own).any():
             keys = records.lazy().select(KEY).filter(within)
             rows = transaction.scan(table, [part]).join(keys, on=KEY, how="semi", nulls_equal=True).collect()
             found += [(part, rows)] if rows.height else []
     return found
 
 
-def _stored_marks(transaction: Transaction, part: Part) -> pl.Series:
-    return _hashes(transaction.scan(part.table, [part]).select(KEY[:2]).collect(), KEY[:2])
+def _stored_marks(transaction: Transaction, part: Part) -> np.ndarray:
+    return np.sort(_hashes(transaction.scan(part.table, [part]).select(KEY[:2]).collect(), KEY[:2]).to_numpy())
