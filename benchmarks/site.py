@@ -1,15 +1,17 @@
-"""Builds the store of a large site: 2,000 hosts, three years of jobs or a multiple, and 30 days of plans.
-
-python -m benchmarks.site FOLDER [--jobs 10000000] [--times 10]
-"""
+"""Builds the store of a large site: 2,000 hosts, three years of jobs or a multiple, and plans for the last days."""
 
 import argparse
 import json
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.generate import FIRST_END, HOSTS, SPAN_SECONDS, USERS, write_accounting
 from benchmarks.generate_plans import HOST_CORES, write_plans
-from benchmarks.timing import HEADER, SERFBOARD, timed
+from benchmarks.timing import HEADER, SERFBOARD, compile_sources, timed
 
 _MOST_IN_A_FILE = 5
 """Times three years."""
@@ -37,39 +39,47 @@ from = 2023-01-01
 """
 
 
-def build_site(folder: Path, jobs: int, times: int = 1, plan_days: int = 30) -> dict[str, int]:
-    """Adds what the folder lacks, through the real command. Gives the true core-seconds of each user."""
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "serfboard.toml").write_text(SETTINGS)
-    truth: dict[str, int] = {}
-    for number in (0, *range(1, times, _MOST_IN_A_FILE)):
-        length = min(_MOST_IN_A_FILE, times - number) if number else 1
-        if not (sums := folder / f"truth-{number}.json").exists():
-            files, first_end = [folder / f"accounting-{number}"], FIRST_END - (number + length - 1) * SPAN_SECONDS
-            totals = write_accounting(files[0], length * jobs, 1 + number, first_end, length * SPAN_SECONDS)
-            if not number:
-                files.append(folder / "schedule")
-                write_plans(files[1], files[0], days=plan_days)
-            timing = timed([SERFBOARD, "ingest", "--strict", *files, "--config", folder / "serfboard.toml"])
-            print(
-                HEADER, timing.row(f"{length * jobs:,} jobs{'' if number else ' and the plans'}"), sep="\n", flush=True
-            )
-            sums.write_text(json.dumps(totals.core_seconds))
-            for file in files:
-                file.unlink()
-        for user, seconds in json.loads(sums.read_text()).items():
-            truth[user] = truth.get(user, 0) + seconds
-    return truth
+@dataclass(frozen=True)
+class Sites:
+    folder: Path
+    jobs: int
+    """In three years."""
+    plan_days: int
+
+    def built(self, times: int = 1) -> tuple[Path, dict[str, int]]:
+        """Loads what is not yet there, with the real command. Gives the folder, and each user's true core-seconds."""
+        folder, truth = self.folder / f"times-{times}", Counter[str]()
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "serfboard.toml").write_text(SETTINGS)
+        for number in (0, *range(1, times, _MOST_IN_A_FILE)):
+            if not (sums := folder / f"truth-{number}.json").exists():
+                length = min(_MOST_IN_A_FILE, times - number) if number else 1
+                sums.write_text(json.dumps(self._load(folder, number, length)))
+            truth.update(json.loads(sums.read_text()))
+        return folder, truth
+
+    def _load(self, folder: Path, number: int, length: int) -> dict[str, int]:
+        """`length` times three years, which end `number` times three years before the latest do."""
+        files, first_end = [folder / f"accounting-{number}"], FIRST_END - (number + length - 1) * SPAN_SECONDS
+        totals = write_accounting(files[0], length * self.jobs, 1 + number, first_end, length * SPAN_SECONDS)
+        if not number:
+            files.append(folder / "schedule")
+            write_plans(files[1], files[0], days=self.plan_days)
+        timing = timed([SERFBOARD, "ingest", "--strict", *files, "--config", folder / "serfboard.toml"])
+        title = f"Loading {length * self.jobs:,} jobs{'' if number else ' and the plans'}"
+        print(HEADER, timing.row(title), sep="\n", flush=True)
+        for file in files:
+            file.unlink()
+        return totals.core_seconds
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--jobs", type=int, default=10_000_000, help="in three years")
-    parser.add_argument("--times", type=int, default=1, help="how many times three years")
+@contextmanager
+def sites(description: str | None) -> Iterator[Sites]:
+    """Of the size, and in the place, that the command line asks for."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--full", action="store_true", help="10 million jobs and 30 days of plans; else a tenth")
+    parser.add_argument("--folder", type=Path, help="keep the stores here, and use them again")
     arguments = parser.parse_args()
-    build_site(arguments.folder, arguments.jobs, arguments.times)
-
-
-if __name__ == "__main__":
-    main()
+    compile_sources()
+    with tempfile.TemporaryDirectory() as name:
+        yield Sites(arguments.folder or Path(name), *((10_000_000, 30) if arguments.full else (1_000_000, 3)))

@@ -1,0 +1,83 @@
+"""Serves a large site with the real command, and times its answers."""
+
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.request import Request, urlopen
+
+import numpy as np
+
+from benchmarks.beside import check
+from tests.support import eventually, running, served_at
+
+PAGES = ("", "schedule", "reservations", "fairshare", "nodes", "jobs", "usage", "billing", "reports", "data")
+MONTHS = ("2023-04", "2023-11", "2024-06", "2025-02", "2025-09", "2025-12")
+_OWN_FILES = shutil.ignore_patterns("lock", "audit.jsonl")
+HEADER = "\n| | requests | median ms | 95th percentile ms |\n|---|---|---|---|"
+
+
+def draw(url: str, address: str) -> float:
+    """Seconds until the server has answered the request that a browser makes for a page."""
+    visit = {"url": f"/{address}", "width": 1440, "height": 900, "dark": False}
+    body = {
+        "output": "shell.page",
+        "outputs": {"id": "shell", "property": "page"},
+        "inputs": [{"id": "visit", "property": "data", "value": visit}],
+        "changedPropIds": ["visit.data"],
+    }
+    request = Request(f"{url}_dash-update-component", json.dumps(body).encode(), {"Content-Type": "application/json"})
+    seconds, answer = fetch(request)
+    if b"cannot be shown" in answer:
+        raise ValueError(f"{address} was refused")
+    return seconds
+
+
+def fetch(request: Request | str) -> tuple[float, bytes]:
+    began = time.perf_counter()
+    with urlopen(request, timeout=600) as response:
+        answer = response.read()
+    return time.perf_counter() - began, answer
+
+
+def row(title: str, seconds: list[float]) -> None:
+    median, slow = np.percentile(seconds, [50, 95]) * 1000
+    print(f"| {title} | {len(seconds)} | {median:.0f} | {slow:.0f} |", flush=True)
+
+
+def wait_until_ready(url: str) -> None:
+    eventually(lambda: not json.loads(fetch(f"{url}_status")[1])["behind"], 3600)
+
+
+@contextmanager
+def serving(folder: Path, title: str = "The server") -> Iterator[str]:
+    began = time.perf_counter()
+    with running("serve", "--config", folder / "serfboard.toml", "--port", "0", "--no-browser") as server:
+        url = served_at(server)
+        wait_until_ready(url)
+        print(f"\n{title} was ready after {time.perf_counter() - began:.0f} s.", flush=True)
+        yield url
+        peak = next(line for line in Path(f"/proc/{server.pid}/status").read_text().splitlines() if "VmHWM" in line)
+        print(f"\n{title} peaked at {int(peak.split()[1]) * 1024 / 1e6:,.0f} MB.")
+
+
+def check_usage(url: str, truth: dict[str, int]) -> None:
+    usage = json.loads(fetch(f"{url}api/v1/usage.json?by=user&measures=core_seconds")[1])
+    check(truth, serfboard={one["user"]: one["core_seconds"] for one in usage})
+
+
+def month_of(page: str, month: str) -> str:
+    return f"billing?month={max(month, '2025-10')}" if page == "billing" else f"{page}?period={month}"
+
+
+@contextmanager
+def copy_of(folder: Path) -> Iterator[Path]:
+    """A site to write to. Parts never change, so the two can share their files."""
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        shutil.copytree(folder / "store", Path(name, "store"), copy_function=os.link, ignore=_OWN_FILES)
+        shutil.copy(folder / "serfboard.toml", name)
+        yield Path(name)
