@@ -41,13 +41,13 @@ def time_commit(folder: Path, title: str) -> None:
 def main() -> None:
     with sites(__doc__) as site:
         (short, short_truth), (long, long_truth) = site.built(), site.built(TIMES)
-        titles = [f"{jobs:,} jobs" for jobs in (site.jobs, TIMES * site.jobs)]
+        titles = [f"The site of {jobs:,} jobs" for jobs in (site.jobs, TIMES * site.jobs)]
         with serving(short, titles[0]) as one, serving(long, titles[1]) as other:
             addresses = [month_of(page, month) for month in MONTHS for page in PAGES]
             seconds = np.array([[draw(url, address) for url in (one, other)] for address in addresses]).T
             print(HEADER)
             for title, own in zip(titles, seconds, strict=True):
-                row(f"A month's pages, {title}", list(own))
+                row(title, list(own))
             print(f"\nIn all they take {seconds[1].sum() / seconds[0].sum():.2f} times as long.")
             check_usage(one, short_truth)
             check_usage(other, long_truth)
