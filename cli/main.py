@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 import signal
 import sys
 from typing import Annotated
@@ -13,7 +12,7 @@ from serfboard.cli import audit, bill, demo, doctor, export, ingest, report, ser
 from serfboard.cli.leaving import leaving_cleanly
 from serfboard.cli.output import say
 from serfboard.errors import SerfboardError
-from serfboard.priority import give_way
+from serfboard.process import give_way, tune
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 _COMMANDS = (demo.demo, serve.serve, ingest.ingest, export.export, export.sql, undo.forget)
@@ -47,10 +46,7 @@ def _serfboard(
 
 @leaving_cleanly()
 def main() -> None:
-    # Polars gives freed memory back after half a second, only to ask for it again with the next chunk.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,narenas:1")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin at start, and we never use them
-    gc.set_threshold(100_000)  # at the usual 700, searching the libraries for cycles is a sixth of the start-up
+    tune()
     logging.basicConfig(format="serfboard: %(message)s")
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0 if _is_service() else 128 + number))
     if sys.argv[1:2] == ["ingest"] and not _is_service():

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 
 from serfboard.errors import SerfboardError
-from serfboard.priority import give_way
+from serfboard.process import give_way
 from serfboard.store import Snapshot, Store
 
 LARGE_ROWS = 500_000

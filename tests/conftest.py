@@ -9,7 +9,10 @@ from hypothesis.internal.conjecture import providers
 
 from serfboard.dashboard.server import make_server
 from serfboard.demo.cell import write_cell
+from serfboard.process import tune
 from tests.support import ROOT, loaded_store
+
+tune()  # as the command does; the workers inherit the environment
 
 settings.register_profile(
     "seeded",

@@ -14,8 +14,7 @@ from serfboard.queries.measures import MEASURES
 from serfboard.settings import Settings
 from serfboard.settings.loading import models_in
 from tests.cli.command import call
-from tests.reports.books import no_catalog
-from tests.support import ROOT, loaded_store
+from tests.support import ROOT, loaded_store, no_catalog
 
 DOCS = sorted((ROOT / "docs").glob("*.md"))
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *DOCS]}

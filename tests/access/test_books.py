@@ -17,7 +17,8 @@ from serfboard.store.audit import AUDIT
 from serfboard.store.upkeep import back_up
 from tests.access.people import march_store, named, people
 from tests.cli.command import call
-from tests.reports.books import load_runs, no_catalog, run
+from tests.reports.books import load_runs, run
+from tests.support import no_catalog
 
 PAGE, CLOSE, CREDIT = "/billing?month=2025-03", "/api/v1/billing/close", "/api/v1/billing/credit"
 GIFT = {"payer": "tides", "amount": "5", "reason": "outage"}

@@ -22,8 +22,8 @@ from serfboard.store import transaction
 from serfboard.store.audit import append_audit
 from serfboard.store.books import read_books
 from tests.access.people import MARCH, march_store, named, people
-from tests.reports.books import LATER, close, no_catalog, pdf_text
-from tests.support import ingest, write
+from tests.reports.books import LATER, close, pdf_text
+from tests.support import ingest, no_catalog, write
 
 MORE = """
 [[billing.budget]]

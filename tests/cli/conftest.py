@@ -1,7 +1,7 @@
 import pytest
 
 from tests.cli.command import call
-from tests.reports.books import no_catalog
+from tests.support import no_catalog
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Stores with rates, and statements as plain rows."""
 
 import io
-from unittest.mock import patch
 
 from pypdf import PdfReader
 
@@ -12,11 +11,6 @@ from tests.support import epoch, ingest, new_store, record, write
 
 LATER = epoch("2026-01-15T12:00Z")
 ADA = Signature("ada", LATER, "a good reason")
-
-
-def no_catalog():
-    """Commits leave `serfboard.duckdb` out. That is most of a small commit's time, and only other programs read it."""
-    return patch("serfboard.store.store.publish_catalog", lambda *_: None)
 
 
 def rate(price, since="2025-01-01", resource="core_hour", **limits):

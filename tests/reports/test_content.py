@@ -125,7 +125,7 @@ def test_a_job_that_a_plan_shows_running_makes_a_report_provisional(tmp_path):
     ]
     assert (
         found.text
-        == "Still running on default: 1 job, not counted until finished (about 16 core-hours in this period)."
+        == "Still running on cluster default: 1 job, not counted until finished (about 16 core-hours in this period)."
     )
 
 
