@@ -147,18 +147,23 @@ def _named(reading: _Reading, named: Object) -> None:
         named.reject(reading.batch, "name", "is no whole project, user, list of users or quota; was it cut short?")
 
 
+def _consumption(resource: Object) -> str:
+    """Y for each slot, J for each job, or N for none."""
+    return resource["consumable"][:1] or "N"
+
+
 def _complexes(reading: _Reading, complexes: list[Object]) -> None:
     by_name = {one["name"]: one for one in complexes}
     for kind, names in (("gpus", gpu_resources(reading.context)), ("memory", memory_resources(reading.context))):
         defined = [by_name[name] for name in names if name in by_name]
-        consumable = [one for one in defined if one["consumable"][0] != "N"]
+        consumable = [one for one in defined if _consumption(one) != "N"]
         for chosen in (consumable or defined)[:1]:
             # A memory limit is multiplied by the slots even where it is no consumable.
-            per_core = chosen["consumable"][0] in ("YN" if kind == "memory" else "Y")
+            per_core = _consumption(chosen) in ("YN" if kind == "memory" else "Y")
             reading.put(chosen.line, "resource", kind, "name", chosen["name"])
             reading.put(chosen.line, "resource", kind, "per", "core" if per_core else "job")
     for one in complexes:
-        if one["consumable"][0] != "N":
+        if _consumption(one) != "N":
             reading.put(one.line, "complex", one["name"], "consumable", one["consumable"])
 
 

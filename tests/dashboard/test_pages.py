@@ -1,5 +1,6 @@
 """Pages as the server draws them, over more kinds of data and address than a browser has time for."""
 
+import re
 from zoneinfo import ZoneInfo
 
 import plotly.graph_objects as go
@@ -39,6 +40,14 @@ def test_with_accounting_alone_the_present_is_unknown_and_the_end_incomplete(cel
     assert "qconf -sstree" in pages["fairshare"].text()
     assert "Estimate" in pages["fairshare"].text("tree")
     assert "Over" not in pages["fairshare"].text("tree")
+
+
+def test_a_large_flat_share_tree_comes_in_pages_with_the_largest_users_first(tmp_path):
+    jobs = (record(number, T, T + 100, slots=number, user=f"u{number:03}") for number in range(1, 91))
+    store = loaded_store(tmp_path, write(tmp_path / "accounting", *jobs))
+    for page, numbers in ((1, range(90, 65, -1)), (4, range(15, 0, -1))):
+        shown = re.findall(r"u\d{3}", Drawn(store, f"/fairshare?page={page}").text("tree"))
+        assert shown == [f"u{number:03}" for number in numbers]
 
 
 def test_with_plans_alone_usage_is_unknown_and_not_zero(cell_a, tmp_path):

@@ -88,6 +88,11 @@ def test_what_cannot_be_held_is_rejected(name, old, new):
     assert steps_of(data)[-1].source.counts.rejected
 
 
+def test_a_resource_whose_consumption_is_none_is_no_consumable():
+    rows = steps_of(b"gpu gpu INT <= YES NONE 0 0\n", "gridengine-qconf")[-1].settled.frame("configuration")
+    assert rows.select("kind", "name", "value").rows() == [("resource", "name", "gpu"), ("resource", "per", "job")]
+
+
 @pytest.mark.parametrize(
     ("name", "after", "filler"),
     [

@@ -60,7 +60,8 @@ def budget_card(visit: Visit) -> Node:
     def outlook(row: Row) -> Node:
         if row["runs_out"]:
             return tag(f"Runs out {row['runs_out']}", "warn")
-        return tag("Spent", "bad") if row["state"] == "spent" else tag("Lasts", "ok")
+        others = {"spent": ("Spent", "bad"), "payer not seen": ("Payer not seen", "warn")}
+        return tag(*others.get(row["state"], ("Lasts", "ok")))
 
     def payer(row: Row) -> Node:
         return html.B(row["payer"], title=f"{row['first_day'] or 'From the start'} to {row['last_day'] or 'no end'}")
