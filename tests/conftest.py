@@ -50,6 +50,16 @@ def _away_from_the_users_files(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _without_the_catalog(request):
+    """`serfboard.duckdb` is most of a small commit's time, and only other programs read it. The store's own tests, and
+    commands that run as processes, still write it."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent.name != "store":
+            patch.setattr("serfboard.store.store.publish_catalog", lambda *_: None)
+        yield
+
+
 @pytest.fixture(scope="session")
 def captures(tmp_path_factory):
     """Unedited output of Son of Grid Engine 8.1.9; see data/README.md."""

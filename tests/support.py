@@ -9,7 +9,6 @@ import time
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from unittest.mock import patch
 
 import pytest
 
@@ -42,11 +41,6 @@ def new_store(folder, settings="", zone="UTC"):
     config = folder / "serfboard.toml"
     config.write_text(f'store = "store"\ntimezone = "{zone}"\n{settings}', encoding="utf-8")
     return Store(load_settings(config)).create()
-
-
-def no_catalog():
-    """Commits leave `serfboard.duckdb` out. That is most of a small commit's time, and only other programs read it."""
-    return patch("serfboard.store.store.publish_catalog", lambda *_: None)
 
 
 def ingest(store, *paths, **options):

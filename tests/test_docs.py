@@ -14,7 +14,7 @@ from serfboard.queries.measures import MEASURES
 from serfboard.settings import Settings
 from serfboard.settings.loading import models_in
 from tests.cli.command import call
-from tests.support import ROOT, loaded_store, no_catalog
+from tests.support import ROOT, loaded_store
 
 DOCS = sorted((ROOT / "docs").glob("*.md"))
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *DOCS]}
@@ -89,7 +89,6 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}, target
 
 
-@no_catalog()
 def test_the_readmes_commands_work(tmp_path, cell_a):
     store = loaded_store(tmp_path, cell_a / "accounting")
     commands = re.findall(r"(?m)^serfboard (.*)", PAGES[ROOT / "README.md"])

@@ -18,14 +18,12 @@ from serfboard.store.upkeep import back_up
 from tests.access.people import march_store, named, people
 from tests.cli.command import call
 from tests.reports.books import load_runs, run
-from tests.support import no_catalog
 
 PAGE, CLOSE, CREDIT = "/billing?month=2025-03", "/api/v1/billing/close", "/api/v1/billing/credit"
 GIFT = {"payer": "tides", "amount": "5", "reason": "outage"}
 
 
 @pytest.fixture(scope="module")
-@no_catalog()
 def site(tmp_path_factory):
     """Nothing here changes its books."""
     store = march_store(tmp_path_factory.mktemp("books"))
@@ -73,7 +71,6 @@ def test_without_sign_in_the_browser_only_reads(tmp_path):
     assert 'set mode = "token"' in anyone.post(CLOSE, data={"month": "2025-03"}).json["error"]
 
 
-@no_catalog()
 def test_a_closing_freezes_the_draft_that_was_seen_and_a_form_sent_twice_acts_once(tmp_path):
     store = march_store(tmp_path)
     fiona = people(store)("fiona")

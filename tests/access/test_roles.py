@@ -23,7 +23,7 @@ from serfboard.store.audit import append_audit
 from serfboard.store.books import read_books
 from tests.access.people import MARCH, march_store, named, people
 from tests.reports.books import LATER, close, pdf_text
-from tests.support import ingest, no_catalog, write
+from tests.support import ingest, write
 
 MORE = """
 [[billing.budget]]
@@ -68,7 +68,6 @@ NARROWED = {"runs", "fairshare", "share_history", "categories", "attention"}
 
 
 @pytest.fixture(scope="module")
-@no_catalog()
 def store(cell_a, tmp_path_factory):
     folder = tmp_path_factory.mktemp("roles")
     store = march_store(folder, MORE)

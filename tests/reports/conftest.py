@@ -3,15 +3,8 @@ import pytest
 from serfboard.reports.billing import closing
 from serfboard.reports.scheduled import files
 from tests.reports.post import Post
-from tests.support import no_catalog
 
 BLANK = b'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="1"/>'
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _without_catalog():
-    with no_catalog():
-        yield
 
 
 @pytest.fixture
