@@ -1,7 +1,9 @@
+import fcntl
 import os
-import tarfile
+import pickle
 import threading
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -10,7 +12,8 @@ from hypothesis.internal.conjecture import providers
 from serfboard.dashboard.server import make_server
 from serfboard.demo.cell import write_cell
 from serfboard.process import tune
-from tests.support import ROOT, loaded_store
+from serfboard.store import Store
+from tests.support import loaded_store, unpack
 
 tune()  # as the command does; the workers inherit the environment
 
@@ -61,12 +64,9 @@ def _without_the_catalog(request):
 
 
 @pytest.fixture(scope="session")
-def captures(tmp_path_factory):
+def captures(once):
     """Unedited output of Son of Grid Engine 8.1.9; see data/README.md."""
-    folder = tmp_path_factory.mktemp("captures")
-    with tarfile.open(ROOT / "tests/data/gridengine/captures.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder
+    return once("captures", partial(unpack, "gridengine/captures.tar.xz"))[0]
 
 
 @pytest.fixture(scope="session")
@@ -75,32 +75,46 @@ def cell_a(captures):
 
 
 @pytest.fixture(scope="session")
-def listings(tmp_path_factory):
+def listings(once):
     """One moment of a three-host cell of Son of Grid Engine 8.1.9, as its commands print it with various options."""
-    folder = tmp_path_factory.mktemp("listings")
-    with tarfile.open(ROOT / "tests/data/gridengine/listings.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder / "1798205610"
+    return once("listings", partial(unpack, "gridengine/listings.tar.xz"))[0] / "1798205610"
 
 
 @pytest.fixture(scope="session")
-def cell_store(cell_a, tmp_path_factory):
+def once(tmp_path_factory):
+    """`once(name, make)` gives a folder and what `make` made of it. Only the first worker that asks does the work."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def made(name, make):
+        folder, result = shared / name, shared / f"{name}.pickle"
+        with (shared / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not result.exists():
+                folder.mkdir()
+                result.write_bytes(pickle.dumps(make(folder)))
+        return folder, pickle.loads(result.read_bytes())
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def cell_store(cell_a, once):
     """All of cell-a but the scheduler's own answers. Tests must not write to it."""
     parts = [path for path in sorted(cell_a.iterdir()) if path.name != "expected"]
-    return loaded_store(tmp_path_factory.mktemp("cell-store"), *parts)
+    return Store(once("cell-store", lambda folder: loaded_store(folder, *parts).settings)[1])
 
 
 @pytest.fixture(scope="session")
-def simulated(tmp_path_factory):
+def simulated(once):
     """A simulated cell's folder, and what the simulator knows to be true of it."""
-    folder = tmp_path_factory.mktemp("simulated")
-    return folder, write_cell(folder, now=DEMO_NOW, days=50, plan_days=2)
+    return once("simulated", lambda folder: write_cell(folder, now=DEMO_NOW, days=50, plan_days=2))
 
 
 @pytest.fixture(scope="session")
-def simulated_store(simulated, tmp_path_factory):
+def simulated_store(simulated, once):
     """Tests must not write to it."""
-    return loaded_store(tmp_path_factory.mktemp("simulated-store"), simulated[0])
+    return Store(once("simulated-store", lambda folder: loaded_store(folder, simulated[0]).settings)[1])
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from contextlib import contextmanager
@@ -29,6 +30,11 @@ def outside_sample(path):
     if not sample.exists():
         pytest.skip(f"the third-party sample {path} is not beside this checkout")
     return sample
+
+
+def unpack(name, folder):
+    with tarfile.open(ROOT / "tests/data" / name) as archive:
+        archive.extractall(folder, filter="data")
 
 
 def expected(case):

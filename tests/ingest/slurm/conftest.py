@@ -1,14 +1,11 @@
-import tarfile
+from functools import partial
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import unpack
 
 
 @pytest.fixture(scope="session")
-def alpha(tmp_path_factory):
+def alpha(once):
     """Unedited output of Slurm 22.05.8; see data/README.md."""
-    folder = tmp_path_factory.mktemp("alpha")
-    with tarfile.open(ROOT / "tests/data/slurm/cluster-a.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder
+    return once("alpha", partial(unpack, "slurm/cluster-a.tar.xz"))[0]
