@@ -5,9 +5,8 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -24,7 +23,7 @@ from serfboard.queries.selection import Selection
 from serfboard.queries.sources import coverage
 from serfboard.queries.upkeep import never_ended, plan_gaps, scheduler_evidence
 from serfboard.reports.billing.terms import configured_payers
-from serfboard.reports.scheduled.parts import check_report
+from serfboard.reports.scheduled.parts import foreseen_faults
 from serfboard.settings import Settings
 from serfboard.store import Snapshot, Store
 from serfboard.store.problems import posted_problems
@@ -70,18 +69,14 @@ def _evidence(snapshot: Snapshot) -> dict[str, Evidence]:
 
 
 def _of_settings(settings: Settings) -> Iterator[Finding]:
-    """What would otherwise show only when a month is billed or a report falls due."""
-    checks: list[Callable[[], object]] = [partial(configured_payers, settings)]
-    checks += [partial(check_report, report) for report in settings.report]
-    for check in checks:
+    """What would otherwise show only when a month is billed, a scheduler is asked or a report falls due."""
+    for check in (configured_payers, configured_collections):
         try:
-            check()
+            check(settings)
         except SettingsError as error:
             yield Finding("error", str(error))
     for report in settings.report:
-        if (report.to or report.addresses) and not settings.mail:
-            text = f'report "{report.name}": has recipients, but no mail server is set.'
-            yield Finding("error", text, 'Add [mail] with host, port and sender = "serfboard@example.org".')
+        yield from (Finding("error", fault) for fault in foreseen_faults(settings, report))
 
 
 def _of_store(store: Store, *, has_sources: bool) -> Iterator[Finding]:
@@ -115,7 +110,10 @@ def _of_sources(store: Store, scratch: Store, targets: Sequence[Target], *, coll
             yield Finding("error", f"{target.path}: has no file of a known format.", "Check the path and permissions.")
         if unreadable := [path for path in summary.skipped if not os.access(path, os.R_OK)]:
             yield Finding("warning", f"{unreadable[0]} cannot be read.", "Check its permissions, or where it links to.")
-    configured = configured_collections(store.settings)
+    try:
+        configured = configured_collections(store.settings)
+    except SettingsError:  # a finding about the settings already
+        return
     for collection in [*configured, *found_collections(store, targets, configured)] if collect else ():
         errors = collection.into_store(scratch).errors
         yield from (Finding("error" if collection in configured else "warning", str(error)) for error in errors)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from serfboard.errors import SettingsError, UsageError
+from serfboard.errors import UsageError
 from serfboard.reports.scheduled.journal import Edition, read_journal
 from serfboard.reports.scheduled.occasions import Occasion, occasions
-from serfboard.reports.scheduled.parts import check_report
+from serfboard.reports.scheduled.parts import foreseen_faults
 from serfboard.reports.scheduled.readiness import awaited
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Snapshot
@@ -33,7 +33,7 @@ def coming(snapshot: Snapshot, now: int) -> list[Coming]:
             if occasion.period.name in known:
                 continue
             if (occasion.due or 0) > now:
-                found.append(Coming(report, occasion, "next", _fault(report)))
+                found.append(Coming(report, occasion, "next", _fault(snapshot, report)))
                 break
             if clusters := awaited(snapshot, report, occasion, now):
                 found.append(Coming(report, occasion, "waiting", f"for the logs of {listing(clusters)}"))
@@ -97,9 +97,5 @@ def kept_file(snapshot: Snapshot, edition: int, name: str) -> bytes:
     raise UsageError(f'no report has the file "{name}"; the Reports page lists those that were made')
 
 
-def _fault(report: ReportSettings) -> str:
-    try:
-        check_report(report)
-    except SettingsError as error:
-        return f"will fail: {error}"
-    return ""
+def _fault(snapshot: Snapshot, report: ReportSettings) -> str:
+    return next((f"will fail: {fault}" for fault in foreseen_faults(snapshot.settings, report)), "")

@@ -1,5 +1,6 @@
 """Who gets what: the whole report, or the part that holds only their own data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from serfboard.errors import SettingsError, UsageError, unknown_name
@@ -8,6 +9,7 @@ from serfboard.queries.keys import check_keys
 from serfboard.queries.measures import MEASURES
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage import usage
+from serfboard.reports.scheduled.mail import NO_SERVER
 from serfboard.settings import Settings
 from serfboard.settings.reports import ReportSettings, is_address
 from serfboard.store import Snapshot
@@ -37,6 +39,16 @@ def check_report(report: ReportSettings) -> None:
                 raise UsageError(unknown_name("measure", name, MEASURES))
     except UsageError as error:
         raise SettingsError(f'report "{report.name}": {error}') from None
+
+
+def foreseen_faults(settings: Settings, report: ReportSettings) -> Iterator[str]:
+    """Why the report would fail when it falls due."""
+    try:
+        check_report(report)
+    except SettingsError as error:
+        yield str(error)
+    if (report.to or report.addresses) and not settings.mail:
+        yield f'report "{report.name}": {NO_SERVER}'
 
 
 def selection_of(snapshot: Snapshot, report: ReportSettings, period: Period, part: str | None = None) -> Selection:

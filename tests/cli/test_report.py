@@ -59,3 +59,9 @@ def test_serve_and_cron_together_send_one_mail(serfboard, site, tmp_path):
         eventually(lambda: post.received, 90)
     ((_, message),) = post.received
     assert core_hours(next(message.iter_attachments()).get_payload(decode=True)) == [6]
+
+
+def test_the_list_foresees_that_a_report_has_no_mail_server(serfboard, tmp_path):
+    new_store(tmp_path, SETTINGS.replace("* * * * *", "0 7 1 * *"))
+    (coming,) = (row for row in serfboard("report", "list", *CONFIG).rows if row["state"] == "next")
+    assert coming["detail"].startswith('will fail: report "monthly": no mail server is set; add [mail]')
