@@ -69,12 +69,11 @@ def _evidence(snapshot: Snapshot) -> dict[str, Evidence]:
 
 
 def _of_settings(settings: Settings) -> Iterator[Finding]:
-    """What would otherwise show only when a month is billed, a scheduler is asked or a report falls due."""
-    for check in (configured_payers, configured_collections):
-        try:
-            check(settings)
-        except SettingsError as error:
-            yield Finding("error", str(error))
+    """What would otherwise show only when a month is billed or a report falls due."""
+    try:
+        configured_payers(settings)
+    except SettingsError as error:
+        yield Finding("error", str(error))
     for report in settings.report:
         yield from (Finding("error", fault) for fault in foreseen_faults(settings, report))
 
@@ -112,7 +111,8 @@ def _of_sources(store: Store, scratch: Store, targets: Sequence[Target], *, coll
             yield Finding("warning", f"{unreadable[0]} cannot be read.", "Check its permissions, or where it links to.")
     try:
         configured = configured_collections(store.settings)
-    except SettingsError:  # a finding about the settings already
+    except SettingsError as error:
+        yield Finding("error", str(error))
         return
     for collection in [*configured, *found_collections(store, targets, configured)] if collect else ():
         errors = collection.into_store(scratch).errors
