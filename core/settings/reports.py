@@ -13,6 +13,7 @@ from serfboard.settings.billing import PeriodName
 from serfboard.settings.values import Seconds, Section, SettingsPath
 
 SplitKey = Literal["project", "user", "group", "account", "department"]
+NO_MAIL_SERVER = 'no mail server is set; add [mail] with host, port and sender = "serfboard@example.org"'
 _ADDRESS = re.compile(r"[\w+'=-]+(\.[\w+'=-]+)*@[a-z\d-]+(\.[a-z\d-]+)*", re.ASCII | re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"\{(\w*)\}")
 

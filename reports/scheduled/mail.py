@@ -12,10 +12,8 @@ from email.utils import formataddr, formatdate, parseaddr
 from serfboard.errors import SerfboardError
 from serfboard.reports.phrases import one_line
 from serfboard.reports.scheduled.files import media_type
-from serfboard.settings.reports import MailSettings
+from serfboard.settings.reports import NO_MAIL_SERVER, MailSettings
 from serfboard.text import decode_text
-
-NO_SERVER = 'no mail server is set; add [mail] with host, port and sender = "serfboard@example.org"'
 
 
 class MailError(SerfboardError):
@@ -54,7 +52,7 @@ class Mailer:
     def send(self, message: EmailMessage, address: str, identity: str) -> None:
         """The same `identity` gives the same Message-ID, by which a mail reader can drop a second copy."""
         if self._settings is None:
-            raise MailError(NO_SERVER)
+            raise MailError(NO_MAIL_SERVER)
         name, sender = parseaddr(self._settings.sender)
         headers = {"From": formataddr((name, sender)), "To": address}
         for header, value in (headers | {"Message-ID": f"<{identity}@{sender.rpartition('@')[2]}>"}).items():

@@ -9,9 +9,8 @@ from serfboard.queries.keys import check_keys
 from serfboard.queries.measures import MEASURES
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage import usage
-from serfboard.reports.scheduled.mail import NO_SERVER
 from serfboard.settings import Settings
-from serfboard.settings.reports import ReportSettings, is_address
+from serfboard.settings.reports import NO_MAIL_SERVER, ReportSettings, is_address
 from serfboard.store import Snapshot
 
 
@@ -48,7 +47,7 @@ def foreseen_faults(settings: Settings, report: ReportSettings) -> Iterator[str]
     except SettingsError as error:
         yield str(error)
     if (report.to or report.addresses) and not settings.mail:
-        yield f'report "{report.name}": {NO_SERVER}'
+        yield f'report "{report.name}": {NO_MAIL_SERVER}'
 
 
 def selection_of(snapshot: Snapshot, report: ReportSettings, period: Period, part: str | None = None) -> Selection:
