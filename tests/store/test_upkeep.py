@@ -1,5 +1,4 @@
 import shutil
-import tarfile
 import threading
 from decimal import Decimal
 
@@ -12,7 +11,7 @@ from serfboard.queries.views import VIEWS
 from serfboard.reports.billing.drafts import statement_of
 from serfboard.store import Store
 from serfboard.store.upkeep import back_up, damage
-from tests.support import ROOT, ingest, loaded_store, one, record, view, write
+from tests.support import ROOT, ingest, loaded_store, one, record, unpack, view, write
 
 T = 1741593600
 
@@ -56,8 +55,7 @@ def test_retention_drops_old_plans_and_nothing_else(tmp_path, cell_a):
 
 @pytest.mark.parametrize("archive", sorted((ROOT / "tests/data/stores").glob("*.tar.xz")), ids=lambda path: path.name)
 def test_a_store_of_each_released_format_opens_whole(tmp_path, cell_a, archive):
-    with tarfile.open(archive) as packed:
-        packed.extractall(tmp_path, filter="data")
+    unpack(f"stores/{archive.name}", tmp_path)
     store = Store.at(tmp_path / "store")
     assert list(damage(store)) == []
     assert (one(store, "usage", cluster="default")["core_seconds"], len(view(store, "cycles"))) == (10054, 154)
