@@ -12,11 +12,11 @@ import polars as pl
 
 from serfboard.demo.cell import write_cell
 from serfboard.demo.truth import Truth
-from serfboard.ingest.load import Target, load
-from serfboard.ingest.loader import Options
+from serfboard.ingest.loading.file_load import Options
+from serfboard.ingest.loading.targets import Target, load
 from serfboard.periods import HOUR
-from serfboard.queries.promises import promises
-from serfboard.queries.reservations import reservations
+from serfboard.queries.reservations.promises import promises
+from serfboard.queries.reservations.reservations import reservations
 from serfboard.queries.selection import Selection
 from serfboard.settings import Settings
 from serfboard.store import Snapshot, Store

@@ -20,8 +20,8 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from benchmarks.timing import SERFBOARD
-from serfboard.ingest.load import load
-from serfboard.ingest.loader import FileLoad
+from serfboard.ingest.loading.file_load import FileLoad
+from serfboard.ingest.loading.targets import load
 from serfboard.ingest.options import Options
 from serfboard.store import Store, transaction
 from serfboard.store.upkeep import damage

@@ -12,16 +12,16 @@ from typing import Literal
 
 from serfboard.errors import SerfboardError, SettingsError
 from serfboard.ingest.advice import Evidence
-from serfboard.ingest.collect import configured_collections, found_collections
 from serfboard.ingest.formats import advise
-from serfboard.ingest.load import Target
-from serfboard.ingest.sampling import load_samples
+from serfboard.ingest.live.collect import configured_collections, found_collections
+from serfboard.ingest.loading.sampling import load_samples
+from serfboard.ingest.loading.targets import Target
 from serfboard.periods import DAY, FOREVER, Period, iso
-from serfboard.queries.gaps import silences
-from serfboard.queries.hosts import capacity_warnings
+from serfboard.queries.hosts.hosts import capacity_warnings
 from serfboard.queries.selection import Selection
-from serfboard.queries.sources import coverage
-from serfboard.queries.upkeep import never_ended, plan_gaps, scheduler_evidence
+from serfboard.queries.sources.sources import coverage
+from serfboard.queries.sources.upkeep import never_ended, plan_gaps, scheduler_evidence
+from serfboard.queries.usage.completeness import silences
 from serfboard.reports.billing.terms import configured_payers
 from serfboard.reports.scheduled.parts import foreseen_faults
 from serfboard.settings import Settings

@@ -42,7 +42,7 @@ def demo(
     from serfboard.cli.demo_books import keep_books, write_settings
     from serfboard.dashboard.server import make_server
     from serfboard.demo.cell import write_cell
-    from serfboard.ingest.load import Target
+    from serfboard.ingest.loading.targets import Target
     from serfboard.ingest.options import Options
     from serfboard.store import Store
 

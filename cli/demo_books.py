@@ -7,7 +7,7 @@ from serfboard.periods import DAY, HOUR, Period
 from serfboard.reports.billing.closing import close_month, grant_credit
 from serfboard.reports.billing.statement import Signature
 from serfboard.reports.scheduled.delivery import deliver
-from serfboard.reports.scheduled.occasions import Occasion
+from serfboard.reports.scheduled.due_dates import Occasion
 from serfboard.settings import Settings
 from serfboard.store import Store
 

@@ -28,7 +28,7 @@ def doctor(
     serfboard doctor $SGE_ROOT/default
     """
     from serfboard.cli.checkup import examine
-    from serfboard.ingest.load import configured_targets
+    from serfboard.ingest.loading.targets import configured_targets
     from serfboard.ingest.options import Options
 
     opened = open_store(store, config)

@@ -61,7 +61,7 @@ def export(
     serfboard export runs --where project=astro --period 2026-03 -o astro.xlsx
     serfboard export plan --at 2026-03-14T03:00
     """
-    from serfboard.queries.hosts import capacity_warnings
+    from serfboard.queries.hosts.hosts import capacity_warnings
     from serfboard.queries.selection import parse_selection
     from serfboard.queries.views import view_named
     from serfboard.reports.pseudonyms import pseudonymized

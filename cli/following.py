@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from serfboard.periods import DAY, HOUR
 
 if TYPE_CHECKING:
-    from serfboard.ingest.collect import Collection
-    from serfboard.ingest.follow import Follower
-    from serfboard.ingest.load import Summary, Target
+    from serfboard.ingest.live.collect import Collection
+    from serfboard.ingest.live.follow import Follower
+    from serfboard.ingest.loading.targets import Summary, Target
     from serfboard.store import Store
 
 
@@ -21,8 +21,8 @@ def following(
     collections: Sequence["Collection"],
     on_load: Callable[["Summary"], None] = lambda summary: None,
 ) -> Iterator["Follower"]:
-    from serfboard.ingest.follow import Follower
-    from serfboard.ingest.load import Summary
+    from serfboard.ingest.live.follow import Follower
+    from serfboard.ingest.loading.targets import Summary
     from serfboard.store.problems import post_problems
 
     def chore(work: Callable[[], None]) -> Summary:
@@ -44,7 +44,7 @@ def following(
 def apply_retention(store: "Store") -> None:
     if (seconds := store.settings.retention.plans) is None:
         return
-    from serfboard.queries.upkeep import expired_cycles
+    from serfboard.queries.sources.upkeep import expired_cycles
     from serfboard.store.upkeep import prune_plans
 
     # Pruning rewrites parts, so it waits until there is a good deal to drop.

@@ -15,8 +15,8 @@ from serfboard.cli.output import say
 from serfboard.errors import UsageError
 
 if TYPE_CHECKING:
-    from serfboard.ingest.collect import Collection
-    from serfboard.ingest.load import Summary, Target
+    from serfboard.ingest.live.collect import Collection
+    from serfboard.ingest.loading.targets import Summary, Target
     from serfboard.store import Store
 
 REJECTED_UNDER_STRICT = 3
@@ -50,8 +50,8 @@ def ingest(
     qhost -xml -q | serfboard ingest -
     serfboard ingest --follow --to http://127.0.0.1:8050 --token-file ingest.token $SGE_ROOT/default
     """
-    from serfboard.ingest.collect import configured_collections
-    from serfboard.ingest.load import configured_targets
+    from serfboard.ingest.live.collect import configured_collections
+    from serfboard.ingest.loading.targets import configured_targets
 
     opened = open_store(store, config)
     given = given_options(opened, cluster, timezone, format, as_of)
@@ -74,8 +74,8 @@ def ingest(
 
 
 def _follow(store: "Store", targets: Sequence["Target"], collections: Sequence["Collection"]) -> "Summary":
-    from serfboard.ingest.load import Summary
-    from serfboard.ingest.streaming import load_as_it_comes
+    from serfboard.ingest.live.pipes import load_as_it_comes
+    from serfboard.ingest.loading.targets import Summary
 
     if any(target.is_stream for target in targets):
         if len(targets) > 1:
@@ -101,11 +101,11 @@ def _forward(
     *,
     follow: bool,
 ) -> "Summary":
-    from serfboard.ingest.follow import Follower, lasting_targets
-    from serfboard.ingest.forward import forward, forward_listing
-    from serfboard.ingest.load import Summary
-    from serfboard.ingest.remote import Remote, read_token
-    from serfboard.ingest.watch import Watch
+    from serfboard.ingest.live.follow import Follower, lasting_targets
+    from serfboard.ingest.live.watch import Watch
+    from serfboard.ingest.loading.targets import Summary
+    from serfboard.ingest.remote.client import Remote, read_token
+    from serfboard.ingest.remote.forward import forward, forward_listing
 
     if not (token_file := token_file or store.settings.ingest.token_file):
         raise UsageError("--to needs the dashboard's ingest token; give --token-file FILE")

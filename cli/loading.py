@@ -14,8 +14,8 @@ from serfboard.cli.output import say
 from serfboard.words import counted
 
 if TYPE_CHECKING:
-    from serfboard.ingest.collect import Collection
-    from serfboard.ingest.load import Progress, Summary, Target
+    from serfboard.ingest.live.collect import Collection
+    from serfboard.ingest.loading.targets import Progress, Summary, Target
     from serfboard.ingest.options import Options
     from serfboard.store import Store
     from serfboard.store.manifest import Counts
@@ -37,7 +37,7 @@ def given_options(
 
 def named_targets(store: "Store", paths: Sequence[Path], given: "Options") -> list["Target"]:
     """A path within a configured source keeps that source's settings, unless the command says otherwise."""
-    from serfboard.ingest.load import Target, configured_targets
+    from serfboard.ingest.loading.targets import Target, configured_targets
     from serfboard.ingest.options import Options
 
     targets = []
@@ -57,7 +57,7 @@ def _over(first: "Options", otherwise: "Options") -> "Options":
 
 
 def load_and_report(store: "Store", targets: Sequence["Target"], collections: Sequence["Collection"] = ()) -> "Summary":
-    from serfboard.ingest.load import load
+    from serfboard.ingest.loading.targets import load
 
     with _progress_bar() as progress:
         summary = load(store, targets, progress)
@@ -118,7 +118,7 @@ def _report(store: "Store", summary: "Summary") -> Iterator[str]:
     if summary.files:
         yield totals(summary)
     if summary.files and store.settings.capacity:
-        from serfboard.queries.hosts import capacity_warnings
+        from serfboard.queries.hosts.hosts import capacity_warnings
 
         yield from (f"warning: {warning}" for warning in capacity_warnings(store.snapshot()))
     yield from (f"serfboard: {error}" for error in summary.errors)
@@ -126,7 +126,7 @@ def _report(store: "Store", summary: "Summary") -> Iterator[str]:
 
 def _first_rejects(store: "Store", summary: "Summary") -> Iterator[str]:
     from serfboard.queries.selection import Selection
-    from serfboard.queries.sources import rejects
+    from serfboard.queries.sources.sources import rejects
 
     files = tuple(("source", file.path) for file in summary.files if file.counts.rejected)
     for row in rejects(store.snapshot(), Selection(where=files)).head(_REJECTS_SHOWN).iter_rows(named=True):

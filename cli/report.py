@@ -13,7 +13,7 @@ from serfboard.errors import SerfboardError, UsageError
 from serfboard.files import write_to_folder
 
 if TYPE_CHECKING:
-    from serfboard.ingest.load import Summary, Target
+    from serfboard.ingest.loading.targets import Summary, Target
     from serfboard.store import Store
 
 report = typer.Typer(
@@ -46,7 +46,7 @@ def run(
     """
     from serfboard.reports.scheduled.compose import compose
     from serfboard.reports.scheduled.delivery import deliver, files_of
-    from serfboard.reports.scheduled.occasions import Occasion, period_at
+    from serfboard.reports.scheduled.due_dates import Occasion, period_at
     from serfboard.reports.scheduled.parts import parts_of, report_named
     from serfboard.reports.scheduled.runner import describe
 
@@ -81,7 +81,7 @@ def due(store: StoreOption = None, config: ConfigOption = None) -> None:
     \b
     */10 * * * *  serfboard report due
     """
-    from serfboard.ingest.load import configured_targets, load
+    from serfboard.ingest.loading.targets import configured_targets, load
     from serfboard.reports.scheduled.runner import run_due
 
     opened = open_store(store, config)
@@ -112,7 +112,7 @@ def list_reports(
 
 def catch_up(store: "Store", targets: Sequence["Target"]) -> set[str]:
     """For `serve`, whose follower may be in the middle of a poll when a report falls due."""
-    from serfboard.ingest.load import load
+    from serfboard.ingest.loading.targets import load
 
     return _clusters_read(load(store, targets)) if targets else set()
 

@@ -32,7 +32,7 @@ from serfboard.cli.report import catch_up
 
 if TYPE_CHECKING:
     from serfboard.dashboard.server import DashboardServer
-    from serfboard.ingest.load import Target
+    from serfboard.ingest.loading.targets import Target
     from serfboard.settings.access import AuthSettings
     from serfboard.store import Store
 
@@ -67,7 +67,7 @@ def serve(
     serfboard serve $SGE_ROOT/default
     serfboard serve --port 8060 --no-browser
     """
-    from serfboard.ingest.load import configured_targets
+    from serfboard.ingest.loading.targets import configured_targets
 
     opened = open_store(store, config)
     given = given_options(opened, cluster, timezone)
@@ -87,8 +87,8 @@ def run_dashboard(
     prefix: str | None = None,
 ) -> None:
     from serfboard.dashboard.server import make_server
-    from serfboard.ingest.collect import configured_collections, found_collections
-    from serfboard.ingest.follow import lasting_targets
+    from serfboard.ingest.live.collect import configured_collections, found_collections
+    from serfboard.ingest.live.follow import lasting_targets
     from serfboard.reports.scheduled.runner import keep_running
     from serfboard.store.problems import posted_problems
 

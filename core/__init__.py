@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from serfboard.errors import SerfboardError as SerfboardError
-    from serfboard.ingest.recorder import Recorder as Recorder
+    from serfboard.ingest.remote.recorder import Recorder as Recorder
 
-_PUBLIC = {"Recorder": "serfboard.ingest.recorder", "SerfboardError": "serfboard.errors"}
+_PUBLIC = {"Recorder": "serfboard.ingest.remote.recorder", "SerfboardError": "serfboard.errors"}
 
 
 def __getattr__(name: str) -> Any:

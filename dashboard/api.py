@@ -11,7 +11,7 @@ from flask import Blueprint, Response, send_file
 from serfboard.dashboard.address import SELECTION_PARAMETERS
 from serfboard.dashboard.responses import asked, current_site, plain
 from serfboard.errors import LimitError, unknown_name
-from serfboard.queries.runs import count_runs
+from serfboard.queries.jobs.runs import count_runs
 from serfboard.queries.selection import Selection
 from serfboard.queries.views import VIEWS
 from serfboard.reports.exports import FORMATS, write_export

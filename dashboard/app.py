@@ -13,9 +13,9 @@ from flask_compress import Compress
 from serfboard.dashboard.address import Address
 from serfboard.dashboard.api import api
 from serfboard.dashboard.guard import DRAW, Guard
-from serfboard.dashboard.intake import intake_routes
+from serfboard.dashboard.ingest_api import intake_routes
 from serfboard.dashboard.metrics import metrics
-from serfboard.dashboard.pages.billing.acts import act_routes
+from serfboard.dashboard.pages.billing.actions import act_routes
 from serfboard.dashboard.pages.billing.files import billing_routes
 from serfboard.dashboard.pages.data.audit import audit_routes
 from serfboard.dashboard.pages.reports.files import report_routes

@@ -10,10 +10,10 @@ from contextlib import ExitStack, contextmanager
 from flask import Flask, Response, g, request
 from werkzeug.exceptions import HTTPException
 
-from serfboard.dashboard.forgery import require_own_form
+from serfboard.dashboard.concurrency import PLACES, BusyError, Line
+from serfboard.dashboard.csrf import require_own_form
 from serfboard.dashboard.responses import asked, current_site, plain
 from serfboard.dashboard.sign_in import SignIn
-from serfboard.dashboard.turns import PLACES, BusyError, Line
 from serfboard.dashboard.visit import Site
 from serfboard.errors import ForbiddenError, SerfboardError, StoreError, UsageError
 from serfboard.queries.limits import time_limit

@@ -9,7 +9,7 @@ from serfboard.dashboard.widgets import Node, blank, box, link, notice
 from serfboard.ingest.advice import Advice, Evidence
 from serfboard.ingest.formats import advise, cure_for
 from serfboard.periods import Period
-from serfboard.queries.upkeep import scheduler_evidence
+from serfboard.queries.sources.upkeep import scheduler_evidence
 from serfboard.store import Snapshot
 
 

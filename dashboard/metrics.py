@@ -9,10 +9,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from serfboard.dashboard.visit import Site
-from serfboard.queries.hosts import hosts
+from serfboard.queries.hosts.hosts import hosts
+from serfboard.queries.hosts.utilization import PARTS
 from serfboard.queries.selection import Selection
-from serfboard.queries.sources import coverage
-from serfboard.queries.utilization import PARTS
+from serfboard.queries.sources.sources import coverage
 
 
 class _Figures(Collector):

@@ -17,7 +17,7 @@ from serfboard.dashboard.widgets import Node, attributes, blank, box, field, for
 from serfboard.dashboard.words import count, duration
 from serfboard.errors import ForbiddenError, SerfboardError, unknown_name
 from serfboard.periods import DAY, HOUR
-from serfboard.queries.rollups import make_rollups
+from serfboard.queries.usage.rollups import make_rollups
 from serfboard.queries.visibility import OTHERS, OWNER_COLUMNS
 from serfboard.store import Snapshot
 

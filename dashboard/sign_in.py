@@ -12,7 +12,7 @@ from flask import Response, request
 from serfboard.access import ANYONE, Viewer, login_name
 from serfboard.dashboard.responses import plain, unauthorized
 from serfboard.errors import SettingsError
-from serfboard.ingest.remote import read_token
+from serfboard.ingest.remote.client import read_token
 from serfboard.settings.access import SECRET_HEADER, AuthSettings
 
 _SHORTEST_SECRET = 8

@@ -6,8 +6,8 @@ from shlex import quote
 from serfboard.dashboard import html
 from serfboard.dashboard.widgets import Node, span
 from serfboard.errors import SourceError
-from serfboard.ingest.identity import SAMPLE, continued_source
-from serfboard.ingest.streams import open_stream
+from serfboard.ingest.files.decompression import open_stream
+from serfboard.ingest.files.fingerprints import SAMPLE, continued_source
 from serfboard.store.manifest import Source
 from serfboard.text import clean_lines
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Mapping
 
 from serfboard.errors import SourceError, UsageError, unknown_name
-from serfboard.ingest import events, gridengine, loadleveler, lsf, maui, pbs, slurm, swf
 from serfboard.ingest.advice import GENERAL_CURES, Advice, Evidence
-from serfboard.ingest.commands import Collector
-from serfboard.ingest.pasted import without_banner, without_prompts
+from serfboard.ingest.live.commands import Collector
+from serfboard.ingest.parsing.pasted import without_banner, without_prompts
 from serfboard.ingest.plugins import plugin_formats
 from serfboard.ingest.reader import Format
+from serfboard.ingest.readers import events, gridengine, loadleveler, lsf, maui, pbs, slurm, swf
 from serfboard.text import clean_lines, from_utf16
 
 HEAD_BYTES = 1 << 16

@@ -13,8 +13,8 @@ import polars as pl
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, HOUR, Calendar, Period
 from serfboard.queries.keys import TIME_KEYS, natural
-from serfboard.queries.prime import prime_stretches
 from serfboard.queries.selection import Selection
+from serfboard.queries.usage.prime import prime_stretches
 from serfboard.store import Snapshot
 
 MOST_BUCKETS = 200_000

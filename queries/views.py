@@ -6,30 +6,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
-from serfboard.queries import (
-    accuracy,
-    allocations,
-    backlog,
-    categories,
-    fairshare,
-    health,
-    holes,
-    hosts,
-    jobs,
-    last_jobs,
-    plans,
-    promises,
-    qacct,
-    replay,
-    reservations,
-    runs,
-    sources,
-    timeline,
-    usage,
-    utilization,
-    waiting,
-)
+from serfboard.queries.fairshare import fairshare
+from serfboard.queries.hosts import health, hosts, utilization
+from serfboard.queries.jobs import backlog, categories, runs, states, waiting
+from serfboard.queries.reservations import accuracy, promises, reservations
+from serfboard.queries.schedule import allocations, holes, last_jobs, plans, replay, timeline
 from serfboard.queries.selection import Selection
+from serfboard.queries.sources import sources
+from serfboard.queries.usage import qacct, usage
 from serfboard.store import Snapshot
 
 TIME_COLUMNS = {
@@ -80,7 +64,7 @@ VIEWS = {
         View("backlog", "stretch of time", backlog.backlog, grouped=True),
         View("waiting_jobs", "waiting job or range of tasks, at a moment", categories.waiting_jobs),
         View("categories", "category of waiting jobs, at a moment", categories.categories),
-        View("job_states", "state and status, in the latest listing", jobs.job_states),
+        View("job_states", "state and status, in the latest listing", states.job_states),
         View("cycles", "cycle", plans.cycles),
         View("plan", "job, queue and host, in a cycle", plans.plan),
         View("plan_changes", "job that differs between two plans", replay.plan_changes),

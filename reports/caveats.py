@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from serfboard.periods import HOUR, Calendar, Period
-from serfboard.queries.gaps import LONGEST_LIMIT, completeness, silences
 from serfboard.queries.selection import Selection
+from serfboard.queries.usage.completeness import LONGEST_LIMIT, completeness, silences
 from serfboard.reports.phrases import moment
 from serfboard.store import Snapshot
 from serfboard.words import counted, duration, listing, number

@@ -9,8 +9,8 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
+from serfboard.queries.fairshare.trees import OUTSIDE, UNKNOWN
 from serfboard.queries.keys import TIME_KEYS
-from serfboard.queries.share_trees import OUTSIDE, UNKNOWN
 from serfboard.queries.visibility import NUMBERED_RESERVATION, OTHERS, PUBLIC_TEXT, QUOTA_COLUMNS
 from serfboard.store.keys import PSEUDONYM_KEY, kept_secret
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from serfboard.ingest.load import Target, load
+from serfboard.ingest.loading.targets import Target, load
 from serfboard.ingest.options import Options
 from serfboard.queries.selection import parse_selection
 from serfboard.queries.views import view_named

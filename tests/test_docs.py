@@ -10,7 +10,7 @@ from typer.main import get_command
 from serfboard.cli.main import app
 from serfboard.dashboard.pages import PAGES as WEB_PAGES
 from serfboard.queries.keys import KEYS
-from serfboard.queries.measures import MEASURES
+from serfboard.queries.usage.measures import MEASURES
 from serfboard.settings import Settings
 from serfboard.settings.loading import models_in
 from tests.cli.command import call

@@ -2,7 +2,7 @@
 
 import typer
 
-from serfboard.cli.bill import acts, statements, tables
+from serfboard.cli.bill import actions, statements, tables
 
 bill = typer.Typer(
     no_args_is_help=True,
@@ -15,7 +15,7 @@ bill = typer.Typer(
     """,
 )
 
-for command in (statements.preview, acts.close, statements.show, acts.void, acts.credit, acts.withdraw):
+for command in (statements.preview, actions.close, statements.show, actions.void, actions.credit, actions.withdraw):
     bill.command()(command)
 bill.command("list")(tables.list_statements)
 bill.command("credits")(tables.list_credits)

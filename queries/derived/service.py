@@ -3,7 +3,7 @@
 import polars as pl
 
 from serfboard.queries.engine import query
-from serfboard.queries.rollups import SERVICE, table_of
+from serfboard.queries.usage.rollups import SERVICE, table_of
 from serfboard.store import Snapshot
 
 

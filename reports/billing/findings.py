@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from serfboard.periods import DAY, HOUR
-from serfboard.queries.charges import usage_between
 from serfboard.queries.selection import Selection
+from serfboard.queries.usage.charges import usage_between
 from serfboard.reports.billing.drafts import next_open_month
 from serfboard.reports.billing.layout import amounts
 from serfboard.reports.billing.ledger import read_ledger

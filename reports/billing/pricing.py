@@ -9,7 +9,7 @@ import polars as pl
 
 from serfboard.errors import SettingsError
 from serfboard.periods import Period
-from serfboard.queries.charges import RESOURCES, usage_between
+from serfboard.queries.usage.charges import RESOURCES, usage_between
 from serfboard.reports.billing.ledger import read_ledger
 from serfboard.reports.billing.payers import PayerRule
 from serfboard.reports.billing.terms import (

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from serfboard.errors import SettingsError, UsageError
 from serfboard.periods import FOREVER, Calendar, Period
-from serfboard.queries.charges import RESOURCES
+from serfboard.queries.usage.charges import RESOURCES
 from serfboard.reports.billing.payers import PayerRule, read_payers, tidy
 from serfboard.settings import Settings
 from serfboard.settings.billing import PAYER_KEYS

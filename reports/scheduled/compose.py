@@ -9,7 +9,7 @@ import polars as pl
 from serfboard.periods import Calendar, Period
 from serfboard.queries.keys import TIME_KEYS
 from serfboard.queries.selection import data_span
-from serfboard.queries.usage import usage
+from serfboard.queries.usage.usage import usage
 from serfboard.queries.views import view_named
 from serfboard.reports.caveats import caveats
 from serfboard.reports.phrases import moment, one_line, period_title, span

@@ -11,10 +11,10 @@ from serfboard.files import write_to_folder
 from serfboard.periods import Period
 from serfboard.reports.scheduled.compose import compose
 from serfboard.reports.scheduled.content import Content
+from serfboard.reports.scheduled.due_dates import Occasion
 from serfboard.reports.scheduled.files import mail_body, report_file, report_file_name
 from serfboard.reports.scheduled.journal import Edition, Made, note, read_journal
 from serfboard.reports.scheduled.mail import Mailer, build_message
-from serfboard.reports.scheduled.occasions import Occasion
 from serfboard.reports.scheduled.parts import Part, parts_of
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Store

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from serfboard.periods import Period
-from serfboard.reports.scheduled.occasions import Occasion
+from serfboard.reports.scheduled.due_dates import Occasion
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Snapshot
 from serfboard.store.books import BookEntry, read_books, write_books

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from serfboard.errors import UsageError
+from serfboard.reports.scheduled.due_dates import Occasion, occasions
 from serfboard.reports.scheduled.journal import Edition, read_journal
-from serfboard.reports.scheduled.occasions import Occasion, occasions
 from serfboard.reports.scheduled.parts import foreseen_faults
 from serfboard.reports.scheduled.readiness import awaited
 from serfboard.settings.reports import ReportSettings

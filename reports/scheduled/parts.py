@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from serfboard.errors import SettingsError, UsageError, unknown_name
 from serfboard.periods import Period
 from serfboard.queries.keys import check_keys
-from serfboard.queries.measures import MEASURES
 from serfboard.queries.selection import Selection
-from serfboard.queries.usage import usage
+from serfboard.queries.usage.measures import MEASURES
+from serfboard.queries.usage.usage import usage
 from serfboard.settings import Settings
 from serfboard.settings.reports import NO_MAIL_SERVER, ReportSettings, is_address
 from serfboard.store import Snapshot

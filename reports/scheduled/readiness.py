@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from serfboard.queries.gaps import LONGEST_LIMIT
 from serfboard.queries.selection import data_span
-from serfboard.reports.scheduled.occasions import Occasion
+from serfboard.queries.usage.completeness import LONGEST_LIMIT
+from serfboard.reports.scheduled.due_dates import Occasion
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Snapshot
 

@@ -12,8 +12,8 @@ from serfboard.errors import SerfboardError
 from serfboard.periods import HOUR
 from serfboard.reports.phrases import moment
 from serfboard.reports.scheduled.delivery import FOLDER, Clock, deliver
+from serfboard.reports.scheduled.due_dates import Occasion, occasions
 from serfboard.reports.scheduled.journal import Edition, note, read_journal, schedule_of
-from serfboard.reports.scheduled.occasions import Occasion, occasions
 from serfboard.reports.scheduled.readiness import awaited
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Store

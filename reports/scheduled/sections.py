@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from serfboard.periods import DAY, HOUR, Period
-from serfboard.queries.fairshare import fairshare
+from serfboard.queries.fairshare.fairshare import fairshare
+from serfboard.queries.hosts.utilization import utilization
 from serfboard.queries.keys import TIME_KEYS
-from serfboard.queries.measures import MEASURES
 from serfboard.queries.selection import Selection
-from serfboard.queries.usage import usage
-from serfboard.queries.utilization import utilization
+from serfboard.queries.usage.measures import MEASURES
+from serfboard.queries.usage.usage import usage
 from serfboard.reports.phrases import month_title, one_line
 from serfboard.reports.scheduled.content import Chart, Section, Series, Table
 from serfboard.store import Snapshot

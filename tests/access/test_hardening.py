@@ -9,8 +9,8 @@ from urllib.parse import quote
 import polars as pl
 import pytest
 
-from serfboard.dashboard import turns
-from serfboard.dashboard.turns import BusyError, Line
+from serfboard.dashboard import concurrency
+from serfboard.dashboard.concurrency import BusyError, Line
 from serfboard.errors import LimitError
 from serfboard.queries.engine import query
 from serfboard.queries.views import VIEWS, View
@@ -100,7 +100,7 @@ def test_one_persons_heavy_exports_leave_room_for_everyone_else(as_, monkeypatch
         raise LimitError("enough")
 
     monkeypatch.setitem(VIEWS, "heavy", View("heavy", "row", heavy))
-    monkeypatch.setattr(turns, "PLACES_EACH", 4)
+    monkeypatch.setattr(concurrency, "PLACES_EACH", 4)
     with ThreadPoolExecutor(5) as pool, ExitStack() as afterward:
         afterward.callback(release.set)
         sent = [pool.submit(as_("sam").get, "/api/v1/heavy.csv") for _ in range(5)]
@@ -115,7 +115,7 @@ def test_one_persons_heavy_exports_leave_room_for_everyone_else(as_, monkeypatch
 def test_a_request_does_not_wait_for_ever_and_leaves_its_place():
     line = Line(1, 1, patience=0.01)
     with line.turn("ada"):
-        for _ in range(turns.PLACES + 1):
+        for _ in range(concurrency.PLACES + 1):
             with pytest.raises(BusyError, match="busy"), line.turn("sam"):
                 pass
     with line.turn("sam"):

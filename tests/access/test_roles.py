@@ -16,8 +16,8 @@ from serfboard.queries.views import VIEWS
 from serfboard.reports.billing.closing import grant_credit
 from serfboard.reports.billing.statement import Signature
 from serfboard.reports.scheduled.delivery import deliver
+from serfboard.reports.scheduled.due_dates import Occasion
 from serfboard.reports.scheduled.listing import past
-from serfboard.reports.scheduled.occasions import Occasion
 from serfboard.store import transaction
 from serfboard.store.audit import append_audit
 from serfboard.store.books import read_books
@@ -136,7 +136,7 @@ def route_samples(store):
         "/api/v1/reports/<int:edition>/<name>": [f"/api/v1/reports/{edition.number}/{edition.made[None].files[0]}"],
         "/api/v1/reports/preview.<ending>": ["/api/v1/reports/preview.csv?report=monthly&period=2025-03"],
         "/api/v1/audit.<ending>": ["/api/v1/audit.csv"],
-        "/assets/<path:filename>": ["/assets/acts.js"],
+        "/assets/<path:filename>": ["/assets/actions.js"],
         "/_dash-component-suites/<string:package_name>/<path:fingerprinted_path>": [],  # the libraries' own files
         "/<path:path>": ["/jobs"],
     }

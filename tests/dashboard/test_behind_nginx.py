@@ -13,7 +13,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 from playwright.sync_api import expect
 
-from serfboard.ingest.remote import Remote
+from serfboard.ingest.remote.client import Remote
 from serfboard.reports.audit import audit_log
 from tests.access.people import SECRET, march_store
 from tests.dashboard.browsing import SCREEN, Tab

@@ -1,7 +1,7 @@
 import pytest
 
 from serfboard.reports.scheduled.delivery import deliver
-from serfboard.reports.scheduled.occasions import Occasion
+from serfboard.reports.scheduled.due_dates import Occasion
 from tests.dashboard.browsing import Drawn
 from tests.reports.books import LATER, run, store_with
 from tests.reports.post import Post

@@ -6,10 +6,10 @@ from itertools import zip_longest
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from serfboard.ingest import chunks
+from serfboard.ingest.files import chunks
+from serfboard.ingest.files.decompression import Stream
 from serfboard.ingest.formats import HEAD_BYTES, recognize
 from serfboard.ingest.reader import Batch, Context
-from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Source
 from serfboard.store.transaction import scan_parts
 

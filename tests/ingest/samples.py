@@ -3,10 +3,10 @@
 import io
 from zoneinfo import ZoneInfo
 
-from serfboard.ingest.chunks import read_steps
+from serfboard.ingest.files.chunks import read_steps
+from serfboard.ingest.files.decompression import Stream
 from serfboard.ingest.formats import FORMATS, HEAD_BYTES, format_of
 from serfboard.ingest.reader import Context
-from serfboard.ingest.streams import Stream
 from serfboard.store.manifest import Source
 from tests.support import ROOT
 

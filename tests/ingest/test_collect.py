@@ -3,13 +3,13 @@ import os
 import pytest
 
 from serfboard.errors import SettingsError, SourceError
-from serfboard.ingest import commands
-from serfboard.ingest.collect import configured_collections, found_collections
-from serfboard.ingest.commands import Runner
 from serfboard.ingest.formats import FORMATS
-from serfboard.ingest.load import Target
+from serfboard.ingest.live import commands
+from serfboard.ingest.live.collect import configured_collections, found_collections
+from serfboard.ingest.live.commands import Runner
+from serfboard.ingest.loading.appending import append_listing
+from serfboard.ingest.loading.targets import Target
 from serfboard.ingest.options import Options
-from serfboard.ingest.pieces import append_listing
 from tests.support import new_store, one, view, write
 
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from serfboard.ingest.escapes import without_half_characters
+from serfboard.ingest.parsing.escapes import without_half_characters
 from tests.ingest.samples import SAMPLES, reads_to_its_end, steps_of
 
 NUMBERS = [b"0", b"-1", b"1.5", b"2147483648", b"9" * 10, b"9" * 19, b"9" * 400, b"9" * 5000, b"1e308", b"NaN"]

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import pytest
 
-from serfboard.ingest.load import load
-from serfboard.ingest.watch import Watch
+from serfboard.ingest.live.watch import Watch
+from serfboard.ingest.loading.targets import load
 from tests.ingest.reading import first_difference, stored_core_seconds
 from tests.support import loaded_store, new_store, record, view, write
 

@@ -9,7 +9,7 @@ import pytest
 import zstandard
 
 from serfboard.errors import SourceError
-from serfboard.ingest import chunks
+from serfboard.ingest.files import chunks
 from tests.ingest.reading import first_difference, stored_core_seconds
 from tests.support import ingest, loaded_store, new_store, one, record, view, write
 

@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from serfboard.ingest.collect import configured_collections
-from serfboard.ingest.loadleveler.steps import kind_of
+from serfboard.ingest.live.collect import configured_collections
+from serfboard.ingest.readers.loadleveler.steps import kind_of
 from tests.ingest.reading import core_seconds, read, read_in_chunks, rejects, rows, stored_text
 from tests.ingest.standins import install
 from tests.support import epoch, ingest, new_store, one, outside_sample, view, write

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from serfboard.ingest import repeats
+from serfboard.ingest.parsing import repeats
 
 LINES = st.lists(
     st.sampled_from(["", "a", "ab", "b" * 9, "c" * 70, "c" * 71, "d" * 1500, "é", "::", ":::"]), max_size=12

@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import pytest
 
-from serfboard.ingest.slurm.times import with_times
-from serfboard.ingest.stamps import ctime_seconds, epoch_of, local_seconds
+from serfboard.ingest.parsing.stamps import ctime_seconds, epoch_of, local_seconds
+from serfboard.ingest.readers.slurm.times import with_times
 from tests.support import epoch
 
 BERLIN = ZoneInfo("Europe/Berlin")

@@ -16,7 +16,7 @@ import pytest
 import zstandard
 
 from serfboard.errors import SettingsError, SourceError
-from serfboard.ingest import chunks, streams
+from serfboard.ingest.files import chunks, decompression
 from serfboard.ingest.formats import FORMATS, recognize
 from serfboard.periods import Calendar
 from serfboard.reports.billing.payers import read_payers
@@ -192,9 +192,9 @@ def test_a_flood_of_empty_lines_is_refused():
 
 
 def test_a_file_that_unpacks_without_end_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(streams, "CHECKED_FROM", 1 << 20)
+    monkeypatch.setattr(decompression, "CHECKED_FROM", 1 << 20)
     (tmp_path / "log").write_bytes(zstandard.compress(b"x" * (16 << 20)))
-    with pytest.raises(SourceError, match="over 20,000 times"), streams.open_stream(tmp_path / "log") as stream:
+    with pytest.raises(SourceError, match="over 20,000 times"), decompression.open_stream(tmp_path / "log") as stream:
         stream.checksum(16 << 20)
 
 

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 import pytest
 
 from serfboard.errors import UsageError
-from serfboard.queries.runs import count_runs, sorted_runs
-from serfboard.queries.search import search
+from serfboard.queries.jobs.runs import count_runs, sorted_runs
+from serfboard.queries.jobs.search import search
 from serfboard.queries.selection import Selection
 from tests.queries.test_waiting import pending
 from tests.support import loaded_store, record, view, write

@@ -4,7 +4,7 @@ from itertools import groupby
 import pytest
 
 from benchmarks.causes import judge
-from serfboard.queries import promises
+from serfboard.queries.reservations import promises
 from tests.queries.plans import HOUR, T, cycle, job, planned_store, reserve, run
 from tests.support import CASES, epoch, expected, loaded_store, one, record, view, write
 

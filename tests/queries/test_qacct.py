@@ -1,6 +1,6 @@
 import pytest
 
-from serfboard.queries.qacct import SUMS
+from serfboard.queries.usage.qacct import SUMS
 from tests.support import one, view
 
 KEYS = {"o": "user", "P": "project", "q": "queue", "h": "host", "g": "group", "D": "department", "pe": "pe"}

@@ -11,17 +11,19 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from benchmarks.generate import FIRST_END, SPAN_SECONDS, write_accounting
-from serfboard.ingest import chunks
+from serfboard.ingest.files import chunks
 from serfboard.periods import DAY, Period
-from serfboard.queries import rollups, runs, share_usage, sums
-from serfboard.queries.backlog import backlog
 from serfboard.queries.buckets import buckets
 from serfboard.queries.derived import peaks, run_details
-from serfboard.queries.fairshare import fairshare, share_history
+from serfboard.queries.fairshare import decayed_usage as share_usage
+from serfboard.queries.fairshare.fairshare import fairshare, share_history
+from serfboard.queries.hosts.utilization import utilization
+from serfboard.queries.jobs import runs
+from serfboard.queries.jobs.backlog import backlog
 from serfboard.queries.selection import Selection, data_span
-from serfboard.queries.tallies import can_tally
-from serfboard.queries.usage import exact_usage, usage
-from serfboard.queries.utilization import utilization
+from serfboard.queries.usage import rollups, sums
+from serfboard.queries.usage.tallies import can_tally
+from serfboard.queries.usage.usage import exact_usage, usage
 from serfboard.store import Snapshot, transaction
 from serfboard.store.reach import Reach
 from serfboard.store.undo import forget_sources

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from serfboard.errors import UsageError
-from serfboard.queries import runs
+from serfboard.queries.jobs import runs
 from serfboard.queries.keys import KEYS
 from serfboard.queries.selection import parse_selection
-from serfboard.queries.usage import exact_usage
+from serfboard.queries.usage.usage import exact_usage
 from tests.support import epoch, loaded_store, one, record, view, write
 
 T = epoch("2026-03-10T08:00Z")

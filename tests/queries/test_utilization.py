@@ -1,7 +1,7 @@
 import pytest
 
-from serfboard.queries.hosts import capacity_warnings
-from serfboard.queries.utilization import PARTS
+from serfboard.queries.hosts.hosts import capacity_warnings
+from serfboard.queries.hosts.utilization import PARTS
 from tests.support import CASES, expected, loaded_store, one, record, view, write
 
 T = 1741593600

@@ -10,8 +10,8 @@ import pytest
 from serfboard.reports.caveats import caveats
 from serfboard.reports.scheduled.compose import compose
 from serfboard.reports.scheduled.delivery import deliver
+from serfboard.reports.scheduled.due_dates import Occasion
 from serfboard.reports.scheduled.files import report_file
-from serfboard.reports.scheduled.occasions import Occasion
 from serfboard.settings.reports import ReportSettings
 from tests.reports.books import LATER, load_runs, pdf_text, run, store_with
 from tests.support import CASES, epoch, expected, ingest, loaded_store, new_store, write

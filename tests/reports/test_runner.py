@@ -11,9 +11,9 @@ from serfboard.errors import SettingsError
 from serfboard.periods import Calendar, iso
 from serfboard.reports.scheduled import delivery
 from serfboard.reports.scheduled.content import Content
+from serfboard.reports.scheduled.due_dates import Occasion, occasions, period_at
 from serfboard.reports.scheduled.listing import report_list
 from serfboard.reports.scheduled.mail import Mailer
-from serfboard.reports.scheduled.occasions import Occasion, occasions, period_at
 from serfboard.reports.scheduled.runner import keep_running, run_due
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Store

@@ -2,8 +2,8 @@
 
 from serfboard.dashboard.page import Page
 from serfboard.dashboard.pages.billing.jobs import DRILL_PARAMETERS
-from serfboard.dashboard.pages.billing.sight import sees_bills
 from serfboard.dashboard.pages.billing.statement import render
+from serfboard.dashboard.pages.billing.visibility import sees_bills
 
 PAGE = Page(
     "billing",

@@ -7,7 +7,7 @@ from flask import Blueprint, Response
 
 from serfboard.access import Viewer
 from serfboard.dashboard.address import Address, Value
-from serfboard.dashboard.pages.billing.sight import books_for, statement_for
+from serfboard.dashboard.pages.billing.visibility import books_for, statement_for
 from serfboard.dashboard.responses import asked, attachment, current_site, format_for, table_file
 from serfboard.dashboard.visit import Question, Visit
 from serfboard.dashboard.widgets import Node, icon, link

@@ -7,11 +7,11 @@ from decimal import Decimal
 from serfboard.dashboard import html
 from serfboard.dashboard.guidance import not_set, spelled
 from serfboard.dashboard.page import Content
-from serfboard.dashboard.pages.billing.acts import close_menu, credit_menu
+from serfboard.dashboard.pages.billing.actions import close_menu, credit_menu
 from serfboard.dashboard.pages.billing.cards import bridge_card, budget_card, credit_card, history_card, money
 from serfboard.dashboard.pages.billing.files import file_link, offered
 from serfboard.dashboard.pages.billing.jobs import jobs_card, source_drawer
-from serfboard.dashboard.pages.billing.sight import books_for, statement_for
+from serfboard.dashboard.pages.billing.visibility import books_for, statement_for
 from serfboard.dashboard.tables import Column, Paging, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, chooser, figure, link, menu_items, notice, span, tag

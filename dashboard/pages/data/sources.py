@@ -10,7 +10,7 @@ from serfboard.dashboard.tables import Column, Paging, paged, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, notice, span, tag
 from serfboard.dashboard.words import UNKNOWN, count, duration, number, shortened, size
-from serfboard.queries.hosts import capacity_warnings
+from serfboard.queries.hosts.hosts import capacity_warnings
 from serfboard.words import listing
 
 

@@ -9,8 +9,8 @@ from serfboard.dashboard.pages.fairshare.tree import Tree, name_of, of_share, tr
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box
 from serfboard.dashboard.words import duration, percent
-from serfboard.queries.fairshare import ON_TARGET
-from serfboard.queries.share_trees import UNKNOWN
+from serfboard.queries.fairshare.fairshare import ON_TARGET
+from serfboard.queries.fairshare.trees import UNKNOWN
 
 
 def render(visit: Visit) -> Content:

@@ -16,7 +16,7 @@ from serfboard.dashboard.tables import Column, Paging, paged
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, card, dot, icon_link, key, link, meter, span, tag
 from serfboard.dashboard.words import UNKNOWN, number, percent, shortened
-from serfboard.queries.fairshare import ON_TARGET
+from serfboard.queries.fairshare.fairshare import ON_TARGET
 from serfboard.queries.keys import RUN_KEYS
 
 VERDICTS = {"over": ("▲ Over", "warn"), "under": ("▼ Under", "accent"), "on_target": ("On target", "plain")}

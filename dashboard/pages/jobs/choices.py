@@ -7,7 +7,7 @@ from serfboard.dashboard.jobs import titled
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, chip
 from serfboard.dashboard.words import shortened
-from serfboard.queries.search import known_names
+from serfboard.queries.jobs.search import known_names
 from serfboard.store.tables import OUTCOMES
 
 OF_ANY_JOB = ("user", "project", "queue", "name")

@@ -9,7 +9,7 @@ from serfboard.dashboard.tables import Column, Paging, sorting, table
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, card, link, span
 from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, number, percent
-from serfboard.queries.runs import count_runs, sorted_runs
+from serfboard.queries.jobs.runs import count_runs, sorted_runs
 
 _PAGE_ROWS = 50
 

@@ -12,7 +12,7 @@ from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, card, link
 from serfboard.dashboard.words import job_name
 from serfboard.errors import UsageError
-from serfboard.queries.search import known_names, search
+from serfboard.queries.jobs.search import known_names, search
 
 _MOST_NAMES, _PAGE_ROWS = 200, 50
 

@@ -8,8 +8,8 @@ import polars as pl
 from serfboard.dashboard.jobs import DISPATCH_SECONDS
 from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.periods import FOREVER, Period
-from serfboard.queries.jobs import last_sightings, number_jobs
-from serfboard.queries.runs import sorted_runs
+from serfboard.queries.jobs.runs import sorted_runs
+from serfboard.queries.jobs.states import last_sightings, number_jobs
 
 MOST_ATTEMPTS = 1000
 

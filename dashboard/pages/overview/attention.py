@@ -8,7 +8,7 @@ from serfboard.dashboard.address import Address
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, icon, link, span, tag
 from serfboard.dashboard.words import core_hours, count, duration, job_name, percent, times
-from serfboard.queries.health import STALE_SECONDS
+from serfboard.queries.hosts.health import STALE_SECONDS
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from serfboard.dashboard.widgets import Node, box, card, download, figure, graph
 from serfboard.dashboard.words import UNKNOWN, count, duration, number, percent
 from serfboard.hostlists import fold_hosts
 from serfboard.queries.buckets import step_for
+from serfboard.queries.schedule.timeline import PLAN_LIFE, current_plan, without_ended
 from serfboard.queries.selection import Selection
-from serfboard.queries.timeline import PLAN_LIFE, current_plan, without_ended
 from serfboard.words import listing
 
 _CAUSES = {

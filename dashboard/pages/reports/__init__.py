@@ -1,7 +1,7 @@
 """What was sent, and what is next?"""
 
 from serfboard.dashboard.page import Page
-from serfboard.dashboard.pages.reports.editions import render
+from serfboard.dashboard.pages.reports.deliveries import render
 
 PAGE = Page(
     "reports",

@@ -9,9 +9,9 @@ from serfboard.dashboard.responses import asked, attachment, current_site, table
 from serfboard.dashboard.visit import Site
 from serfboard.errors import ForbiddenError, UsageError, unknown_name
 from serfboard.reports.scheduled.compose import compose
+from serfboard.reports.scheduled.due_dates import period_at
 from serfboard.reports.scheduled.files import report_file, report_file_name
 from serfboard.reports.scheduled.listing import kept_file, report_list
-from serfboard.reports.scheduled.occasions import period_at
 from serfboard.reports.scheduled.parts import report_named
 from serfboard.store import Snapshot
 

@@ -5,7 +5,7 @@ from serfboard.dashboard.tables import Column, table
 from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, box, card, hue_key, segments, span
 from serfboard.dashboard.words import UNKNOWN, duration, number, percent
-from serfboard.queries.accuracy import ON_TIME_SECONDS
+from serfboard.queries.reservations.accuracy import ON_TIME_SECONDS
 
 _KEYS = {"lead": "Lead time", "queue": "Queue", "size": "Cores"}
 _OUTCOMES = {"early": ("Early", "project-1"), "on_time": ("On time", "cap-busy"), "late": ("Late", "cap-stranded")}

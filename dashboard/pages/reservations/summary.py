@@ -24,7 +24,7 @@ from serfboard.dashboard.widgets import (
     tag,
 )
 from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, job_name, number, percent
-from serfboard.queries.accuracy import ON_TIME_SECONDS
+from serfboard.queries.reservations.accuracy import ON_TIME_SECONDS
 
 DRAWER_PARAMETERS = ("job", "task", "at")
 

@@ -25,7 +25,7 @@ from serfboard.dashboard.widgets import (
 from serfboard.dashboard.words import Clock, core_hours, count, duration, percent
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import FOREVER, Period
-from serfboard.queries.timeline import set_aside
+from serfboard.queries.schedule.timeline import set_aside
 
 _MOST_JOBS = 12
 

@@ -35,7 +35,7 @@ from serfboard.dashboard.words import Clock, count
 from serfboard.errors import UsageError
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import HOUR, Period
-from serfboard.queries.timeline_sizes import FEW_ROWS, timeline_size
+from serfboard.queries.schedule.timeline_sizes import FEW_ROWS, timeline_size
 
 MOST_BARS = FEW_ROWS
 """Laying out more than this would take several seconds."""

@@ -16,7 +16,7 @@ from serfboard.dashboard.widgets import Node, blank, box, card, link, menu_items
 from serfboard.dashboard.words import UNKNOWN, Clock, job_name, number
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import HOUR, Period
-from serfboard.queries.replay import CHANGES, compared_cycles
+from serfboard.queries.schedule.replay import CHANGES, compared_cycles
 
 _TONES = {"moved": "warn", "vanished": "bad", "reserved": "accent", "started": "ok", "requeued": "warn"}
 _PAGE_ROWS = 25

@@ -26,7 +26,7 @@ from serfboard.dashboard.widgets import (
 )
 from serfboard.dashboard.words import Clock, core_hours, count, duration, job_name, percent, size
 from serfboard.hostlists import fold_hosts
-from serfboard.queries.runs import largest_runs
+from serfboard.queries.jobs.runs import largest_runs
 
 DRAWER_PARAMETERS = ("job", "task", "run", "spot", "reservation", "pick", "toggle")
 """Those that open a drawer."""

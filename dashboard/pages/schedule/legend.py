@@ -18,7 +18,7 @@ from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, box, hue_key, key, link, span
 from serfboard.dashboard.words import count, duration, job_name, shortened
-from serfboard.queries.timeline import set_aside
+from serfboard.queries.schedule.timeline import set_aside
 from serfboard.words import listing
 
 _KEYS = {

@@ -26,7 +26,7 @@ from serfboard.dashboard.widgets import (
 from serfboard.dashboard.words import UNKNOWN, Clock, count, duration, job_name, shortened
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import FOREVER, Period
-from serfboard.queries.timeline import set_aside
+from serfboard.queries.schedule.timeline import set_aside
 from serfboard.words import listing
 
 _MOST_ROWS = 40

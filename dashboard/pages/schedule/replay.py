@@ -13,8 +13,8 @@ from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, attributes, box, chooser, field, form, icon, icon_link, link, span, tag
 from serfboard.dashboard.words import Clock, duration
 from serfboard.periods import DAY, HOUR, Period
-from serfboard.queries.plans import chosen_cycles
-from serfboard.queries.replay import cycles_around
+from serfboard.queries.schedule.plans import chosen_cycles
+from serfboard.queries.schedule.replay import cycles_around
 
 PREVIOUS = "previous"
 _USUAL_REACH = 7 * DAY

@@ -21,10 +21,10 @@ from serfboard.errors import UsageError
 from serfboard.periods import Period
 from serfboard.queries.keys import natural
 from serfboard.queries.recent import covering, recently
-from serfboard.queries.replay import dispatch_times, host_sizes
+from serfboard.queries.schedule.replay import dispatch_times, host_sizes
+from serfboard.queries.schedule.timeline import set_aside
+from serfboard.queries.schedule.timeline_sizes import era_start
 from serfboard.queries.selection import Selection
-from serfboard.queries.timeline import set_aside
-from serfboard.queries.timeline_sizes import era_start
 
 FILTERS = ("user", "project", "queue", "state")
 ROWS = {"host": "Hosts", "queue": "Queues", "job": "Jobs"}

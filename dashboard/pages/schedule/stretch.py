@@ -7,8 +7,8 @@ import polars as pl
 from serfboard.dashboard.visit import Visit
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, FOREVER, HOUR, Period
+from serfboard.queries.schedule.timeline import current_plan, moment_of, upcoming
 from serfboard.queries.selection import Selection
-from serfboard.queries.timeline import current_plan, moment_of, upcoming
 
 _LATEST = 2**33
 """Some time in the 23rd century; no calendar need reach further."""

@@ -10,8 +10,8 @@ from serfboard.dashboard.pages.schedule.scene import Scene
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.visit import Visit
 from serfboard.queries.buckets import buckets, step_for
+from serfboard.queries.hosts.utilization import utilization
 from serfboard.queries.recent import recently
-from serfboard.queries.utilization import utilization
 
 Strips = tuple[pl.DataFrame, Demand | None]
 

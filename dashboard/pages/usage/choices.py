@@ -11,7 +11,7 @@ from serfboard.dashboard.words import NONE, duration, number, percent, shortened
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, FOREVER, HOUR, UNITS
 from serfboard.queries.keys import RUN_KEYS, check_keys
-from serfboard.queries.measures import MEASURES
+from serfboard.queries.usage.measures import MEASURES
 
 _TITLES = {"pe": "Parallel environment", "slots": "Cores", "size": "Job size", "name": "Job name", "job_id": "Job"}
 _KEYS = (*(key for key in RUN_KEYS if key != "task_id"), *UNITS)

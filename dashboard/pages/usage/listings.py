@@ -14,8 +14,8 @@ from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, card, link, meter, segments, span
 from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, number, percent
 from serfboard.periods import UNITS
-from serfboard.queries.measures import MEASURES
-from serfboard.queries.runs import largest_runs
+from serfboard.queries.jobs.runs import largest_runs
+from serfboard.queries.usage.measures import MEASURES
 
 _PAGE_ROWS = 25
 

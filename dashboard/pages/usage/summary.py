@@ -17,7 +17,7 @@ from serfboard.dashboard.widgets import Node, box, card, download, figure, graph
 from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, duration, shortened
 from serfboard.periods import DAY, HOUR, UNITS, Period
 from serfboard.queries.buckets import step_for
-from serfboard.queries.measures import MEASURES
+from serfboard.queries.usage.measures import MEASURES
 
 _HEADLINES = ("core_hours", "jobs", "active_users", "median_wait_seconds")
 _FEW_GROUPS = 200

@@ -1,6 +1,6 @@
 import pytest
 
-from serfboard.ingest.listings import count_tasks
+from serfboard.ingest.parsing.listings import count_tasks
 from tests.ingest.reading import AS_OF, read, rejects, rows
 from tests.support import epoch, loaded_store, view
 

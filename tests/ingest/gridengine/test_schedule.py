@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from serfboard.ingest import chunks
+from serfboard.ingest.files import chunks
 from serfboard.queries.engine import query
 from tests.ingest.reading import first_difference
 from tests.support import CASES, epoch, expected, ingest, loaded_store, new_store, one, outside_sample, view, write

@@ -1,5 +1,5 @@
-from serfboard.ingest.collect import Collection
 from serfboard.ingest.formats import COLLECTORS
+from serfboard.ingest.live.collect import Collection
 from serfboard.ingest.options import Options
 from tests.dashboard.browsing import Drawn
 from tests.ingest.pbs.logs import HOUR, T0

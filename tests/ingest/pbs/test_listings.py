@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from serfboard.ingest.collect import Collection
 from serfboard.ingest.formats import COLLECTORS, cure_for
+from serfboard.ingest.live.collect import Collection
 from serfboard.ingest.options import Options
 from tests.ingest.pbs.logs import HOUR, T0, end_line, start_line
 from tests.ingest.reading import AS_OF, read, rejects, rows

@@ -1,6 +1,6 @@
 from serfboard.ingest.advice import Evidence
-from serfboard.ingest.collect import configured_collections
 from serfboard.ingest.formats import advise
+from serfboard.ingest.live.collect import configured_collections
 from tests.ingest.standins import install
 from tests.support import new_store, one, view, write
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from serfboard.ingest.slurm.values import hosts_in
+from serfboard.ingest.readers.slurm.values import hosts_in
 from tests.ingest.reading import core_seconds, first_difference, read, read_in_chunks, rejects, rows, stored_text
 from tests.support import epoch, ingest, loaded_store, new_store, one, outside_sample, view, write
 

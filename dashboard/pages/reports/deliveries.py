@@ -1,0 +1,207 @@
+"""The Reports page: what comes next, a preview, and what was sent."""
+
+import time
+from dataclasses import replace
+from shlex import quote
+from urllib.parse import quote as url_quote
+
+from cronsim import CronSim
+
+from serfboard.dashboard import html
+from serfboard.dashboard.address import Address, Value
+from serfboard.dashboard.guidance import not_set, spelled
+from serfboard.dashboard.page import Content
+from serfboard.dashboard.pages.reports.files import reports_for
+from serfboard.dashboard.tables import Column, Paging, paged, table
+from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.widgets import (
+    Node,
+    blank,
+    box,
+    card,
+    chooser,
+    drawer,
+    drawer_head,
+    icon_link,
+    link,
+    menu_items,
+    notice,
+    span,
+    tag,
+)
+from serfboard.dashboard.words import NONE, UNKNOWN, count
+from serfboard.errors import SerfboardError
+from serfboard.periods import Period
+from serfboard.reports.phrases import period_title
+from serfboard.reports.scheduled.compose import compose
+from serfboard.reports.scheduled.delivery import FOLDER
+from serfboard.reports.scheduled.due_dates import period_at
+from serfboard.reports.scheduled.files import report_file
+from serfboard.reports.scheduled.journal import Edition, Made
+from serfboard.reports.scheduled.listing import Coming, coming, detail_of, past, state_of
+from serfboard.reports.scheduled.parts import parts_of
+from serfboard.settings.reports import ReportSettings
+from serfboard.words import listing
+
+_EXAMPLE = """[[report]]
+name = "monthly"
+cron = "0 7 1 * *"
+period = "last-month"
+formats = ["pdf", "csv"]
+folder = "reports\""""
+_TONES = {"sent": "ok", "failed": "bad", "interrupted": "bad", "waiting": "warn", "due": "warn", "sending": "accent"}
+
+
+def render(visit: Visit) -> Content:
+    visit, now = replace(visit, snapshot=reports_for(visit.site)), int(time.time())
+    upcoming = coming(visit.snapshot, now)
+    rows: list[Row] = [
+        {"edition": edition, "state": state_of(visit.snapshot, edition, now)} for edition in past(visit.snapshot)
+    ]
+    if not upcoming and not rows:
+        how = "Add a report to `serfboard.toml` and restart. It then goes to a folder, or by mail with `to`."
+        return Content([not_set("No reports are set", how, _EXAMPLE)])
+    names = {report.name for report in visit.snapshot.settings.report}
+    failed = [r["edition"] for r in rows if r["state"] in ("failed", "interrupted") and r["edition"].report in names]
+    following = min(
+        (each for each in upcoming if each.state == "next"), key=lambda e: e.occasion.due or 0, default=None
+    )
+    lead = f"{count(len(failed), 'report')} failed. " if failed else ""
+    lead += f"Next is “{following.report.name}”, on {visit.clock.full(following.occasion.due)}." if following else ""
+    body = [*(_failure(visit, edition) for edition in failed[:5]), *_next(visit, upcoming, now), _past(visit, rows)]
+    return Content(body, lead, drawer=_edition_drawer(visit, [row["edition"] for row in rows]))
+
+
+def _api(visit: Visit, name: str, **parameters: Value) -> Address:
+    return visit.offer(f"reports/{name}", **parameters).address
+
+
+def _period(visit: Visit, period: Period) -> str:
+    return period_title(visit.clock.calendar, period)
+
+
+def _failure(visit: Visit, edition: Edition) -> Node:
+    title = f"{edition.report} for {_period(visit, edition.occasion.period)} has not gone out in full."
+    cause = "; ".join(edition.problems[:3]) or "Its runner stopped halfway"
+    again = spelled(
+        f". It is tried again ({count(edition.attempts, 'attempt')} so far), at once by `serfboard report due`."
+    )
+    return notice(title, cause, *again, tone="bad")
+
+
+def _next(visit: Visit, upcoming: list[Coming], now: int) -> list[Node]:
+    def places(row: Row) -> str:
+        report = row["report"]
+        own = [f"each {report.split}'s address"] * bool(report.addresses)
+        folder = [f"the folder “{report.folder.name}”"] if report.folder else []
+        return listing([*report.to, *own, *folder]) or "this page"
+
+    def schedule(row: Row) -> Node:
+        return span(
+            "", CronSim(row["report"].cron, visit.clock.calendar.local(now)).explain(), title=row["report"].cron
+        )
+
+    columns = [
+        Column("Report", lambda row: html.B(row["report"].name)),
+        Column("Period", lambda row: _period(visit, row["occasion"].period)),
+        Column("State", lambda row: tag(row["state"].capitalize(), _TONES.get(row["state"], "plain"))),
+        Column("Due", lambda row: visit.clock.full(row["occasion"].due)),
+        Column("Schedule", lambda row: spelled(row["detail"]) if row["detail"] else schedule(row), "prose"),
+        Column("Goes to", places, "prose"),
+        Column("Formats", lambda row: ", ".join(row["report"].formats)),
+        Column("", lambda row: link("Preview", visit.address.only().changed(report=row["report"].name)), "number"),
+    ]
+    data = visit.offer("reports/list")
+    chosen = [report for report in visit.snapshot.settings.report if report.name == visit.address.get("report")]
+    rows = table(columns, map(vars, upcoming[:30])) if upcoming else blank("No report is scheduled")
+    return [card("next", "Next", rows, data=data), *(_preview(visit, report, now) for report in chosen)]
+
+
+def _preview(visit: Visit, report: ReportSettings, now: int) -> Node:
+    """The report as it would be if it were made now. For a split one, the reader picks the part."""
+    period = period_at(visit.clock.calendar, report.period, now)
+    try:
+        values = [part.value for part in parts_of(visit.snapshot, report, period) if part.value != ""]
+        part = visit.address.get("part") or next(iter(values), None)
+        part = part if report.split else None
+        content = compose(visit.snapshot, report, period, part, now)
+    except SerfboardError as error:
+        return notice("This report cannot be made.", str(error), tone="bad")
+    options = [(value or "The whole", visit.address.changed(part=value), value == part) for value in values]
+    which = {"report": report.name, "part": part}
+    tools = [
+        chooser(report.split.capitalize(), part or "All", *menu_items(options), classes="right")
+        if report.split
+        else None,
+        link("Open", _api(visit, "preview.html", **which), target="_blank"),
+        link("PDF", _api(visit, "preview.pdf", **which), download=""),
+        icon_link("close", "Close", visit.address.without("report", "part")),
+    ]
+    # A frame keeps the report's own look, and with no permissions it can run nothing.
+    style = {"width": "100%", "height": "60vh", "border": 0, "borderRadius": "6px", "background": "#ffffff"}
+    frame = html.Iframe(srcDoc=report_file(content, "html").decode(), sandbox="", title=content.subject, style=style)
+    command = html.Code(f"serfboard report run {quote(report.name)} --send")
+    about = span("", "From today's data. To send it: ", command)
+    return card("preview", "Preview", frame, about=about, tools=tools)
+
+
+def _past(visit: Visit, rows: list[Row]) -> Node:
+    paging = Paging(visit.address, 20)
+
+    def state(row: Row) -> Node:
+        provisional = any(made.provisional for made in row["edition"].made.values())
+        tags = [tag(row["state"].capitalize(), _TONES.get(row["state"], "plain"))]
+        return span("buttons", *tags, tag("Provisional", "warn") if provisional else None)
+
+    def when(row: Row) -> str:
+        return visit.clock.full(row["edition"].active) + ("" if row["edition"].occasion.due else ", by hand")
+
+    def went(row: Row) -> str:
+        places = sorted({"its folder" if place == FOLDER else place for _, place in row["edition"].sent})
+        return "; ".join(filter(None, [listing(places), detail_of(row["edition"])])) or UNKNOWN
+
+    def files(row: Row) -> Node:
+        edition = row["edition"]
+        if list(edition.made) == [None]:
+            return _files(visit, edition, edition.made[None])
+        to = visit.address.changed(edition=edition.number)
+        return link(count(len(edition.made), "part"), to) if edition.made else UNKNOWN
+
+    columns = [
+        Column("Report", lambda row: html.B(row["edition"].report)),
+        Column("Period", lambda row: _period(visit, row["edition"].occasion.period)),
+        Column("State", state),
+        Column("When", when),
+        Column("Went to", went, "prose"),
+        Column("Files", files, "number"),
+    ]
+    shown = paged(columns, rows, paging, blank("No report has gone out yet"))
+    return card("past", "Sent", shown, about="The files are kept as they went out", data=visit.offer("reports/list"))
+
+
+def _files(visit: Visit, edition: Edition, made: Made) -> Node:
+    def offer(name: str) -> Node:
+        label = "Excel CSV" if name.endswith(".excel.csv") else name.rpartition(".")[2].upper()
+        return link(label, _api(visit, f"{edition.number}/{url_quote(name)}"), download="", title=name)
+
+    return span("", *[part for name in made.files for part in (" · ", offer(name))][1:])
+
+
+def _edition_drawer(visit: Visit, editions: list[Edition]) -> Node:
+    edition = next((each for each in editions if each.number == visit.address.number("edition", 0)), None)
+    if edition is None:
+        return None
+    head = drawer_head(edition.report, visit.address.without("edition"))
+    period = span("muted", _period(visit, edition.occasion.period))
+    parts = [
+        box(
+            "",
+            html.H3("The whole" if part is None else part or NONE),
+            _files(visit, edition, made),
+            span(
+                "muted", ", ".join(sorted(place for value, place in edition.sent if value == part)) or "Not delivered"
+            ),
+        )
+        for part, made in edition.made.items()
+    ]
+    return drawer(box("", head, period), *parts, id="edition")

@@ -1,0 +1,1 @@
+"""Finding files, knowing them again, and cutting them into chunks."""

@@ -1,0 +1,1 @@
+"""Following logs and pipes, and running collectors."""

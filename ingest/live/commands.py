@@ -1,0 +1,92 @@
+"""What a collector is: a list of a scheduler's read-only commands, and the format that reads each one's output."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from serfboard.errors import SourceError
+from serfboard.ingest.files.chunks import LARGEST_PIECE
+from serfboard.periods import DAY
+
+TIME_LIMIT = 60.0
+FIRST_REACH = 7 * DAY
+"""How far back a process looks at its start, to cover the time that it was away."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs programs directly, so that no shell ever reads their arguments."""
+
+    environment: Mapping[str, str]
+
+    def run(self, *command: str, harmless: str | None = None) -> bytes:
+        """The program's output. A failure whose message matches `harmless` gives none."""
+        shown = " ".join(command[:6])
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
+            try:
+                process = subprocess.Popen(
+                    command,
+                    env=self.environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=messages,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise SourceError(f"`{shown}` cannot be run ({error.strerror})") from None
+            try:
+                process.wait(TIME_LIMIT)
+            except subprocess.TimeoutExpired:
+                raise SourceError(f"`{shown}` gave no answer in {TIME_LIMIT:g} s") from None
+            finally:
+                if process.returncode is None:
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)  # with its children, if it is a site's wrapper script
+                    process.wait()
+            output.seek(0)
+            messages.seek(0)
+            data, message = output.read(LARGEST_PIECE), messages.read(300)
+        if len(data) == LARGEST_PIECE:
+            raise SourceError(f"`{shown}` printed over {LARGEST_PIECE >> 20} MB")
+        if not process.returncode:
+            return data
+        text = " ".join((message or data[:300]).decode(errors="replace").split())
+        if harmless and re.search(harmless, text):
+            return b""
+        raise SourceError(f"`{shown}` failed with status {process.returncode}: {text or 'no message'}")
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    format: str
+    take: Callable[[Runner, float | None], bytes]
+    """Is told when this process last took the listing, if it has."""
+    rest_seconds: int = 0
+    """For what seldom changes: the least time between two takings."""
+
+
+def output_of(*command: str, harmless: str | None = None) -> Callable[[Runner, float | None], bytes]:
+    return lambda runner, last_taken: runner.run(*command, harmless=harmless)
+
+
+@dataclass(frozen=True)
+class Collector:
+    name: str
+    program: str
+    """If this is on the PATH, the others should be."""
+    listings: tuple[Listing, ...]
+    cure: str
+    environment: Mapping[str, str] = field(default_factory=dict)
+    environment_at: Callable[[Path], dict[str, str] | None] = lambda folder: None
+    """For a folder that is this scheduler's own: the variables that point its commands at it."""
+    sources_here: Callable[[], list[dict[str, str]]] = list
+    """The `[[source]]` settings for the scheduler that this machine's environment shows, if any."""
+    cluster_here: Callable[[], str | None] = lambda: None
+    """The name that this machine's scheduler gives its cluster, and so the one that its records state."""

@@ -1,0 +1,1 @@
+"""Putting what readers make of a source into the store."""

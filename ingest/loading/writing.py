@@ -1,0 +1,69 @@
+"""Puts what a reader made of a piece of text into a transaction."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from serfboard.ingest.files.chunks import Step
+from serfboard.ingest.reader import Batch
+from serfboard.store.manifest import Counts, Source
+from serfboard.store.records import merge_records
+from serfboard.store.tables import RECORD_TABLES
+from serfboard.store.transaction import PROVISIONAL, Transaction
+
+LONGEST_WATCH = 60
+"""Seconds between two looks at a log, beyond which what is new in it is a backlog."""
+_CLOCK_SKEW = 60
+
+
+@dataclass
+class Loaded:
+    """What became of one file, or one request."""
+
+    path: str
+    format: str | None = None
+    cluster: str | None = None
+    counts: Counts = field(default_factory=Counts)
+    """Of the whole source, earlier loads included."""
+    changed: bool = False
+    new_runs: int = 0
+    known_runs: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+def write_step(
+    transaction: Transaction, source: Source, step: Step, loaded: Loaded, appeared: tuple[int, int] | None = None
+) -> None:
+    before = transaction.manifest.sources.get(source.id)
+    if appeared:
+        step.settled.add("cycle_clocks", _clocks(step, before.seen.line if before else 0, *appeared))
+    transaction.drop_provisional(source.id)
+    for batch, shelf in ((step.settled, ""), (step.provisional, PROVISIONAL)):
+        _write_batch(transaction, source, batch, shelf, loaded)
+    transaction.put_source(source)
+    loaded.format, loaded.cluster, loaded.counts, loaded.changed = source.format, source.cluster, source.counts, True
+
+
+def _write_batch(transaction: Transaction, source: Source, batch: Batch, shelf: str, loaded: Loaded) -> None:
+    loaded.notes += [note for note in batch.notes if note not in loaded.notes]
+    for table in batch.tables:
+        rows = batch.frame(table).with_columns(cluster=pl.lit(source.cluster), source=pl.lit(source.id, dtype=pl.Int32))
+        if table not in RECORD_TABLES:
+            transaction.append(table, rows, shelf)
+            continue
+        # A record read again finds itself by its key, so it need not be provisional.
+        merged = merge_records(transaction, table, rows)
+        if table == "runs":
+            loaded.new_runs += merged.new
+            loaded.known_runs += merged.known
+
+
+def _clocks(step: Step, lines_before: int, since: int, until: int) -> pl.DataFrame:
+    """Times for the cycles that are new, unless they look like a backlog: too many, or from another time."""
+    cycles = pl.concat([step.settled.frame("cycles"), step.provisional.frame("cycles")])
+    new = cycles.filter(pl.col("line") > lines_before, pl.col("ordinal") > 0, kind="pass")
+    belies = (pl.col("time") < since - _CLOCK_SKEW) | (pl.col("not_before") > until + _CLOCK_SKEW)
+    if until - since > LONGEST_WATCH or new.height > 2 * (until - since + 1) or new.select(belies.any()).item():
+        new = new.clear()
+    spread = since + (until - since) * (pl.int_range(pl.len()) + 1) // pl.len().clip(1)
+    return new.select("ordinal", "line", time=spread).with_columns(not_before=since, not_after=until)

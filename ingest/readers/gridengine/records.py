@@ -1,0 +1,143 @@
+"""Turns accounting records, from any of the files that hold them, into runs and steps."""
+
+from functools import cache
+
+import polars as pl
+
+from serfboard.ingest.reader import Batch, Context
+from serfboard.ingest.readers.gridengine.values import (
+    SCHEDULER,
+    amount,
+    duration,
+    given,
+    gpu_resources,
+    memory_resources,
+    requested,
+    seconds,
+)
+from serfboard.store.tables import INTERIM, REMAINDER, SMALL, TABLES
+
+FROM_REPORTING, FROM_ACCOUNTING = REMAINDER, REMAINDER + 1
+
+# Values of `failed`, from sge_status(5).
+_DID_NOT_START = [*range(1, 12), *range(26, 30), *range(31, 37), 38]
+_LOST = list(range(18, 23))
+_REQUEUED = [24, 25]
+_LIMIT_ENFORCED, _KILLED = 37, 100
+_STOPPED_BY_A_PERSON = [128 + 2, 128 + 9, 128 + 15]
+_TEXTS = {name: name for name in ("account", "project", "department", "category")} | {
+    "queue": "qname",
+    "host": "hostname",
+    "pe": "granted_pe",
+}
+
+
+def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int, only: pl.Expr | bool = True) -> None:
+    """`fields` has Grid Engine's own column names, with `line` and `fullness`. Rows that fail `only` can hold anything.
+
+    Each filter copies every column, so the usual rows pass just one.
+    """
+    if fields.is_empty():
+        return
+    # In steps, because an expression is evaluated once for each place that it stands in.
+    ran = pl.col("start").is_not_null() & ~(pl.col("failed").is_in(_DID_NOT_START) & (pl.col("ru_wallclock") == 0))
+    records = (
+        fields.hstack(_requests(fields["category"], context))
+        .lazy()
+        .with_columns(**{name: seconds(pl.col(f"{name}_time")) for name in ("submission", "start", "end")})
+        .with_columns(ran=ran, interim=(pl.col("exit_status") == -1) & (rank == FROM_REPORTING))
+        .select(*_columns(), rank=pl.lit(rank, SMALL), wanted=only)
+        .collect(engine="in-memory")
+    )
+    wanted, is_run = records.drop_in_place("wanted"), pl.col("step").is_null()
+    usual = records["step"].is_null() & records["ended"].is_not_null()
+    others = records.filter(wanted & ~usual).rechunk()
+    batch.add("runs", records.filter(wanted & usual))
+    batch.add("runs", others.filter(is_run))
+    batch.add("steps", others.filter(~is_run))
+
+
+@cache
+def _columns() -> list[pl.Expr]:
+    start, end, wall = pl.col("start"), pl.col("end"), pl.col("ru_wallclock")
+    columns: dict[str, pl.Expr | str] = {
+        **{name: name for name in ("line", "fullness", "time_limit_seconds")},
+        "job_id": "job_number",
+        "task_id": pl.when(pl.col("task_number") > 0).then("task_number"),
+        "step": pl.when("interim").then(pl.lit(INTERIM)).otherwise(given(pl.col("pe_taskid"))),
+        "name": "job_name",
+        "user": "owner",
+        "group": "group",
+        **{ours: given(pl.col(theirs)) for ours, theirs in _TEXTS.items()},
+        "submitted": "submission",
+        "started": pl.when("ran").then(start),
+        # A clock that was set back can put the end before the start.
+        "ended": pl.when("ran").then(
+            pl.max_horizontal(start, end.fill_null(start + wall.cast(pl.Int64, strict=False)))
+        ),
+        "outcome": pl.when("ran").then(_outcome()).otherwise(pl.lit("not_started")),
+        "exit_code": "exit_status",
+        "status": "failed",
+        "cores": "slots",
+        "gpus": pl.col("gpus").fill_null(0),
+        "memory_bytes": (pl.col("memory") * pl.col("slots")).cast(pl.Int64, strict=False),
+        "max_memory_bytes": pl.col("maxvmem").cast(pl.Int64, strict=False),
+        "wall_seconds": wall,
+        "cpu_seconds": "cpu",
+        "user_seconds": "ru_utime",
+        "system_seconds": "ru_stime",
+        "memory_gb_seconds": "mem",
+        "io_gb": "io",
+        "io_wait_seconds": "iow",
+        "reservation_id": pl.when(pl.col("arid") > 0).then("arid"),
+        "scheduler": pl.lit(SCHEDULER),
+        # The start is left out of the key, because `reporting` cuts it at midnight.
+        "key_time": pl.coalesce(end, "submission", 0),
+        "key_text": pl.when("interim").then("pe_taskid").otherwise("hostname"),
+    }
+    kinds = TABLES["runs"].columns
+    values = {name: pl.col(value) if isinstance(value, str) else value for name, value in columns.items()}
+    return [value.cast(kinds[name], strict=False).alias(name) for name, value in values.items()]
+
+
+def _requests(categories: pl.Series, context: Context) -> pl.DataFrame:
+    """A row for each category. Without the part that tells who asked, few differ, and each of those is parsed once."""
+    lists = categories.str.slice(categories.str.find("-(?:l|soft) ").fill_null(0)).to_frame("list")
+    texts, values = _request_columns(gpu_resources(context), memory_resources(context))
+    # In steps, because an expression is evaluated once for each place that it stands in.
+    hard = lists.unique().with_columns(hard=pl.col("list").str.replace(r"(?:^| )-soft.*", ""))
+    parsed = hard.select("list", **texts).with_columns(**values)
+    return lists.join(parsed, on="list", how="left", maintain_order="left").drop("list")
+
+
+@cache
+def _request_columns(gpus: tuple[str, ...], memory: tuple[str, ...]) -> tuple[dict[str, pl.Expr], dict[str, pl.Expr]]:
+    wanted = {"time_limit_seconds": (("h_rt", "s_rt"), duration), "gpus": (gpus, amount), "memory": (memory, amount)}
+    return (
+        {name: requested(pl.col("hard"), *resources) for name, (resources, _) in wanted.items()},
+        {name: parse(pl.col(name)) for name, (_, parse) in wanted.items()},
+    )
+
+
+def _outcome() -> pl.Expr:
+    failed, exit_status = pl.col("failed"), pl.col("exit_status")
+    # The limit is enforced from dispatch, which is a little before the start.
+    out_of_time = pl.col("ru_wallclock") >= pl.col("time_limit_seconds") - 3
+    out_of_memory = pl.col("maxvmem") >= 0.98 * pl.col("memory") * pl.col("slots")
+    return (
+        pl.when((failed == 0) & (exit_status == 0))
+        .then(pl.lit("completed"))
+        .when(failed.is_in(_REQUEUED))
+        .then(pl.lit("requeued"))
+        .when(failed.is_in(_LOST))
+        .then(pl.lit("node_failure"))
+        .when(failed.is_in([_LIMIT_ENFORCED, _KILLED]) & out_of_time)
+        .then(pl.lit("timeout"))
+        .when((failed == _LIMIT_ENFORCED) & out_of_memory)
+        .then(pl.lit("out_of_memory"))
+        .when(failed == _LIMIT_ENFORCED)
+        .then(pl.lit("timeout"))
+        .when((failed == _KILLED) & exit_status.is_in(_STOPPED_BY_A_PERSON))
+        .then(pl.lit("canceled"))
+        .otherwise(pl.lit("failed"))
+    )

@@ -1,0 +1,33 @@
+"""Slurm."""
+
+from serfboard.ingest.readers.slurm import (
+    configuration,
+    jobcomp,
+    nodes,
+    reservations,
+    sacct,
+    sacct_json,
+    shares,
+    squeue,
+)
+from serfboard.ingest.readers.slurm.advice import CURES as CURES
+from serfboard.ingest.readers.slurm.advice import advise as advise
+from serfboard.ingest.readers.slurm.collector import COLLECTOR as COLLECTOR
+
+# The first that recognizes a file reads it.
+FORMATS = (
+    sacct.FORMAT,
+    sacct_json.FORMAT,
+    jobcomp.FORMAT,
+    squeue.TEXT,
+    squeue.JSON,
+    nodes.NODES,
+    nodes.SINFO,
+    nodes.EVENTS,
+    reservations.CURRENT,
+    reservations.HISTORY,
+    shares.SSHARE,
+    shares.ASSOCIATIONS,
+    configuration.CONFIGURATION,
+    configuration.QOS,
+)

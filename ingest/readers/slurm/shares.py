@@ -1,0 +1,131 @@
+"""The tree of accounts and users: with usage from `sshare`, and without from `sacctmgr show association`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from serfboard.ingest.reader import Batch, Chunk, Format
+from serfboard.ingest.readers.slurm.listings import Row, cluster_column, delimiter_of, headed, table_rows
+
+_is_sshare = headed({"Account"}, {"User"}, {"RawShares", "NormShares"}, {"RawUsage"})
+_is_associations = headed({"Account"}, {"User"}, {"Share", "Fairshare"})
+
+
+@dataclass
+class _Association:
+    line: int
+    account: str
+    user: str | None
+    shares: float | None
+    """None where it uses its parent's."""
+    normalized: float | None
+    usage: float | None
+    actual: float | None
+    children: list["_Association"] = field(default_factory=list)
+
+    def rivals(self) -> Iterator["_Association"]:
+        """Those who divide its part. An account that uses its parent's shares passes its children up."""
+        for child in self.children:
+            yield from child.rivals() if child.shares is None else [child]
+
+
+def _amount(row: Row, *names: str) -> float | None:
+    text = row.get(*names)
+    if text in ("", "parent"):
+        return None
+    if not text.replace(".", "", 1).isdecimal():
+        raise ValueError(f'{names[0]} is "{text[:40]}", not a number')
+    return float(text)
+
+
+def _tree(batch: Batch, rows: list[Row]) -> _Association | None:
+    """An account's place is given by its parent's name, or by its indentation."""
+    accounts: dict[str, _Association] = {}
+    users: dict[tuple[str, str], _Association] = {}
+    parents: dict[str, str] = {}
+    above: dict[int, str] = {}
+    # Of an association that joined listings both have, the later holds.
+    for row in {(row.get("Account"), row.get("User"), row.get("Partition")): row for row in rows}.values():
+        with batch.rejecting(row.line, row.text):
+            account, user = row.get("Account"), row.get("User")
+            depth = len(row.cells["ACCOUNT"]) - len(row.cells["ACCOUNT"].lstrip())
+            above[depth] = above.get(depth, "") if user else account
+            normalized, usage, actual = (_amount(row, name) for name in ("NormShares", "RawUsage", "NormUsage"))
+            shares = _amount(row, "RawShares", "Share", "Fairshare")
+            node = _Association(row.line, account, user or None, shares, normalized, usage, actual)
+            if not user:
+                accounts[account] = node
+                parents[account] = row.get("ParentName", "Par_Name") or above.get(depth - 1, "")
+            elif (known := users.setdefault((account, user), node)) is not node:  # one for each partition
+                for name in ("shares", "normalized", "usage", "actual"):
+                    if getattr(node, name) is not None:
+                        setattr(known, name, (getattr(known, name) or 0) + getattr(node, name))
+    for node in sorted([*accounts.values(), *users.values()], key=lambda node: node.line):
+        parent = accounts.get(node.account if node.user else parents[node.account])
+        if parent and parent is not node and (node.user or node.account != "root"):
+            parent.children.append(node)
+        elif node is not accounts.get("root"):
+            batch.notes.append(
+                "this listing does not show which account is under which, and was not read; "
+                "use sshare -a -l -P, or give sacctmgr the option tree or the field ParentName"
+            )
+            return None
+    return accounts.get("root")
+
+
+def _nodes(root: _Association) -> Iterator[dict[str, Any]]:
+    # Fair Tree prints each one's part among its siblings, and 0 for the root. The classic rule prints its part of all.
+    classic = root.normalized == 1
+    targets: dict[int, float | None] = defaultdict(lambda: None, {id(root): 1.0})
+    pending = [("", root)]
+    while pending:
+        path, node = pending.pop()
+        if (target := targets[id(node)]) is not None:
+            whole = sum(rival.shares or 0 for rival in node.rivals())
+            for rival in node.rivals():
+                # The printed part also holds where sshare hides some of the siblings.
+                part = rival.normalized if rival.normalized is not None else (rival.shares or 0) / (whole or 1)
+                targets[id(rival)] = part if classic else part * target
+        actual = node.actual if node.actual is not None else (node.usage or 0) / root.usage if root.usage else None
+        yield {
+            "line": node.line,
+            "path": path or "/",
+            "user": node.user,
+            "project": node.account if path else None,
+            "shares": node.shares if path else None,
+            "target": target,
+            "usage": node.usage,
+            "actual": actual,
+        }
+        taken = {child.account for child in node.children if not child.user}
+        for child in reversed(node.children):
+            name = f"{child.user} (user)" if child.user in taken else child.user or child.account
+            pending.append((f"{path}/{name}", child))
+
+
+def _is_header(text: str) -> bool:
+    return bool(delimiter_of(text)) and (_is_sshare(text) or _is_associations(text))
+
+
+def read_shares(chunk: Chunk) -> Batch:
+    batch = Batch()
+    rows = list(table_rows(batch, chunk, _is_header))
+    if not any(_is_header(f"{text}\n") for text in chunk.text.split("\n")):
+        batch.notes.append("a share tree in columns has its names cut, and was not read; add -P")
+    if root := _tree(batch, rows):
+        batch.add("shares", [node | {"time": chunk.context.as_of} for node in _nodes(root)])
+    else:
+        batch.ignored = chunk.line_count - batch.frame("rejects").height
+    return batch
+
+
+SSHARE = Format("slurm-sshare", "the output of Slurm's sshare -P", _is_sshare, read_shares, None, undated=True)
+ASSOCIATIONS = Format(
+    "slurm-associations",
+    "the output of Slurm's sacctmgr -P show association",
+    _is_associations,
+    read_shares,
+    settled=None,
+    cluster_in=cluster_column,
+)

@@ -1,0 +1,1 @@
+"""Sending logs and events to another serfboard, and receiving them."""

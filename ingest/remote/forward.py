@@ -1,0 +1,80 @@
+"""Sends logs to a dashboard on another machine. It keeps no state: the other side says how far each log has come."""
+
+import secrets
+import socket
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from serfboard.errors import SourceError
+from serfboard.ingest.files.chunks import LARGEST_PIECE
+from serfboard.ingest.files.decompression import open_stream
+from serfboard.ingest.files.fingerprints import continued_source
+from serfboard.ingest.formats import HEAD_BYTES, format_of
+from serfboard.ingest.live.watch import Watch
+from serfboard.ingest.loading.file_load import stated_moment
+from serfboard.ingest.loading.targets import Summary, Target, each_file
+from serfboard.ingest.loading.writing import Loaded
+from serfboard.ingest.options import DEFAULT_CLUSTER, Options
+from serfboard.ingest.remote.client import Remote
+from serfboard.periods import Calendar
+from serfboard.store.manifest import Counts, Source
+
+PIECE_BYTES = 8 << 20
+
+
+def forward(remote: Remote, calendar: Calendar, targets: Sequence[Target], watch: Watch | None = None) -> Summary:
+    """Sends what the other side lacks. Times with no zone are this machine's, unless the targets say otherwise."""
+    summary, streams = Summary(), cache(remote.streams)
+
+    def send(file: Path, name: str, options: Options, nearby: str | None) -> Loaded:
+        cluster = options.cluster or nearby or DEFAULT_CLUSTER
+        options = replace(options, cluster=cluster, timezone=options.timezone or calendar.zone)
+        loaded = _send_file(remote, file, name, options, streams, bool(watch and watch.only_grew(file)))
+        if loaded.changed:
+            streams.cache_clear()
+        return loaded
+
+    for target in targets:
+        each_file(target, summary, send, watch)
+    return summary
+
+
+def forward_listing(remote: Remote, name: str, output: bytes, options: Options) -> Loaded:
+    _note(loaded := Loaded(name, options.format, options.cluster), remote.send(output, options, name))
+    return loaded
+
+
+def _send_file(
+    remote: Remote, file: Path, name: str, options: Options, streams: Callable[[str], list[Source]], grew: bool
+) -> Loaded:
+    loaded = Loaded(name, cluster=options.cluster)
+    with open_stream(file) as stream:
+        stream.unread(head := stream.read(HEAD_BYTES))
+        if not head.strip():
+            return loaded
+        format = format_of(name, head, options.format)
+        loaded.format, options = format.name, replace(options, format=format.name)
+        if format.settled is None:
+            moment = stated_moment(name, options) or int(file.stat().st_mtime)
+            if len(listing := stream.read(LARGEST_PIECE)) == LARGEST_PIECE:
+                raise SourceError(f"{name}: a listing of over {LARGEST_PIECE >> 20} MB cannot be sent")
+            _note(loaded, remote.send(listing, replace(options, as_of=moment)))
+            return loaded
+        alike = [source for source in streams(options.cluster or "") if source.format == format.name]
+        known = continued_source(alike, file, head, grew)
+        offset = known.seen.offset if known else 0
+        label = known.path if known else f"{socket.gethostname()}:{name}#{secrets.token_hex(4)}"
+        stream.skip_to(offset)
+        while piece := stream.read(PIECE_BYTES):
+            _note(loaded, remote.send(piece, options, label, offset))
+            offset += len(piece)
+    return loaded
+
+
+def _note(loaded: Loaded, answer: dict[str, int]) -> None:
+    loaded.counts = Counts(**{name: answer[name] for name in vars(loaded.counts)})
+    loaded.changed |= bool(answer["changed"])
+    loaded.new_runs += answer["new_runs"]
+    loaded.known_runs += answer["known_runs"]

@@ -1,0 +1,1 @@
+"""Share trees, and decayed usage beside each node's target."""

@@ -1,0 +1,150 @@
+"""Estimates decayed usage from runs, each spread evenly between its start and end."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from serfboard.periods import DAY, FOREVER, Period
+from serfboard.queries.engine import query, sql_file
+from serfboard.queries.fairshare.policies import Charge
+from serfboard.queries.fairshare.trees import OUTSIDE, Layout, Payer
+from serfboard.queries.kept import fingerprint
+from serfboard.queries.usage.measures import RUNNING
+from serfboard.queries.usage.rollups import RUNS, UTC, Rollup, is_worthwhile, query_rollup, table_of
+from serfboard.store import Snapshot
+
+_AMOUNTS = {
+    "core": "cores * elapsed",
+    "wall": "elapsed",
+    "cpu": "cpu_seconds",
+    "memory": "memory_gb_seconds",
+    "requested_memory": "memory_bytes / 2 ** 30 * elapsed",
+    "io": "io_gb",
+    # Slurm's: the weighted sum of what a run was given, times the usage factor of its quality of service.
+    "billing": """
+        coalesce(try_cast(attributes ->> 'billing' AS DOUBLE), cores) * elapsed * coalesce((
+            SELECT arg_max(try_cast(c.value AS DOUBLE), c.time) FROM stored.configuration c
+            WHERE c.cluster = $cluster AND c.kind = 'qos' AND c.object = (attributes ->> 'qos')
+        ), 1)
+    """,
+}
+_PAYER = '"user", project'
+_HALF_LIVES = 40
+"""After so many, under a trillionth is left, and runs are not read."""
+_HABITS_SECONDS = 30 * DAY
+_NO_HABITS = pl.DataFrame(
+    schema={"user": pl.String, "name": pl.String, "breadth": pl.Int64, "per_core_second": pl.Float64}
+)
+_ROLLED = f"""
+    SELECT "user", project, greatest(ceil((unit + {DAY} - $first) / $step), 0)::BIGINT AS point,
+        fsum(added * exp(-$rate::DOUBLE * (least($first + point * $step, $last) - unit - {DAY}))) AS added
+    FROM {{table}} WHERE cluster = $cluster AND unit >= $horizon AND unit < $since AND added IS NOT NULL
+    GROUP BY "user", project, point
+"""
+
+
+@dataclass(frozen=True)
+class Moments:
+    """`first`, then every `step` seconds, and `last`."""
+
+    first: int
+    last: int
+    step: int = 1
+
+    @property
+    def times(self) -> np.ndarray:
+        return np.append(np.arange(self.first, self.last, self.step), self.last)
+
+
+def decayed_usage(
+    snapshot: Snapshot, cluster: str, charges: Iterable[Charge], moments: Moments, payer: str = _PAYER
+) -> dict[Payer, np.ndarray]:
+    """The usage, at each of the moments, of everyone who has any by the last. `payer` is the SQL for who that is."""
+    gaps = np.diff(moments.times)
+    usage: dict[Payer, np.ndarray] = defaultdict(lambda: np.zeros(len(gaps) + 1))
+    for charge in (charge for charge in charges if charge.measure in _AMOUNTS):
+        added = _added(snapshot, cluster, charge, moments, payer)
+        payers = added.select("user", "project").unique().sort(pl.all()).with_row_index()
+        added = added.join(payers, on=["user", "project"], nulls_equal=True)
+        series = np.zeros((len(gaps) + 1, payers.height))
+        series[added["point"].to_numpy(), added["index"].to_numpy()] = added["added"].to_numpy()
+        for point, left in enumerate(np.exp(-charge.rate * gaps), 1):
+            series[point] += left * series[point - 1]
+        for index, user, project in payers.iter_rows():
+            usage[Payer(user, project)] += charge.weight * series[:, index]
+    return dict(usage)
+
+
+def _added(snapshot: Snapshot, cluster: str, charge: Charge, moments: Moments, payer: str) -> pl.DataFrame:
+    """What each `user` and `project` adds between one moment and the next, as it stands at that `point`."""
+    forgotten = math.log(2) * _HALF_LIVES / charge.rate if charge.rate else FOREVER
+    horizon = max(int(moments.first - forgotten) // DAY * DAY, 0)
+    values = {"cluster": cluster, "rate": charge.rate, "fallback": float(charge.measure == "cpu"), **vars(moments)}
+    since, rolled = horizon, []
+    rollup = _rollup(charge)
+    if (
+        payer == _PAYER
+        and charge.measure != "billing"
+        and is_worthwhile(snapshot, rollup, Period(horizon, moments.last))
+    ):
+        # Whole days serve up to the first that holds a moment, or a run that does not state what it used.
+        inside = next((int(time) for time in moments.times if time % DAY), moments.last)
+        table, days = table_of(snapshot, rollup), Period(horizon, inside // DAY * DAY)
+        ask = partial(query_rollup, snapshot, rollup, days, horizon=horizon, **values)
+        sql = f"SELECT min(unit) FROM {table} WHERE unstated > 0 AND cluster = $cluster AND unit >= $horizon"
+        since = min(days.end, ask(sql).item() or FOREVER)
+        rolled = [ask(_ROLLED.format(table=table), since=since)]
+    sql = sql_file("fairshare/decayed_usage").format(amount=_AMOUNTS[charge.measure], payer=payer)
+    during = Period(since, moments.last + 1)
+    habits = _habits(snapshot, cluster, charge, payer, during)
+    recent = query(snapshot, sql, {"habits": habits}, since=since, during=during, **values)
+    return pl.concat([recent, *rolled]).group_by("user", "project", "point").sum()
+
+
+def _habits(snapshot: Snapshot, cluster: str, charge: Charge, payer: str, period: Period) -> pl.DataFrame:
+    """How those with runs that state no amount have lately used their cores, by the run's name and in all."""
+    runs = f"""(
+        SELECT {payer}, name, until, cores * elapsed AS core_seconds, {_AMOUNTS[charge.measure]} AS amount
+        FROM derived.runs WHERE cluster = $cluster AND started < $hi AND until >= $lo
+    )"""
+    if charge.measure in ("core", "wall"):  # these are known while a run goes on
+        return _NO_HABITS
+    sql = f'SELECT DISTINCT "user" FROM {runs} WHERE amount IS NULL'
+    users = query(snapshot, sql, cluster=cluster, lo=period.start, hi=period.end, during=period)
+    if users.is_empty():
+        return _NO_HABITS
+    lately = Period(period.end - _HABITS_SECONDS, period.end)
+    sql = f"""
+        SELECT "user", name, grouping("user", name) AS breadth, median(amount / core_seconds) AS per_core_second
+        FROM {runs} SEMI JOIN users USING ("user")
+        WHERE amount IS NOT NULL AND core_seconds > 0 GROUP BY "user", ROLLUP (name)
+    """
+    return query(snapshot, sql, {"users": users}, cluster=cluster, lo=lately.start, hi=lately.end, during=lately)
+
+
+def _rollup(charge: Charge) -> Rollup:
+    """By days of UTC, which are all as long, so that moments a number of days apart can all lie between two."""
+    amount = f"({_AMOUNTS[charge.measure]})"
+    added = f"faded({amount}, started, until, lo, hi, bucket + {DAY}, {charge.rate!r}::DOUBLE)"
+    terms = {
+        "added": f"fsum({added}) FILTER ({RUNNING})",
+        "unstated": f"count(*) FILTER ({amount} IS NULL AND {RUNNING})",
+    }
+    return Rollup(f"rolled_fading_{fingerprint(terms)[:8]}", RUNS, "day", ("cluster", "user", "project"), terms, UTC)
+
+
+def usage_by_node(layout: Layout, usage: Mapping[Payer, np.ndarray], points: np.ndarray) -> np.ndarray:
+    """A row per node, which includes the nodes below it, and a column for each of these points."""
+    rows = {node.names: row for row, node in enumerate(layout.nodes)}
+    totals = np.zeros((len(rows), len(points)))
+    for payer, series in usage.items():
+        totals[rows[layout.takers[payer]]] += series[points]
+    for node in reversed(layout.nodes):
+        if node.names not in ((), (OUTSIDE,)):
+            totals[rows[node.names[:-1]]] += totals[rows[node.names]]
+    return totals

@@ -1,0 +1,1 @@
+"""Hosts: their capacity, use and health."""

@@ -1,0 +1,69 @@
+"""Hosts at a moment, and their outages."""
+
+from functools import partial
+from typing import cast
+
+import polars as pl
+
+from serfboard.periods import FOREVER, Period
+from serfboard.queries.engine import query, sql_file
+from serfboard.queries.hosts.utilization import PARTS, divide_capacity
+from serfboard.queries.keys import filtered, natural
+from serfboard.queries.recent import recently
+from serfboard.queries.schedule.plans import chosen_cycles, plan
+from serfboard.queries.schedule.timeline import without_ended
+from serfboard.queries.selection import Selection, data_span
+from serfboard.store import Snapshot
+
+
+def hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Each host's size and state, and how the plan of that moment divides its cores. Without a plan that is unknown."""
+    moment = selection.moment
+    return filtered(recently(snapshot, "hosts", moment, partial(_hosts, snapshot, moment)), selection)
+
+
+def _hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    chosen = chosen_cycles(snapshot, selection)
+    span = data_span(snapshot, selection.cluster)
+    at = chosen["time"].max() if selection.cycle else selection.at
+    frames = {"chosen": chosen, "plan": without_ended(snapshot, selection, plan(snapshot, selection))}
+    at = cast(int, (span.end if span else FOREVER - 1) if at is None else at)
+    frame = query(
+        snapshot, sql_file("hosts/hosts"), frames, cluster=selection.cluster, at=at, during=Period(at, at + 1)
+    )
+    frame = divide_capacity(frame.with_columns(capacity="cores")).select(
+        "cluster",
+        "host",
+        "cores",
+        "gpus",
+        "memory_bytes",
+        "state",
+        "since",
+        "origin",
+        *(pl.col(part).cast(pl.Int64).alias(f"{part}_cores") for part in PARTS),
+        *("load", "status", "properties", "note"),
+    )
+    return frame.sort("cluster", natural("host"))
+
+
+def outages(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """When hosts were down or disabled. One that is still so has no end."""
+    window = selection.window(snapshot)
+    sql = """
+        SELECT cluster, host, state, start, nullif("end", forever()) AS "end" FROM derived.host_states
+        WHERE state <> 'up' AND coalesce(cluster = $cluster, true) AND start < $hi AND host_states."end" > $lo
+        ORDER BY cluster, start, host
+    """
+    return filtered(query(snapshot, sql, cluster=selection.cluster, lo=window.start, hi=window.end), selection)
+
+
+def capacity_warnings(snapshot: Snapshot) -> list[str]:
+    """One for each `[[capacity]]` entry none of whose hosts any source names."""
+    if not (snapshot.settings.capacity and snapshot.clusters):
+        return []
+    matched = set(query(snapshot, "SELECT position FROM derived.stated_capacity WHERE seen = 1").to_series())
+    return [
+        f"capacity[{position}]: no source names any of its hosts ({', '.join(entry.hosts[:3])}); check the spelling"
+        for position, entry in enumerate(snapshot.settings.capacity, 1)
+        if position not in matched
+    ]

@@ -1,0 +1,1 @@
+"""Runs, and the jobs that wait."""

@@ -1,0 +1,1 @@
+"""Reservations, the starts that they promised, and why those moved."""

@@ -1,0 +1,51 @@
+"""Job and advance reservations, and what each costs in cores kept idle."""
+
+import polars as pl
+
+from serfboard.periods import FOREVER, Period
+from serfboard.queries.engine import query, sql_file
+from serfboard.queries.keys import filtered
+from serfboard.queries.reservations.accuracy import likely_starts
+from serfboard.queries.schedule.holes import look_ahead
+from serfboard.queries.schedule.plans import advance_reservations, chosen_cycles
+from serfboard.queries.schedule.timeline import PLAN_LIFE, moment_of
+from serfboard.queries.selection import Selection
+from serfboard.store import Snapshot
+
+
+def reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """The costliest first. A job's `state` is promised, undated, started or dropped (deleted, or outranked); an
+    advance reservation's is promised, active, ended or dropped."""
+    # Most pages ask several questions of the latest state, which differ only in their conditions.
+    if (selection.period, selection.at, selection.cycle) == (None, None, None):
+        latest = snapshot.remember(("reservations", selection.cluster), lambda: _reservations(snapshot, selection))
+        return filtered(latest, selection)
+    return filtered(_reservations(snapshot, selection), selection)
+
+
+def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    period, moment = selection.bounds, moment_of(snapshot, selection)
+    windows = advance_reservations(snapshot, Selection(cluster=selection.cluster))
+    first, last = min(windows["start"], default=moment), max(windows["end"].fill_null(FOREVER), default=0)
+    used = Period(max(period.start, first), min(period.end, last))
+    frame = query(
+        snapshot,
+        sql_file("reservations/reservations"),
+        {"chosen": chosen_cycles(snapshot, selection), "ahead": look_ahead(snapshot, selection, "drain_ahead")},
+        cluster=selection.cluster,
+        lo=period.start,
+        hi=period.end,
+        moment=moment,
+        plan_life=PLAN_LIFE,
+        used_from=used.start,
+        used_until=used.end,
+        during=used,
+        recorded=_recorded_clusters(snapshot),
+    )
+    likely = likely_starts(snapshot, selection, frame.filter(kind="job", state="promised"), moment)
+    return frame.join(likely, on="reservation", how="left", maintain_order="left")
+
+
+def _recorded_clusters(snapshot: Snapshot) -> list[str]:
+    sources = snapshot.manifest.sources_of("runs")
+    return sorted({snapshot.manifest.sources[source].cluster for source in sources})

@@ -1,0 +1,1 @@
+"""Plans, timelines and the room that they leave."""

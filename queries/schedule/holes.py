@@ -1,0 +1,67 @@
+"""The room that a plan leaves: its holes, and what could start at once."""
+
+import polars as pl
+
+from serfboard.periods import Period
+from serfboard.queries.engine import query, sql_file
+from serfboard.queries.hosts.hosts import hosts
+from serfboard.queries.keys import filtered, natural
+from serfboard.queries.schedule.plans import chosen_cycles
+from serfboard.queries.schedule.timeline import current_plan, moment_of, set_aside, without_ended
+from serfboard.queries.selection import Selection
+from serfboard.store import Snapshot
+
+
+def look_ahead(snapshot: Snapshot, selection: Selection, name: str) -> pl.DataFrame:
+    """Runs an SQL file that goes on from `outlook.sql`, on the plan of the selected moment."""
+    now = selection.moment
+    if now.at is None and now.cycle is None:
+        return snapshot.remember((name, now.cluster), lambda: _look_ahead(snapshot, now, name))
+    return _look_ahead(snapshot, now, name)
+
+
+def _look_ahead(snapshot: Snapshot, now: Selection, name: str) -> pl.DataFrame:
+    frames = {
+        "plan": without_ended(snapshot, now, current_plan(snapshot, now)),
+        "hosts": hosts(snapshot, now),
+        "advance": set_aside(snapshot, now),
+        "chosen": chosen_cycles(snapshot, now),
+    }
+    moment = moment_of(snapshot, now)
+    return query(
+        snapshot,
+        sql_file("schedule/outlook") + sql_file(f"schedule/{name}"),
+        frames,
+        moment=moment,
+        during=Period(moment, moment),
+    )
+
+
+def holes(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Cores that stay free for good are no hole; `openings` has those too."""
+    found = look_ahead(snapshot, selection, "holes").drop_nulls("end")
+    if queues := selection.values("queue"):
+        found = found.filter(pl.col("queue").is_in(queues))
+    frame = (
+        found.group_by("host", "cores", "start", "end", "cluster")
+        .agg(queues=pl.col("queue").drop_nulls().sort().str.join(" "))
+        .with_columns(seconds=pl.col("end") - pl.col("start"))
+        .sort("cluster", natural("host"), "start", "cores")
+    )
+    return filtered(frame, selection.without("queue"))
+
+
+def openings(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """The most cores that a job could get at once, by how long it wants them. With no `end` it may keep them."""
+    frame = (
+        look_ahead(snapshot, selection, "holes")
+        .filter(pl.col("start") == moment_of(snapshot, selection), pl.col("queue_cores") > 0)
+        .filter(pl.col("free_memory_bytes").ne_missing(0))
+        .with_columns(cores="queue_cores", seconds=pl.col("end") - pl.col("start"))
+        # A queue's slots can cut several rectangles to one height, of which the longest counts.
+        .sort("end", nulls_last=True)
+        .unique(["cluster", "host", "queue", "cores"], keep="last")
+        .select("queue", "host", "cores", "seconds", "end", "free_memory_bytes", "cluster")
+        .sort("cluster", "queue", natural("host"), "cores")
+    )
+    return filtered(frame, selection)

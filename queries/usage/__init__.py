@@ -1,0 +1,1 @@
+"""Usage per group and period, and what bills are made from."""

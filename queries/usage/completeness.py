@@ -1,0 +1,33 @@
+"""What may be missing from a period's figures."""
+
+import polars as pl
+
+from serfboard.periods import DAY, FOREVER, Period
+from serfboard.queries.engine import query, sql_file
+from serfboard.queries.keys import RUN_KEYS, run_filter
+from serfboard.queries.selection import Selection
+from serfboard.store import Snapshot
+
+SHORTEST_SILENCE = DAY
+LONGEST_LIMIT = 31 * DAY
+"""A time limit beyond this is a way of saying "no limit", and tells nothing about how long jobs run."""
+
+
+def completeness(snapshot: Snapshot, selection: Selection, period: Period) -> pl.DataFrame:
+    """Per cluster: how far its data reaches, and how many of the selected runs have only an estimate."""
+    wanted = run_filter(selection, [key for key in RUN_KEYS if key != "host"])
+    sql = sql_file("usage/completeness").format(wanted=wanted.sql)
+    around = Period(period.start - LONGEST_LIMIT, FOREVER)
+    return query(
+        snapshot, sql, lo=period.start, hi=period.end, during=around, longest_limit=LONGEST_LIMIT, **wanted.values
+    )
+
+
+def silences(snapshot: Snapshot, period: Period) -> pl.DataFrame:
+    """Long stretches of the period in which no run ended, as when a log file was lost. The longest comes first."""
+    sql = """
+        SELECT cluster, greatest(start, $lo) AS start, least("end", $hi) AS "end" FROM derived.lulls b
+        WHERE overlap(b.start, b."end", $lo, $hi) >= $shortest
+        ORDER BY overlap(b.start, b."end", $lo, $hi) DESC, cluster, b.start
+    """
+    return query(snapshot, sql, lo=period.start, hi=period.end, shortest=SHORTEST_SILENCE)

@@ -1,0 +1,100 @@
+"""Usage per group, with each run cut to the selected period."""
+
+from dataclasses import replace
+
+import polars as pl
+import polars.selectors as cs
+
+from serfboard.errors import UsageError, unknown_name
+from serfboard.periods import FOREVER
+from serfboard.queries.buckets import buckets
+from serfboard.queries.hosts.utilization import utilization
+from serfboard.queries.keys import TIME_KEYS, check_keys
+from serfboard.queries.selection import Selection
+from serfboard.queries.usage.measures import DEFAULT_MEASURES, MEASURES, NEED_HOSTS
+from serfboard.queries.usage.rollups import RUNS
+from serfboard.queries.usage.sums import sums
+from serfboard.queries.usage.tallies import can_tally, tally
+from serfboard.queries.volumes import PLACEMENTS
+from serfboard.store import Snapshot
+
+
+def usage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    names = _measures(selection)
+    if selection.compare:
+        return _against_the_period_before(snapshot, replace(selection, measures=names, compare=False))
+    check_keys(selection.keys)
+    cut = buckets(snapshot, selection)
+    tallied = [name for name in names if can_tally(snapshot, selection, cut, name)]
+    if any(MEASURES[name].sql and not MEASURES[name].summed for name in names if name not in tallied):
+        tallied = []  # the runs are read anyway
+    wanted = [name for name in names if MEASURES[name].sql and name not in tallied]
+    apart = [] if "host" in selection.keys else [name for name in wanted if name in NEED_HOSTS]
+    together = [name for name in wanted if name not in apart] or ["runs"]
+    # Those that a rollup can give do not make the others' pass over the runs slower.
+    summed = [name for name in together if MEASURES[name].summed and "jobs_submitted" not in together]
+    unsummed = [name for name in together if name not in summed]
+    first, *others = filter(None, (unsummed, summed, apart))
+    frame = exact_usage(snapshot, selection, first)
+    for more in others:
+        frame = _beside(frame, exact_usage(snapshot, selection, more), selection)
+    for name in tallied:
+        frame = _beside(frame, tally(snapshot, selection, cut, name), selection)
+    if "active_users" in tallied:
+        frame = frame.with_columns(pl.col("active_users").fill_null(0))
+    if "utilization" in names:
+        frame = _beside(frame, utilization(snapshot, selection).select(*selection.by, "utilization"), selection)
+    return frame.select(*selection.by, *names).with_columns(cs.decimal().cast(pl.Float64))
+
+
+def exact_usage(snapshot: Snapshot, selection: Selection, measures: list[str]) -> pl.DataFrame:
+    """As `usage`, but amounts in seconds are decimals, which add up exactly over any division of time."""
+    check_keys(selection.keys)
+    cut = buckets(snapshot, selection)
+    by_host = "host" in selection.keys or any(name in NEED_HOSTS for name in measures)
+    frame = sums(snapshot, selection, cut, {name: MEASURES[name] for name in measures}, PLACEMENTS if by_host else RUNS)
+    if frame.is_empty() and not selection.by:
+        zero = [name for name in measures if MEASURES[name].additive or MEASURES[name].sql.startswith("count(")]
+        frame = frame.clear(1).with_columns(pl.col(name).fill_null(0) for name in zero)
+    return cut.labeled(frame)
+
+
+def _measures(selection: Selection) -> tuple[str, ...]:
+    if selection.measures == ("all",):
+        return tuple(MEASURES)
+    for name in selection.measures:
+        if name not in MEASURES:
+            raise UsageError(unknown_name("measure", name, ["all", *MEASURES]))
+    return selection.measures or DEFAULT_MEASURES
+
+
+def _beside(frame: pl.DataFrame, more: pl.DataFrame, selection: Selection) -> pl.DataFrame:
+    if not selection.by:
+        return frame.hstack(more if more.height else more.clear(1))
+    return frame.join(more, on=selection.by, how="left", nulls_equal=True, maintain_order="left")
+
+
+def _against_the_period_before(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    period = selection.period
+    if period is None or period.start == 0 or period.end == FOREVER:
+        raise UsageError("a comparison needs a period with a start and an end, such as 2026-03")
+    if timed := [key for key in selection.keys if key in TIME_KEYS and key != "prime"]:
+        raise UsageError(f"two periods have no {timed[0]} in common; compare without that key")
+    earlier = replace(selection, period=selection.calendar(snapshot).before(period))
+    now, before = usage(snapshot, selection), usage(snapshot, earlier)
+    before = before.rename({name: f"previous_{name}" for name in selection.measures})
+    if selection.by:
+        both = now.join(
+            before, on=selection.by, how="full", coalesce=True, nulls_equal=True, maintain_order="left_right"
+        )
+    else:
+        both = now.join(before, how="cross")
+    # A group that one period lacks used nothing then, unless no source covers that period.
+    window = earlier.window(snapshot)
+    additive = [name for name in selection.measures if MEASURES[name].additive]
+    both = (
+        both.with_columns(pl.col(*additive, *(f"previous_{name}" for name in additive)).fill_null(0))
+        if additive
+        else both
+    )
+    return both.with_columns(pl.when(window.start < window.end).then(cs.starts_with("previous_")))
