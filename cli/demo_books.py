@@ -7,7 +7,7 @@ from serfboard.periods import DAY, HOUR, Period
 from serfboard.reports.billing.closing import close_month, grant_credit
 from serfboard.reports.billing.statement import Signature
 from serfboard.reports.scheduled.delivery import deliver
-from serfboard.reports.scheduled.due_dates import Occasion
+from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.settings import Settings
 from serfboard.store import Store
 
@@ -73,7 +73,7 @@ def keep_books(store: Store, now: int) -> None:
     grant_credit(store, first.name, "Engineering", Decimal("48.00"), outage)
     close_month(store, last.name, Signature("ada", min(last.end + 2 * DAY, now)))
     due = min(last.end + 7 * HOUR, now)
-    deliver(store, store.settings.report[0], Occasion(last, due), lambda: due)
+    deliver(store, store.settings.report[0], DueDate(last, due), lambda: due)
 
 
 def _last_two_months(settings: Settings, now: int) -> tuple[Period, Period]:

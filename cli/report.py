@@ -46,7 +46,7 @@ def run(
     """
     from serfboard.reports.scheduled.compose import compose
     from serfboard.reports.scheduled.delivery import deliver, files_of
-    from serfboard.reports.scheduled.due_dates import Occasion, period_at
+    from serfboard.reports.scheduled.due_dates import DueDate, period_at
     from serfboard.reports.scheduled.parts import parts_of, report_named
     from serfboard.reports.scheduled.runner import describe
 
@@ -66,7 +66,7 @@ def run(
             say(f"No {chosen.split} ran anything in {covered.name}, so there is nothing to write.")
         if not send:
             return
-    edition = deliver(opened, chosen, Occasion(covered), time.time, again=send)
+    edition = deliver(opened, chosen, DueDate(covered), time.time, again=send)
     if edition is None and send:
         raise SerfboardError(f"{name} {covered.name} is being sent right now; see `serfboard report list`")
     say(describe(edition) if edition else f"{name} {covered.name} has gone out already; --send sends it again")

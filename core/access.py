@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Sight:
+class Visibility:
     """How much of the scheduler's data someone sees by name. People with equal sights can share answers."""
 
     user: str | None = None
@@ -26,11 +26,11 @@ class Viewer:
     signed_in: bool = True
 
     @property
-    def sight(self) -> Sight | None:
+    def visibility(self) -> Visibility | None:
         """None where nothing is hidden, not even the books."""
         if self.admin:
             return None
-        return Sight(all_jobs=True) if self.support else Sight(self.name, self.leads, all_usage=self.finance)
+        return Visibility(all_jobs=True) if self.support else Visibility(self.name, self.leads, all_usage=self.finance)
 
     @property
     def sees_all_jobs(self) -> bool:

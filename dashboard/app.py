@@ -10,12 +10,12 @@ from dash.development.base_component import Component
 from flask import Flask, Response, jsonify, request
 from flask_compress import Compress
 
-from serfboard.dashboard.address import Address
 from serfboard.dashboard.api import api
+from serfboard.dashboard.context import PageContext, Screen, Site
 from serfboard.dashboard.guard import DRAW, Guard
-from serfboard.dashboard.ingest_api import intake_routes
+from serfboard.dashboard.ingest_api import ingest_routes
 from serfboard.dashboard.metrics import metrics
-from serfboard.dashboard.pages.billing.actions import act_routes
+from serfboard.dashboard.pages.billing.actions import action_routes
 from serfboard.dashboard.pages.billing.files import billing_routes
 from serfboard.dashboard.pages.data.audit import audit_routes
 from serfboard.dashboard.pages.reports.files import report_routes
@@ -23,7 +23,7 @@ from serfboard.dashboard.palette import ASSETS
 from serfboard.dashboard.responses import current_site
 from serfboard.dashboard.shell import data_stamp, freshness, rehearse, render
 from serfboard.dashboard.sign_in import SignIn, sign_in_for
-from serfboard.dashboard.visit import Screen, Site, Visit
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.warming import Warming
 from serfboard.dashboard.widgets import Node
 from serfboard.errors import UsageError
@@ -53,7 +53,7 @@ def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
     site = replace(site, ready=warming.snapshot)
     guard = Guard(site, sign_in or sign_in_for(site.store.settings.auth, site.prefix))
     server = Flask(__name__, static_folder=None)
-    groups = (api(site.store), intake_routes(site.store), billing_routes(), act_routes(), report_routes())
+    groups = (api(site.store), ingest_routes(site.store), billing_routes(), action_routes(), report_routes())
     for routes in (*groups, audit_routes()):
         server.register_blueprint(routes, url_prefix=site.prefix.rstrip("/"))
     Compress(server)
@@ -90,8 +90,8 @@ def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
     def status() -> Response:
         seen = current_site()
         snapshot, cluster = seen.shown(), request.args.get("cluster")
-        address = Address("").changed(cluster=cluster if cluster in snapshot.clusters else None)
-        text, tone = freshness(Visit(seen, snapshot, address, Screen()))
+        address = Url("").changed(cluster=cluster if cluster in snapshot.clusters else None)
+        text, tone = freshness(PageContext(seen, snapshot, address, Screen()))
         return jsonify(stamp=data_stamp(seen, snapshot), text=text, tone=tone, behind=warming.is_behind)
 
     @server.get(f"{site.prefix}metrics")
@@ -102,10 +102,10 @@ def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
     return server
 
 
-def _read_visit(visit: Any) -> tuple[Address, Screen]:
+def _read_visit(visit: Any) -> tuple[Url, Screen]:
     try:
         url = urlsplit(visit["url"].encode().decode())
         width, height = (min(max(int(visit[name]), 200), most) for name, most in (("width", 4000), ("height", 2400)))
-        return Address.parse(url.path, url.query), Screen(bool(visit["dark"]), width, height)
+        return Url.parse(url.path, url.query), Screen(bool(visit["dark"]), width, height)
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
         raise UsageError("a visit needs a url, a width, a height and dark") from None

@@ -18,7 +18,7 @@ _PIECE = {"bar": pl.UInt32, "lane": pl.Int64, "height": pl.Int64}
 
 
 @dataclass(frozen=True)
-class Layout:
+class BandLayout:
     bands: pl.DataFrame
     """`band`, `capacity`, `top`, `height`, and the lanes `needed`: more than `capacity` if oversubscribed."""
     boxes: pl.DataFrame
@@ -58,7 +58,7 @@ def deal_lanes(
     return placed.join(bars, on="bar")
 
 
-def arrange(pieces: pl.DataFrame, bands: pl.DataFrame, window: Period, *, whole: bool = False) -> Layout:
+def arrange(pieces: pl.DataFrame, bands: pl.DataFrame, window: Period, *, whole: bool = False) -> BandLayout:
     """Stacks the bands from the top down, each as tall as the pieces in sight need."""
     pieces = pieces.filter(in_sight(window))
     needed = pieces.group_by("band").agg(needed=(pl.col("lane") + pl.col("height")).max())
@@ -71,7 +71,7 @@ def arrange(pieces: pl.DataFrame, bands: pl.DataFrame, window: Period, *, whole:
         .with_columns(top=pl.col("height").cum_sum() - pl.col("height"))
     )
     top = pl.col("band").replace_strict(bands["band"], bands["top"], default=None, return_dtype=pl.Int64)
-    return Layout(bands, _merged(pieces.with_columns(top=top + pl.col("lane")).drop_nulls("top")))
+    return BandLayout(bands, _merged(pieces.with_columns(top=top + pl.col("lane")).drop_nulls("top")))
 
 
 def _in_order(bars: pl.DataFrame, bands: pl.DataFrame, window: Period, dispatches: pl.DataFrame | None) -> pl.DataFrame:

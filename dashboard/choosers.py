@@ -1,15 +1,15 @@
 """The top bar's choice of cluster and period."""
 
 from serfboard.dashboard import html
-from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
-from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.context import PageContext
+from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url
 from serfboard.dashboard.widgets import Node, box, chooser, field, form, menu_items, span
 from serfboard.periods import Period, parse_duration
 
 _SPANS = ("5m", "15m", "1h", "6h", "24h", "3d", "7d", "30d", "90d", "365d")
 
 
-def cluster_chooser(visit: Visit) -> Node:
+def cluster_chooser(visit: PageContext) -> Node:
     clusters = visit.snapshot.clusters
     if len(clusters) < 2:
         return span("chosen fixed", span("muted", "Cluster"), html.B(clusters[0])) if clusters else None
@@ -20,7 +20,7 @@ def cluster_chooser(visit: Visit) -> Node:
     return chooser("Cluster", visit.cluster or "All", *menu_items(every + options))
 
 
-def period_chooser(visit: Visit, label: str) -> Node:
+def period_chooser(visit: PageContext, label: str) -> Node:
     if visit.span is None:
         return None
     clock, calendar = visit.clock, visit.clock.calendar
@@ -51,7 +51,7 @@ def period_chooser(visit: Visit, label: str) -> Node:
     return chooser("Period", label or clock.period(visit.selection.period), columns, _custom(visit, here))
 
 
-def _custom(visit: Visit, here: Address) -> Node:
+def _custom(visit: PageContext, here: Url) -> Node:
     # The fields hold whole minutes, so the end is rounded up.
     start, end = (
         f"{visit.clock.calendar.local(at):%Y-%m-%dT%H:%M}" for at in (visit.window.start, visit.window.end + 59)

@@ -15,7 +15,7 @@ class BusyError(SerfboardError):
     """Trying again later will do."""
 
 
-class Line:
+class RequestQueue:
     """One person never gets all the turns, so another's request need not wait for theirs."""
 
     def __init__(self, turns: int, turns_each: int, patience: float) -> None:

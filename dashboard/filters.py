@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.widgets import Node, chooser, field, form, menu_items
 from serfboard.dashboard.words import shortened
 from serfboard.errors import UsageError
@@ -13,7 +13,7 @@ MOST_OPTIONS = 150
 _MOST_CONDITIONS = 200
 
 
-def filter_menu(here: Address, name: str, labels: Mapping[str, str], hint: str = "") -> Node:
+def filter_menu(here: Url, name: str, labels: Mapping[str, str], hint: str = "") -> Node:
     current, cleared = here.get(name), here.without(name, "page")
     options = [("All", cleared, current is None)]
     options += [
@@ -30,7 +30,7 @@ def filter_menu(here: Address, name: str, labels: Mapping[str, str], hint: str =
     )
 
 
-def host_menu(here: Address, hosts: list[str]) -> Node:
+def host_menu(here: Url, hosts: list[str]) -> Node:
     return filter_menu(here, "host", {host: host for host in hosts}, "A host, or n[01-16]")
 
 

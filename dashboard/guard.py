@@ -10,11 +10,11 @@ from contextlib import ExitStack, contextmanager
 from flask import Flask, Response, g, request
 from werkzeug.exceptions import HTTPException
 
-from serfboard.dashboard.concurrency import PLACES, BusyError, Line
+from serfboard.dashboard.concurrency import PLACES, BusyError, RequestQueue
+from serfboard.dashboard.context import Site
 from serfboard.dashboard.csrf import require_own_form
 from serfboard.dashboard.responses import asked, current_site, plain
 from serfboard.dashboard.sign_in import SignIn
-from serfboard.dashboard.visit import Site
 from serfboard.errors import ForbiddenError, SerfboardError, StoreError, UsageError
 from serfboard.queries.limits import time_limit
 from serfboard.store.audit import append_audit
@@ -41,7 +41,7 @@ class Guard:
     def __init__(self, site: Site, sign_in: SignIn) -> None:
         self._site, self._sign_in = site, sign_in
         self._timeout = site.store.settings.server.query_timeout
-        self._pages, self._exports = Line(6, 3, self._timeout), Line(3, 2, self._timeout)
+        self._pages, self._exports = RequestQueue(6, 3, self._timeout), RequestQueue(3, 2, self._timeout)
         self._policy = ""
 
     def protect(self, server: Flask, script_hashes: Iterable[str]) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from serfboard.dashboard import html
-from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.widgets import Node, blank, box, link, notice
 from serfboard.ingest.advice import Advice, Evidence
-from serfboard.ingest.formats import advise, cure_for
+from serfboard.ingest.formats import advise, hint_for
 from serfboard.periods import Period
 from serfboard.queries.sources.upkeep import scheduler_evidence
 from serfboard.store import Snapshot
@@ -72,24 +72,24 @@ def spelled(text: str) -> list[Node]:
     return [html.Code(part) if index % 2 else part for index, part in enumerate(text.split("`"))]
 
 
-def lacks(visit: Visit, name: str) -> bool:
+def lacks(visit: PageContext, name: str) -> bool:
     return not all(INPUTS[name].present(row) for row in visit.coverage)
 
 
-def cure(visit: Visit, name: str) -> str:
+def cure(visit: PageContext, name: str) -> str:
     """In the words of the scheduler of each cluster that lacks the input. Backticks mark what is to be typed."""
     sources = visit.snapshot.manifest.sources.values()
     lacking = [row["cluster"] for row in visit.coverage if not INPUTS[name].present(row)]
-    found = [cure_for(name, {one.format for one in sources if one.cluster == cluster}) for cluster in lacking]
-    return " ".join(dict.fromkeys(found)) or cure_for(name, ())
+    found = [hint_for(name, {one.format for one in sources if one.cluster == cluster}) for cluster in lacking]
+    return " ".join(dict.fromkeys(found)) or hint_for(name, ())
 
 
-def advice(visit: Visit, *names: str) -> list[Node]:
+def advice(visit: PageContext, *names: str) -> list[Node]:
     """A notice for each of these inputs that is missing."""
     return [notice(INPUTS[name].lack, *spelled(cure(visit, name))) for name in names if lacks(visit, name)]
 
 
-def plan_advice(visit: Visit) -> list[Node]:
+def plan_advice(visit: PageContext) -> list[Node]:
     """Why the schedule has no future in it: by the scheduler's own settings, where they are known."""
     found = [
         notice(f"{row['cluster']}: " * (len(visit.coverage) > 1) + one.fault, *spelled(one.cure))
@@ -101,16 +101,16 @@ def plan_advice(visit: Visit) -> list[Node]:
 
 
 def _advice_for(snapshot: Snapshot, cluster: str) -> list[Advice]:
-    return snapshot.remember(("advice", cluster), lambda: advise(Evidence(**scheduler_evidence(snapshot, cluster))))
+    return snapshot.cached(("advice", cluster), lambda: advise(Evidence(**scheduler_evidence(snapshot, cluster))))
 
 
-def incomplete_since(visit: Visit) -> int | None:
+def incomplete_since(visit: PageContext) -> int | None:
     """A job is only recorded when it ends, so without a sight of running jobs, the time of one long run is short."""
     blind = [row for row in visit.coverage if row["last_record"] and not (row["plans"] or row["last_listing"])]
     return min((max(row["first"], row["last"] - (row["longest_run_seconds"] or 0)) for row in blind), default=None)
 
 
-def incomplete_notice(visit: Visit) -> Node:
+def incomplete_notice(visit: PageContext) -> Node:
     since = incomplete_since(visit)
     if since is None or visit.window.end <= since:
         return None
@@ -128,19 +128,19 @@ def welcome() -> Node:
     )
 
 
-def no_match(visit: Visit, title: str) -> Node:
+def no_match(visit: PageContext, title: str) -> Node:
     everything = visit.address.without("from", "to", "page").changed(period="all")
     return blank(title, *([link("Look in all data", everything, "button")] if visit.selection.period else []))
 
 
-def no_data(visit: Visit) -> Node:
+def no_data(visit: PageContext) -> Node:
     known, clock = visit.span or Period(0, 0), visit.clock
     reach = f"The data reaches from {clock.full(known.start)} to {clock.full(known.end)}."
     everything = link("Show all data", visit.address.only("cluster").changed(period="all"), "button")
     return box("card", blank("Nothing is known of this period", reach, everything))
 
 
-def none_or_unknown(visit: Visit, name: str, title: str) -> Node:
+def none_or_unknown(visit: PageContext, name: str, title: str) -> Node:
     """For an empty list, which without this input says nothing. The page's notice tells how to get it."""
     return blank(f"Unknown without {INPUTS[name].title.lower()}") if lacks(visit, name) else blank(title)
 

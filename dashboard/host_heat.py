@@ -2,17 +2,17 @@
 
 import math
 
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.heat import MOST_ROWS, columns_for, heat_map
 from serfboard.dashboard.guidance import incomplete_since
 from serfboard.dashboard.links import zoom_links
-from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, card, graph, key, span
 from serfboard.dashboard.words import duration
 from serfboard.queries.buckets import step_for
 
 
-def heat_card(visit: Visit, hosts: list[str]) -> Node:
+def heat_card(visit: PageContext, hosts: list[str]) -> Node:
     step = step_for(visit.window, columns_for(len(hosts)))
     use = visit.ask("utilization", by="host,time", step=f"{step}s")
     failures = visit.ask("usage", by="host,time", step=f"{step}s", measures="not_started")

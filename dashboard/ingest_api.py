@@ -19,7 +19,7 @@ _PARAMETERS = ("format", "timezone", "as_of", "gpu_resource", "memory_resource",
 _ROUTE = "/api/v1/ingest/<cluster>"
 
 
-def intake_routes(store: Store) -> Blueprint:
+def ingest_routes(store: Store) -> Blueprint:
     routes, settings = Blueprint("intake", __name__), store.settings.ingest
     token = settings.token_file and read_token(settings.token_file)
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from serfboard.dashboard.visit import Row
+from serfboard.dashboard.context import Row
 from serfboard.dashboard.widgets import Node, tag
 from serfboard.dashboard.words import count
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from serfboard.access import Viewer
-from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.widgets import Node
 from serfboard.settings import Settings
 
@@ -31,7 +31,7 @@ class Page:
     title: str
     icon: str
     """A name from icons.css."""
-    render: Callable[[Visit], Content]
+    render: Callable[[PageContext], Content]
     """Is called once the store has a logged event. A `SerfboardError` is shown as its message."""
     parameters: tuple[str, ...] = ()
     """Those that it reads from the URL, besides the cluster and the period. Any other is refused."""

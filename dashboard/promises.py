@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from serfboard.dashboard import html
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.promises import promise_chart
 from serfboard.dashboard.jobs import DISPATCH_SECONDS, job_conditions
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, box, download, figure, graph, link, span, tag
 from serfboard.dashboard.words import Clock, core_hours, count, duration, number
 from serfboard.hostlists import fold_hosts
@@ -33,7 +33,7 @@ class PromiseSection:
 
 
 def promise_section(
-    visit: Visit, job_id: str, task_id: str | None, moment: int, *, run: int | None = None, width: int = 270
+    visit: PageContext, job_id: str, task_id: str | None, moment: int, *, run: int | None = None, width: int = 270
 ) -> PromiseSection:
     if not (job := reservation_of(visit, job_id, task_id, moment, run)):
         return PromiseSection()
@@ -43,7 +43,9 @@ def promise_section(
     return PromiseSection(_headline(job, moment, clock), tuple(filter(None, parts)))
 
 
-def reservation_of(visit: Visit, job_id: str, task_id: str | None, moment: int, run: int | None = None) -> Row | None:
+def reservation_of(
+    visit: PageContext, job_id: str, task_id: str | None, moment: int, run: int | None = None
+) -> Row | None:
     """In the visit's snapshot and cluster, as known at `moment`. A job that was requeued, or an id that was reused,
     has several reservations: this is the latest, or the one that led to the run that started at `run`."""
     every = visit.ask_now("reservations", at=visit.past(moment)).frame
@@ -96,7 +98,7 @@ def _headline(job: Row, moment: int, clock: Clock) -> Node:
     )
 
 
-def _history(visit: Visit, job: Row, at: int | None, clock: Clock, width: int) -> Node:
+def _history(visit: PageContext, job: Row, at: int | None, clock: Clock, width: int) -> Node:
     where = job_conditions(job["job_id"], job["task_id"])
     question = visit.ask_now("promises", where=where, at=at)
     promises = question.frame.filter(reservation=job["reservation"])
@@ -124,7 +126,7 @@ def _history(visit: Visit, job: Row, at: int | None, clock: Clock, width: int) -
     )
 
 
-def _move(visit: Visit, position: int, move: Row, clock: Clock) -> Node:
+def _move(visit: PageContext, position: int, move: Row, clock: Clock) -> Node:
     seconds, creep = move["moved_seconds"], move["steps"] > 1
     then = visit.to("schedule", job=move["job_id"], task=move["task_id"], at=move["time"])
     title = [
@@ -135,7 +137,7 @@ def _move(visit: Visit, position: int, move: Row, clock: Clock) -> Node:
     return html.Li([span("move-number", str(position)), box("", box("", *title), html.P(_cause(visit, move)))])
 
 
-def _cause(visit: Visit, move: Row) -> list[Node]:
+def _cause(visit: PageContext, move: Row) -> list[Node]:
     cause, later = move["cause"], move["moved_seconds"] > 0
     if cause == "unknown":
         return ["The plans do not show why."]
@@ -152,7 +154,7 @@ def _cause(visit: Visit, move: Row) -> list[Node]:
     return [*who, f" {_DEEDS[cause][len(jobs) > 1]}", f" on {hosts}." if hosts else "."]
 
 
-def _cost(visit: Visit, job: Row, clock: Clock) -> Node:
+def _cost(visit: PageContext, job: Row, clock: Clock) -> Node:
     held, ahead, cores = job["held_core_seconds"], job["planned_held_core_seconds"], job["held_cores"]
     waits = job["state"] == "promised"
     text: list[Node] = ["No core has stood idle for it."]

@@ -7,8 +7,8 @@ from typing import cast
 import polars as pl
 from flask import Response, g, request, send_file
 
-from serfboard.dashboard.address import Address
-from serfboard.dashboard.visit import Site
+from serfboard.dashboard.context import Site
+from serfboard.dashboard.urls import Url
 from serfboard.errors import UsageError, unknown_name
 from serfboard.reports.exports import FORMATS, write_export
 from serfboard.reports.scheduled.files import media_type
@@ -19,8 +19,8 @@ def current_site() -> Site:
     return cast(Site, g.site)
 
 
-def asked() -> Address:
-    return Address(request.path, tuple(request.args.items(multi=True)))
+def asked() -> Url:
+    return Url(request.path, tuple(request.args.items(multi=True)))
 
 
 def plain(text: str, status: int = 200) -> Response:
@@ -39,13 +39,13 @@ def unauthorized(text: str) -> Response:
     return refusal
 
 
-def table_file(frame: pl.DataFrame, stem: str, ending: str, address: Address) -> Response:
+def table_file(frame: pl.DataFrame, stem: str, ending: str, address: Url) -> Response:
     out, suffixes = io.BytesIO(), {name: format.suffix for name, format in FORMATS.items()}
     write_export([frame], format_for(address, ending, suffixes), out)
     return attachment(out.getvalue(), f"{stem}.{ending}")
 
 
-def format_for(address: Address, ending: str, suffixes: Mapping[str, str]) -> str:
+def format_for(address: Url, ending: str, suffixes: Mapping[str, str]) -> str:
     """Where formats share an ending, the parameter `format` tells which."""
     fitting = [name for name, suffix in suffixes.items() if suffix == f".{ending}"]
     if not fitting:

@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager, nullcontext
 
 from serfboard.access import Viewer
 from serfboard.dashboard import html
-from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
 from serfboard.dashboard.choosers import cluster_chooser, period_chooser
+from serfboard.dashboard.context import PageContext, Screen, Site
 from serfboard.dashboard.guidance import welcome
 from serfboard.dashboard.page import Content, Page
 from serfboard.dashboard.pages import PAGES, SECTIONS
-from serfboard.dashboard.visit import Screen, Site, Visit
+from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url
 from serfboard.dashboard.widgets import Node, attributes, blank, box, field, form, icon, link, notice, span, tag
 from serfboard.dashboard.words import count, duration
 from serfboard.errors import ForbiddenError, SerfboardError, unknown_name
@@ -25,12 +25,12 @@ log = logging.getLogger(__name__)
 
 
 def render(
-    site: Site, address: Address, screen: Screen, turn: Callable[[], AbstractContextManager[None]] = nullcontext
+    site: Site, address: Url, screen: Screen, turn: Callable[[], AbstractContextManager[None]] = nullcontext
 ) -> list[Node]:
     name = address.path.removeprefix(site.prefix).strip("/")
     page = PAGES.get(name)
     foot: list[Node] = []
-    kept, stamp, framed = Address(""), "", None
+    kept, stamp, framed = Url(""), "", None
     try:
         snapshot = site.shown()
         stamp = data_stamp(site, snapshot)
@@ -38,18 +38,18 @@ def render(
             raise SerfboardError(unknown_name("page", name, filter(None, PAGES)))
         if not page.is_for(site.viewer, snapshot.settings):
             raise ForbiddenError(f"your roles do not include {page.title}; an administrator can change that")
-        visit = Visit(site, snapshot, address, screen, page.usual_period, page.one_cluster)
+        visit = PageContext(site, snapshot, address, screen, page.usual_period, page.one_cluster)
         address.check(("cluster", *PERIOD_PARAMETERS, *page.parameters))
         with turn():
             foot, kept, framed = _foot(visit), address.only("cluster", "period"), visit
             content = page.render(visit) if visit.span or not page.needs_data else Content([box("card", welcome())])
     except SerfboardError as error:
         content = _refusal(
-            Address(address.path if page and not isinstance(error, ForbiddenError) else site.prefix), str(error)
+            Url(address.path if page and not isinstance(error, ForbiddenError) else site.prefix), str(error)
         )
     except Exception:
         log.exception("cannot draw %r", str(address))
-        content = _refusal(Address(site.prefix), "serfboard failed here; the server's log has the details to report")
+        content = _refusal(Url(site.prefix), "serfboard failed here; the server's log has the details to report")
 
     bar = _bar(framed, page, content) if framed and page else []
     title = content.title or (page.title if page else "Not found")
@@ -74,7 +74,7 @@ def rehearse(site: Site, snapshot: Snapshot) -> None:
     """Makes the rollups, and all that the pages derive."""
     make_rollups(snapshot)
     for name in PAGES:
-        render(Site(site.store, prefix=site.prefix, ready=lambda: snapshot), Address(site.prefix + name), Screen())
+        render(Site(site.store, prefix=site.prefix, ready=lambda: snapshot), Url(site.prefix + name), Screen())
 
 
 def data_stamp(site: Site, snapshot: Snapshot) -> str:
@@ -82,7 +82,7 @@ def data_stamp(site: Site, snapshot: Snapshot) -> str:
     return f"{snapshot.version}/{hash(tuple(site.problems()))}"
 
 
-def freshness(visit: Visit) -> tuple[str, str]:
+def freshness(visit: PageContext) -> tuple[str, str]:
     """The badge's text and tone."""
     if visit.site.problems():
         return "A source cannot be read", "bad"
@@ -95,7 +95,7 @@ def freshness(visit: Visit) -> tuple[str, str]:
     return (f"Updated {duration(rough)} ago", "ok") if age < HOUR else (f"Data ends {duration(rough)} ago", "warn")
 
 
-def _partial_sight(viewer: Viewer, address: Address) -> Node:
+def _partial_sight(viewer: Viewer, address: Url) -> Node:
     """A filter on what is hidden matches nothing, which must not be read as someone having run nothing."""
     conditions = [*address.parameters, *(text.partition("=")[::2] for text in address.values("where"))]
     whole = {("user", viewer.name), *(("project", name) for name in viewer.leads)}
@@ -105,7 +105,7 @@ def _partial_sight(viewer: Viewer, address: Address) -> Node:
     return notice(f"This filter knows only {own}.", f"Everyone else's stand together as {OTHERS}.")
 
 
-def _bar(visit: Visit, page: Page, content: Content) -> list[Node]:
+def _bar(visit: PageContext, page: Page, content: Content) -> list[Node]:
     text, tone = freshness(visit)
     return [
         cluster_chooser(visit),
@@ -116,20 +116,20 @@ def _bar(visit: Visit, page: Page, content: Content) -> list[Node]:
     ]
 
 
-def _search(visit: Visit) -> Node:
+def _search(visit: PageContext) -> Node:
     words = "Search jobs, users, projects, hosts"
     typed = field("q", words, "search", visit.address.get("q") or "", placeholder=words)
     return form(visit.to("jobs"), icon("search"), typed, html.Kbd("/"), classes="search")
 
 
-def _foot(visit: Visit) -> list[Node]:
+def _foot(visit: PageContext) -> list[Node]:
     hosts = sum(row["hosts"] for row in visit.coverage)
     return [html.Div(count(hosts, "host")) if hosts else None, html.Div(f"Times in {visit.clock.calendar.zone.key}")]
 
 
-def _navigation(site: Site, current: Page | None, kept: Address, foot: list[Node]) -> Node:
+def _navigation(site: Site, current: Page | None, kept: Url, foot: list[Node]) -> Node:
     def entry(page: Page) -> Node:
-        to = Address(site.prefix + page.path, kept.parameters)
+        to = Url(site.prefix + page.path, kept.parameters)
         here = attributes(aria_current="page" if page is current else None)
         return link([icon(page.icon), span("nav-title", page.title)], to, title=page.title, **here)
 
@@ -139,13 +139,13 @@ def _navigation(site: Site, current: Page | None, kept: Address, foot: list[Node
     return html.Nav(
         [
             html.Button("Skip to the page", id="skip", className="button primary"),
-            link([span("logo"), span("nav-title", "serfboard")], Address(site.prefix), "brand", title="serfboard"),
+            link([span("logo"), span("nav-title", "serfboard")], Url(site.prefix), "brand", title="serfboard"),
             *(box("nav-section", *section) for section in sections),
             html.Footer([who if viewer.signed_in else None, *foot]),
         ]
     )
 
 
-def _refusal(home: Address, message: str) -> Content:
+def _refusal(home: Url, message: str) -> Content:
     advice = blank("This page cannot be shown", message[:1].upper() + message[1:], link("Start over", home, "button"))
     return Content([box("card", advice, role="alert")])

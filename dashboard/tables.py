@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from serfboard.dashboard import html
-from serfboard.dashboard.address import Address
-from serfboard.dashboard.visit import Row
+from serfboard.dashboard.context import Row
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.widgets import Node, box, link, span
 from serfboard.errors import UsageError, unknown_name
 from serfboard.queries.keys import natural
@@ -27,7 +27,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Paging:
-    address: Address
+    address: Url
     size: int
     parameter: str = "page"
     explicit: bool = False
@@ -86,7 +86,7 @@ def paged(
 
 @dataclass(frozen=True)
 class Sorting:
-    address: Address
+    address: Url
     key: str
     descending: bool
 
@@ -105,7 +105,7 @@ class Sorting:
         return frame.sort(key, descending=self.descending, nulls_last=True, maintain_order=True)
 
 
-def sorting(here: Address, keys: Collection[str], usual: str) -> Sorting:
+def sorting(here: Url, keys: Collection[str], usual: str) -> Sorting:
     text = here.get("sort") or usual
     if (key := text.removeprefix("-")) not in keys:
         raise UsageError(unknown_name("column", key, keys))

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from serfboard.dashboard import html
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.context import ViewQuery
 from serfboard.dashboard.figures.canvas import Figure
-from serfboard.dashboard.visit import Question
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.words import UNKNOWN
 from serfboard.queries.views import VIEWS
 from serfboard.reports.exports import FORMATS
 
 Node = Any
 """An element, text, None, or a list of those. Text is never read as markup."""
-Option = tuple[str, Address, bool]
+Option = tuple[str, Url, bool]
 """A label, where it leads, and whether it is the current choice."""
 
 _FORMAT_TITLES = {
@@ -42,7 +42,7 @@ def span(classes: str, *children: Node, **more: Any) -> Node:
     return html.Span(_flat(children), className=classes, **more)
 
 
-def link(children: Node, to: Address, classes: str = "", **more: Any) -> Node:
+def link(children: Node, to: Url, classes: str = "", **more: Any) -> Node:
     return html.A(children, href=str(to), className=classes, **more)
 
 
@@ -50,7 +50,7 @@ def icon(name: str) -> Node:
     return span(f"icon icon-{name}", **attributes(aria_hidden="true"))
 
 
-def icon_link(name: str, title: str, to: Address, classes: str = "button square") -> Node:
+def icon_link(name: str, title: str, to: Url, classes: str = "button square") -> Node:
     return link(icon(name), to, classes, title=title, **attributes(aria_label=title))
 
 
@@ -85,7 +85,7 @@ def figure(label: Node, value: str, unit: Node = None, note: Node = None, **more
 
 
 def card(
-    name: str, title: Node, *body: Node, about: Node = None, tools: Sequence[Node] = (), data: Question | None = None
+    name: str, title: Node, *body: Node, about: Node = None, tools: Sequence[Node] = (), data: ViewQuery | None = None
 ) -> Node:
     tools = [*tools, data and download(data)]
     head = html.Header([html.H2(title), span("muted", about), box("card-tools", *tools)], className="card-head")
@@ -96,11 +96,11 @@ def drawer(*sections: Node, **more: Any) -> Node:
     return html.Aside(list(sections), className="drawer", **more)
 
 
-def drawer_head(title: Node, closed: Address, state: Node = None) -> Node:
+def drawer_head(title: Node, closed: Url, state: Node = None) -> Node:
     return box("drawer-row", html.H2(title), state, icon_link("close", "Close", closed, "end"))
 
 
-def chip(label: str, removed: Address) -> Node:
+def chip(label: str, removed: Url) -> Node:
     """A filter that is on."""
     return link([label, icon("close")], removed, "tag accent chip", title="Remove this filter")
 
@@ -138,7 +138,7 @@ def segments(options: Iterable[Option]) -> Node:
     return box("segments", *menu_items(options))
 
 
-def form(to: Address, *fields: Node, classes: str = "") -> Node:
+def form(to: Url, *fields: Node, classes: str = "") -> Node:
     """Leads to the address, with each filled field as a parameter."""
     return html.Form(list(fields), className=classes, **attributes(data_to=to))
 
@@ -153,10 +153,10 @@ def facts(rows: Mapping[str, Node]) -> Node:
     return html.Dl([part for term, value in rows.items() if value for part in (html.Dt(term), html.Dd(value))])
 
 
-def download(question: Question) -> Node:
+def download(question: ViewQuery) -> Node:
     def offer(children: Node, name: str, classes: str, **more: int) -> Node:
         suffix = FORMATS[name].suffix.lstrip(".")
-        to = Address(f"{question.address.path}.{suffix}", question.address.parameters)
+        to = Url(f"{question.address.path}.{suffix}", question.address.parameters)
         return link(children, to.changed(format=None if name == suffix else name).changed(more), classes, download="")
 
     others = [offer(title, name, "menu-item") for name, title in _FORMAT_TITLES.items()]

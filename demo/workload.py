@@ -105,11 +105,11 @@ class Workload:
 
     def due(self, time: int, waiting: Iterable[Job]) -> list[Habit]:
         """The habits of which a job is submitted by `time`."""
-        habits = []
+        typical_usage = []
         while self._arrivals and self._arrivals[0][0] < time:
-            habits.append(self._arrivals.popleft()[1])
-        names = [job.name for job in waiting] if habits else []
-        return [habit for habit in habits if names.count(habit.name) < habit.backlog]
+            typical_usage.append(self._arrivals.popleft()[1])
+        names = [job.name for job in waiting] if typical_usage else []
+        return [habit for habit in typical_usage if names.count(habit.name) < habit.backlog]
 
     def job(self, habit: Habit, submitted: int, priority: int = 0) -> Job:
         user = USERS[habit.user]

@@ -28,7 +28,7 @@ class Advice:
 
 Advices = Iterator[Advice]
 
-GENERAL_CURES = {
+GENERAL_HINTS = {
     "records": "Load the scheduler's accounting log with `serfboard ingest PATH`.",
     "plans": "Load the scheduler's log of plans, or have serfboard take listings: set `collect` in a `[[source]]`.",
     "reservations": "Turn on backfill or job reservations in the scheduler.",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from serfboard.errors import SourceError, UsageError, unknown_name
-from serfboard.ingest.advice import GENERAL_CURES, Advice, Evidence
+from serfboard.ingest.advice import GENERAL_HINTS, Advice, Evidence
 from serfboard.ingest.live.commands import Collector
 from serfboard.ingest.parsing.pasted import without_banner, without_prompts
 from serfboard.ingest.plugins import plugin_formats
@@ -45,21 +45,21 @@ COLLECTORS: dict[str, Collector] = {
 
 
 # By the first word of a format's name. The first that a cluster has, and that has a cure, speaks for it.
-CURES: dict[str, Mapping[str, str]] = {
-    "slurm": slurm.CURES,
-    "loadleveler": loadleveler.CURES,
-    "lsf": lsf.CURES,
-    "swf": swf.CURES,
-    "maui": maui.CURES,
-    "pbs": pbs.CURES,
-    "gridengine": gridengine.CURES,
+HINTS: dict[str, Mapping[str, str]] = {
+    "slurm": slurm.HINTS,
+    "loadleveler": loadleveler.HINTS,
+    "lsf": lsf.HINTS,
+    "swf": swf.HINTS,
+    "maui": maui.HINTS,
+    "pbs": pbs.HINTS,
+    "gridengine": gridengine.HINTS,
 }
 
 
-def cure_for(lack: str, formats: Iterable[str]) -> str:
+def hint_for(lack: str, formats: Iterable[str]) -> str:
     """How a cluster with these formats loaded gets an input that it lacks."""
     schedulers = {name.partition("-")[0] for name in formats}
-    return next((own[lack] for name, own in CURES.items() if name in schedulers and lack in own), GENERAL_CURES[lack])
+    return next((own[lack] for name, own in HINTS.items() if name in schedulers and lack in own), GENERAL_HINTS[lack])
 
 
 def advise(evidence: Evidence) -> list[Advice]:

@@ -21,7 +21,7 @@ from serfboard.queries.limits import time_limit, within_limit
 from serfboard.queries.visibility import PERSON, masked, restriction
 from serfboard.store import Snapshot
 from serfboard.store.catalog import fetch
-from serfboard.store.reach import Reach
+from serfboard.store.scan_range import ScanRange
 
 _HERE = Path(__file__).parent
 _READS_RUNS = re.compile(r"\b(stored\.runs|stored\.events|derived\.runs|derived\.(named_)?placements)\b")
@@ -43,22 +43,24 @@ def query(
     The value `files`, a list in SQL, is for `query_rollup`.
     """
     with time_limit(None):  # what is made here serves every later request
-        _prepare(snapshot.whole, sql)
+        _prepare(snapshot.unmasked, sql)
     used = {name: values[name] for name in _names(r"\$", sql)}
     during = values.get("during")
-    reach = Reach.during(snapshot.manifest, during) if isinstance(during, Period) else cast(Reach | None, during)
+    reach = (
+        ScanRange.during(snapshot.manifest, during) if isinstance(during, Period) else cast(ScanRange | None, during)
+    )
     with snapshot.cursor(frames, _reach_of(snapshot, sql, reach)) as cursor:
-        if sight := restriction(snapshot):
-            sql = masked(snapshot, sight, sql, cursor)
+        if visibility := restriction(snapshot):
+            sql = masked(snapshot, visibility, sql, cursor)
         if files := values.get("files"):
             cursor.execute(f"SET VARIABLE files = {files}::VARCHAR[]")
         with within_limit(cursor):
             frame = fetch(cursor, sql, used)
-    return frame.drop(PERSON, strict=False) if sight else frame
+    return frame.drop(PERSON, strict=False) if visibility else frame
 
 
 def execute(
-    snapshot: Snapshot, sql: str, frames: Mapping[str, pl.DataFrame] | None = None, reach: Reach | None = None
+    snapshot: Snapshot, sql: str, frames: Mapping[str, pl.DataFrame] | None = None, reach: ScanRange | None = None
 ) -> None:
     """For statements that make derived tables and caches."""
     _prepare(snapshot, sql)
@@ -71,17 +73,17 @@ def _names(after: str, sql: str) -> set[str]:
     return set(re.findall(rf"{after}(\w+)", _COMMENT_OR_TEXT.sub("", sql)))
 
 
-def _reach_of(snapshot: Snapshot, sql: str, reach: Reach | None) -> Reach | None:
+def _reach_of(snapshot: Snapshot, sql: str, reach: ScanRange | None) -> ScanRange | None:
     """Telling DuckDB which parts to read takes the longer the more there are, so only SQL that reads runs does."""
-    return (reach or Reach(snapshot.manifest.parts_of("runs"))) if _READS_RUNS.search(sql) else None
+    return (reach or ScanRange(snapshot.manifest.parts_of("runs"))) if _READS_RUNS.search(sql) else None
 
 
 def _prepare(snapshot: Snapshot, sql: str) -> None:
-    snapshot.remember("macros", partial(_execute, snapshot, sql_file("macros")))
+    snapshot.cached("macros", partial(_execute, snapshot, sql_file("macros")))
     for name in _names(r"\bstored\.", sql):
         snapshot.open_table(name)
     for name in sorted(_names(r"\bderived\.", sql) - _names(r"CREATE (?:TABLE|VIEW) derived\.", sql)):
-        snapshot.remember(("derived", name), partial(_make, snapshot, name))
+        snapshot.cached(("derived", name), partial(_make, snapshot, name))
 
 
 def _make(snapshot: Snapshot, name: str) -> None:
@@ -90,7 +92,7 @@ def _make(snapshot: Snapshot, name: str) -> None:
     elif (_HERE / "derived" / f"{name}.sql").exists():
         sql, reach = sql_file(f"derived/{name}"), None
         if bounds := re.search(r"^-- during: (.*)", sql, re.MULTILINE):
-            reach = Reach.during(snapshot.manifest, Period(*query(snapshot, bounds[1]).row(0)))
+            reach = ScanRange.during(snapshot.manifest, Period(*query(snapshot, bounds[1]).row(0)))
         execute(snapshot, sql, reach=reach)
     else:
         built = import_module(f"{__package__}.derived.{name}").build(snapshot)
@@ -98,7 +100,7 @@ def _make(snapshot: Snapshot, name: str) -> None:
 
 
 def _execute(
-    snapshot: Snapshot, sql: str, frames: Mapping[str, pl.DataFrame] | None = None, reach: Reach | None = None
+    snapshot: Snapshot, sql: str, frames: Mapping[str, pl.DataFrame] | None = None, reach: ScanRange | None = None
 ) -> None:
     with snapshot.cursor(frames, _reach_of(snapshot, sql, reach)) as cursor:
         cursor.execute(sql)

@@ -56,7 +56,7 @@ def _file(snapshot: Snapshot, name: str) -> Path:
         sources = [(one.id, one.cluster, one.as_of) for one in snapshot.manifest.sources.values()]
         return fingerprint(parts, sources, snapshot.settings.timezone.key, snapshot.settings.capacity, _code())
 
-    return cache_file(snapshot.folder, name, snapshot.remember("state", state))
+    return cache_file(snapshot.folder, name, snapshot.cached("state", state))
 
 
 @cache

@@ -14,7 +14,7 @@ _LARGEST_BYTES = 64 << 20
 
 
 def recently(snapshot: Snapshot, kind: str, key: Hashable, compute: Callable[[], T], most: int = 8) -> T:
-    kept: Recent[T] = snapshot.remember(("recent", kind), lambda: Recent(most))
+    kept: Recent[T] = snapshot.cached(("recent", kind), lambda: Recent(most))
     return kept.get(key, compute)
 
 

@@ -10,7 +10,7 @@ from functools import partial
 
 import duckdb
 
-from serfboard.access import Sight
+from serfboard.access import Visibility
 from serfboard.store import Snapshot
 
 OTHERS = "(others)"
@@ -79,9 +79,9 @@ _OWN_EVENT = f"""
 """
 
 
-def restriction(snapshot: Snapshot) -> Sight | None:
+def restriction(snapshot: Snapshot) -> Visibility | None:
     """None where every job is seen by name."""
-    return None if snapshot.sight is None or snapshot.sight.all_jobs else snapshot.sight
+    return None if snapshot.visibility is None or snapshot.visibility.all_jobs else snapshot.visibility
 
 
 def own_rows(snapshot: Snapshot) -> str:
@@ -89,15 +89,19 @@ def own_rows(snapshot: Snapshot) -> str:
     return f""""user" IS DISTINCT FROM '{OTHERS}'""" if restriction(snapshot) else "true"
 
 
-def masked(snapshot: Snapshot, sight: Sight, sql: str, cursor: duckdb.DuckDBPyConnection) -> str:
+def masked(snapshot: Snapshot, visibility: Visibility, sql: str, cursor: duckdb.DuckDBPyConnection) -> str:
     """The SQL over masking views, which are made once for all viewers. The cursor is told who is looking."""
-    whole = snapshot.whole
+    whole = snapshot.unmasked
     for _, table in _TABLE.findall(_OWN_EVENT):
         whole.open_table(table)
     for schema, table in set(_TABLE.findall(sql)):
-        whole.remember(("masks", schema), partial(_create_schema, cursor, schema))
-        whole.remember(("mask", schema, table), partial(_create_mask, cursor, schema, table))
-    values = {"viewer": sight.user, "viewer_leads": sorted(sight.projects), "viewer_usage": sight.all_usage}
+        whole.cached(("masks", schema), partial(_create_schema, cursor, schema))
+        whole.cached(("mask", schema, table), partial(_create_mask, cursor, schema, table))
+    values = {
+        "viewer": visibility.user,
+        "viewer_leads": sorted(visibility.projects),
+        "viewer_usage": visibility.all_usage,
+    }
     for name, value in values.items():
         if value:  # one that is not set reads as NULL, which allows nothing
             cursor.execute(f"SET VARIABLE {name} = $value", {"value": value})

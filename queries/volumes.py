@@ -10,7 +10,7 @@ from serfboard.queries.engine import execute, query, sql_file
 from serfboard.queries.kept import fingerprint
 from serfboard.store import Snapshot, transaction
 from serfboard.store.manifest import Part
-from serfboard.store.reach import Reach
+from serfboard.store.scan_range import ScanRange
 
 VOLUME_SECONDS = 128 * DAY
 NAMED_PLACEMENTS, PLACEMENTS = "derived.named_placements", "derived.placements"
@@ -42,9 +42,9 @@ def sealed_parts(snapshot: Snapshot) -> list[Part]:
     return [part for part in large if not part.shelf and part.earliest is not None]
 
 
-def unsealed(snapshot: Snapshot) -> Reach:
+def unsealed(snapshot: Snapshot) -> ScanRange:
     sealed = {part.file for part in sealed_parts(snapshot)}
-    return Reach([part for part in snapshot.manifest.parts_of("runs") if part.file not in sealed])
+    return ScanRange([part for part in snapshot.manifest.parts_of("runs") if part.file not in sealed])
 
 
 def volumes(parts: Iterable[Part]) -> list[list[Part]]:
@@ -56,7 +56,7 @@ def volumes(parts: Iterable[Part]) -> list[list[Part]]:
 
 def digest_of(snapshot: Snapshot, parts: Sequence[Part], table: str) -> str:
     """Changes whenever the rows that some sealed parts give in the table do."""
-    common = snapshot.remember(
+    common = snapshot.cached(
         ("common", table), lambda: fingerprint(sorted(query(snapshot, _COMMON.get(table, _RULES)).to_series()))
     )
     days = range(min(part.low for part in parts) // DAY, max(part.high for part in parts) // DAY + 1)
@@ -71,7 +71,7 @@ def digest_of(snapshot: Snapshot, parts: Sequence[Part], table: str) -> str:
 
 def _sizes(snapshot: Snapshot, parts: Sequence[Part]) -> list[tuple[int, int, int]]:
     """Only those of the parts' time, so that a host that is added or enlarged leaves earlier volumes as they are."""
-    every = snapshot.remember("host sizes", lambda: query(snapshot, _SIZES))
+    every = snapshot.cached("host sizes", lambda: query(snapshot, _SIZES))
     lo, hi = min(part.earliest or 0 for part in parts) - DAY, max(part.latest or 0 for part in parts) + 1
     own = every.filter(pl.col("first") < hi, pl.col("start") < hi, pl.col("end") > lo)
     return sorted(own.select("mark", pl.col("start", "end").clip(lo, hi)).rows())
@@ -85,7 +85,7 @@ def _marks(snapshot: Snapshot, name: str, marks: str) -> dict[int, int]:
             CREATE OR REPLACE TABLE marks_{name} AS SELECT key_time // {DAY} AS day, bit_xor(mark) AS mark
             FROM stored.runs JOIN ({marks}) ON run = run_number(source, line) GROUP BY day
         """
-        execute(snapshot, sql, reach=Reach(sealed_parts(snapshot)))
+        execute(snapshot, sql, reach=ScanRange(sealed_parts(snapshot)))
         return dict(query(snapshot, f"FROM marks_{name}").rows())
 
-    return snapshot.remember(("marks", name), compute)
+    return snapshot.cached(("marks", name), compute)

@@ -13,7 +13,7 @@ _SCHEMA = {"time": pl.Int64(), **dict.fromkeys(("user", "action", "subject", "de
 
 def audit_log(snapshot: Snapshot) -> pl.DataFrame:
     """Oldest first."""
-    if snapshot.sight:
+    if snapshot.visibility:
         raise ForbiddenError("the audit log is for administrators")
     ledger = read_ledger(snapshot)
     acts: list[tuple[Signature | None, str, str, str]] = []

@@ -24,7 +24,7 @@ class BookEntry:
 
 def read_books(state: Snapshot | Transaction, *kinds: str) -> list[BookEntry]:
     """The entries of these kinds, oldest first. Read from a transaction, they cannot change until it ends."""
-    if isinstance(state, Snapshot) and state.sight:
+    if isinstance(state, Snapshot) and state.visibility:
         raise ForbiddenError("the books are for finance and administrators")
     books = scan_parts(state.folder, "books", state.manifest.parts_of("books"))
     rows = books.filter(pl.col("kind").is_in(kinds)).sort("number").collect()

@@ -43,23 +43,23 @@ class Merged:
 def merge_records(transaction: Transaction, table: str, records: pl.DataFrame) -> Merged:
     records = TABLES[table].conform(records)
     marks = _hashes(records, KEY[:2])
-    rivals = _rivals(transaction, table, records, marks)
-    if not rivals and _all_differ(records, marks):
+    duplicates = _duplicates(transaction, table, records, marks)
+    if not duplicates and _all_differ(records, marks):
         _shelve(transaction, table, records, marks)
         return Merged(records.height, 0)
 
     contest = pl.concat(
-        [rows.with_columns(file=pl.lit(part.file)) for part, rows in rivals]
+        [rows.with_columns(file=pl.lit(part.file)) for part, rows in duplicates]
         + [records.with_columns(file=pl.lit(None, pl.String))]
     ).sort(_PRECEDENCE, descending=True, nulls_last=True, maintain_order=True)
     contest = contest.with_columns(wins=pl.struct(KEY).is_first_distinct())
     winners, losers = contest.filter("wins"), contest.filter(~pl.col("wins"))
-    _drop_beaten(transaction, table, [part for part, _ in rivals], losers)
+    _drop_beaten(transaction, table, [part for part, _ in duplicates], losers)
     _shelve(transaction, table, winners.filter(pl.col("file").is_null()).drop("file", "wins").sort("key_time"))
     # A loser is kept in case the winner's source is forgotten; one from the same source would go with it.
     losers = losers.join(winners, on=[*KEY, "source"], how="anti", nulls_equal=True)
     transaction.append(f"shadowed_{table}", losers.drop("file", "wins"))
-    new = winners.height - sum(rows.height for _, rows in rivals)
+    new = winners.height - sum(rows.height for _, rows in duplicates)
     return Merged(new, records.height - new)
 
 
@@ -122,7 +122,7 @@ def _covering(transaction: Transaction, table: str, records: pl.DataFrame) -> li
     ]
 
 
-def _rivals(
+def _duplicates(
     transaction: Transaction, table: str, records: pl.DataFrame, marks: pl.Series
 ) -> list[tuple[Part, pl.DataFrame]]:
     """The stored rows that share a key with one of the records, part by part."""

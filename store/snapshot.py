@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 import duckdb
 import polars as pl
 
-from serfboard.access import Sight
+from serfboard.access import Visibility
 from serfboard.errors import ForbiddenError, StoreError, UsageError
 from serfboard.periods import FOREVER
 from serfboard.recent import Recent
@@ -32,10 +32,10 @@ from serfboard.store.catalog import (
     reading,
 )
 from serfboard.store.manifest import PARTS, Manifest
-from serfboard.store.reach import Reach
+from serfboard.store.scan_range import ScanRange
 
 T = TypeVar("T")
-_MOST_SIGHTS = 32
+_MOST_VIEWERS = 32
 _SMALL_ROWS = 30_000
 _PACK_BYTES = 64 << 20
 _TABLE_BYTES = "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'IN_MEMORY_TABLE'"
@@ -56,28 +56,28 @@ class Snapshot:
         self.folder = folder
         self.manifest = manifest
         self.settings = settings
-        self.sight: Sight | None = None
-        self._whole: Snapshot | None = None
-        self._narrowed: Recent[Snapshot] = Recent(_MOST_SIGHTS)
+        self.visibility: Visibility | None = None
+        self._unmasked: Snapshot | None = None
+        self._narrowed: Recent[Snapshot] = Recent(_MOST_VIEWERS)
         self._packed_bytes = 0
         self._remembered: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.RLock] = {}
 
     @property
-    def whole(self) -> "Snapshot":
+    def unmasked(self) -> "Snapshot":
         """With nothing hidden. Whoever reads this on a viewer's behalf must do the hiding."""
-        return self._whole or self
+        return self._unmasked or self
 
-    def seen_with(self, sight: Sight | None) -> "Snapshot":
+    def for_viewer(self, visibility: Visibility | None) -> "Snapshot":
         """The same commit and the same DuckDB, for a viewer. What it remembers is its own."""
-        whole = self.whole
+        whole = self.unmasked
 
         def narrow() -> Snapshot:
             made = Snapshot(self.folder, self.manifest, self.settings)
-            made.sight, made._whole = sight, whole
+            made.visibility, made._unmasked = visibility, whole
             return made
 
-        return whole if sight is None else whole._narrowed.get(sight, narrow)
+        return whole if visibility is None else whole._narrowed.get(visibility, narrow)
 
     def retire(self) -> None:
         """Lets go of the viewers' snapshots, which refer back to this one and would keep its memory in use."""
@@ -105,7 +105,7 @@ class Snapshot:
     def rows(self, table: str) -> int:
         return sum(part.rows for part in self.manifest.parts_of(table))
 
-    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Computes something once for the life of this snapshot."""
         if key not in self._remembered:
             # A lock for each key, so that a slow answer holds up only those who wait for it.
@@ -119,14 +119,14 @@ class Snapshot:
 
     @contextmanager
     def cursor(
-        self, frames: Mapping[str, pl.DataFrame] | None = None, reach: Reach | None = None
+        self, frames: Mapping[str, pl.DataFrame] | None = None, reach: ScanRange | None = None
     ) -> Iterator[duckdb.DuckDBPyConnection]:
         """A connection for one thread, on which opened tables are `stored.NAME` and the frames go by their names.
 
         `stored.runs` can be read only with a `reach`, and may lack all other runs. SQL has it as the variable `reach`.
         """
-        whole = self.whole
-        with self._naming_damage(), whole.remember("connection", self._workspace).cursor() as cursor:
+        whole = self.unmasked
+        with self._naming_damage(), whole.cached("connection", self._workspace).cursor() as cursor:
             cursor.execute(f"USE workspace; {self._reaching(reach) if reach else ''}")
             for name, frame in (frames or {}).items():
                 cursor.register(name, ArrowStream(frame))
@@ -149,17 +149,17 @@ class Snapshot:
         """Tables are opened as they are needed, since opening them all takes longer than most queries."""
 
         def create() -> None:
-            with self.cursor(reach=Reach([]) if name == "runs" else None) as cursor:
+            with self.cursor(reach=ScanRange([]) if name == "runs" else None) as cursor:
                 if name == "runs" and self.rows(name):
                     cursor.execute(f"CREATE VIEW stored.runs AS {_RUNS_IN_REACH}")
                 else:
                     create_stored_view(cursor, self.folder, self.manifest, name)
 
-        self.whole.remember(("stored", name), create)
+        self.unmasked.cached(("stored", name), create)
 
     def run_user_sql(self, query: str) -> Iterator[pl.DataFrame]:
         """A user's SELECT over the public tables. It can read no other file, and write none."""
-        if self.sight:
+        if self.visibility:
             raise ForbiddenError("only an administrator may run SQL")
         # It is not closed, which would fail while Polars reads ahead for a caller that has stopped. It goes with the
         # last reference.
@@ -189,7 +189,7 @@ class Snapshot:
     def _workspace(self) -> duckdb.DuckDBPyConnection:
         return self._connect().execute("ATTACH ':memory:' AS workspace (COMPRESS); CREATE SCHEMA workspace.stored")
 
-    def _reaching(self, reach: Reach) -> str:
+    def _reaching(self, reach: ScanRange) -> str:
         # With no part in reach, one is still needed for its columns.
         files = file_list(
             self.folder / PARTS, (part.file for part in reach.parts or self.manifest.parts_of("runs")[:1])

@@ -7,11 +7,11 @@ from urllib.parse import quote_plus, urlencode
 import polars as pl
 
 from serfboard.dashboard.bands import SET_ASIDE, UNPLACED
+from serfboard.dashboard.context import Row
 from serfboard.dashboard.figures.canvas import Canvas, Part, literal, pattern
 from serfboard.dashboard.jobs import titled
 from serfboard.dashboard.palette import Palette
 from serfboard.dashboard.resources import Resource
-from serfboard.dashboard.visit import Row
 from serfboard.dashboard.words import count, job_name, shortened
 
 UNMATCHED = "cap-idle"

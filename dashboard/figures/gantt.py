@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from serfboard.dashboard.bands import Layout
+from serfboard.dashboard.bands import BandLayout
+from serfboard.dashboard.context import Row
 from serfboard.dashboard.figures.bars import UNMATCHED, down_marker, job_traces, rectangles, segments
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, literal
 from serfboard.dashboard.figures.labels import LETTER, LINE, bar_labels, text_margin
 from serfboard.dashboard.figures.raster import raster
 from serfboard.dashboard.figures.strips import Demand, allocation_strip, demand_strip
 from serfboard.dashboard.resources import Resource
-from serfboard.dashboard.visit import Row
 
 MOST_SHAPES = 2500
 """Beyond this many rectangles a browser takes over a second to draw and to zoom."""
@@ -21,7 +21,7 @@ _TOP, _STRIP, _QUEUE, _GAP = 46, 52, 30, 10
 
 @dataclass(frozen=True)
 class Schedule:
-    layout: Layout
+    layout: BandLayout
     """Its boxes also have `hue` and `selected`, and its bands `label` and `picked`."""
     by: str
     """What a band is: a host, a queue, a job, or some other `place`."""
@@ -196,7 +196,7 @@ def _lines(schedule: Schedule, canvas: Canvas) -> list[Part]:
     return traces
 
 
-def _picked(layout: Layout, canvas: Canvas) -> list[Part]:
+def _picked(layout: BandLayout, canvas: Canvas) -> list[Part]:
     """A rule in the margin beside each run of selected hosts."""
     runs = (
         layout.bands.with_columns(run=pl.col("picked").rle_id())
@@ -231,7 +231,7 @@ def _now_notes(schedule: Schedule, canvas: Canvas) -> list[Part]:
     return notes
 
 
-def _band_ticks(layout: Layout, outages: pl.DataFrame, canvas: Canvas, scale: float) -> tuple[Part, list[str]]:
+def _band_ticks(layout: BandLayout, outages: pl.DataFrame, canvas: Canvas, scale: float) -> tuple[Part, list[str]]:
     """The ticks that fit, and the bands that they name."""
     down = set(outages.filter(pl.col("end").is_null())["host"])
     spans = layout.boxes.filter("selected").select(y0="top", y1=pl.col("top") + pl.col("height"))

@@ -6,11 +6,11 @@ from functools import lru_cache
 import polars as pl
 
 from serfboard.dashboard.bands import SET_ASIDE
+from serfboard.dashboard.context import Row
 from serfboard.dashboard.figures.bars import UNMATCHED, fill, reservation_title
 from serfboard.dashboard.figures.canvas import Canvas, Part, literal
 from serfboard.dashboard.palette import ink_on
 from serfboard.dashboard.resources import Resource
-from serfboard.dashboard.visit import Row
 from serfboard.dashboard.words import job_name, shortened
 
 LINE, LETTER = 14, 6.6

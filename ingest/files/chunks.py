@@ -9,7 +9,7 @@ from zlib_ng import zlib_ng
 from serfboard.errors import SourceError
 from serfboard.ingest.files.decompression import Stream
 from serfboard.ingest.files.fingerprints import SAMPLE, digest
-from serfboard.ingest.files.prefetch import ahead
+from serfboard.ingest.files.prefetch import prefetch
 from serfboard.ingest.parsing.pasted import without_banner, without_padding, without_prompts, without_prompts_at_ends
 from serfboard.ingest.reader import Batch, Chunk, Context, Format, after_last_line, count_lines
 from serfboard.store.manifest import Counts, Cursor, Source
@@ -51,7 +51,7 @@ def read_steps(
     counts = source.settled_counts
     pieces = _pieces(stream, format, source, context)
     # Reading ahead costs a piece of memory, and pays only where pieces are large and quickly parsed.
-    for piece in ahead(pieces) if format.chunk_scale > 1 else pieces:
+    for piece in prefetch(pieces) if format.chunk_scale > 1 else pieces:
         settled, added = _read(format, piece.body if carry is None else replace(piece.body, carry=carry))
         counts += added
         carry = carry if settled.carry is None else settled.carry

@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def ahead(items: Iterator[T]) -> Iterator[T]:
+def prefetch(items: Iterator[T]) -> Iterator[T]:
     """Makes the next item while the caller works on this one. An error comes in its turn."""
     with ThreadPoolExecutor(1) as worker:
         coming = worker.submit(next, items, None)

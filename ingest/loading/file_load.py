@@ -15,7 +15,7 @@ from serfboard.ingest.files.chunks import LARGEST_PIECE, Step, read_steps
 from serfboard.ingest.files.decompression import open_stream
 from serfboard.ingest.files.fingerprints import SAMPLE, continued_source, digest, stat_of
 from serfboard.ingest.files.neighbors import stated_cluster
-from serfboard.ingest.files.prefetch import ahead
+from serfboard.ingest.files.prefetch import prefetch
 from serfboard.ingest.formats import HEAD_BYTES, format_of, head_text
 from serfboard.ingest.loading.appending import context_of
 from serfboard.ingest.loading.writing import Loaded, write_step
@@ -145,7 +145,7 @@ class FileLoad:
             inode, size, _ = stat_of(self.path)
             if inode != stat[0] or size < stat[1]:
                 raise _OvertakenError
-            for step in ahead(read_steps(stream, format, source, context, carry)):
+            for step in prefetch(read_steps(stream, format, source, context, carry)):
                 if known and step.source.seen == known.seen and not self._has_moved(known):
                     return
                 with self.store.transaction(publish=False) as transaction:

@@ -105,7 +105,7 @@ def read_lsf(chunk: Chunk) -> Batch:
 
 
 FORMAT = Format("lsf-acct", "LSF's lsb.acct", lambda head: bool(_RECORD.search(head)), read_lsf)
-CURES = dict.fromkeys(("plans", "reservations", "states", "listings"), "Of LSF, only `lsb.acct` is read.") | {
+HINTS = dict.fromkeys(("plans", "reservations", "states", "listings"), "Of LSF, only `lsb.acct` is read.") | {
     "sizes": "Add `[[capacity]]` to `serfboard.toml`.",
     "shares": "Set `shares` under `[fairshare]` in `serfboard.toml`.",
 }

@@ -169,7 +169,7 @@ def _begin(batch: Batch, trace: _Trace, rows: pl.DataFrame) -> None:
 FORMAT = Format(
     "swf", "a trace in the Standard Workload Format", _is_swf, read_swf, cluster_in=_cluster_in, headed=True
 )
-CURES = dict.fromkeys(("plans", "reservations", "states", "listings"), "A trace holds only the jobs that ended.") | {
+HINTS = dict.fromkeys(("plans", "reservations", "states", "listings"), "A trace holds only the jobs that ended.") | {
     "sizes": "Add a line such as `; MaxProcs: 128` to the trace's header.",
     "shares": "Set `shares` under `[fairshare]` in `serfboard.toml`.",
 }

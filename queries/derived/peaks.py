@@ -13,7 +13,7 @@ from serfboard.queries.engine import query
 from serfboard.queries.kept import fingerprint, in_pieces
 from serfboard.queries.volumes import NAMED_PLACEMENTS, VOLUME_SECONDS, digest_of, sealed_parts, unsealed
 from serfboard.store import Snapshot
-from serfboard.store.reach import Reach
+from serfboard.store.scan_range import ScanRange
 
 _SCHEMA = {"cluster": pl.String, "host": pl.String, "peak": pl.Int32}
 _HELD = """
@@ -56,7 +56,7 @@ def build(snapshot: Snapshot) -> pl.DataFrame:
     pieces = {}
     for stretch in stretches.intersection(range(first // VOLUME_SECONDS, last // VOLUME_SECONDS + 1)):
         period = Period(stretch * VOLUME_SECONDS, (stretch + 1) * VOLUME_SECONDS)
-        parts = Reach.during(replace(snapshot.manifest, parts=sealed), period).parts
+        parts = ScanRange.during(replace(snapshot.manifest, parts=sealed), period).parts
         inputs = fingerprint(_PEAKS, period, parts and digest_of(snapshot, parts, NAMED_PLACEMENTS), loose.get(stretch))
         pieces[inputs] = partial(query, snapshot, _PEAKS, lo=period.start, hi=period.end, during=period)
     found = in_pieces(snapshot, "peaks", pieces) if pieces else pl.DataFrame(schema=_SCHEMA)

@@ -14,7 +14,7 @@ from serfboard.queries.volumes import sealed_parts, volumes
 from serfboard.store import Snapshot
 from serfboard.store.catalog import file_list, reading
 from serfboard.store.manifest import PARTS
-from serfboard.store.reach import EARLY_STEP, Reach
+from serfboard.store.scan_range import EARLY_STEP, ScanRange
 
 
 def build(snapshot: Snapshot) -> pl.DataFrame:
@@ -26,7 +26,7 @@ def build(snapshot: Snapshot) -> pl.DataFrame:
         first, last = min(part.earliest or 0 for part in parts), max(part.latest or FOREVER for part in parts)
         period = Period(first - EARLY_STEP, last)
         # A step of that time can also belong to a run in a neighboring volume.
-        near = [part for table in ("runs", "steps") for part in Reach.during(manifest, period, table).parts]
+        near = [part for table in ("runs", "steps") for part in ScanRange.during(manifest, period, table).parts]
         names = [part.file for part in parts]
         inputs = fingerprint(sql, names, [part.file for part in near if part.table == "steps" or not part.shelf])
         own = f"run IN (SELECT run_number(source, line) {reading(file_list(snapshot.folder / PARTS, names))})"

@@ -12,7 +12,7 @@ import polars as pl
 from serfboard.periods import DAY, FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.fairshare.policies import Charge
-from serfboard.queries.fairshare.trees import OUTSIDE, Layout, Payer
+from serfboard.queries.fairshare.trees import OUTSIDE, Payer, ShareLayout
 from serfboard.queries.kept import fingerprint
 from serfboard.queries.usage.measures import RUNNING
 from serfboard.queries.usage.rollups import RUNS, UTC, Rollup, is_worthwhile, query_rollup, table_of
@@ -36,8 +36,8 @@ _AMOUNTS = {
 _PAYER = '"user", project'
 _HALF_LIVES = 40
 """After so many, under a trillionth is left, and runs are not read."""
-_HABITS_SECONDS = 30 * DAY
-_NO_HABITS = pl.DataFrame(
+_TYPICAL_SECONDS = 30 * DAY
+_NO_TYPICAL_USAGE = pl.DataFrame(
     schema={"user": pl.String, "name": pl.String, "breadth": pl.Int64, "per_core_second": pl.Float64}
 )
 _ROLLED = f"""
@@ -101,24 +101,24 @@ def _added(snapshot: Snapshot, cluster: str, charge: Charge, moments: Moments, p
         rolled = [ask(_ROLLED.format(table=table), since=since)]
     sql = sql_file("fairshare/decayed_usage").format(amount=_AMOUNTS[charge.measure], payer=payer)
     during = Period(since, moments.last + 1)
-    habits = _habits(snapshot, cluster, charge, payer, during)
-    recent = query(snapshot, sql, {"habits": habits}, since=since, during=during, **values)
+    typical_usage = _typical_usage(snapshot, cluster, charge, payer, during)
+    recent = query(snapshot, sql, {"typical_usage": typical_usage}, since=since, during=during, **values)
     return pl.concat([recent, *rolled]).group_by("user", "project", "point").sum()
 
 
-def _habits(snapshot: Snapshot, cluster: str, charge: Charge, payer: str, period: Period) -> pl.DataFrame:
+def _typical_usage(snapshot: Snapshot, cluster: str, charge: Charge, payer: str, period: Period) -> pl.DataFrame:
     """How those with runs that state no amount have lately used their cores, by the run's name and in all."""
     runs = f"""(
         SELECT {payer}, name, until, cores * elapsed AS core_seconds, {_AMOUNTS[charge.measure]} AS amount
         FROM derived.runs WHERE cluster = $cluster AND started < $hi AND until >= $lo
     )"""
     if charge.measure in ("core", "wall"):  # these are known while a run goes on
-        return _NO_HABITS
+        return _NO_TYPICAL_USAGE
     sql = f'SELECT DISTINCT "user" FROM {runs} WHERE amount IS NULL'
     users = query(snapshot, sql, cluster=cluster, lo=period.start, hi=period.end, during=period)
     if users.is_empty():
-        return _NO_HABITS
-    lately = Period(period.end - _HABITS_SECONDS, period.end)
+        return _NO_TYPICAL_USAGE
+    lately = Period(period.end - _TYPICAL_SECONDS, period.end)
     sql = f"""
         SELECT "user", name, grouping("user", name) AS breadth, median(amount / core_seconds) AS per_core_second
         FROM {runs} SEMI JOIN users USING ("user")
@@ -138,7 +138,7 @@ def _rollup(charge: Charge) -> Rollup:
     return Rollup(f"rolled_fading_{fingerprint(terms)[:8]}", RUNS, "day", ("cluster", "user", "project"), terms, UTC)
 
 
-def usage_by_node(layout: Layout, usage: Mapping[Payer, np.ndarray], points: np.ndarray) -> np.ndarray:
+def usage_by_node(layout: ShareLayout, usage: Mapping[Payer, np.ndarray], points: np.ndarray) -> np.ndarray:
     """A row per node, which includes the nodes below it, and a column for each of these points."""
     rows = {node.names: row for row, node in enumerate(layout.nodes)}
     totals = np.zeros((len(rows), len(points)))

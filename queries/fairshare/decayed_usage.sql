@@ -9,8 +9,8 @@ WITH runs AS (
     SELECT r."user", project, started, greatest(until, started) AS until,
         coalesce(amount, core_seconds * coalesce(alike.per_core_second, own.per_core_second, $fallback)) AS amount
     FROM runs r
-    LEFT JOIN (FROM habits WHERE breadth = 0) alike ON alike."user" = r."user" AND alike.name = r.name
-    LEFT JOIN (FROM habits WHERE breadth = 1) own ON own."user" = r."user"
+    LEFT JOIN (FROM typical_usage WHERE breadth = 0) alike ON alike."user" = r."user" AND alike.name = r.name
+    LEFT JOIN (FROM typical_usage WHERE breadth = 1) own ON own."user" = r."user"
 ), numbered AS (
     SELECT *, unnest(generate_series(
         greatest(ceil((started - $first) / $step), 0)::BIGINT,

@@ -28,7 +28,16 @@ from serfboard.queries.fairshare.step_decay import (
     node_totals,
     with_factors,
 )
-from serfboard.queries.fairshare.trees import OUTSIDE, Layout, Names, Node, Payer, flat_layout, in_tree_order, names_of
+from serfboard.queries.fairshare.trees import (
+    OUTSIDE,
+    Names,
+    Node,
+    Payer,
+    ShareLayout,
+    flat_layout,
+    in_tree_order,
+    names_of,
+)
 from serfboard.queries.fairshare.visible_nodes import visible_nodes
 from serfboard.queries.keys import filtered
 from serfboard.queries.selection import Selection, data_span
@@ -50,7 +59,7 @@ _FACTORS = {"tree_usage": REAL, "factor": REAL}
 def fairshare(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The tree at the selected moment, or else at the end of the period."""
     frames = [pl.DataFrame(schema=_SCHEMA | _FACTORS)]
-    for shares in _clusters(snapshot.whole, selection):
+    for shares in _clusters(snapshot.unmasked, selection):
         moment = shares.latest(selection.period) if selection.at is None else selection.at
         tree = shares.at(Moments(moment, moment), lead=REPORT_REACH)
         frames.append(visible_nodes(snapshot, with_factors(tree) if shares.scheduler == "pbs" else tree))
@@ -78,7 +87,7 @@ def fairshare(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 def share_history(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     frames = [pl.DataFrame(schema=_SCHEMA)]
-    for shares in _clusters(snapshot.whole, selection):
+    for shares in _clusters(snapshot.unmasked, selection):
         window = replace(selection, cluster=shares.cluster).window(snapshot)
         if window.start < window.end:
             moments = _moments(snapshot, selection, window)
@@ -127,7 +136,7 @@ class _Shares:
         policy = scheduler_policy(rule, configuration, settings) if rule else settings_policy(settings)
         covered = np.zeros(len(times), bool)
 
-        def laid_out(tree: tuple[Node, ...], payers: Collection[Payer]) -> Layout:
+        def laid_out(tree: tuple[Node, ...], payers: Collection[Payer]) -> ShareLayout:
             return rule.layout(tree, roster_of(configuration), payers) if rule else flat_layout(settings.shares, payers)
 
         frames = [pl.DataFrame(schema=_SCHEMA)]
@@ -212,9 +221,9 @@ def _clusters(snapshot: Snapshot, selection: Selection) -> Iterator[_Shares]:
         FROM stored.shares JOIN derived.share_sources USING (cluster, source) WHERE path = '/'
         GROUP BY ALL ORDER BY time, scheduler
     """
-    roots = snapshot.remember("share roots", lambda: query(snapshot, sql))
+    roots = snapshot.cached("share roots", lambda: query(snapshot, sql))
     recorded = "SELECT DISTINCT cluster FROM stored.runs WHERE started IS NOT NULL"
-    with_records = snapshot.remember("clusters with records", lambda: set(query(snapshot, recorded).to_series()))
+    with_records = snapshot.cached("clusters with records", lambda: set(query(snapshot, recorded).to_series()))
     for cluster in [selection.cluster] if selection.cluster else snapshot.clusters:
         own = roots.filter(cluster=cluster)
         reports, trees = (np.unique(own.filter(reported=kind)["time"].to_numpy()) for kind in (True, False))

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
-from serfboard.queries.fairshare.trees import UNKNOWN, Layout, Names, Node, Payer, Roster, in_tree_order
+from serfboard.queries.fairshare.trees import UNKNOWN, Names, Node, Payer, Roster, ShareLayout, in_tree_order
 
 _UNLISTED, _DEFAULT = "unknown", "DEFAULT"
 _TORQUE_NAME_LENGTH = 8
 KINDS = ("user", "group", "account", "queue", "qos")
 
 
-def group_layout(tree: Collection[Node], roster: Roster, payers: Collection[Payer]) -> Layout:
+def group_layout(tree: Collection[Node], roster: Roster, payers: Collection[Payer]) -> ShareLayout:
     """PBS's: whoever is not listed joins `unknown` with one share. Each payer's `user` is the name of an entity."""
     nodes = {node.names: node for node in (Node(()), *tree)}
     nodes.setdefault((_UNLISTED,), Node((_UNLISTED,), shares=0))
@@ -34,10 +34,10 @@ def group_layout(tree: Collection[Node], roster: Roster, payers: Collection[Paye
         target = (placed[parent].target or 0) * (node.shares or 0) / (siblings[parent] or 1)
         is_leaf = node.names not in siblings and node.names != (_UNLISTED,)
         placed[node.names] = replace(node, user=node.names[-1] if is_leaf else None, target=target)
-    return Layout(list(placed.values()), takers)
+    return ShareLayout(list(placed.values()), takers)
 
 
-def kinds_layout(tree: Collection[Node], roster: Roster, payers: Collection[Payer]) -> Layout:
+def kinds_layout(tree: Collection[Node], roster: Roster, payers: Collection[Payer]) -> ShareLayout:
     """Maui's: each kind of credential divides the whole anew. A payer's `project` is the kind, and `user` the name."""
     stated: dict[Names, Node] = {node.names: node for node in tree if len(node.names) == 2}
     takers: dict[Payer, Names] = {
@@ -54,4 +54,4 @@ def kinds_layout(tree: Collection[Node], roster: Roster, payers: Collection[Paye
                 replace(own if own.target else default, names=names, user=names[1] if kind == "user" else None)
             )
     known = {node.names for node in nodes}
-    return Layout(nodes, {payer: names for payer, names in takers.items() if names in known})
+    return ShareLayout(nodes, {payer: names for payer, names in takers.items() if names in known})

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from serfboard.periods import DAY
 from serfboard.queries.engine import query
 from serfboard.queries.fairshare.layouts import group_layout, kinds_layout
-from serfboard.queries.fairshare.trees import Layout, Node, Payer, Roster, account_layout, project_layout
+from serfboard.queries.fairshare.trees import Node, Payer, Roster, ShareLayout, account_layout, project_layout
 from serfboard.settings.model import FairShareSettings
 from serfboard.store import Snapshot
 
@@ -33,7 +33,7 @@ class Rule:
 
     decay: Callable[[float], float]
     """From a half-life in seconds to the rate: after t seconds, exp(-rate × t) is left."""
-    layout: Callable[[Collection[Node], Roster, Collection[Payer]], Layout]
+    layout: Callable[[Collection[Node], Roster, Collection[Payer]], ShareLayout]
     half_life_seconds: int
     measure: str
     """With the half-life, what the scheduler uses unless it is configured otherwise."""

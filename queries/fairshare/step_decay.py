@@ -11,7 +11,7 @@ from serfboard.queries.engine import query
 from serfboard.queries.fairshare.decayed_usage import Moments, decayed_usage, usage_by_node
 from serfboard.queries.fairshare.layouts import KINDS
 from serfboard.queries.fairshare.policies import EVERY_KIND, Policy, Steps
-from serfboard.queries.fairshare.trees import Layout, Payer
+from serfboard.queries.fairshare.trees import Payer, ShareLayout
 from serfboard.store import Snapshot
 
 _ENTITIES = {name: f'"{name}"' for name in ("user", "group", "account", "project", "queue")} | {
@@ -85,7 +85,9 @@ def filed_usage(snapshot: Snapshot, cluster: str, policy: Policy, reports: np.nd
     return dict(usage)
 
 
-def node_totals(layout: Layout, usage: Mapping[Payer, np.ndarray], points: np.ndarray, policy: Policy) -> np.ndarray:
+def node_totals(
+    layout: ShareLayout, usage: Mapping[Payer, np.ndarray], points: np.ndarray, policy: Policy
+) -> np.ndarray:
     if policy.entity != EVERY_KIND:
         return usage_by_node(layout, usage, points)
     # The total is stated, since a kind's members can add up to less, or with idle reservations, to more.
@@ -97,7 +99,7 @@ def node_totals(layout: Layout, usage: Mapping[Payer, np.ndarray], points: np.nd
     return totals
 
 
-def counted_from_one(layout: Layout, totals: np.ndarray) -> np.ndarray:
+def counted_from_one(layout: ShareLayout, totals: np.ndarray) -> np.ndarray:
     """In PBS no usage is below 1, and a group's is 1 more than that of its members in the file."""
     parents = {node.names[:-1] for node in layout.nodes if node.names}
     return np.asarray(np.maximum(totals + np.array([[node.names in parents] for node in layout.nodes]), 1))

@@ -54,7 +54,7 @@ class Roster:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ShareLayout:
     nodes: list[Node]
     """Each parent before its children."""
     takers: dict[Payer, Names]
@@ -78,7 +78,7 @@ def in_tree_order(nodes: Iterable[Node]) -> list[Node]:
     return ordered
 
 
-def flat_layout(shares: Mapping[str, float], payers: Collection[Payer]) -> Layout:
+def flat_layout(shares: Mapping[str, float], payers: Collection[Payer]) -> ShareLayout:
     """One node per user. Those who have no shares here have no target, rather than one of 0."""
     whole = sum(shares.values())
     nodes = [Node((), target=1.0 if whole else None)]
@@ -87,10 +87,10 @@ def flat_layout(shares: Mapping[str, float], payers: Collection[Payer]) -> Layou
         nodes.append(Node((user,), user, shares=shares.get(user), target=target))
     if any(not payer.user for payer in payers):
         nodes.append(Node((UNKNOWN,)))
-    return Layout(nodes, {payer: (payer.user or UNKNOWN,) for payer in payers})
+    return ShareLayout(nodes, {payer: (payer.user or UNKNOWN,) for payer in payers})
 
 
-def project_layout(tree: Collection[Node], roster: Roster, payers: Collection[Payer]) -> Layout:
+def project_layout(tree: Collection[Node], roster: Roster, payers: Collection[Payer]) -> ShareLayout:
     """Grid Engine's: a job with a project counts for that project and its user there, and for no node elsewhere."""
     nodes = _identified(tree, roster.projects | {payer.project for payer in payers if payer.project})
     nodes += _default_users(nodes, roster, payers)
@@ -107,10 +107,10 @@ def project_layout(tree: Collection[Node], roster: Roster, payers: Collection[Pa
         else:
             node = Node((*project.names, OTHERS), project=project.project) if project else Node((OUTSIDE,))
             takers[payer], added[node.names] = node.names, node
-    return Layout(in_tree_order([*nodes, *added.values()]), takers)
+    return ShareLayout(in_tree_order([*nodes, *added.values()]), takers)
 
 
-def account_layout(tree: Collection[Node], roster: Roster, payers: Collection[Payer]) -> Layout:
+def account_layout(tree: Collection[Node], roster: Roster, payers: Collection[Payer]) -> ShareLayout:
     """Slurm's: a job counts for its user under its account. A user can stand under several."""
     users = {Payer(node.user, node.project): node.names for node in tree if node.user}
     accounts = {node.project: node.names for node in tree if node.project and not node.user}
@@ -119,7 +119,7 @@ def account_layout(tree: Collection[Node], roster: Roster, payers: Collection[Pa
         account = accounts.get(payer.project or "")
         node = Node((*account, OTHERS), project=payer.project) if account else Node((OUTSIDE,))
         takers[payer], added[node.names] = node.names, node
-    return Layout(in_tree_order([*tree, *(added[names] for names in sorted(added))]), takers)
+    return ShareLayout(in_tree_order([*tree, *(added[names] for names in sorted(added))]), takers)
 
 
 def _is_default(node: Node) -> bool:

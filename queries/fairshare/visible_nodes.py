@@ -12,13 +12,13 @@ _ALIKE = ("origin", "as_of", "depth", "half_life_seconds")
 
 def visible_nodes(snapshot: Snapshot, tree: pl.DataFrame) -> pl.DataFrame:
     """Their own nodes, their projects', and those above. Under each of these, all the rest are one node."""
-    if (sight := restriction(snapshot)) is None:
+    if (visibility := restriction(snapshot)) is None:
         return tree
     # A `default` stands for every user of the cluster, so a node under it shows membership only once it has usage.
     nominal = pl.col("path").str.contains("/default/", literal=True) & (pl.col("usage").fill_null(0) == 0)
-    personal = tree.filter(user=sight.user)
+    personal = tree.filter(user=visibility.user)
     personal = personal if (member := personal.filter(~nominal)).is_empty() else member
-    own = pl.concat([personal, tree.filter(pl.col("project").is_in(list(sight.projects)), ~nominal)])
+    own = pl.concat([personal, tree.filter(pl.col("project").is_in(list(visibility.projects)), ~nominal)])
     lines = {names[:depth] for names in map(names_of, own["path"].unique()) for depth in range(len(names) + 1)}
     shown = ["/", f"/{OUTSIDE}", *("/" + "/".join(names) for names in lines)]
     tree = tree.with_row_index("order").with_columns(parent=pl.col("path").str.replace("/[^/]*$", ""))

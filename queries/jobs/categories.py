@@ -31,4 +31,4 @@ def categories(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     # Other people's requests are hidden from some viewers, yet their starts count. Only those counts are given out.
     pending = frames["pending"]
     since = min([*pending["submitted"].drop_nulls(), *(pending["as_of"].drop_nulls() - LONGEST_WAIT)], default=FOREVER)
-    return query(snapshot.whole, sql_file("jobs/categories"), frames, since=since, during=Period(since, FOREVER))
+    return query(snapshot.unmasked, sql_file("jobs/categories"), frames, since=since, during=Period(since, FOREVER))

@@ -15,7 +15,7 @@ from serfboard.queries.usage.measures import ATTEMPTS, TOUCHED
 from serfboard.queries.usage.sums import sums
 from serfboard.queries.visibility import own_rows, restriction
 from serfboard.store import Snapshot
-from serfboard.store.reach import Reach
+from serfboard.store.scan_range import ScanRange
 
 BATCH_ROWS = 100_000
 ORDERS = {
@@ -78,7 +78,7 @@ class _Chosen:
     def __init__(self, snapshot: Snapshot, selection: Selection) -> None:
         check_keys(selection.keys)
         self.snapshot, self.selection, self.cut = snapshot, selection, buckets(snapshot, selection)
-        self.reach = Reach.during(snapshot.manifest, self.cut.window)
+        self.reach = ScanRange.during(snapshot.manifest, self.cut.window)
 
     @property
     def is_large(self) -> bool:

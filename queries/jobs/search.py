@@ -38,7 +38,7 @@ _JOBS = """
 
 def known_names(snapshot: Snapshot) -> pl.DataFrame:
     """`cluster`, `kind` and `value` of every user, project, queue and host."""
-    return snapshot.remember("known names", lambda: query(snapshot, _NAMES).sort(natural("value"), "cluster"))
+    return snapshot.cached("known names", lambda: query(snapshot, _NAMES).sort(natural("value"), "cluster"))
 
 
 def search(snapshot: Snapshot, text: str, most: int) -> pl.DataFrame:

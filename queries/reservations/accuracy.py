@@ -89,7 +89,7 @@ def likely_starts(snapshot: Snapshot, selection: Selection, current: pl.DataFram
 
 
 def _samples(snapshot: Snapshot, selection: Selection, period: Period | None) -> pl.DataFrame:
-    every = snapshot.remember("promise samples", lambda: query(snapshot, _SAMPLES, {"leads": _LEADS}))
+    every = snapshot.cached("promise samples", lambda: query(snapshot, _SAMPLES, {"leads": _LEADS}))
     chosen, period = chosen_cycles(snapshot, selection), period or Period(0, FOREVER)
     return every.join(chosen.select("cluster", "cycle"), on="cluster", maintain_order="left").filter(
         pl.col("started_in") <= pl.col("cycle"), pl.col("started").is_between(period.start, period.end, closed="left")

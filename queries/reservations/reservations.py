@@ -18,7 +18,7 @@ def reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     advance reservation's is promised, active, ended or dropped."""
     # Most pages ask several questions of the latest state, which differ only in their conditions.
     if (selection.period, selection.at, selection.cycle) == (None, None, None):
-        latest = snapshot.remember(("reservations", selection.cluster), lambda: _reservations(snapshot, selection))
+        latest = snapshot.cached(("reservations", selection.cluster), lambda: _reservations(snapshot, selection))
         return filtered(latest, selection)
     return filtered(_reservations(snapshot, selection), selection)
 

@@ -16,7 +16,7 @@ def look_ahead(snapshot: Snapshot, selection: Selection, name: str) -> pl.DataFr
     """Runs an SQL file that goes on from `outlook.sql`, on the plan of the selected moment."""
     now = selection.moment
     if now.at is None and now.cycle is None:
-        return snapshot.remember((name, now.cluster), lambda: _look_ahead(snapshot, now, name))
+        return snapshot.cached((name, now.cluster), lambda: _look_ahead(snapshot, now, name))
     return _look_ahead(snapshot, now, name)
 
 

@@ -25,7 +25,7 @@ from serfboard.store import Snapshot
 from serfboard.store.cache import CACHE, cache_file, mark_cache, may_write_cache, sweep_cache, writing_cache
 from serfboard.store.catalog import file_list, literal, reading
 from serfboard.store.manifest import Part
-from serfboard.store.reach import Reach
+from serfboard.store.scan_range import ScanRange
 
 UTC = ZoneInfo("UTC")
 UNDATED = -1
@@ -88,16 +88,16 @@ def is_worthwhile(snapshot: Snapshot, rollup: Rollup, period: Period) -> bool:
     """A small store needs no rollups. Here one is first made only by a question that reads most runs anyway."""
     if not sealed_parts(snapshot):
         return False
-    if rollup is MONTHS and 2 * len(Reach.during(snapshot.manifest, period).parts) > len(sealed_parts(snapshot)):
+    if rollup is MONTHS and 2 * len(ScanRange.during(snapshot.manifest, period).parts) > len(sealed_parts(snapshot)):
         return True
-    return snapshot.whole.remembers(_EVERY) or (_folder(snapshot, rollup) / _WHOLE).exists()
+    return snapshot.unmasked.remembers(_EVERY) or (_folder(snapshot, rollup) / _WHOLE).exists()
 
 
 def make_rollups(snapshot: Snapshot) -> None:
     """For a process that will ask much. Rollups that depend on the question are then made too, as they are needed."""
     for rollup in ROLLUPS if sealed_parts(snapshot) else ():
         table_of(snapshot, rollup)
-    snapshot.remember(_EVERY, bool)
+    snapshot.cached(_EVERY, bool)
 
 
 def table_of(snapshot: Snapshot, rollup: Rollup) -> str:
@@ -127,7 +127,7 @@ def _folder(snapshot: Snapshot, rollup: Rollup) -> Path:
 
 def _files_of(snapshot: Snapshot, rollup: Rollup) -> dict[str, Period]:
     with time_limit(None):
-        return snapshot.whole.remember(("derived", rollup.name), partial(_create, snapshot.whole, rollup))
+        return snapshot.unmasked.cached(("derived", rollup.name), partial(_create, snapshot.unmasked, rollup))
 
 
 def _create(snapshot: Snapshot, rollup: Rollup) -> dict[str, Period]:
@@ -198,7 +198,7 @@ def _units_of(snapshot: Snapshot, rollup: Rollup, parts: list[Part]) -> Period:
 def _sum_volume(snapshot: Snapshot, rollup: Rollup, parts: list[Part], before: str, after: str) -> None:
     cut = cut_into(_units_of(snapshot, rollup, parts), rollup.calendar(snapshot), rollup.unit or "year")
     # Runs that only a plan shows have negative numbers, and belong to the rest.
-    execute(snapshot, f"{before} {_sql(rollup, cut, 'run > 0')} {after}", {"pieces": cut.pieces}, Reach(parts))
+    execute(snapshot, f"{before} {_sql(rollup, cut, 'run > 0')} {after}", {"pieces": cut.pieces}, ScanRange(parts))
 
 
 def _sum_rest(snapshot: Snapshot, rollup: Rollup) -> str:

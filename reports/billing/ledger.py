@@ -69,7 +69,7 @@ class Ledger:
 
 def read_ledger(state: Snapshot | Transaction) -> Ledger:
     if isinstance(state, Snapshot):
-        return state.remember("ledger", lambda: _replay(read_books(state, *KINDS)))
+        return state.cached("ledger", lambda: _replay(read_books(state, *KINDS)))
     return _replay(read_books(state, *KINDS))
 
 

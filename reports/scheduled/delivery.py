@@ -11,9 +11,9 @@ from serfboard.files import write_to_folder
 from serfboard.periods import Period
 from serfboard.reports.scheduled.compose import compose
 from serfboard.reports.scheduled.content import Content
-from serfboard.reports.scheduled.due_dates import Occasion
+from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.reports.scheduled.files import mail_body, report_file, report_file_name
-from serfboard.reports.scheduled.journal import Edition, Made, note, read_journal
+from serfboard.reports.scheduled.journal import Delivery, Made, note, read_journal
 from serfboard.reports.scheduled.mail import Mailer, build_message
 from serfboard.reports.scheduled.parts import Part, parts_of
 from serfboard.settings.reports import ReportSettings
@@ -35,15 +35,15 @@ class _OvertakenError(Exception):
 
 
 def deliver(
-    store: Store, report: ReportSettings, occasion: Occasion, clock: Clock, *, again: bool = False
-) -> Edition | None:
+    store: Store, report: ReportSettings, due_date: DueDate, clock: Clock, *, again: bool = False
+) -> Delivery | None:
     """The edition as it then stands; None if the period has gone out already, or another runner is at it."""
     with store.transaction() as transaction:
-        now, known = int(clock()), read_journal(transaction).latest(report.name).get(occasion.period.name)
+        now, known = int(clock()), read_journal(transaction).latest(report.name).get(due_date.period.name)
         if known and known.state(now) in (["sending"] if again else ["sending", "sent"]):
             return None
         number = None if again or not known else known.number
-        claim = note(transaction, "claim", report.name, now, edition=number, **asdict(occasion))
+        claim = note(transaction, "claim", report.name, now, edition=number, **asdict(due_date))
         edition = read_journal(transaction).editions[number or claim]
     try:
         _Delivery(store, report, edition, clock).run()
@@ -57,10 +57,10 @@ def files_of(content: Content, report: ReportSettings, period: Period, part: str
 
 
 class _Delivery:
-    def __init__(self, store: Store, report: ReportSettings, edition: Edition, clock: Clock) -> None:
+    def __init__(self, store: Store, report: ReportSettings, edition: Delivery, clock: Clock) -> None:
         self.store, self.report, self.edition, self.clock = store, report, edition, clock
         self.snapshot = store.snapshot()  # one for all parts, so that they add up
-        self.period = edition.occasion.period
+        self.period = edition.due_date.period
         self.mailer = Mailer(store.settings.mail)
         self.problems: dict[str, None] = {}
 

@@ -10,7 +10,7 @@ from serfboard.settings.reports import ReportSettings
 
 
 @dataclass(frozen=True)
-class Occasion:
+class DueDate:
     period: Period
     """Its name is what makes two occasions the same, so that a period goes out once."""
     due: int | None = None
@@ -27,7 +27,7 @@ def period_at(calendar: Calendar, name: str, clock: int) -> Period:
     return Period(period.start, end, f"{period.name}-to-{until}")
 
 
-def occasions(report: ReportSettings, calendar: Calendar, after: int) -> Iterator[Occasion]:
+def due_dates(report: ReportSettings, calendar: Calendar, after: int) -> Iterator[DueDate]:
     """Each new period, with the first time after `after` at which the schedule calls for it.
 
     As in cron, a time that the clocks skip comes right after the change, and one that they repeat comes once.
@@ -39,6 +39,6 @@ def occasions(report: ReportSettings, calendar: Calendar, after: int) -> Iterato
             after += 60
             continue
         period = period_at(calendar, report.period, due)
-        yield Occasion(period, due)
+        yield DueDate(period, due)
         # Further calls within this unit of the calendar would only name the same period.
         after = calendar.containing(due, period.unit).end - 1 if period.unit and period.end <= due else due

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from serfboard.periods import Period
-from serfboard.reports.scheduled.due_dates import Occasion
+from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Snapshot
 from serfboard.store.books import BookEntry, read_books, write_books
@@ -26,12 +26,12 @@ class Made:
 
 
 @dataclass
-class Edition:
+class Delivery:
     """One report for one period. Its parts go by their values, and the whole by None."""
 
     number: int
     report: str
-    occasion: Occasion
+    due_date: DueDate
     claim: int | None = None
     """The entry of the claim that stands, if any."""
     active: int = 0
@@ -50,18 +50,18 @@ class Edition:
 
 @dataclass
 class Journal:
-    editions: dict[int, Edition] = field(default_factory=dict)
+    editions: dict[int, Delivery] = field(default_factory=dict)
     first_seen: dict[tuple[str, str], int] = field(default_factory=dict)
     """By report and schedule."""
 
-    def latest(self, report: str) -> dict[str, Edition]:
+    def latest(self, report: str) -> dict[str, Delivery]:
         """By the name of the period. An edition sent again by hand takes the place of the one before."""
-        return {each.occasion.period.name: each for each in self.editions.values() if each.report == report}
+        return {each.due_date.period.name: each for each in self.editions.values() if each.report == report}
 
     def settled_until(self, report: ReportSettings, now: int) -> int:
         """No time up to this one is still to be taken up: it has an edition, or lies before the report existed."""
         seen = self.first_seen.get((report.name, schedule_of(report)), now)
-        taken = [each.occasion.due or 0 for each in self.editions.values() if each.report == report.name]
+        taken = [each.due_date.due or 0 for each in self.editions.values() if each.report == report.name]
         # cron starts a runner some seconds into the minute that the report names.
         return max([seen - seen % 60 - 1, *taken])
 
@@ -73,7 +73,7 @@ def schedule_of(report: ReportSettings) -> str:
 
 def read_journal(state: Snapshot | Transaction) -> Journal:
     if isinstance(state, Snapshot):
-        return state.remember("report journal", lambda: _replay(read_books(state, *KINDS)))
+        return state.cached("report journal", lambda: _replay(read_books(state, *KINDS)))
     return _replay(read_books(state, *KINDS))
 
 
@@ -89,8 +89,8 @@ def _replay(entries: list[BookEntry]) -> Journal:
             journal.first_seen.setdefault((entry.key, body["schedule"]), body["at"])
             continue
         if body["edition"] is None:
-            occasion = Occasion(Period(**body["period"]), body["due"])
-            journal.editions[entry.number] = Edition(entry.number, entry.key, occasion)
+            due_date = DueDate(Period(**body["period"]), body["due"])
+            journal.editions[entry.number] = Delivery(entry.number, entry.key, due_date)
         edition = journal.editions[body["edition"] or entry.number]
         edition.active = body["at"]
         if entry.kind == "report_claim":

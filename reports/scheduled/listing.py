@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from serfboard.errors import UsageError
-from serfboard.reports.scheduled.due_dates import Occasion, occasions
-from serfboard.reports.scheduled.journal import Edition, read_journal
+from serfboard.reports.scheduled.due_dates import DueDate, due_dates
+from serfboard.reports.scheduled.journal import Delivery, read_journal
 from serfboard.reports.scheduled.parts import foreseen_faults
 from serfboard.reports.scheduled.readiness import awaited
 from serfboard.settings.reports import ReportSettings
@@ -18,7 +18,7 @@ from serfboard.words import listing
 @dataclass(frozen=True)
 class Coming:
     report: ReportSettings
-    occasion: Occasion
+    due_date: DueDate
     state: str
     """next; due, until a runner takes it up; or waiting, for logs."""
     detail: str
@@ -29,32 +29,32 @@ def coming(snapshot: Snapshot, now: int) -> list[Coming]:
     journal, found = read_journal(snapshot), []
     for report in snapshot.settings.report:
         known = journal.latest(report.name)
-        for occasion in occasions(report, snapshot.settings.calendar, journal.settled_until(report, now)):
-            if occasion.period.name in known:
+        for due_date in due_dates(report, snapshot.settings.calendar, journal.settled_until(report, now)):
+            if due_date.period.name in known:
                 continue
-            if (occasion.due or 0) > now:
-                found.append(Coming(report, occasion, "next", _fault(snapshot, report)))
+            if (due_date.due or 0) > now:
+                found.append(Coming(report, due_date, "next", _fault(snapshot, report)))
                 break
-            if clusters := awaited(snapshot, report, occasion, now):
-                found.append(Coming(report, occasion, "waiting", f"for the logs of {listing(clusters)}"))
+            if clusters := awaited(snapshot, report, due_date, now):
+                found.append(Coming(report, due_date, "waiting", f"for the logs of {listing(clusters)}"))
             else:
-                found.append(Coming(report, occasion, "due", "goes out with `serfboard serve` or `report due`"))
+                found.append(Coming(report, due_date, "due", "goes out with `serfboard serve` or `report due`"))
     return found
 
 
-def past(snapshot: Snapshot) -> list[Edition]:
+def past(snapshot: Snapshot) -> list[Delivery]:
     """The latest first."""
     return list(reversed(read_journal(snapshot).editions.values()))
 
 
-def state_of(snapshot: Snapshot, edition: Edition, now: int) -> str:
+def state_of(snapshot: Snapshot, edition: Delivery, now: int) -> str:
     """A failed edition is no longer tried once its period has been sent again by hand."""
-    latest = read_journal(snapshot).latest(edition.report)[edition.occasion.period.name]
+    latest = read_journal(snapshot).latest(edition.report)[edition.due_date.period.name]
     state = edition.state(now)
     return state if latest.number == edition.number or state == "sent" else "replaced"
 
 
-def detail_of(edition: Edition) -> str:
+def detail_of(edition: Delivery) -> str:
     unaddressed = [f"no address for {listing(edition.unaddressed)}"] if edition.unaddressed else []
     return "; ".join([*edition.problems, *unaddressed])
 
@@ -63,9 +63,9 @@ def report_list(snapshot: Snapshot, now: int) -> pl.DataFrame:
     rows: list[tuple[object, ...]] = [
         (
             each.report.name,
-            each.occasion.period.name,
+            each.due_date.period.name,
             each.state,
-            each.occasion.due,
+            each.due_date.due,
             None,
             None,
             None,
@@ -75,9 +75,9 @@ def report_list(snapshot: Snapshot, now: int) -> pl.DataFrame:
     ]
     for each in past(snapshot):
         provisional = any(made.provisional for made in each.made.values())
-        times = (each.occasion.due, each.active)
+        times = (each.due_date.due, each.active)
         state, detail = state_of(snapshot, each, now), detail_of(each) or None
-        rows.append((each.report, each.occasion.period.name, state, *times, len(each.sent), provisional, detail))
+        rows.append((each.report, each.due_date.period.name, state, *times, len(each.sent), provisional, detail))
     schema = {
         **dict.fromkeys(("report", "period", "state"), pl.String()),
         **dict.fromkeys(("due", "attempted", "delivered"), pl.Int64()),

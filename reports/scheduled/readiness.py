@@ -4,18 +4,18 @@ from collections.abc import Collection
 
 from serfboard.queries.selection import data_span
 from serfboard.queries.usage.completeness import LONGEST_LIMIT
-from serfboard.reports.scheduled.due_dates import Occasion
+from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Snapshot
 
 
 def awaited(
-    snapshot: Snapshot, report: ReportSettings, occasion: Occasion, now: int, just_read: Collection[str] = ()
+    snapshot: Snapshot, report: ReportSettings, due_date: DueDate, now: int, just_read: Collection[str] = ()
 ) -> list[str]:
     """The clusters that the report waits for. `just_read` are those whose sources were read to their end just now."""
-    if occasion.due is None or now >= occasion.due + report.wait:
+    if due_date.due is None or now >= due_date.due + report.wait:
         return []
-    period = occasion.period
+    period = due_date.period
     named = [report.cluster] if report.cluster else [value for key, value in report.where if key == "cluster"]
     spans = {cluster: data_span(snapshot, cluster) for cluster in named or snapshot.clusters}
     in_service = [cluster for cluster, span in spans.items() if span and span.end >= period.start - LONGEST_LIMIT]

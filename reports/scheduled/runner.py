@@ -12,8 +12,8 @@ from serfboard.errors import SerfboardError
 from serfboard.periods import HOUR
 from serfboard.reports.phrases import moment
 from serfboard.reports.scheduled.delivery import FOLDER, Clock, deliver
-from serfboard.reports.scheduled.due_dates import Occasion, occasions
-from serfboard.reports.scheduled.journal import Edition, note, read_journal, schedule_of
+from serfboard.reports.scheduled.due_dates import DueDate, due_dates
+from serfboard.reports.scheduled.journal import Delivery, note, read_journal, schedule_of
 from serfboard.reports.scheduled.readiness import awaited
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Store
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 class Round:
     """What one look at the reports came to."""
 
-    editions: list[Edition] = field(default_factory=list)
+    editions: list[Delivery] = field(default_factory=list)
     waiting: list[str] = field(default_factory=list)
 
     @property
@@ -49,16 +49,16 @@ def run_due(store: Store, clock: Clock = time.time, catch_up: CatchUp = tuple, *
     _note_new_reports(store, int(clock()))
     done, catch_up = Round(), cache(catch_up)
     for report in store.settings.report:
-        for occasion in _retries(store, report, int(clock()), pausing):
-            done.editions += filter(None, [deliver(store, report, occasion, clock)])
-        for occasion in _new(store, report, int(clock())):
+        for due_date in _retries(store, report, int(clock()), pausing):
+            done.editions += filter(None, [deliver(store, report, due_date, clock)])
+        for due_date in _new(store, report, int(clock())):
             just_read = catch_up()
-            if clusters := awaited(store.snapshot(), report, occasion, int(clock()), just_read):
-                limit = moment(store.settings.calendar, (occasion.due or 0) + report.wait)
+            if clusters := awaited(store.snapshot(), report, due_date, int(clock()), just_read):
+                limit = moment(store.settings.calendar, (due_date.due or 0) + report.wait)
                 why = f"waits for the logs of {listing(clusters)}, at most until {limit}"
-                done.waiting.append(f"{report.name} {occasion.period.name}: {why}")
+                done.waiting.append(f"{report.name} {due_date.period.name}: {why}")
                 break  # a later edition would mark this time as taken up
-            done.editions += filter(None, [deliver(store, report, occasion, clock)])
+            done.editions += filter(None, [deliver(store, report, due_date, clock)])
     return done
 
 
@@ -78,7 +78,7 @@ def keep_running(store: Store, stop: threading.Event, catch_up: CatchUp = tuple,
         stop.wait(LOOK_SECONDS)
 
 
-def describe(edition: Edition) -> str:
+def describe(edition: Delivery) -> str:
     mails = sum(place != FOLDER for _, place in edition.sent)
     places = [f"sent {counted(mails, 'mail')}"] * bool(mails) + ["written to its folder"] * (mails < len(edition.sent))
     text = " and ".join(places) or ("nothing went out" if edition.problems else "kept in the store")
@@ -88,7 +88,7 @@ def describe(edition: Edition) -> str:
         text += f"; no address for {listing(edition.unaddressed)}"
     if edition.problems:
         text = f"failed, and will be tried again; {text}\n" + "\n".join(f"  {problem}" for problem in edition.problems)
-    return f"{edition.report} {edition.occasion.period.name}: {text}"
+    return f"{edition.report} {edition.due_date.period.name}: {text}"
 
 
 def _note_new_reports(store: Store, now: int) -> None:
@@ -99,16 +99,16 @@ def _note_new_reports(store: Store, now: int) -> None:
                 note(transaction, "seen", report.name, now, schedule=schedule_of(report))
 
 
-def _retries(store: Store, report: ReportSettings, now: int, pausing: bool) -> list[Occasion]:
-    def has_paused(edition: Edition) -> bool:
+def _retries(store: Store, report: ReportSettings, now: int, pausing: bool) -> list[DueDate]:
+    def has_paused(edition: Delivery) -> bool:
         return not pausing or abs(now - edition.active) >= min(60 * 2 ** min(edition.attempts - 1, 10), LONGEST_PAUSE)
 
     editions = read_journal(store.snapshot()).latest(report.name).values()
-    return [each.occasion for each in editions if each.state(now) in ("failed", "interrupted") and has_paused(each)]
+    return [each.due_date for each in editions if each.state(now) in ("failed", "interrupted") and has_paused(each)]
 
 
-def _new(store: Store, report: ReportSettings, now: int) -> list[Occasion]:
+def _new(store: Store, report: ReportSettings, now: int) -> list[DueDate]:
     journal = read_journal(store.snapshot())
-    coming = occasions(report, store.settings.calendar, journal.settled_until(report, now))
+    coming = due_dates(report, store.settings.calendar, journal.settled_until(report, now))
     known = journal.latest(report.name)
     return [each for each in takewhile(lambda each: (each.due or 0) <= now, coming) if each.period.name not in known]

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from serfboard.dashboard import concurrency
-from serfboard.dashboard.concurrency import BusyError, Line
+from serfboard.dashboard.concurrency import BusyError, RequestQueue
 from serfboard.errors import LimitError
 from serfboard.queries.engine import query
 from serfboard.queries.views import VIEWS, View
@@ -96,7 +96,7 @@ def test_one_persons_heavy_exports_leave_room_for_everyone_else(as_, monkeypatch
 
     def heavy(snapshot, selection):
         started.append(1)
-        snapshot.whole.remember("heavy", lambda: release.wait(60))
+        snapshot.unmasked.cached("heavy", lambda: release.wait(60))
         raise LimitError("enough")
 
     monkeypatch.setitem(VIEWS, "heavy", View("heavy", "row", heavy))
@@ -113,7 +113,7 @@ def test_one_persons_heavy_exports_leave_room_for_everyone_else(as_, monkeypatch
 
 
 def test_a_request_does_not_wait_for_ever_and_leaves_its_place():
-    line = Line(1, 1, patience=0.01)
+    line = RequestQueue(1, 1, patience=0.01)
     with line.turn("ada"):
         for _ in range(concurrency.PLACES + 1):
             with pytest.raises(BusyError, match="busy"), line.turn("sam"):

@@ -16,7 +16,7 @@ from serfboard.queries.views import VIEWS
 from serfboard.reports.billing.closing import grant_credit
 from serfboard.reports.billing.statement import Signature
 from serfboard.reports.scheduled.delivery import deliver
-from serfboard.reports.scheduled.due_dates import Occasion
+from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.reports.scheduled.listing import past
 from serfboard.store import transaction
 from serfboard.store.audit import append_audit
@@ -76,7 +76,7 @@ def store(cell_a, tmp_path_factory):
     ingest(store, broken, listings[-1], *(cell_a / name for name in ("accounting", "reporting", "schedule", "config")))
     grant_credit(store, "2025-03", "tides", Decimal(2), Signature("ada", LATER, "goodwill"))
     close(store, "2025-03")
-    deliver(store, store.settings.report[0], Occasion(store.settings.calendar.period("2025-03")), lambda: LATER)
+    deliver(store, store.settings.report[0], DueDate(store.settings.calendar.period("2025-03")), lambda: LATER)
     append_audit(store.folder, "ottilie", "export", "usage.csv")
     as_tables(store.snapshot(), "runs", "named_placements", "placements", "entries")
     return store
@@ -275,8 +275,8 @@ def test_a_new_table_is_masked_by_its_columns_names_and_unknown_text_is_hidden(s
             "CREATE TABLE derived.novel AS FROM (VALUES ('bodhi', 'a', ['b'], 1), ('amara', 'c', ['d'], 2), "
             "(NULL, 'e', ['f'], 3)) t(\"user\", motto, tags, cores)"
         )
-    whole.remember(("derived", "novel"), lambda: None)
-    assert query(whole.seen_with(Viewer("bodhi").sight), "FROM derived.novel ORDER BY cores").rows() == [
+    whole.cached(("derived", "novel"), lambda: None)
+    assert query(whole.for_viewer(Viewer("bodhi").visibility), "FROM derived.novel ORDER BY cores").rows() == [
         ("bodhi", "a", ["b"], 1),
         ("(others)", None, None, 2),
         (None, None, None, 3),
@@ -294,13 +294,15 @@ def test_rollups_are_masked_too(tmp_path, monkeypatch):
 
 def test_a_viewers_snapshot_shares_no_answers_and_opens_neither_books_nor_sql(store):
     whole = store.snapshot()
-    bodhi, amara, sam = (whole.seen_with(store.settings.auth.viewer(name).sight) for name in ("bodhi", "amara", "sam"))
-    assert [each.remember("key", lambda each=each: each) for each in (whole, bodhi, amara)] == [whole, bodhi, amara]
+    bodhi, amara, sam = (
+        whole.for_viewer(store.settings.auth.viewer(name).visibility) for name in ("bodhi", "amara", "sam")
+    )
+    assert [each.cached("key", lambda each=each: each) for each in (whole, bodhi, amara)] == [whole, bodhi, amara]
     for snapshot in (bodhi, sam):
         with pytest.raises(ForbiddenError):
             read_books(snapshot, "closing")
         with pytest.raises(ForbiddenError):
             next(snapshot.run_user_sql("FROM runs"))
     for number in range(100):
-        whole.seen_with(Viewer(f"user{number}").sight)
-    assert whole.seen_with(bodhi.sight) is not bodhi
+        whole.for_viewer(Viewer(f"user{number}").visibility)
+    assert whole.for_viewer(bodhi.visibility) is not bodhi

@@ -8,9 +8,9 @@ import pytest
 
 from serfboard.cli.serve import _greeting
 from serfboard.dashboard.app import create_app
+from serfboard.dashboard.context import Site
 from serfboard.dashboard.guard import OPEN
 from serfboard.dashboard.server import make_server
-from serfboard.dashboard.visit import Site
 from serfboard.errors import SettingsError
 from serfboard.settings import load_settings
 from tests.access.people import ROLES, SECRET, Person, visit

@@ -9,11 +9,11 @@ from urllib.parse import parse_qs, urlsplit
 import numpy as np
 from PIL import Image
 
-from serfboard.dashboard.address import Address
 from serfboard.dashboard.app import create_app
+from serfboard.dashboard.context import Screen, Site
 from serfboard.dashboard.html import Element
 from serfboard.dashboard.shell import render
-from serfboard.dashboard.visit import Screen, Site
+from serfboard.dashboard.urls import Url
 
 SCREEN = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
 _DRAWN = """() => {
@@ -103,7 +103,7 @@ class Drawn:
 
     def __init__(self, store, address, **site):
         self._store, (path, _, query) = store, address.partition("?")
-        self.root = render(Site(store, **site), Address.parse(path, query), Screen())
+        self.root = render(Site(store, **site), Url.parse(path, query), Screen())
 
     def all(self, node=None):
         node = self.root if node is None else node

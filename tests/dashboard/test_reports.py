@@ -1,7 +1,7 @@
 import pytest
 
 from serfboard.reports.scheduled.delivery import deliver
-from serfboard.reports.scheduled.due_dates import Occasion
+from serfboard.reports.scheduled.due_dates import DueDate
 from tests.dashboard.browsing import Drawn
 from tests.reports.books import LATER, run, store_with
 from tests.reports.post import Post
@@ -28,7 +28,7 @@ def store(tmp_path_factory):
     runs = [run(1, "2025-03-10", 10), run(2, "2025-03-10", 3, project="marées")]
     store = store_with(tmp_path_factory.mktemp("reports"), REPORTS + Post().settings, *runs)
     for report in store.settings.report:
-        deliver(store, report, Occasion(store.settings.calendar.period("2025-03")), lambda: LATER)
+        deliver(store, report, DueDate(store.settings.calendar.period("2025-03")), lambda: LATER)
     return store
 
 

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from serfboard.dashboard.address import Address
 from serfboard.dashboard.bands import SET_ASIDE, in_sight
+from serfboard.dashboard.context import PageContext, Screen, Site
 from serfboard.dashboard.pages.schedule import chart
 from serfboard.dashboard.pages.schedule import scene as scenes
 from serfboard.dashboard.pages.schedule.stretch import stretch_of
-from serfboard.dashboard.visit import Screen, Site, Visit
+from serfboard.dashboard.urls import Url
 from tests.dashboard.browsing import Drawn, boxes, picture, strength_at
 from tests.support import epoch, loaded_store, record, write
 
@@ -22,7 +22,7 @@ CAPTURED = epoch("2026-12-25T11:48:00Z")
 
 
 def scene_of(store, query):
-    visit = Visit(Site(store), store.snapshot(), Address.parse("/schedule", query), Screen(), one_cluster=True)
+    visit = PageContext(Site(store), store.snapshot(), Url.parse("/schedule", query), Screen(), one_cluster=True)
     return scenes.Scene(visit, stretch_of(visit))
 
 

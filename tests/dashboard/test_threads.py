@@ -7,12 +7,12 @@ from serfboard.dashboard.threads import lazy, meanwhile
 def test_a_value_that_takes_long_does_not_hold_up_that_of_another_instance():
     both = threading.Barrier(2, timeout=10)
 
-    class Question:
+    class ViewQuery:
         @lazy
         def answer(self):
             return both.wait()
 
-    first, second = Question(), Question()
+    first, second = ViewQuery(), ViewQuery()
     with meanwhile(lambda: first.answer) as other:
         assert {second.answer, other.result()} == {first.answer, second.answer} == {0, 1}
 

@@ -25,7 +25,7 @@ from serfboard.queries.usage import rollups, sums
 from serfboard.queries.usage.tallies import can_tally
 from serfboard.queries.usage.usage import exact_usage, usage
 from serfboard.store import Snapshot, transaction
-from serfboard.store.reach import Reach
+from serfboard.store.scan_range import ScanRange
 from serfboard.store.undo import forget_sources
 from tests.support import epoch, ingest, loaded_store, new_store, one, record, view, write
 
@@ -45,7 +45,7 @@ def every_run():
     with pytest.MonkeyPatch.context() as patch:
         for module in (sums, share_usage):
             patch.setattr(module, "is_worthwhile", lambda *_: False)
-        patch.setattr(Reach, "during", lambda manifest, period, table="runs": Reach(manifest.parts_of(table)))
+        patch.setattr(ScanRange, "during", lambda manifest, period, table="runs": ScanRange(manifest.parts_of(table)))
         yield
 
 
@@ -192,9 +192,9 @@ def test_a_sum_too_large_for_a_file_is_still_exact(tmp_path):
 
 def test_parts_that_state_no_times_are_always_read(two_jobs):
     manifest = two_jobs[0].manifest()
-    assert not Reach.during(manifest, Period(0, 1)).parts
+    assert not ScanRange.during(manifest, Period(0, 1)).parts
     manifest.parts = [replace(part, earliest=None, latest=None, disorder=None) for part in manifest.parts]
-    assert Reach.during(manifest, Period(0, 1)).parts == manifest.parts_of("runs")
+    assert ScanRange.during(manifest, Period(0, 1)).parts == manifest.parts_of("runs")
 
 
 @settings(max_examples=8)

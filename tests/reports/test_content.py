@@ -10,7 +10,7 @@ import pytest
 from serfboard.reports.caveats import caveats
 from serfboard.reports.scheduled.compose import compose
 from serfboard.reports.scheduled.delivery import deliver
-from serfboard.reports.scheduled.due_dates import Occasion
+from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.reports.scheduled.files import report_file
 from serfboard.settings.reports import ReportSettings
 from tests.reports.books import LATER, load_runs, pdf_text, run, store_with
@@ -138,7 +138,7 @@ def test_an_empty_store_gives_a_report_that_says_so(tmp_path):
 def test_the_mail_has_an_html_body_with_its_pictures_and_the_files_of_the_folder(tmp_path, post):
     report = '[[report]]\nname = "m"\ncron = "0 7 1 * *"\nto = "a@example.org"\nfolder = "out"\n'
     store = store_with(tmp_path, post.start().settings + report, *RUNS)
-    deliver(store, store.settings.report[0], Occasion(store.settings.calendar.period("2025-03")), lambda: LATER)
+    deliver(store, store.settings.report[0], DueDate(store.settings.calendar.period("2025-03")), lambda: LATER)
     ((_, message),) = post.received
     assert (message["From"], message["Subject"]) == ("HPC <hpc@example.org>", "Cluster usage, March 2025")
     assert "1,500 core-hours" in message.get_body(["plain"]).get_content()

@@ -11,7 +11,7 @@ from serfboard.errors import SettingsError
 from serfboard.periods import Calendar, iso
 from serfboard.reports.scheduled import delivery
 from serfboard.reports.scheduled.content import Content
-from serfboard.reports.scheduled.due_dates import Occasion, occasions, period_at
+from serfboard.reports.scheduled.due_dates import DueDate, due_dates, period_at
 from serfboard.reports.scheduled.listing import report_list
 from serfboard.reports.scheduled.mail import Mailer
 from serfboard.reports.scheduled.runner import keep_running, run_due
@@ -56,7 +56,7 @@ def configured(tmp_path, post, settings=None, runs=RUNS):
 
 
 def times(cron, period, after, count):
-    found = occasions(ReportSettings(name="r", cron=cron, period=period), BERLIN, epoch(after))
+    found = due_dates(ReportSettings(name="r", cron=cron, period=period), BERLIN, epoch(after))
     return [(each.period.name, iso(each.due)) for each in islice(found, count)]
 
 
@@ -200,7 +200,7 @@ def test_a_runner_that_stalled_gives_way_to_the_one_that_took_over(tmp_path, pos
 
 def test_a_month_sent_by_hand_before_its_end_still_goes_out_whole(tmp_path, post):
     store, now = configured(tmp_path, post.start()), epoch("2085-03-20T00:00Z")
-    early = Occasion(period_at(store.settings.calendar, "2085-03", now))
+    early = DueDate(period_at(store.settings.calendar, "2085-03", now))
     delivery.deliver(store, store.settings.report[0], early, lambda: now)
     due(store, "04-01T07:00")
     assert post.subjects == ["2085-03-to-2085-03-20T0000", "2085-03"]

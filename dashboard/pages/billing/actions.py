@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from flask import Blueprint, Response, jsonify, request
 
 from serfboard.dashboard import html
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.context import PageContext, Site
 from serfboard.dashboard.csrf import FIELD, form_token
 from serfboard.dashboard.responses import current_site
-from serfboard.dashboard.visit import Site, Visit
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.widgets import Node, attributes, field, menu, span
 from serfboard.dashboard.words import count
 from serfboard.errors import ForbiddenError, SerfboardError, StoreError, UsageError
@@ -28,7 +28,7 @@ from serfboard.settings.billing import parse_money
 _LONGEST_REASON = 500
 
 
-def close_menu(visit: Visit, statement: Statement) -> Node:
+def close_menu(visit: PageContext, statement: Statement) -> Node:
     if not visit.viewer.keeps_books or statement.closed or time.time() < statement.terms.end:
         return None
     total = f"{' and '.join(amounts(statement.totals))} for {count(len(statement.payers), 'payer')}"
@@ -38,7 +38,7 @@ def close_menu(visit: Visit, statement: Statement) -> Node:
     return menu("close", "Close the month", form, classes="right")
 
 
-def credit_menu(visit: Visit, statement: Statement, payer: str | None) -> Node:
+def credit_menu(visit: PageContext, statement: Statement, payer: str | None) -> Node:
     charged = list(dict.fromkeys(line.payer for line in statement.of(payer).lines if line.kind == "usage"))
     if not visit.viewer.keeps_books or statement.voided or not charged:
         return None
@@ -54,7 +54,7 @@ def credit_menu(visit: Visit, statement: Statement, payer: str | None) -> Node:
     return menu("credit", "Give a credit", _form(visit, "credit", known, "Give the credit", *fields), classes="right")
 
 
-def _form(visit: Visit, act: str, known: Mapping[str, object], label: str, *fields: Node) -> Node:
+def _form(visit: PageContext, act: str, known: Mapping[str, object], label: str, *fields: Node) -> Node:
     """`actions.js` posts it."""
     facts = json.dumps({**known, FIELD: form_token(visit.viewer)})
     outcome = html.P(className="text-bad", role="alert")
@@ -69,7 +69,7 @@ def _digest(statement: Statement) -> str:
     return hashlib.sha256(json.dumps([line.to_json() for line in statement.lines]).encode()).hexdigest()
 
 
-def act_routes() -> Blueprint:
+def action_routes() -> Blueprint:
     routes = Blueprint("acts", __name__)
 
     @routes.before_request
@@ -118,4 +118,4 @@ def _site_and_month() -> tuple[Site, str]:
 
 
 def _onward(site: Site, month: str) -> Response:
-    return jsonify(to=str(Address(f"{site.prefix}billing").changed(month=month)))
+    return jsonify(to=str(Url(f"{site.prefix}billing").changed(month=month)))

@@ -3,10 +3,10 @@
 from decimal import Decimal
 
 from serfboard.dashboard import html
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.guidance import spelled
 from serfboard.dashboard.pages.billing.files import file_link, offered
 from serfboard.dashboard.tables import Column, table
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, card, link, meter, notice, span, tag
 from serfboard.dashboard.words import UNKNOWN, percent
 from serfboard.errors import SerfboardError
@@ -20,7 +20,7 @@ def money(amount: Decimal, currency: str) -> str:
     return f"{exact(amount)} {currency}"
 
 
-def bridge_card(visit: Visit, month: str) -> Node:
+def bridge_card(visit: PageContext, month: str) -> Node:
     rows = bridge(visit.snapshot, month).to_dicts()
     rows = [row for row in rows if row["seconds"] or row["step"] not in ("other_schedulers", "since_closing")]
 
@@ -44,7 +44,7 @@ def bridge_card(visit: Visit, month: str) -> Node:
     return card("bridge", f"From {start} to the statement", table(columns, rows), about="Why they differ", data=data)
 
 
-def budget_card(visit: Visit) -> Node:
+def budget_card(visit: PageContext) -> Node:
     if not visit.snapshot.settings.billing.budget:
         how = spelled("Add `[[billing.budget]]` with a `payer` and an `amount` to see when the money runs out.")
         return card("budgets", "Budgets", blank("No budgets are set", span("", *how)))
@@ -77,7 +77,7 @@ def budget_card(visit: Visit) -> Node:
     return card("budgets", "Budgets", table(columns, frame.to_dicts()), about=about, data=offered(visit, "budgets"))
 
 
-def history_card(visit: Visit) -> Node:
+def history_card(visit: PageContext) -> Node:
     rows = statement_list(visit.snapshot).reverse().to_dicts()
 
     def which(row: Row) -> dict[str, str]:
@@ -101,7 +101,7 @@ def history_card(visit: Visit) -> Node:
     return card("statements", "Closed statements", table(columns, rows), data=data) if rows else None
 
 
-def credit_card(visit: Visit) -> Node:
+def credit_card(visit: PageContext) -> Node:
     rows = credit_list(visit.snapshot).reverse().to_dicts()
     columns = [
         Column("Credit", lambda row: row["credit"]),

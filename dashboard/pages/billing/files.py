@@ -6,10 +6,10 @@ import polars as pl
 from flask import Blueprint, Response
 
 from serfboard.access import Viewer
-from serfboard.dashboard.address import Address, Value
+from serfboard.dashboard.context import PageContext, ViewQuery
 from serfboard.dashboard.pages.billing.visibility import books_for, statement_for
 from serfboard.dashboard.responses import asked, attachment, current_site, format_for, table_file
-from serfboard.dashboard.visit import Question, Visit
+from serfboard.dashboard.urls import Url, Value
 from serfboard.dashboard.widgets import Node, icon, link
 from serfboard.errors import UsageError, unknown_name
 from serfboard.reports.billing.bridge import bridge
@@ -22,16 +22,16 @@ from serfboard.settings.billing import parse_money
 from serfboard.store import Snapshot
 
 
-def offered(visit: Visit, name: str, **parameters: Value) -> Question:
+def offered(visit: PageContext, name: str, **parameters: Value) -> ViewQuery:
     return visit.offer(f"billing/{name}", **parameters)
 
 
-def file_link(visit: Visit, text: str, name: str, classes: str = "", /, **parameters: Value) -> Node:
+def file_link(visit: PageContext, text: str, name: str, classes: str = "", /, **parameters: Value) -> Node:
     label = [icon("download"), text] if classes else text
     return link(label, offered(visit, name, **parameters).address, classes, download="")
 
 
-def runs_at(viewer: Viewer, snapshot: Snapshot, address: Address) -> pl.DataFrame:
+def runs_at(viewer: Viewer, snapshot: Snapshot, address: Url) -> pl.DataFrame:
     month, payer, price = _month(snapshot, address), address.get("payer"), address.get("price")
     books = books_for(viewer, snapshot, payer)
     if not viewer.sees_money:
@@ -67,11 +67,11 @@ def billing_routes() -> Blueprint:
     return routes
 
 
-def _month(snapshot: Snapshot, address: Address) -> str:
+def _month(snapshot: Snapshot, address: Url) -> str:
     return month_named(snapshot.settings, address.get("month") or "last-month")
 
 
-_TABLES: dict[str, tuple[tuple[str, ...], Callable[[Snapshot, Address], pl.DataFrame]]] = {
+_TABLES: dict[str, tuple[tuple[str, ...], Callable[[Snapshot, Url], pl.DataFrame]]] = {
     "bridge": (("month",), lambda snapshot, address: bridge(snapshot, _month(snapshot, address))),
     "budgets": ((), lambda snapshot, _: budgets(snapshot)),
     "statements": ((), lambda snapshot, _: statement_list(snapshot)),

@@ -4,12 +4,12 @@ from pathlib import PurePath
 
 import polars as pl
 
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.pages.billing.files import offered, runs_at
 from serfboard.dashboard.source_lines import source_line
 from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.widgets import Node, blank, box, card, drawer, drawer_head, facts, link, tag
 from serfboard.dashboard.words import count
 from serfboard.errors import ForbiddenError, UsageError
@@ -20,7 +20,7 @@ from serfboard.reports.phrases import month_title
 DRILL_PARAMETERS = ("usage", "resource", "price", "page", "source", "line")
 
 
-def jobs_card(visit: Visit, statement: Statement, payer: str) -> Node:
+def jobs_card(visit: PageContext, statement: Statement, payer: str) -> Node:
     if statement.voided:
         return None
     address = visit.address
@@ -66,12 +66,12 @@ def jobs_card(visit: Visit, statement: Statement, payer: str) -> Node:
     )
 
 
-def source_drawer(visit: Visit, statement: Statement, payer: str) -> Node:
+def source_drawer(visit: PageContext, statement: Statement, payer: str) -> Node:
     path, line = visit.address.get("source"), visit.address.number("line", 1)
     if path is None:
         return None
     if not visit.viewer.sees_all_jobs:
-        charged = Address("").changed(month=visit.address.get("usage") or statement.month, payer=payer)
+        charged = Url("").changed(month=visit.address.get("usage") or statement.month, payer=payer)
         if runs_at(visit.viewer, visit.snapshot, charged).filter(source=path, line=line).is_empty():
             raise ForbiddenError("of the logs, your roles let you read only the records behind a bill")
     sources = [source for source in visit.snapshot.manifest.sources.values() if source.path == path]

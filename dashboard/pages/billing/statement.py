@@ -5,6 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from serfboard.dashboard import html
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.guidance import not_set, spelled
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.billing.actions import close_menu, credit_menu
@@ -13,7 +14,6 @@ from serfboard.dashboard.pages.billing.files import file_link, offered
 from serfboard.dashboard.pages.billing.jobs import jobs_card, source_drawer
 from serfboard.dashboard.pages.billing.visibility import books_for, statement_for
 from serfboard.dashboard.tables import Column, Paging, table
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, chooser, figure, link, menu_items, notice, span, tag
 from serfboard.dashboard.words import count
 from serfboard.errors import SerfboardError
@@ -36,7 +36,7 @@ from = 2026-01-01"""
 _TONES = {"open": "warn", "closed": "ok", "void": "bad"}
 
 
-def render(visit: Visit) -> Content:
+def render(visit: PageContext) -> Content:
     viewer, address = visit.viewer, visit.address
     payer = address.get("payer") or (None if viewer.sees_money else min(viewer.leads, default=None))
     snapshot = books_for(viewer, visit.snapshot, payer)
@@ -78,7 +78,7 @@ def render(visit: Visit) -> Content:
     return Content(body, controls=[credit_menu(visit, statement, None), close_menu(visit, statement), *controls])
 
 
-def _months(visit: Visit) -> list[str]:
+def _months(visit: PageContext) -> list[str]:
     """Those with data or a statement, the latest first."""
     calendar, ledger = visit.snapshot.settings.calendar, read_ledger(visit.snapshot)
     first = first_billed_month(visit.snapshot.settings)
@@ -89,7 +89,7 @@ def _months(visit: Visit) -> list[str]:
     return sorted({*closed, *following, *(month for month in with_data if month >= first)} or [first], reverse=True)
 
 
-def _month_chooser(visit: Visit, months: list[str], chosen: str) -> Node:
+def _month_chooser(visit: PageContext, months: list[str], chosen: str) -> Node:
     closed = read_ledger(visit.snapshot).closed
     here = visit.address.only() if visit.viewer.sees_money else visit.address.only("payer")
     options = [
@@ -103,13 +103,13 @@ def _month_chooser(visit: Visit, months: list[str], chosen: str) -> Node:
     return chooser("Month", month_title(chosen), *menu_items(options))
 
 
-def _project_chooser(visit: Visit, chosen: str | None) -> Node:
+def _project_chooser(visit: PageContext, chosen: str | None) -> Node:
     here = visit.address.only("month")
     options = [(name, here.changed(payer=name), name == chosen) for name in sorted(visit.viewer.leads)]
     return chooser("Project", chosen or "", *menu_items(options)) if len(options) > 1 else None
 
 
-def _headline(visit: Visit, statement: Statement, payer: str | None) -> Node:
+def _headline(visit: PageContext, statement: Statement, payer: str | None) -> Node:
     currency = statement.terms.currency
 
     def part(label: str, lines: list[Line], note: str) -> Node:
@@ -138,7 +138,7 @@ def _headline(visit: Visit, statement: Statement, payer: str | None) -> Node:
     return box("card figures", *parts, id="total")
 
 
-def _standing(visit: Visit, statement: Statement) -> list[Node]:
+def _standing(visit: PageContext, statement: Statement) -> list[Node]:
     """What can be done next. Without sign-in the browser only reads, so that is a command."""
     month, clock, here = statement.month, visit.clock, visit.viewer.keeps_books
     if signed := statement.voided:
@@ -163,7 +163,7 @@ def _standing(visit: Visit, statement: Statement) -> list[Node]:
     return [step, *(notice("Check.", text, tone="warn") for text in found)]
 
 
-def _lines(visit: Visit, statement: Statement, payer: str | None) -> Node:
+def _lines(visit: PageContext, statement: Statement, payer: str | None) -> Node:
     here = visit.address.only("number").changed(month=statement.month)
     which = {"month": statement.month, "number": statement.edition if statement.closed else None}
     paging = Paging(visit.address, 40, "lines_page")

@@ -19,7 +19,7 @@ def books_for(viewer: Viewer, snapshot: Snapshot, payer: str | None = None) -> S
     """For reading one payer's bills, or with none named, everyone's."""
     if not (viewer.sees_money or (sees_bills(viewer, snapshot.settings) and payer in viewer.leads)):
         raise ForbiddenError(_REFUSAL)
-    return snapshot.whole
+    return snapshot.unmasked
 
 
 def statement_for(viewer: Viewer, snapshot: Snapshot, month: str, edition: int | None, payer: str | None) -> Statement:

@@ -2,15 +2,15 @@
 
 from flask import Blueprint, Response
 
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.responses import asked, current_site, table_file
 from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, blank, card
 from serfboard.dashboard.words import shortened
 from serfboard.reports.audit import audit_log
 
 
-def audit_card(visit: Visit) -> Node:
+def audit_card(visit: PageContext) -> Node:
     if not (visit.viewer.admin and visit.viewer.signed_in):
         return None
     frame, paging = audit_log(visit.snapshot).reverse(), Paging(visit.address, 15, "audit_page")

@@ -3,18 +3,18 @@
 from pathlib import PurePath
 
 from serfboard.dashboard import html
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.guidance import INPUTS, cure, incomplete_notice, spelled, welcome
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.data.audit import audit_card
 from serfboard.dashboard.tables import Column, Paging, paged, table
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, notice, span, tag
 from serfboard.dashboard.words import UNKNOWN, count, duration, number, shortened, size
 from serfboard.queries.hosts.hosts import capacity_warnings
 from serfboard.words import listing
 
 
-def render(visit: Visit) -> Content:
+def render(visit: PageContext) -> Content:
     problems = [notice("A source cannot be read.", text, tone="bad") for text in visit.site.problems()]
     problems += [notice("Check the settings.", text, tone="warn") for text in capacity_warnings(visit.snapshot)]
     if not visit.coverage:
@@ -23,7 +23,7 @@ def render(visit: Visit) -> Content:
     return Content([*problems, _headline(visit), incomplete_notice(visit), _inputs(visit), *logs, audit_card(visit)])
 
 
-def _headline(visit: Visit) -> Node:
+def _headline(visit: PageContext) -> Node:
     def total(name: str) -> int:
         return sum(row[name] for row in visit.coverage)
 
@@ -45,7 +45,7 @@ def _headline(visit: Visit) -> Node:
     )
 
 
-def _inputs(visit: Visit) -> Node:
+def _inputs(visit: PageContext) -> Node:
     def state(row: Row) -> Node:
         if row["present"]:
             return tag("Loaded", "ok")
@@ -77,7 +77,7 @@ def _file(path: str) -> Node:
     return span("", span("muted folder", folder if len(folder) < 44 else f"…{folder[-42:]}"), html.B(name), title=path)
 
 
-def _sources(visit: Visit) -> Node:
+def _sources(visit: PageContext) -> Node:
     question, paging = visit.ask_now("sources"), Paging(visit.address, 12, "sources_page")
     frame = question.frame.sort("rejected", "lines", descending=True, maintain_order=True)
     columns = [
@@ -96,7 +96,7 @@ def _sources(visit: Visit) -> Node:
     return card("sources", "Sources", rows, about="Every line is accounted for", data=question)
 
 
-def _rejects(visit: Visit) -> Node:
+def _rejects(visit: PageContext) -> Node:
     question, paging = visit.ask_now("rejects"), Paging(visit.address, 15, "rejects_page")
     frame = question.frame
     columns = [

@@ -5,10 +5,10 @@ import math
 import polars as pl
 
 from serfboard.dashboard import html
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.shares import share_chart
 from serfboard.dashboard.pages.fairshare.tree import Tree, first_level, name_of, origin_tag, round_up
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, dot, graph, key, link, span
 from serfboard.dashboard.words import percent, shortened
 from serfboard.errors import UsageError
@@ -16,7 +16,7 @@ from serfboard.errors import UsageError
 _MOST_CHARTS = 10
 
 
-def history_card(visit: Visit, tree: Tree) -> Node:
+def history_card(visit: PageContext, tree: Tree) -> Node:
     chosen = visit.address.get("node")
     if chosen is None:
         first = first_level(tree.nodes)

@@ -1,19 +1,19 @@
 """The Fair share page: its verdict in a sentence, the cards, and whose figures they are."""
 
 from serfboard.dashboard import html
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.guidance import advice, no_data
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.fairshare.history import history_card
 from serfboard.dashboard.pages.fairshare.table import MOST_OPEN, tree_card
 from serfboard.dashboard.pages.fairshare.tree import Tree, name_of, of_share, tree_of
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box
 from serfboard.dashboard.words import duration, percent
 from serfboard.queries.fairshare.fairshare import ON_TARGET
 from serfboard.queries.fairshare.trees import UNKNOWN
 
 
-def render(visit: Visit) -> Content:
+def render(visit: PageContext) -> Content:
     if visit.window.start == visit.window.end:
         return Content([no_data(visit)])
     question = visit.ask("fairshare")
@@ -41,7 +41,7 @@ def _lead(tree: Tree) -> str:
     return " ".join(sentences) or f"Every group is within {percent(ON_TARGET)} of its share."
 
 
-def _footnotes(visit: Visit, nodes: list[Row], targets: bool) -> Node:
+def _footnotes(visit: PageContext, nodes: list[Row], targets: bool) -> Node:
     root, notes = nodes[0], []
     if life := root["half_life_seconds"]:
         decay = f" An hour used {duration(life)} ago counts half as much as one used now."

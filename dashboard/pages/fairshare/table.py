@@ -1,5 +1,6 @@
 """The share tree as a table: each node's target against its use."""
 
+from serfboard.dashboard.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.guidance import lacks
 from serfboard.dashboard.pages.fairshare.tree import (
     Tree,
@@ -13,7 +14,6 @@ from serfboard.dashboard.pages.fairshare.tree import (
 )
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, card, dot, icon_link, key, link, meter, span, tag
 from serfboard.dashboard.words import UNKNOWN, number, percent, shortened
 from serfboard.queries.fairshare.fairshare import ON_TARGET
@@ -25,7 +25,7 @@ MOST_OPEN, _PAGE_ROWS = 80, 25
 """A larger tree comes in pages, or the history would lie far below it."""
 
 
-def tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
+def tree_card(visit: PageContext, tree: Tree, question: ViewQuery) -> Node:
     here, small = visit.address, len(tree.nodes) <= MOST_OPEN
     paging = Paging(here, MOST_OPEN if small else _PAGE_ROWS)
     parents = {parent_of(node["path"]) for node in tree.nodes[1:]} - {"/"}
@@ -83,14 +83,14 @@ def tree_card(visit: Visit, tree: Tree, question: Question) -> Node:
     return card("tree", "Share tree", body, about="Percent of the whole cluster", tools=tools, data=question)
 
 
-def _figures(visit: Visit, tree: Tree, view: str, column: str, **more: str) -> dict[str, float]:
+def _figures(visit: PageContext, tree: Tree, view: str, column: str, **more: str) -> dict[str, float]:
     """None for a node that holds jobs whose owners the viewer may not see."""
     figures, viewer = _all_figures(visit, tree, view, column, **more), visit.viewer
     own = {node["path"] for node in tree.nodes if node["user"] == viewer.name or node["project"] in viewer.leads}
     return {path: amount for path, amount in figures.items() if viewer.sees_all_jobs or path in own}
 
 
-def _all_figures(visit: Visit, tree: Tree, view: str, column: str, **more: str) -> dict[str, float]:
+def _all_figures(visit: PageContext, tree: Tree, view: str, column: str, **more: str) -> dict[str, float]:
     if not (headings := headings_of(tree.nodes)):
         has_owners = any(node["user"] or node["project"] for node in tree.nodes)
         return _sums(tree, visit.ask(view, by="user,project", **more), column) if has_owners else {}
@@ -101,7 +101,7 @@ def _all_figures(visit: Visit, tree: Tree, view: str, column: str, **more: str) 
     return figures
 
 
-def _sums(tree: Tree, question: Question, column: str) -> dict[str, float]:
+def _sums(tree: Tree, question: ViewQuery, column: str) -> dict[str, float]:
     """A figure by user and project, counted toward the node that fits best and all above that."""
     projects: dict[str, str | None] = {}
     for node in tree.nodes:

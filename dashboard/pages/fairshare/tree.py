@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.palette import OTHER, assign_hues
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, tag
 from serfboard.dashboard.words import times
 from serfboard.queries.visibility import OTHERS
@@ -53,7 +53,7 @@ def first_level(nodes: list[Row]) -> list[Row]:
     return [node for node in members if node["target"] and not node["user"]] or members
 
 
-def tree_of(visit: Visit, nodes: list[Row]) -> Tree:
+def tree_of(visit: PageContext, nodes: list[Row]) -> Tree:
     """Projects keep the hues that they have on other pages, at whatever depth they stand."""
     groups = [node for node in nodes if node["depth"] and node["project"] and not node["user"]]
     nested = tuple(f"{node['path']}/" for node in groups)

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.filters import filter_menu, named_hosts
 from serfboard.dashboard.jobs import titled
-from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, chip
 from serfboard.dashboard.words import shortened
 from serfboard.queries.jobs.search import known_names
@@ -16,7 +16,7 @@ FILTERS = (*OF_ANY_JOB, "host", "outcome")
 _OUTCOMES = {name: titled(name) for name in ("running", *OUTCOMES)}
 
 
-def conditions(visit: Visit, names: Collection[str] = FILTERS) -> list[str]:
+def conditions(visit: PageContext, names: Collection[str] = FILTERS) -> list[str]:
     """The chosen filters, as a view's `where`."""
     here = visit.address
     values = {name: [value] for name in names if (value := here.get(name))}
@@ -27,7 +27,7 @@ def conditions(visit: Visit, names: Collection[str] = FILTERS) -> list[str]:
     return [f"{name}={value}" for name, wanted in values.items() for value in wanted]
 
 
-def filter_menus(visit: Visit, names: Collection[str]) -> list[Node]:
+def filter_menus(visit: PageContext, names: Collection[str]) -> list[Node]:
     here = visit.address.without("category")
     menus: list[Node] = []
     for name in names:
@@ -39,5 +39,5 @@ def filter_menus(visit: Visit, names: Collection[str]) -> list[Node]:
     return menus
 
 
-def _names(visit: Visit, kind: str) -> list[str]:
+def _names(visit: PageContext, kind: str) -> list[str]:
     return known_names(visit.snapshot).filter(kind=kind, cluster=visit.cluster)["value"].to_list()

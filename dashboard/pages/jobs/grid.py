@@ -2,11 +2,11 @@
 
 import polars as pl
 
+from serfboard.dashboard.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.guidance import lacks, no_match
 from serfboard.dashboard.jobs import cpu_efficiency, elapsed_seconds, state_tag
 from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.tables import Column, Paging, sorting, table
-from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, card, link, span
 from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, number, percent
 from serfboard.queries.jobs.runs import count_runs, sorted_runs
@@ -14,7 +14,7 @@ from serfboard.queries.jobs.runs import count_runs, sorted_runs
 _PAGE_ROWS = 50
 
 
-def grid_card(visit: Visit, question: Question, title: str = "Runs") -> Node:
+def grid_card(visit: PageContext, question: ViewQuery, title: str = "Runs") -> Node:
     clock, paging = visit.clock, Paging(visit.address, _PAGE_ROWS)
 
     def narrowing(name: str) -> Column:

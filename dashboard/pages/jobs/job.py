@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from serfboard.dashboard import html
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.jobs import elapsed_seconds, state_tag
 from serfboard.dashboard.links import job_address, user_link
 from serfboard.dashboard.page import Content
@@ -15,12 +16,11 @@ from serfboard.dashboard.pages.jobs.job_cards import attempts_card, events_card,
 from serfboard.dashboard.pages.jobs.queued import waiting_jobs_card, waiting_tag
 from serfboard.dashboard.pages.jobs.story import Story, is_array, story_of
 from serfboard.dashboard.promises import promise_section
-from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, facts, figure, link, notice, tag
 from serfboard.dashboard.words import Clock, core_hours, count, duration, job_name, number, percent
 
 
-def job_page(visit: Visit, job_id: str) -> Content:
+def job_page(visit: PageContext, job_id: str) -> Content:
     task_id = visit.address.get("task")
     if not (task_id or visit.address.get("run")) and is_array(visit, job_id):
         return _array_page(visit, job_id)
@@ -58,12 +58,12 @@ def job_page(visit: Visit, job_id: str) -> Content:
     return Content(body, str(story.value("name") or ""), [array, _schedule(visit, story)], timeless=True, title=title)
 
 
-def _has_run(visit: Visit, job_id: str) -> bool:
+def _has_run(visit: PageContext, job_id: str) -> bool:
     row = visit.ask_now("usage", where=f"job_id={job_id}", measures="jobs_running,not_started").row
     return bool(row["jobs_running"] or row["not_started"])
 
 
-def _array_page(visit: Visit, job_id: str) -> Content:
+def _array_page(visit: PageContext, job_id: str) -> Content:
     where = f"job_id={job_id}"
     question = visit.ask_now("usage", where=where, measures="jobs,core_seconds,median_wait_seconds,cpu_efficiency")
     by_outcome = question.changed(by="outcome", measures="jobs_running,not_started").frame
@@ -96,7 +96,7 @@ def _state(story: Story) -> Node:
     return state_tag(planned) if planned else tag("No record of a run")
 
 
-def _headline(visit: Visit, story: Story) -> Node:
+def _headline(visit: PageContext, story: Story) -> Node:
     run, waiting = story.run, story.waiting
     code = (run and run["status"]) or (
         None if run and run["ended"] else (waiting or story.sighting or {}).get("status")
@@ -118,7 +118,7 @@ def _headline(visit: Visit, story: Story) -> Node:
     return box("card figures", *figures, figure("Cores", number(total)), id="headline")
 
 
-def _about(visit: Visit, story: Story, clock: Clock) -> Node:
+def _about(visit: PageContext, story: Story, clock: Clock) -> Node:
     def text(name: str) -> str | None:
         return None if (value := story.value(name)) is None else str(value)
 
@@ -170,7 +170,7 @@ def _attributes(story: Story) -> Node:
     return card("attributes", "Other attributes", facts(texts)) if texts else None
 
 
-def _reused(visit: Visit, story: Story) -> Node:
+def _reused(visit: PageContext, story: Story) -> Node:
     def other(run: dict[str, Any]) -> Node:
         when = visit.clock.date(run["started"] or run["submitted"] or 0)
         label = f"{run['name'] or 'one'} by {run['user'] or 'an unknown user'}, {when}"
@@ -180,7 +180,7 @@ def _reused(visit: Visit, story: Story) -> Node:
     return notice(f"{count(len(story.others), 'other job')} had this id:", *parts[1:], ".") if parts else None
 
 
-def _schedule(visit: Visit, story: Story) -> Node:
+def _schedule(visit: PageContext, story: Story) -> Node:
     if not story.places:
         return None
     bar = story.places[0]

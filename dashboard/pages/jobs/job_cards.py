@@ -4,12 +4,12 @@ import polars as pl
 
 from serfboard.dashboard import html
 from serfboard.dashboard.bands import UNPLACED
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.jobs import state_tag, titled
 from serfboard.dashboard.pages.jobs.grid import ran
 from serfboard.dashboard.pages.jobs.story import MOST_ATTEMPTS, Story
 from serfboard.dashboard.source_lines import source_line
 from serfboard.dashboard.tables import Column, Paging, paged, table
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, box, card, link, meter, span
 from serfboard.dashboard.words import UNKNOWN, Clock, core_hours, count, duration, number, percent, size
 from serfboard.hostlists import fold_hosts
@@ -50,7 +50,7 @@ def use_card(story: Story) -> Node:
     return card("use", "Requested and used", table(columns, rows), about=about, data=story.runs) if rows else None
 
 
-def attempts_card(visit: Visit, story: Story, clock: Clock) -> Node:
+def attempts_card(visit: PageContext, story: Story, clock: Clock) -> Node:
     if not story.attempts:
         return None
     paging = Paging(visit.address, _PAGE_ROWS, "attempts_page")
@@ -76,7 +76,7 @@ def attempts_card(visit: Visit, story: Story, clock: Clock) -> Node:
     return card("attempts", "Attempts", paged(columns, rows, paging, row_classes=shown), about=about, data=story.runs)
 
 
-def hosts_card(visit: Visit, story: Story) -> Node:
+def hosts_card(visit: PageContext, story: Story) -> Node:
     places = story.places
     if all(row["host"] == UNPLACED for row in places):
         return None
@@ -102,7 +102,7 @@ def hosts_card(visit: Visit, story: Story) -> Node:
     return card("hosts", "Hosts", table(columns, rows), about=about, data=question)
 
 
-def events_card(visit: Visit, story: Story, clock: Clock) -> Node:
+def events_card(visit: PageContext, story: Story, clock: Clock) -> Node:
     tasks = ["task_id=", f"task_id={story.task_id or 1}"]
     edges = {"from": story.lifetime.start or None, "to": story.lifetime.end if story.lifetime.end < FOREVER else None}
     question = visit.ask_now("events", where=[f"job_id={story.job_id}", *tasks], **edges)
@@ -118,7 +118,7 @@ def events_card(visit: Visit, story: Story, clock: Clock) -> Node:
     return card("events", "Events", paged(columns, frame, paging), data=question)
 
 
-def source_card(visit: Visit, story: Story) -> Node:
+def source_card(visit: PageContext, story: Story) -> Node:
     record = story.run or story.sighting
     if not record or not record["source"]:
         return None

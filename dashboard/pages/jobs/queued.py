@@ -5,11 +5,11 @@ from dataclasses import replace
 import polars as pl
 
 from serfboard.dashboard import html
+from serfboard.dashboard.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.guidance import INPUTS, cure, spelled
 from serfboard.dashboard.links import user_link
 from serfboard.dashboard.pages.jobs.choices import OF_ANY_JOB, conditions
 from serfboard.dashboard.tables import Column, Paging, paged, sorting
-from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, span, tag
 from serfboard.dashboard.words import UNKNOWN, count, duration, job_name, number
 
@@ -22,7 +22,7 @@ def waiting_tag(state: str | None) -> Node:
     return tag((state or "waiting").capitalize(), _TONES.get(state or "waiting", "plain"))
 
 
-def states_card(visit: Visit) -> Node:
+def states_card(visit: PageContext) -> Node:
     question = visit.ask_now("job_states", where=conditions(visit, OF_ANY_JOB))
     if question.frame.is_empty():
         return None
@@ -39,7 +39,7 @@ def states_card(visit: Visit) -> Node:
     return box("card figures", *states, box("card-tools", listed, download(question)), id="states")
 
 
-def waiting_cards(visit: Visit) -> list[Node]:
+def waiting_cards(visit: PageContext) -> list[Node]:
     if visit.ask_now("waiting").row["origin"] is None:
         return [box("card", blank("What waits is unknown", INPUTS["listings"].lack, spelled(cure(visit, "listings"))))]
     where, chosen = conditions(visit, OF_ANY_JOB), visit.address.get("category")
@@ -51,7 +51,7 @@ def waiting_cards(visit: Visit) -> list[Node]:
     return [_categories_card(one, visit.ask_now("categories", where=where)), jobs]
 
 
-def _categories_card(visit: Visit, question: Question) -> Node:
+def _categories_card(visit: PageContext, question: ViewQuery) -> Node:
     here, paging = visit.address, Paging(visit.address, _PAGE_ROWS)
 
     def request(row: Row) -> Node:
@@ -93,7 +93,7 @@ def _categories_card(visit: Visit, question: Question) -> Node:
     return card("categories", "Waiting, by category", *body, pager, about=about, tools=tools, data=question)
 
 
-def waiting_jobs_card(visit: Visit, question: Question, parameter: str = "page") -> Node:
+def waiting_jobs_card(visit: PageContext, question: ViewQuery, parameter: str = "page") -> Node:
     frame, paging = question.frame, Paging(visit.address, _PAGE_ROWS, parameter)
     upcoming = visit.ask_now("upcoming", where="kind=job").frame
     promises = {(job, task or "1"): start for job, task, start in upcoming["job_id", "task_id", "start"].rows()}

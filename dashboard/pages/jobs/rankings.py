@@ -5,11 +5,11 @@ from functools import partial
 
 import polars as pl
 
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.links import user_link
 from serfboard.dashboard.pages.jobs.choices import conditions
 from serfboard.dashboard.pages.usage.choices import key_title, scale_of
 from serfboard.dashboard.tables import Column, Paging, paged, sorting
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, link, meter, segments, span
 from serfboard.dashboard.words import NONE, UNKNOWN, number, percent
 
@@ -40,7 +40,7 @@ _EFFICIENCY = {
 _OWNERS = ("user", "project", "queue", "name")
 
 
-def waits_card(visit: Visit) -> Node:
+def waits_card(visit: PageContext) -> Node:
     note = (
         "Waits count from submission, for runs that started in the period. The expansion factor is "
         "(wait + run time) ÷ run time, summed over runs that ended in it; 1 means no wait."
@@ -48,7 +48,7 @@ def waits_card(visit: Visit) -> Node:
     return _ranking(visit, "waits", "Waits", _WAITS, ("queue,size", "queue", "size", "user", "project"), None, note)
 
 
-def limits_card(visit: Visit) -> Node:
+def limits_card(visit: PageContext) -> Node:
     note = (
         "Cores × (time limit − run time), over runs with a limit that ended in the period. The scheduler plans by "
         "limits, so time that is asked for and not used keeps jobs out of gaps that they would fit."
@@ -56,7 +56,7 @@ def limits_card(visit: Visit) -> Node:
     return _ranking(visit, "limits", "Time limits", _LIMITS, _OWNERS, "unused_limit_core_hours", note)
 
 
-def efficiency_card(visit: Visit) -> Node:
+def efficiency_card(visit: PageContext) -> Node:
     note = (
         "CPU efficiency is CPU time ÷ (cores × run time). Memory efficiency is peak ÷ requested memory, weighted by "
         "run time, over runs whose record states both."
@@ -65,7 +65,7 @@ def efficiency_card(visit: Visit) -> Node:
 
 
 def _ranking(
-    visit: Visit,
+    visit: PageContext,
     name: str,
     title: str,
     measures: Mapping[str, str],

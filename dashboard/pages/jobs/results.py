@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import polars as pl
 
-from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.filters import named_hosts
 from serfboard.dashboard.links import on_cluster
 from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url
 from serfboard.dashboard.widgets import Node, blank, card, link
 from serfboard.dashboard.words import job_name
 from serfboard.errors import UsageError
@@ -17,7 +17,7 @@ from serfboard.queries.jobs.search import known_names, search
 _MOST_NAMES, _PAGE_ROWS = 200, 50
 
 
-def found(visit: Visit, text: str) -> list[Row]:
+def found(visit: PageContext, text: str) -> list[Row]:
     rows = search(visit.snapshot, text, _MOST_NAMES).to_dicts()
     if not rows and set(text) & set("[,"):
         with suppress(UsageError):
@@ -27,21 +27,21 @@ def found(visit: Visit, text: str) -> list[Row]:
     return rows
 
 
-def target(visit: Visit, row: Row) -> Address:
+def target(visit: PageContext, row: Row) -> Url:
     named = {row["kind"]: row["value"], "task": row.get("task_id")}
     return on_cluster(visit, visit.to("jobs").changed(named), row)
 
 
-def only_answer(visit: Visit, rows: list[Row]) -> Address | None:
+def only_answer(visit: PageContext, rows: list[Row]) -> Url | None:
     """Where the text names just one thing, and that on this cluster, its page stands in for the list."""
     best = [row for row in rows if row["exact"]] or rows
     if len(best) != 1 or best[0]["cluster"] != visit.cluster:
         return None
     to = target(visit, best[0])
-    return Address(to.path, to.parameters + visit.address.only(*PERIOD_PARAMETERS).parameters)
+    return Url(to.path, to.parameters + visit.address.only(*PERIOD_PARAMETERS).parameters)
 
 
-def results_card(visit: Visit, text: str, rows: list[Row]) -> Node:
+def results_card(visit: PageContext, text: str, rows: list[Row]) -> Node:
     def schedule(row: Row) -> Node:
         name = "pick" if row["kind"] == "host" else row["kind"]
         to = visit.to("schedule").changed({name: row["value"], "task": row.get("task_id")})

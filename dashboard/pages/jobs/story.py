@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from serfboard.dashboard.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.jobs import DISPATCH_SECONDS
-from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.periods import FOREVER, Period
 from serfboard.queries.jobs.runs import sorted_runs
 from serfboard.queries.jobs.states import last_sightings, number_jobs
@@ -18,7 +18,7 @@ MOST_ATTEMPTS = 1000
 class Story:
     job_id: str
     task_id: str | None
-    runs: Question
+    runs: ViewQuery
     attempts: list[Row]
     """In order of time."""
     others: list[Row]
@@ -43,7 +43,7 @@ class Story:
         return next((source[name] for source in sources if source and source.get(name) is not None), None)
 
 
-def is_array(visit: Visit, job_id: str) -> bool:
+def is_array(visit: PageContext, job_id: str) -> bool:
     """Whether the latest job under this id has tasks."""
     waiting = visit.ask_now("waiting_jobs", where=f"job_id={job_id}").frame
     selection = visit.ask_now("runs", where=f"job_id={job_id}").selection
@@ -53,7 +53,7 @@ def is_array(visit: Visit, job_id: str) -> bool:
     return bool(latest["task_id"].count())
 
 
-def story_of(visit: Visit, job_id: str, task_id: str | None) -> Story:
+def story_of(visit: PageContext, job_id: str, task_id: str | None) -> Story:
     wanted = visit.address.number("run", 0)
     where = [f"job_id={job_id}", f"task_id={task_id or ''}"]
     # A plan alone cannot tell a plain job from an array's first task.
@@ -103,7 +103,7 @@ def story_of(visit: Visit, job_id: str, task_id: str | None) -> Story:
     return Story(job_id, task_id, question, own.to_dicts(), others, run, waiting, sighting, places.to_dicts(), lifetime)
 
 
-def _has_runs(visit: Visit, where: list[str]) -> bool:
+def _has_runs(visit: PageContext, where: list[str]) -> bool:
     selection = visit.ask_now("runs", where=where).selection
     return not sorted_runs(visit.snapshot, selection, "started", descending=True, limit=1).is_empty()
 

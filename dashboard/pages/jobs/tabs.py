@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.guidance import advice, incomplete_notice
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.jobs.choices import FILTERS, OF_ANY_JOB, conditions, filter_menus
@@ -11,7 +12,6 @@ from serfboard.dashboard.pages.jobs.queued import states_card, waiting_cards
 from serfboard.dashboard.pages.jobs.rankings import efficiency_card, limits_card, waits_card
 from serfboard.dashboard.pages.jobs.results import found, only_answer, results_card
 from serfboard.dashboard.pages.jobs.user import user_cards
-from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import box, link, segments
 
 _TABS = {
@@ -24,7 +24,7 @@ _TABS = {
 _RANKINGS = {"waits": waits_card, "limits": limits_card, "efficiency": efficiency_card}
 
 
-def render(visit: Visit) -> Content:
+def render(visit: PageContext) -> Content:
     if text := (visit.address.get("q") or "").strip():
         rows = found(visit, text)
         if answer := only_answer(visit, rows):

@@ -1,12 +1,12 @@
 """A user's usage and share, above their jobs."""
 
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.guidance import lacks
 from serfboard.dashboard.pages.fairshare.table import VERDICTS
 from serfboard.dashboard.pages.jobs.choices import OF_ANY_JOB, conditions
 from serfboard.dashboard.pages.usage.choices import Choices
 from serfboard.dashboard.pages.usage.summary import over_time
 from serfboard.dashboard.tables import Column, table
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, tag
 from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, number, percent
 
@@ -15,7 +15,7 @@ _MEASURES = (
 )
 
 
-def user_cards(visit: Visit, user: str) -> list[Node]:
+def user_cards(visit: PageContext, user: str) -> list[Node]:
     where = conditions(visit)
     chart = None
     if not lacks(visit, "records") and visit.window.start < visit.window.end:
@@ -25,7 +25,7 @@ def user_cards(visit: Visit, user: str) -> list[Node]:
     return [_headline(visit, where), box("beside", chart, _share(visit, user))]
 
 
-def _headline(visit: Visit, where: list[str]) -> Node:
+def _headline(visit: PageContext, where: list[str]) -> Node:
     question = visit.ask("usage", where=where, measures=_MEASURES)
     row, waiting = question.row, visit.ask_now("waiting", where=conditions(visit, OF_ANY_JOB)).row
     everyone = visit.ask("usage", measures="core_hours").row["core_hours"]
@@ -56,7 +56,7 @@ def _headline(visit: Visit, where: list[str]) -> Node:
     )
 
 
-def _share(visit: Visit, user: str) -> Node:
+def _share(visit: PageContext, user: str) -> Node:
     def verdict(node: Row) -> Node:
         return tag(*VERDICTS[node["verdict"]]) if node["verdict"] in VERDICTS else UNKNOWN
 

@@ -2,13 +2,13 @@
 
 import polars as pl
 
+from serfboard.dashboard.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.filters import chosen_hosts, host_conditions, host_menu
 from serfboard.dashboard.guidance import advice, incomplete_notice, no_data
 from serfboard.dashboard.host_heat import heat_card
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.nodes.inventory import inventory_card
 from serfboard.dashboard.tables import Column, Paging, paged, sorting
-from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, meter, span, tag
 from serfboard.dashboard.words import UNKNOWN, core_hours, count, number, percent
 from serfboard.queries.keys import natural
@@ -26,7 +26,7 @@ _SORTS = {
 }
 
 
-def render(visit: Visit) -> Content:
+def render(visit: PageContext) -> Content:
     question = visit.ask("host_health")
     known = question.frame.sort(natural("host"))["host"].to_list()
     if not known and any(row["runs"] and not row["hosts"] for row in visit.coverage):
@@ -49,7 +49,7 @@ def render(visit: Visit) -> Content:
     return Content(body, controls=[host_menu(visit.address, known)])
 
 
-def _headline(health: pl.DataFrame, question: Question) -> Node:
+def _headline(health: pl.DataFrame, question: ViewQuery) -> Node:
     def total(name: str) -> float | None:
         return float(health[name].sum()) if health[name].count() else None
 
@@ -76,7 +76,7 @@ def _headline(health: pl.DataFrame, question: Question) -> Node:
     )
 
 
-def _ranking(visit: Visit, health: pl.DataFrame, question: Question) -> Node:
+def _ranking(visit: PageContext, health: pl.DataFrame, question: ViewQuery) -> Node:
     order = sorting(visit.address, ("trouble", *_SORTS), "trouble")
 
     def heading(column: str) -> Node:
@@ -126,7 +126,7 @@ def _state(row: Row) -> Node:
     return tag("Up") if row["state"] == "up" else UNKNOWN
 
 
-def _note(visit: Visit, row: Row) -> str:
+def _note(visit: PageContext, row: Row) -> str:
     if row["state"] in ("down", "disabled"):
         return f"{row['state'].capitalize()} since {visit.clock.brief(row['since'])}" + (
             f": {row['note']}" if row["note"] else ""

@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.filters import host_conditions
 from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, card, link
 from serfboard.dashboard.words import UNKNOWN, number, size
 
@@ -21,7 +21,7 @@ _COLUMNS = {
 _REPORTED = ("status", "load", "properties", "note")
 
 
-def inventory_card(visit: Visit, hosts: list[str]) -> Node:
+def inventory_card(visit: PageContext, hosts: list[str]) -> Node:
     """A column that no host fills is left out, and so is the card where the scheduler has said nothing."""
     question = visit.ask_now("hosts")
     frame = question.frame.filter(pl.col("host").is_in(hosts))

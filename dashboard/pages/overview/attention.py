@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass
 
 from serfboard.dashboard import html
-from serfboard.dashboard.address import Address
-from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.context import PageContext, Row
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.widgets import Node, blank, box, card, icon, link, span, tag
 from serfboard.dashboard.words import core_hours, count, duration, job_name, percent, times
 from serfboard.queries.hosts.health import STALE_SECONDS
@@ -17,10 +17,10 @@ class Item:
     tone: str
     title: str
     detail: str
-    to: Address
+    to: Url
 
 
-def attention_card(visit: Visit, most: int) -> Node:
+def attention_card(visit: PageContext, most: int) -> Node:
     question = visit.ask("attention")
     items = [Item("Source", "bad", "A source cannot be read", text, visit.to("data")) for text in visit.site.problems()]
     # The age of the data depends on the wall clock, which no view knows.
@@ -50,7 +50,7 @@ def attention_card(visit: Visit, most: int) -> Node:
     return card("attention", "Needs attention", *(rows or [nothing]), about=items and about, tools=more, data=question)
 
 
-def _item(visit: Visit, row: Row) -> Item:
+def _item(visit: PageContext, row: Row) -> Item:
     kind, subject, amount = row["kind"], row["subject"], row["amount"]
     host = visit.to("nodes", host=subject, **dict(visit.scope.parameters))
     if kind in ("down", "disabled"):

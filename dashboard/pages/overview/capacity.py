@@ -3,13 +3,13 @@
 import polars as pl
 
 from serfboard.dashboard import html
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.capacity import PARTS, capacity_chart, mean_cores, with_backlog
 from serfboard.dashboard.guidance import incomplete_since
 from serfboard.dashboard.jobs import on_hosts
 from serfboard.dashboard.links import zoom_links
-from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.widgets import Node, box, card, download, figure, graph, key, link, span
 from serfboard.dashboard.words import UNKNOWN, count, duration, number, percent
 from serfboard.hostlists import fold_hosts
@@ -26,7 +26,7 @@ _CAUSES = {
 }
 
 
-def now_card(visit: Visit) -> Node:
+def now_card(visit: PageContext) -> Node:
     question = visit.ask_now("hosts")
     hosts, waiting = question.frame, visit.ask_now("waiting").row
     cores = {part: int(hosts[f"{part}_cores"].sum()) if hosts[f"{part}_cores"].count() else None for part in PARTS}
@@ -60,7 +60,7 @@ def now_card(visit: Visit) -> Node:
     )
 
 
-def _sentence(visit: Visit, hosts: pl.DataFrame, cores: dict[str, int | None], waiting: int | None) -> list[Node]:
+def _sentence(visit: PageContext, hosts: pl.DataFrame, cores: dict[str, int | None], waiting: int | None) -> list[Node]:
     if cores["busy"] is None:
         busy, seconds = visit.ask("utilization").row["busy_core_seconds"], visit.window.end - visit.window.start
         past = f" In this period, at least {number(busy / seconds)} cores were allocated on average." if busy else ""
@@ -80,7 +80,7 @@ def _sentence(visit: Visit, hosts: pl.DataFrame, cores: dict[str, int | None], w
     return [html.Strong(head), f" {amount} {'is' if unused[cause] == 1 else 'are'} {_CAUSES[cause]}{soon}.{over}"]
 
 
-def _detail(visit: Visit, hosts: pl.DataFrame, part: str) -> str | None:
+def _detail(visit: PageContext, hosts: pl.DataFrame, part: str) -> str | None:
     names = hosts.filter(pl.col(f"{part}_cores") > 0)["host"].to_list()
     if part == "busy":
         now = Selection(cluster=visit.cluster)
@@ -94,7 +94,7 @@ def _detail(visit: Visit, hosts: pl.DataFrame, part: str) -> str | None:
     return None if not names else f"On {listing(names) if len(names) < 3 else count(len(names), 'host')}"
 
 
-def _explanation(visit: Visit, hosts: pl.DataFrame, part: str) -> Address:
+def _explanation(visit: PageContext, hosts: pl.DataFrame, part: str) -> Url:
     """The page that shows why these cores are as they are."""
     if part in ("held", "idle"):
         return visit.to("reservations", room="host" if part == "idle" else None)
@@ -102,7 +102,7 @@ def _explanation(visit: Visit, hosts: pl.DataFrame, part: str) -> Address:
     return visit.to("nodes" if part == "down" else "schedule", host=None if part == "busy" else names)
 
 
-def over_time_card(visit: Visit) -> Node:
+def over_time_card(visit: PageContext) -> Node:
     step = step_for(visit.window, 300)
     question = visit.ask("utilization", by="time", step=f"{step}s")
     cores = mean_cores(question.frame, step, visit.window, visit.clock.calendar)

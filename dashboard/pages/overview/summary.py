@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.figures.bars import reservation_title
 from serfboard.dashboard.guidance import advice, no_data, none_or_unknown
 from serfboard.dashboard.page import Content
@@ -9,21 +10,20 @@ from serfboard.dashboard.pages.overview.attention import attention_card
 from serfboard.dashboard.pages.overview.capacity import now_card, over_time_card
 from serfboard.dashboard.promises import moved
 from serfboard.dashboard.tables import Column, table
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, box, card, dot, link, meter, span
 from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, job_name, number, percent
 
 _ROWS = 7
 
 
-def render(visit: Visit) -> Content:
+def render(visit: PageContext) -> Content:
     covered = visit.window.start < visit.window.end
     lower = [attention_card(visit, 5), _reservations(visit), _top_users(visit)]
     body = [now_card(visit), over_time_card(visit) if covered else no_data(visit), box("columns", *lower)]
     return Content([*advice(visit, "plans", "records"), *body, *advice(visit, "sizes")])
 
 
-def _reservations(visit: Visit) -> Node:
+def _reservations(visit: PageContext) -> Node:
     def what(row: Row) -> Node:
         if row["kind"] != "job":
             return reservation_title(row)
@@ -49,7 +49,7 @@ def _reservations(visit: Visit) -> Node:
     return card("reservations", "Next reservations", body, about=about, data=question)
 
 
-def _top_users(visit: Visit) -> Node:
+def _top_users(visit: PageContext) -> Node:
     question = visit.ask("usage", by="user,project", measures="core_seconds")
     used = pl.col("core_seconds")
     users = (

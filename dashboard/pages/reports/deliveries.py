@@ -8,12 +8,12 @@ from urllib.parse import quote as url_quote
 from cronsim import CronSim
 
 from serfboard.dashboard import html
-from serfboard.dashboard.address import Address, Value
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.guidance import not_set, spelled
 from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.reports.files import reports_for
 from serfboard.dashboard.tables import Column, Paging, paged, table
-from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.urls import Url, Value
 from serfboard.dashboard.widgets import (
     Node,
     blank,
@@ -37,7 +37,7 @@ from serfboard.reports.scheduled.compose import compose
 from serfboard.reports.scheduled.delivery import FOLDER
 from serfboard.reports.scheduled.due_dates import period_at
 from serfboard.reports.scheduled.files import report_file
-from serfboard.reports.scheduled.journal import Edition, Made
+from serfboard.reports.scheduled.journal import Delivery, Made
 from serfboard.reports.scheduled.listing import Coming, coming, detail_of, past, state_of
 from serfboard.reports.scheduled.parts import parts_of
 from serfboard.settings.reports import ReportSettings
@@ -52,7 +52,7 @@ folder = "reports\""""
 _TONES = {"sent": "ok", "failed": "bad", "interrupted": "bad", "waiting": "warn", "due": "warn", "sending": "accent"}
 
 
-def render(visit: Visit) -> Content:
+def render(visit: PageContext) -> Content:
     visit, now = replace(visit, snapshot=reports_for(visit.site)), int(time.time())
     upcoming = coming(visit.snapshot, now)
     rows: list[Row] = [
@@ -64,24 +64,24 @@ def render(visit: Visit) -> Content:
     names = {report.name for report in visit.snapshot.settings.report}
     failed = [r["edition"] for r in rows if r["state"] in ("failed", "interrupted") and r["edition"].report in names]
     following = min(
-        (each for each in upcoming if each.state == "next"), key=lambda e: e.occasion.due or 0, default=None
+        (each for each in upcoming if each.state == "next"), key=lambda e: e.due_date.due or 0, default=None
     )
     lead = f"{count(len(failed), 'report')} failed. " if failed else ""
-    lead += f"Next is “{following.report.name}”, on {visit.clock.full(following.occasion.due)}." if following else ""
+    lead += f"Next is “{following.report.name}”, on {visit.clock.full(following.due_date.due)}." if following else ""
     body = [*(_failure(visit, edition) for edition in failed[:5]), *_next(visit, upcoming, now), _past(visit, rows)]
     return Content(body, lead, drawer=_edition_drawer(visit, [row["edition"] for row in rows]))
 
 
-def _api(visit: Visit, name: str, **parameters: Value) -> Address:
+def _api(visit: PageContext, name: str, **parameters: Value) -> Url:
     return visit.offer(f"reports/{name}", **parameters).address
 
 
-def _period(visit: Visit, period: Period) -> str:
+def _period(visit: PageContext, period: Period) -> str:
     return period_title(visit.clock.calendar, period)
 
 
-def _failure(visit: Visit, edition: Edition) -> Node:
-    title = f"{edition.report} for {_period(visit, edition.occasion.period)} has not gone out in full."
+def _failure(visit: PageContext, edition: Delivery) -> Node:
+    title = f"{edition.report} for {_period(visit, edition.due_date.period)} has not gone out in full."
     cause = "; ".join(edition.problems[:3]) or "Its runner stopped halfway"
     again = spelled(
         f". It is tried again ({count(edition.attempts, 'attempt')} so far), at once by `serfboard report due`."
@@ -89,7 +89,7 @@ def _failure(visit: Visit, edition: Edition) -> Node:
     return notice(title, cause, *again, tone="bad")
 
 
-def _next(visit: Visit, upcoming: list[Coming], now: int) -> list[Node]:
+def _next(visit: PageContext, upcoming: list[Coming], now: int) -> list[Node]:
     def places(row: Row) -> str:
         report = row["report"]
         own = [f"each {report.split}'s address"] * bool(report.addresses)
@@ -117,7 +117,7 @@ def _next(visit: Visit, upcoming: list[Coming], now: int) -> list[Node]:
     return [card("next", "Next", rows, data=data), *(_preview(visit, report, now) for report in chosen)]
 
 
-def _preview(visit: Visit, report: ReportSettings, now: int) -> Node:
+def _preview(visit: PageContext, report: ReportSettings, now: int) -> Node:
     """The report as it would be if it were made now. For a split one, the reader picks the part."""
     period = period_at(visit.clock.calendar, report.period, now)
     try:
@@ -145,7 +145,7 @@ def _preview(visit: Visit, report: ReportSettings, now: int) -> Node:
     return card("preview", "Preview", frame, about=about, tools=tools)
 
 
-def _past(visit: Visit, rows: list[Row]) -> Node:
+def _past(visit: PageContext, rows: list[Row]) -> Node:
     paging = Paging(visit.address, 20)
 
     def state(row: Row) -> Node:
@@ -154,7 +154,7 @@ def _past(visit: Visit, rows: list[Row]) -> Node:
         return span("buttons", *tags, tag("Provisional", "warn") if provisional else None)
 
     def when(row: Row) -> str:
-        return visit.clock.full(row["edition"].active) + ("" if row["edition"].occasion.due else ", by hand")
+        return visit.clock.full(row["edition"].active) + ("" if row["edition"].due_date.due else ", by hand")
 
     def went(row: Row) -> str:
         places = sorted({"its folder" if place == FOLDER else place for _, place in row["edition"].sent})
@@ -169,7 +169,7 @@ def _past(visit: Visit, rows: list[Row]) -> Node:
 
     columns = [
         Column("Report", lambda row: html.B(row["edition"].report)),
-        Column("Period", lambda row: _period(visit, row["edition"].occasion.period)),
+        Column("Period", lambda row: _period(visit, row["edition"].due_date.period)),
         Column("State", state),
         Column("When", when),
         Column("Went to", went, "prose"),
@@ -179,7 +179,7 @@ def _past(visit: Visit, rows: list[Row]) -> Node:
     return card("past", "Sent", shown, about="The files are kept as they went out", data=visit.offer("reports/list"))
 
 
-def _files(visit: Visit, edition: Edition, made: Made) -> Node:
+def _files(visit: PageContext, edition: Delivery, made: Made) -> Node:
     def offer(name: str) -> Node:
         label = "Excel CSV" if name.endswith(".excel.csv") else name.rpartition(".")[2].upper()
         return link(label, _api(visit, f"{edition.number}/{url_quote(name)}"), download="", title=name)
@@ -187,12 +187,12 @@ def _files(visit: Visit, edition: Edition, made: Made) -> Node:
     return span("", *[part for name in made.files for part in (" · ", offer(name))][1:])
 
 
-def _edition_drawer(visit: Visit, editions: list[Edition]) -> Node:
+def _edition_drawer(visit: PageContext, editions: list[Delivery]) -> Node:
     edition = next((each for each in editions if each.number == visit.address.number("edition", 0)), None)
     if edition is None:
         return None
     head = drawer_head(edition.report, visit.address.without("edition"))
-    period = span("muted", _period(visit, edition.occasion.period))
+    period = span("muted", _period(visit, edition.due_date.period))
     parts = [
         box(
             "",

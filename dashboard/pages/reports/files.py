@@ -4,9 +4,9 @@ import time
 
 from flask import Blueprint, Response
 
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.context import Site
 from serfboard.dashboard.responses import asked, attachment, current_site, table_file
-from serfboard.dashboard.visit import Site
+from serfboard.dashboard.urls import Url
 from serfboard.errors import ForbiddenError, UsageError, unknown_name
 from serfboard.reports.scheduled.compose import compose
 from serfboard.reports.scheduled.due_dates import period_at
@@ -22,10 +22,10 @@ def reports_for(site: Site) -> Snapshot:
     """Reports are kept as they went out, with everyone's usage in them."""
     if not site.viewer.sees_all_usage:
         raise ForbiddenError("reports are for support, finance and administrators")
-    return site.snapshot().whole
+    return site.snapshot().unmasked
 
 
-def _asked(*known: str) -> Address:
+def _asked(*known: str) -> Url:
     (address := asked()).check(known)
     return address
 

@@ -1,8 +1,8 @@
 """The Reservations page's card of how well promises were kept."""
 
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.guidance import none_or_unknown
 from serfboard.dashboard.tables import Column, table
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, box, card, hue_key, segments, span
 from serfboard.dashboard.words import UNKNOWN, duration, number, percent
 from serfboard.queries.reservations.accuracy import ON_TIME_SECONDS
@@ -11,7 +11,7 @@ _KEYS = {"lead": "Lead time", "queue": "Queue", "size": "Cores"}
 _OUTCOMES = {"early": ("Early", "project-1"), "on_time": ("On time", "cap-busy"), "late": ("Late", "cap-stranded")}
 
 
-def accuracy_card(visit: Visit) -> Node:
+def accuracy_card(visit: PageContext) -> Node:
     here = visit.address
     by = here.choice("by", _KEYS, "lead")
     question = visit.ask("promise_accuracy", by=by)

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
 from serfboard.dashboard.guidance import INPUTS, lacks, none_or_unknown
 from serfboard.dashboard.links import user_link
 from serfboard.dashboard.promises import likely_range, moved
 from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.widgets import Node, blank, box, card, dot, link, meter, segments, span, tag
 from serfboard.dashboard.words import UNKNOWN, core_hours, duration, job_name, number, percent
 
@@ -35,7 +35,7 @@ _SORTS = {
 _ROWS = 12
 
 
-def jobs_card(visit: Visit) -> Node:
+def jobs_card(visit: PageContext) -> Node:
     here = visit.address
     show, sort = here.choice("show", _LISTS, "current"), here.choice("sort", _SORTS, "cost")
     lists = segments((title, here.changed(show=name, page=None), name == show) for name, title in _LISTS.items())
@@ -98,14 +98,14 @@ def jobs_card(visit: Visit) -> Node:
     return card("jobs", "Reservations for jobs", listed, about=about, tools=[lists], data=question)
 
 
-def _details(visit: Visit, row: Row) -> Address:
+def _details(visit: PageContext, row: Row) -> Url:
     """A past reservation is named by the moment it ended, since its job id may have had another since."""
     over = row["state"] in ("started", "dropped") and row["since"] is not None
     at = row["since"] + row["age_seconds"] if over else None
     return visit.address.changed(job=row["job_id"], task=row["task_id"], at=at)
 
 
-def _starving_card(visit: Visit, lists: Node) -> Node:
+def _starving_card(visit: PageContext, lists: Node) -> Node:
     question, whole = visit.ask_now("waiting", by="job_id,user,name"), visit.ask_now("waiting").row
     rows = question.frame.filter(pl.col("starving") > 0).sort(-pl.col("longest_wait_seconds"), maintain_order=True)
     promised = visit.ask_now("reservations").frame.filter(kind="job", state="promised")
@@ -131,7 +131,7 @@ def _starving_card(visit: Visit, lists: Node) -> Node:
     return card("jobs", "Starving jobs", listed, about=about, tools=[lists], data=question)
 
 
-def advance_card(visit: Visit) -> Node:
+def advance_card(visit: PageContext) -> Node:
     question, clock = visit.ask("reservations", where="kind=advance"), visit.clock
     rows, paging = question.frame.sort("first_promise", descending=True), Paging(visit.address, 8, "advance_page")
 

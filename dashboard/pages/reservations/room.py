@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.guidance import none_or_unknown
 from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import Node, card, link, segments, span
 from serfboard.dashboard.words import UNKNOWN, duration, number
 from serfboard.periods import DAY, FOREVER, HOUR
@@ -14,7 +14,7 @@ _ROOMS = {"queue": "Queues", "host": "Hosts", "holes": "Holes"}
 _ROWS = 6
 
 
-def room_card(visit: Visit) -> Node:
+def room_card(visit: PageContext) -> Node:
     here = visit.address
     room, paging = here.choice("room", _ROOMS, "queue"), Paging(here, _ROWS, "room_page")
     question = visit.ask_now("holes" if room == "holes" else "openings")

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.guidance import advice, lacks
 from serfboard.dashboard.links import job_address, user_link
 from serfboard.dashboard.page import Content
@@ -9,7 +10,6 @@ from serfboard.dashboard.pages.reservations.accuracy import accuracy_card
 from serfboard.dashboard.pages.reservations.lists import STATE_TAGS, advance_card, jobs_card
 from serfboard.dashboard.pages.reservations.room import room_card
 from serfboard.dashboard.promises import promise_section, reservation_of
-from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import (
     Node,
     box,
@@ -29,14 +29,14 @@ from serfboard.queries.reservations.accuracy import ON_TIME_SECONDS
 DRAWER_PARAMETERS = ("job", "task", "at")
 
 
-def render(visit: Visit) -> Content:
+def render(visit: PageContext) -> Content:
     missing = advice(visit, "plans") or advice(visit, "reservations", "sizes")
     lower = box("columns halves", room_card(visit), accuracy_card(visit))
     body = [*missing, _headline(visit), jobs_card(visit), lower, advance_card(visit)]
     return Content(body, lead=_lead(visit), drawer=_drawer(visit))
 
 
-def _lead(visit: Visit) -> str:
+def _lead(visit: PageContext) -> str:
     promised = visit.ask_now("reservations").frame.filter(kind="job", state="promised")
     if promised.is_empty():
         return "" if lacks(visit, "plans") else "No waiting job has a promised start."
@@ -45,7 +45,7 @@ def _lead(visit: Visit) -> str:
     return f"{waiting}; {behind or 'none'} {'are' if behind > 1 else 'is'} later than first promised."
 
 
-def _headline(visit: Visit) -> Node:
+def _headline(visit: PageContext) -> Node:
     question, now = visit.ask("reservations"), visit.ask_now("reservations").frame
     use, kept = visit.ask("utilization").row, visit.ask("promise_accuracy").row
     held, capacity = use["held_core_seconds"], use["capacity_core_seconds"]
@@ -87,7 +87,7 @@ def _headline(visit: Visit) -> Node:
     )
 
 
-def _drawer(visit: Visit) -> Node:
+def _drawer(visit: PageContext) -> Node:
     here = visit.address
     if not (job_id := here.get("job")):
         return None

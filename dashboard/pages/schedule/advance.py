@@ -5,11 +5,11 @@ from dataclasses import replace
 import polars as pl
 
 from serfboard.dashboard import html
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
 from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.stretch import Stretch
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import (
     Node,
     box,
@@ -30,7 +30,7 @@ from serfboard.queries.schedule.timeline import set_aside
 _MOST_JOBS = 12
 
 
-def chosen_reservation(visit: Visit, stretch: Stretch) -> list[Row]:
+def chosen_reservation(visit: PageContext, stretch: Stretch) -> list[Row]:
     """One row per host. A standing reservation has one id for many windows, so `run` gives the start."""
     if not (wanted := visit.address.get("reservation")):
         return []
@@ -40,7 +40,7 @@ def chosen_reservation(visit: Visit, stretch: Stretch) -> list[Row]:
     return own.filter(pl.col("start") == pl.col("start").sort_by(away).first()).to_dicts()
 
 
-def reservation_drawer(visit: Visit, rows: list[Row], stretch: Stretch, clock: Clock) -> Node:
+def reservation_drawer(visit: PageContext, rows: list[Row], stretch: Stretch, clock: Clock) -> Node:
     closed = visit.address.without(*DRAWER_PARAMETERS)
     if not rows:
         return drawer(box("", drawer_head("Advance reservation", closed), "No such reservation was known by then."))
@@ -93,7 +93,7 @@ def _cost(row: Row) -> Node:
     return box("", html.H3("Use and cost"), facts(figures)) if any(figures.values()) else None
 
 
-def _guests(visit: Visit, reservation: Row, stretch: Stretch) -> Node:
+def _guests(visit: PageContext, reservation: Row, stretch: Stretch) -> Node:
     edges = {"from": reservation["start"], "to": reservation["end"]}
     where = f"reservation_id={reservation['reservation_id']}"
     bars = visit.ask_now("timeline", where=where, **stretch.parameters, **edges).frame

@@ -6,8 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from serfboard.dashboard import html
-from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
-from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, Layout
+from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, BandLayout
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.figures.bars import UNMATCHED, job_query
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.gantt import Schedule, gantt
@@ -29,7 +29,7 @@ from serfboard.dashboard.pages.schedule.stretch import stretch_of
 from serfboard.dashboard.pages.schedule.strips import Strips, strips_of
 from serfboard.dashboard.palette import OTHER, assign_hues
 from serfboard.dashboard.threads import meanwhile
-from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url
 from serfboard.dashboard.widgets import Node, blank, box, download, graph, notice
 from serfboard.dashboard.words import Clock, count
 from serfboard.errors import UsageError
@@ -44,7 +44,7 @@ _STATE_HUES = {"FINISHED": OTHER, "RUNNING": "project-2", "STARTING": "project-5
 _STATE_HUES |= {"MIGRATING": "project-4", "RESERVING": "project-1"}
 
 
-def render(visit: Visit) -> Content:
+def render(visit: PageContext) -> Content:
     stretch = stretch_of(visit)
     window, scene = stretch.window, Scene(visit, stretch)
     clock = replace(visit.clock, seconds=window.end - window.start < HOUR)
@@ -100,7 +100,7 @@ def render(visit: Visit) -> Content:
     return Content([*notices, chart, notes, changes], "" if side else lead, choices(here, scene, color), side, label)
 
 
-def _heat(visit: Visit, scene: Scene, replay: list[Node], compared: Node) -> list[Node]:
+def _heat(visit: PageContext, scene: Scene, replay: list[Node], compared: Node) -> list[Node]:
     here, window = visit.address, scene.stretch.window
     zoomed = replace(visit, address=here.between(window.start, window.end))
     text = "This shows how full each host was. Click, drag or choose hosts to see the jobs themselves."
@@ -112,7 +112,7 @@ def _heat(visit: Visit, scene: Scene, replay: list[Node], compared: Node) -> lis
     ]
 
 
-def _links(here: Address, scene: Scene) -> dict[str, object]:
+def _links(here: Url, scene: Scene) -> dict[str, object]:
     whole, unselected = here.without(*PERIOD_PARAMETERS, "page"), here.without(*DRAWER_PARAMETERS)
     links = {"click": unselected, "spot": unselected, "zoom": whole, "home": whole.without("rows")}
     if scene.by == "job":
@@ -122,7 +122,7 @@ def _links(here: Address, scene: Scene) -> dict[str, object]:
     return {name: str(address) for name, address in links.items()} | {"first_row": scene.first_row}
 
 
-def _hues(visit: Visit, bars: pl.DataFrame, color: str, period: Period) -> dict[str, str]:
+def _hues(visit: PageContext, bars: pl.DataFrame, color: str, period: Period) -> dict[str, str]:
     if color == "state":
         return {state: hue for state, hue in _STATE_HUES.items() if state in bars["state"]}
     seconds = pl.min_horizontal("end", period.end) - pl.col("start").clip(period.start)
@@ -136,16 +136,16 @@ def _hue(scene: Scene, comparison: Comparison | None, color: str, hues: dict[str
     return pl.when(matches | (pl.col("state") == SET_ASIDE)).then(hue).otherwise(pl.lit(UNMATCHED))
 
 
-def _dressed(scene: Scene, layout: Layout, hue: pl.Expr, chosen: list[Row], picked: list[str]) -> Layout:
+def _dressed(scene: Scene, layout: BandLayout, hue: pl.Expr, chosen: list[Row], picked: list[str]) -> BandLayout:
     selected = pl.lit(False)
     if chosen:
         names = ("job_id", "task_id", "start") if "job_id" in chosen[0] else ("job_id", "reservation_id", "start")
         selected = pl.all_horizontal(pl.col(name).eq_missing(chosen[0].get(name)) for name in names)
     bands = layout.bands.with_columns(picked=pl.col("band").is_in(picked) & (scene.by == "host"))
-    return Layout(bands, layout.boxes.with_columns(hue=hue, selected=selected))
+    return BandLayout(bands, layout.boxes.with_columns(hue=hue, selected=selected))
 
 
-def _schedule(scene: Scene, layout: Layout, strips: Strips, comparison: Comparison | None) -> Schedule:
+def _schedule(scene: Scene, layout: BandLayout, strips: Strips, comparison: Comparison | None) -> Schedule:
     visit, stretch = scene.visit, scene.stretch
     window, ghosts = stretch.window, None
     if comparison and comparison.old_cycle:
@@ -169,7 +169,7 @@ def _schedule(scene: Scene, layout: Layout, strips: Strips, comparison: Comparis
     )
 
 
-def _resolve_spot(here: Address, layout: Layout, window: Period) -> Address:
+def _resolve_spot(here: Url, layout: BandLayout, window: Period) -> Url:
     """A click on the raster gives a time and a height. That becomes the job that is there, or within a few pixels."""
     if not (text := here.get("spot")):
         return here
@@ -180,7 +180,7 @@ def _resolve_spot(here: Address, layout: Layout, window: Period) -> Address:
     down = pl.max_horizontal(pl.col("top") - height, height - pl.col("top") - pl.col("height"), 0) / layout.height
     near = layout.boxes.with_columns(away=across + down).filter(pl.col("away") < 0.005)
     nearest = near.sort("away", pl.col("state") == SET_ASIDE, maintain_order=True).head(1)
-    return here.without("spot").changed(dict(Address.parse("", "".join(map(job_query, nearest.to_dicts()))).parameters))
+    return here.without("spot").changed(dict(Url.parse("", "".join(map(job_query, nearest.to_dicts()))).parameters))
 
 
 def _matching(boxes: pl.DataFrame) -> str:
@@ -188,7 +188,7 @@ def _matching(boxes: pl.DataFrame) -> str:
     return f"{count(jobs, 'job')} in sight {'matches' if jobs == 1 else 'match'}."
 
 
-def _lead(visit: Visit, scene: Scene, clock: Clock) -> str:
+def _lead(visit: PageContext, scene: Scene, clock: Clock) -> str:
     stretch = scene.stretch
     if scene.narrowed:
         return last_job_sentence(visit, scene.hosts, stretch, clock)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from serfboard.dashboard.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.jobs import STATES
 from serfboard.dashboard.links import user_link
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
@@ -11,7 +12,6 @@ from serfboard.dashboard.pages.schedule.replay import PREVIOUS, reach_of, slider
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.promises import moved
 from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, blank, box, card, link, menu_items, segments, span, tag
 from serfboard.dashboard.words import UNKNOWN, Clock, job_name, number
 from serfboard.hostlists import fold_hosts
@@ -24,7 +24,7 @@ _PAGE_ROWS = 25
 
 @dataclass(frozen=True)
 class Comparison:
-    question: Question
+    question: ViewQuery
     old_cycle: int
     """0 before the first plan."""
     old_time: int | None
@@ -42,7 +42,7 @@ class Comparison:
         return f"{', '.join(parts)}." if parts else "Nothing changed."
 
 
-def comparison_of(visit: Visit, stretch: Stretch) -> Comparison | None:
+def comparison_of(visit: PageContext, stretch: Stretch) -> Comparison | None:
     if not (against := visit.address.get("against")):
         return None
     # Replaying back past the earlier plan leaves nothing before it but the previous one.
@@ -53,7 +53,7 @@ def comparison_of(visit: Visit, stretch: Stretch) -> Comparison | None:
     return Comparison(question, *(pairs.select("old_cycle", "old_time").row(0) if pairs.height else (0, None)))
 
 
-def comparison_bar(visit: Visit, stretch: Stretch, comparison: Comparison) -> Node:
+def comparison_bar(visit: PageContext, stretch: Stretch, comparison: Comparison) -> Node:
     here, time = visit.address.without("against", "changes_page"), comparison.old_time
     clock = replace(visit.clock, seconds=visit.clock.seconds or bool(time and stretch.moment - time < 60))
     choices = {"The plan before": PREVIOUS, "An hour before": str(stretch.moment - HOUR)}
@@ -73,7 +73,7 @@ def comparison_bar(visit: Visit, stretch: Stretch, comparison: Comparison) -> No
     )
 
 
-def changes_card(visit: Visit, comparison: Comparison, clock: Clock) -> Node:
+def changes_card(visit: PageContext, comparison: Comparison, clock: Clock) -> Node:
     here, every = visit.address.without("changes_page"), comparison.question.frame
     chosen = here.choice("change", CHANGES, "") if here.get("change") else None
     question = comparison.question.changed(where=chosen and f"change={chosen}")

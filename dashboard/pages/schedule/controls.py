@@ -4,11 +4,11 @@ import math
 
 import polars as pl
 
-from serfboard.dashboard.address import PERIOD_PARAMETERS, Address
 from serfboard.dashboard.filters import filter_menu, host_menu
 from serfboard.dashboard.jobs import STATES
 from serfboard.dashboard.pages.schedule.scene import FILTERS, ROWS, Scene
 from serfboard.dashboard.pages.schedule.stretch import Stretch
+from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url
 from serfboard.dashboard.widgets import Node, box, chooser, icon_link, link, menu_items, segments, span
 from serfboard.dashboard.words import shortened
 
@@ -16,7 +16,7 @@ COLORS = ("project", "user", "queue", "state")
 _PLACES = {"cluster": "Cluster", "pe": "Environments"}
 
 
-def choices(here: Address, scene: Scene, color: str) -> list[Node]:
+def choices(here: Url, scene: Scene, color: str) -> list[Node]:
     here, chosen = here.without("page"), here.get("by") or "host"
     titles = ROWS | {"host": _PLACES.get(scene.resource.level, ROWS["host"])}
     rows = [(title, here.changed(by=None if by == "host" else by), by == chosen) for by, title in titles.items()]
@@ -37,11 +37,11 @@ def choices(here: Address, scene: Scene, color: str) -> list[Node]:
     ]
 
 
-def hosts_menu(here: Address, scene: Scene) -> Node:
+def hosts_menu(here: Url, scene: Scene) -> Node:
     return host_menu(here.without("rows"), hosts) if (hosts := scene.known[:-1]) else None
 
 
-def toolbar(here: Address, scene: Scene, bars: pl.DataFrame) -> Node:
+def toolbar(here: Url, scene: Scene, bars: pl.DataFrame) -> Node:
     menus = []
     for name in FILTERS:
         values = bars[name].drop_nulls().unique().sort()
@@ -50,16 +50,16 @@ def toolbar(here: Address, scene: Scene, bars: pl.DataFrame) -> Node:
     return box("toolbar", *menus, hosts_menu(here, scene), zoom_buttons(here, scene.stretch))
 
 
-def zoom_buttons(here: Address, stretch: Stretch) -> Node:
+def zoom_buttons(here: Url, stretch: Stretch) -> Node:
     here = here.without("page")
     start, end = stretch.window.start, stretch.window.end
     length = end - start
     center = stretch.moment if start < stretch.moment < end else (start + end) // 2
 
-    def moved(seconds: int) -> Address:
+    def moved(seconds: int) -> Url:
         return here.between(max(0, start + seconds), end + max(seconds, -start))
 
-    def zoomed(factor: float) -> Address:
+    def zoomed(factor: float) -> Url:
         low = max(0, math.floor(center - (center - start) * factor))
         return here.between(low, low + max(10, round(length * factor)))
 

@@ -7,11 +7,11 @@ import polars as pl
 
 from serfboard.dashboard import html
 from serfboard.dashboard.bands import UNPLACED
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.jobs import cpu_efficiency, job_conditions, state_tag
 from serfboard.dashboard.links import job_address, user_link
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.promises import promise_section, promised_start
-from serfboard.dashboard.visit import Row, Visit
 from serfboard.dashboard.widgets import (
     Node,
     box,
@@ -32,7 +32,7 @@ DRAWER_PARAMETERS = ("job", "task", "run", "spot", "reservation", "pick", "toggl
 """Those that open a drawer."""
 
 
-def chosen_run(visit: Visit) -> list[Row]:
+def chosen_run(visit: PageContext) -> list[Row]:
     """The timeline's rows for the attempt that the URL names, or else for the job's latest."""
     here = visit.address
     if not (job := here.get("job")):
@@ -47,7 +47,7 @@ def chosen_run(visit: Visit) -> list[Row]:
     return rows.filter(pl.col(name).eq_missing(best[name]) for name in ("task_id", "start")).to_dicts()
 
 
-def job_drawer(visit: Visit, rows: list[Row], stretch: Stretch) -> Node:
+def job_drawer(visit: PageContext, rows: list[Row], stretch: Stretch) -> Node:
     here = visit.address
     if not (job_id := here.get("job")):
         return None
@@ -96,7 +96,7 @@ def _headline(job: Row, moment: int, clock: Clock) -> Node:
     return promised_start(start, moment, clock)
 
 
-def _request(visit: Visit, rows: list[Row], record: Row, clock: Clock) -> Node:
+def _request(visit: PageContext, rows: list[Row], record: Row, clock: Clock) -> Node:
     job, here = rows[0], visit.address
     hosts = fold_hosts({row["host"] for row in rows} - {UNPLACED})
     request = [count(round(sum(row["cores"] or 0 for row in rows)), "core") if job["cores"] else None]
@@ -135,7 +135,7 @@ def _result(record: Row) -> Node:
     )
 
 
-def _history(visit: Visit, job: Row, moment: int) -> Node:
+def _history(visit: PageContext, job: Row, moment: int) -> Node:
     since = job["submitted"] or job["start"] or 0
     events = visit.ask_now("events", where=f"job_id={job['job_id']}").frame.filter(
         pl.col("time").is_between(since, min(moment, job["end"] + 600 if job["state"] == "FINISHED" else moment)),
@@ -150,13 +150,13 @@ def _history(visit: Visit, job: Row, moment: int) -> Node:
     return box("", html.H3("The scheduler's log"), html.Dl(lines, className="log")) if lines else None
 
 
-def _page(visit: Visit, job: Row | None = None) -> Node:
+def _page(visit: PageContext, job: Row | None = None) -> Node:
     named = {"job_id": visit.address.get("job"), "task_id": visit.address.get("task")}
     started = job["start"] if job and job["state"] != "RESERVING" else None
     return link("Open job page", job_address(visit, job or named, started), "button")
 
 
-def _zoom(visit: Visit, job: Row, stretch: Stretch) -> Node:
+def _zoom(visit: PageContext, job: Row, stretch: Stretch) -> Node:
     if job["start"] is None:
         return None
     end = job["end"] or max(stretch.window.end, job["start"])

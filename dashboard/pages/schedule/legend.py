@@ -6,8 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from serfboard.dashboard import html
-from serfboard.dashboard.address import Address
 from serfboard.dashboard.bands import SET_ASIDE, UNPLACED
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.figures.bars import UNMATCHED, job_query
 from serfboard.dashboard.figures.gantt import Schedule
 from serfboard.dashboard.guidance import lacks
@@ -15,7 +15,7 @@ from serfboard.dashboard.jobs import STATES
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.palette import OTHER
-from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.widgets import Node, box, hue_key, key, link, span
 from serfboard.dashboard.words import count, duration, job_name, shortened
 from serfboard.queries.schedule.timeline import set_aside
@@ -50,7 +50,7 @@ def legend(schedule: Schedule, color: str, hues: dict[str, str]) -> list[Node]:
     return [box("legend", *looks), box("legend", *owners, box("legend end", *losses, rule))]
 
 
-def remarks(visit: Visit, schedule: Schedule, stretch: Stretch, *, rastered: bool) -> Node:
+def remarks(visit: PageContext, schedule: Schedule, stretch: Stretch, *, rastered: bool) -> Node:
     bars, layout = schedule.bars, schedule.layout
     found: list[Node] = []
 
@@ -60,7 +60,7 @@ def remarks(visit: Visit, schedule: Schedule, stretch: Stretch, *, rastered: boo
     def links(jobs: pl.DataFrame) -> list[Node]:
         here, parts = visit.address.without(*DRAWER_PARAMETERS), []
         for row in jobs.head(8).iter_rows(named=True):
-            to = Address(here.path, here.parameters + Address.parse("", job_query(row)).parameters)
+            to = Url(here.path, here.parameters + Url.parse("", job_query(row)).parameters)
             parts += [link(job_name(row["job_id"], row["task_id"]), to), ", "]
         return [*parts[:-1], f" and {jobs.height - 8:,} more." if jobs.height > 8 else "."]
 
@@ -88,7 +88,7 @@ def remarks(visit: Visit, schedule: Schedule, stretch: Stretch, *, rastered: boo
     return box("footnotes", *found, id="remarks") if found else None
 
 
-def _on_places(visit: Visit, schedule: Schedule) -> Iterator[tuple[str, str]]:
+def _on_places(visit: PageContext, schedule: Schedule) -> Iterator[tuple[str, str]]:
     bands = schedule.layout.bands
     over = bands.filter(pl.col("needed") > pl.col("capacity"))["band"].to_list()
     if bands["band"].to_list() == [UNPLACED] and not visit.address.get("host"):
@@ -106,7 +106,7 @@ def _on_places(visit: Visit, schedule: Schedule) -> Iterator[tuple[str, str]]:
         yield "Some places are estimates.", text
 
 
-def _on_gaps(visit: Visit, schedule: Schedule, stretch: Stretch) -> Iterator[tuple[str, str]]:
+def _on_gaps(visit: PageContext, schedule: Schedule, stretch: Stretch) -> Iterator[tuple[str, str]]:
     """What is not drawn."""
     resource, first = schedule.resource, visit.coverage[0]["first_cycle"]
     reserved = set_aside(visit.snapshot, replace(stretch.as_of, period=stretch.window))

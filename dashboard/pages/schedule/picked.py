@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.filters import chosen_hosts, host_conditions
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.tables import Column, table
-from serfboard.dashboard.visit import Question, Row, Visit
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.widgets import (
     Node,
     box,
@@ -32,7 +32,7 @@ from serfboard.words import listing
 _MOST_ROWS = 40
 
 
-def picked_hosts(here: Address, known: list[str]) -> list[str]:
+def picked_hosts(here: Url, known: list[str]) -> list[str]:
     """Those that `pick` names, with the one that a click on its name has added or taken away."""
     picked, clicked = (
         set(chosen_hosts(text, known)) if (text := here.get(name)) else set() for name in ("pick", "toggle")
@@ -41,7 +41,7 @@ def picked_hosts(here: Address, known: list[str]) -> list[str]:
     return [host for host in known[:-1] if host in either]
 
 
-def last_job_sentence(visit: Visit, hosts: list[str], stretch: Stretch, clock: Clock) -> str:
+def last_job_sentence(visit: PageContext, hosts: list[str], stretch: Stretch, clock: Clock) -> str:
     frame, where = _ask(visit, hosts, stretch)[1], hosts[0] if len(hosts) == 1 else f"these {len(hosts):,} hosts"
     if not frame["running"].count():
         return ""
@@ -51,7 +51,7 @@ def last_job_sentence(visit: Visit, hosts: list[str], stretch: Stretch, clock: C
     return f"The last planned job on {where} ends {clock.brief(last)}." if last else f"No job is planned on {where}."
 
 
-def hosts_drawer(visit: Visit, hosts: list[str], stretch: Stretch, clock: Clock) -> Node:
+def hosts_drawer(visit: PageContext, hosts: list[str], stretch: Stretch, clock: Clock) -> Node:
     question, frame = _ask(visit, hosts, stretch)
     closed, names = visit.address.without(*DRAWER_PARAMETERS), fold_hosts(hosts)
     head = drawer_head(span("", shortened(names, 26), title=names), closed)
@@ -83,7 +83,7 @@ def hosts_drawer(visit: Visit, hosts: list[str], stretch: Stretch, clock: Clock)
     return drawer(*sections)
 
 
-def _ask(visit: Visit, hosts: list[str], stretch: Stretch) -> tuple[Question, pl.DataFrame]:
+def _ask(visit: PageContext, hosts: list[str], stretch: Stretch) -> tuple[ViewQuery, pl.DataFrame]:
     question = visit.ask_now("last_jobs", where=host_conditions(hosts), **stretch.parameters)
     return question, question.frame.filter(pl.col("host").is_in(hosts))
 
@@ -102,7 +102,7 @@ def _headline(ranked: pl.DataFrame, moment: int, clock: Clock) -> Node:
     return figure(label, clock.brief(end), f"in {duration(end - moment)}" if end > moment else "overdue", note)
 
 
-def _more(visit: Visit, frame: pl.DataFrame, hosts: list[str], stretch: Stretch, clock: Clock) -> Node:
+def _more(visit: PageContext, frame: pl.DataFrame, hosts: list[str], stretch: Stretch, clock: Clock) -> Node:
     busy = frame.filter(pl.col("running") > 0)["running_until"]
     ahead = set_aside(visit.snapshot, replace(stretch.as_of, period=Period(stretch.moment, FOREVER)))
     reserved = ahead.filter(pl.col("host").is_in(hosts)).unique(["reservation_id", "start"], maintain_order=True)

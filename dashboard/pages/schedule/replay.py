@@ -5,11 +5,11 @@ from dataclasses import replace
 import polars as pl
 
 from serfboard.dashboard import html
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.jobs import job_conditions
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.promises import numbered_moves
-from serfboard.dashboard.visit import Row, Visit
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.widgets import Node, attributes, box, chooser, field, form, icon, icon_link, link, span, tag
 from serfboard.dashboard.words import Clock, duration
 from serfboard.periods import DAY, HOUR, Period
@@ -21,7 +21,7 @@ _USUAL_REACH = 7 * DAY
 _MARK_PIXELS, _MOST_TICKS = 19, 200
 
 
-def replay_bar(visit: Visit, stretch: Stretch, run: list[Row], width: int) -> list[Node]:
+def replay_bar(visit: PageContext, stretch: Stretch, run: list[Row], width: int) -> list[Node]:
     """Empty where the cluster has no plans. `run` is the selected job, and `width` the room in pixels."""
     known, here = visit.coverage[0], visit.address.without("at", "cycle", "page", "changes_page")
     if not known["plans"]:
@@ -57,7 +57,7 @@ def replay_bar(visit: Visit, stretch: Stretch, run: list[Row], width: int) -> li
     ]
 
 
-def reach_of(visit: Visit, stretch: Stretch, promised: int | None = None) -> Period | None:
+def reach_of(visit: PageContext, stretch: Stretch, promised: int | None = None) -> Period | None:
     """What a slider spans: a week of plans, or those since a job's first promise, and always the moment shown."""
     first = visit.coverage[0]["first_cycle"]
     if first is None or first >= visit.now:
@@ -69,7 +69,7 @@ def reach_of(visit: Visit, stretch: Stretch, promised: int | None = None) -> Per
 
 
 def slider(
-    name: str, parameter: str, to: Address, reach: Period, value: int, clock: Clock, *marks: Node, end: Address | None
+    name: str, parameter: str, to: Url, reach: Period, value: int, clock: Clock, *marks: Node, end: Url | None
 ) -> list[Node]:
     """Letting go leads to the address with the time as this parameter, or at the right edge, to `end`."""
     roles = attributes(
@@ -88,7 +88,7 @@ def slider(
     return [span("muted hint", clock.brief(reach.start)), box("slider-frame", track, *marks)]
 
 
-def time_menu(visit: Visit, label: str, value: str, to: Address, parameter: str, moment: int, *items: Node) -> Node:
+def time_menu(visit: PageContext, label: str, value: str, to: Url, parameter: str, moment: int, *items: Node) -> Node:
     typed = field(parameter, "Any time", "datetime-local", f"{visit.clock.calendar.local(moment):%Y-%m-%dT%H:%M}")
     go = html.Button("Go", type="submit", className="button primary")
     return chooser(label, value, *items, form(to, typed, go, classes="menu-form"))
@@ -98,7 +98,7 @@ def _place(time: int, reach: Period) -> str:
     return f"{min(max((time - reach.start) / (reach.end - reach.start), 0), 1):.3%}"
 
 
-def _moves(visit: Visit, run: list[Row], stretch: Stretch) -> tuple[int | None, pl.DataFrame | None]:
+def _moves(visit: PageContext, run: list[Row], stretch: Stretch) -> tuple[int | None, pl.DataFrame | None]:
     """When the selected job got its first promise, and its moves up to the latest plan. Those that its drawer lists
     have their `number` there."""
     here = visit.address
@@ -122,7 +122,7 @@ def _moves(visit: Visit, run: list[Row], stretch: Stretch) -> tuple[int | None, 
     return first["time"], every.drop_nulls("time").with_columns(number=number)
 
 
-def _marks(moves: pl.DataFrame | None, reach: Period, here: Address, clock: Clock, width: int) -> list[Node]:
+def _marks(moves: pl.DataFrame | None, reach: Period, here: Url, clock: Clock, width: int) -> list[Node]:
     """A tick for each move, and its number where that fits, the largest first."""
     if moves is None:
         return []

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from serfboard.dashboard.address import Address
-from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, Layout, arrange, deal_lanes, in_sight
+from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, BandLayout, arrange, deal_lanes, in_sight
+from serfboard.dashboard.context import PageContext, ViewQuery
 from serfboard.dashboard.figures.labels import short_host
 from serfboard.dashboard.filters import chosen_hosts
 from serfboard.dashboard.jobs import STATES
@@ -15,7 +15,7 @@ from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.dashboard.resources import Resource
 from serfboard.dashboard.tables import Paging
 from serfboard.dashboard.threads import lazy
-from serfboard.dashboard.visit import Question, Visit
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.words import NONE, shortened
 from serfboard.errors import UsageError
 from serfboard.periods import Period
@@ -38,7 +38,7 @@ _MOST_LANES = 4096
 
 @dataclass(frozen=True)
 class Scene:
-    visit: Visit
+    visit: PageContext
     stretch: Stretch
 
     @lazy
@@ -99,14 +99,14 @@ class Scene:
             places = own.select("capacity", band="place").drop_nulls("band")
         return places.filter(pl.col("band").is_in(self.hosts)) if self.resource.level == "host" else places
 
-    def question(self, period: Period, **moment: int | None) -> Question:
+    def question(self, period: Period, **moment: int | None) -> ViewQuery:
         cores = self.resource.name == "cores"
         where = self.narrowed + [f"resource={self.resource.name}"] * (not cores)
         edges = {"from": period.start, "to": period.end}
         view = "timeline" if cores else "allocations"
         return self.visit.ask_now(view, where=where, **(moment or self.stretch.parameters), **edges)
 
-    def _fetch(self, question: Question) -> pl.DataFrame:
+    def _fetch(self, question: ViewQuery) -> pl.DataFrame:
         """With each bar's `amount` and `band`."""
         period = question.selection.period or self._lookback
         # A click or a zoom needs no new bars.
@@ -161,16 +161,16 @@ class Scene:
         return Paging(here, JOB_ROWS, explicit=True)
 
     @lazy
-    def layout(self) -> Layout | None:
+    def layout(self) -> BandLayout | None:
         return None if self._bands.is_empty() else self._lay_out(self.stretch.parameters)
 
-    def earlier_boxes(self, cycle: int, layout: Layout) -> pl.DataFrame:
+    def earlier_boxes(self, cycle: int, layout: BandLayout) -> pl.DataFrame:
         """Those of another plan, in the lanes that they had then, within the bands as they lie now."""
         own = self._lay_out({"at": None, "cycle": cycle})
         bands = layout.bands.select("band", shift=pl.col("top") - own.bands["top"])
         return own.boxes.join(bands, on="band").with_columns(top=pl.col("top") + pl.col("shift"))
 
-    def _lay_out(self, moment: dict[str, int | None]) -> Layout:
+    def _lay_out(self, moment: dict[str, int | None]) -> BandLayout:
         bands = self._bands.with_columns((pl.col("capacity") / self._lane + 0.01).floor().cast(pl.Int64))
         whole = self.by in ("queue", "place") and not bands["capacity"].count()
         return arrange(self._pieces(moment, bands, whole), bands, self.stretch.window, whole=whole)
@@ -247,7 +247,7 @@ class Scene:
         return bars.with_columns(pl.col("amount").cast(pl.Float64), band=band)
 
 
-def _rows(address: Address, hosts: list[str]) -> tuple[list[str], int]:
+def _rows(address: Url, hosts: list[str]) -> tuple[list[str], int]:
     """The hosts that a vertical drag chose, and the number of the first."""
     text = address.get("rows") or f"1-{len(hosts)}"
     match = re.fullmatch(r"([1-9]\d{0,6})-(\d{1,7})", text)

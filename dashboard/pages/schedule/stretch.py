@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.context import PageContext
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, FOREVER, HOUR, Period
 from serfboard.queries.schedule.timeline import current_plan, moment_of, upcoming
@@ -39,13 +39,13 @@ class Stretch:
         return self.home if inside else self.window
 
 
-def stretch_of(visit: Visit) -> Stretch:
+def stretch_of(visit: PageContext) -> Stretch:
     snapshot = visit.snapshot
     as_of = visit.address.only("at", "cycle").changed(cluster=visit.cluster).selection(snapshot)
     moment, plan = moment_of(snapshot, as_of), current_plan(snapshot, as_of)
     first = min(visit.span.start if visit.span else 0, moment - 60)
     latest = Selection(cluster=visit.cluster)
-    home = snapshot.remember(("schedule home", visit.cluster), lambda: _home(visit, latest))
+    home = snapshot.cached(("schedule home", visit.cluster), lambda: _home(visit, latest))
     if as_of != latest:
         # The axis stays put while a replay is within it, so that only what the plans changed moves.
         # Beyond it, it grows or moves on by whole strides.
@@ -73,7 +73,7 @@ def stretch_of(visit: Visit) -> Stretch:
     return Stretch(as_of, moment, plan, home, window)
 
 
-def _home(visit: Visit, as_of: Selection) -> Period:
+def _home(visit: PageContext, as_of: Selection) -> Period:
     moment = moment_of(visit.snapshot, as_of)
     first = min(visit.span.start if visit.span else 0, moment - 60)
     ahead = _horizon(current_plan(visit.snapshot, as_of), upcoming(visit.snapshot, as_of), moment)

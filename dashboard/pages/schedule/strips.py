@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import polars as pl
 
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.figures.capacity import mean_cores
 from serfboard.dashboard.figures.strips import Demand
 from serfboard.dashboard.pages.schedule.scene import Scene
 from serfboard.dashboard.pages.schedule.stretch import Stretch
-from serfboard.dashboard.visit import Visit
 from serfboard.queries.buckets import buckets, step_for
 from serfboard.queries.hosts.utilization import utilization
 from serfboard.queries.recent import recently
@@ -33,7 +33,7 @@ def _allocated(scene: Scene) -> pl.DataFrame:
     return _until_moment(mean_cores(used, step, selection.window(snapshot), scene.visit.clock.calendar), scene.stretch)
 
 
-def _demand(visit: Visit, stretch: Stretch) -> Demand | None:
+def _demand(visit: PageContext, stretch: Stretch) -> Demand | None:
     """Waiting jobs have no hosts, so this is always of the whole cluster."""
     window, step = stretch.window, step_for(stretch.window, 300)
     if window.start >= stretch.moment:

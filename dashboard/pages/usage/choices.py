@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from serfboard.dashboard.address import Address
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.figures.usage import Scale
 from serfboard.dashboard.jobs import titled
-from serfboard.dashboard.visit import Visit
+from serfboard.dashboard.urls import Url
 from serfboard.dashboard.widgets import Node, box, chip, chooser, menu_items
 from serfboard.dashboard.words import NONE, duration, number, percent, shortened, size
 from serfboard.errors import UsageError
@@ -33,7 +33,7 @@ class Choices:
     jobs: bool
 
 
-def choices_of(visit: Visit) -> Choices:
+def choices_of(visit: PageContext) -> Choices:
     here, period = visit.address, visit.selection.period
     asked = here.only("by", "where").selection(visit.snapshot)
     check_keys(asked.keys, (*_KEYS, "task_id"))
@@ -65,7 +65,7 @@ def scale_of(measure: str) -> Scale:
     return Scale(percent if measure.endswith(("utilization", "efficiency")) else number)
 
 
-def controls(visit: Visit, choices: Choices) -> list[Node]:
+def controls(visit: PageContext, choices: Choices) -> list[Node]:
     here = visit.address.without("page")
     first, second = (*choices.by, None)[:2]
     fiscal = visit.clock.calendar.fiscal_year_start != 1
@@ -89,7 +89,7 @@ def controls(visit: Visit, choices: Choices) -> list[Node]:
     ]
 
 
-def _measure_menu(here: Address, current: str) -> Node:
+def _measure_menu(here: Url, current: str) -> Node:
     families: dict[str, list[str]] = {title: [] for title in _FAMILIES}
     for name in MEASURES:
         families[next(title for title, marks in _FAMILIES.items() if any(mark in name for mark in marks))].append(name)
@@ -104,7 +104,7 @@ def _measure_menu(here: Address, current: str) -> Node:
     return chooser("Measure", MEASURES[current].title, box("menu-columns", *columns))
 
 
-def _chip(here: Address, condition: str, conditions: list[str]) -> Node:
+def _chip(here: Url, condition: str, conditions: list[str]) -> Node:
     key, _, value = condition.partition("=")
     others = here.changed(where=[other for other in conditions if other != condition])
     return chip(f"{key_title(key)}: {shortened(value, 32) or NONE}", others)

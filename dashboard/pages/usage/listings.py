@@ -4,13 +4,13 @@ from functools import partial
 
 import polars as pl
 
+from serfboard.dashboard.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.guidance import no_match
 from serfboard.dashboard.jobs import state_tag
 from serfboard.dashboard.links import job_link, user_link
 from serfboard.dashboard.pages.usage.choices import Choices, key_title, scale_of
 from serfboard.dashboard.palette import OTHER
 from serfboard.dashboard.tables import Column, Paging, paged, table
-from serfboard.dashboard.visit import Question, Row, Visit
 from serfboard.dashboard.widgets import Node, card, link, meter, segments, span
 from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, number, percent
 from serfboard.periods import UNITS
@@ -28,19 +28,19 @@ def change(now: float | None, before: float | None) -> str:
     return "no change" if now == before else f"{'▲' if now > before else '▼'} {percent(abs(now / before - 1))}"
 
 
-def _switch(visit: Visit, choices: Choices) -> Node:
+def _switch(visit: PageContext, choices: Choices) -> Node:
     here = visit.address.without("page")
     return segments(
         [("Groups", here.without("show"), not choices.jobs), ("Jobs", here.changed(show="jobs"), choices.jobs)]
     )
 
 
-def groups_question(visit: Visit, choices: Choices) -> Question:
+def groups_question(visit: PageContext, choices: Choices) -> ViewQuery:
     compare = int(choices.compare) or None
     return visit.ask("usage", by=",".join(choices.by), where=choices.where, measures=choices.measure, compare=compare)
 
 
-def groups_card(visit: Visit, choices: Choices, hued: str | None, hues: dict[str, str]) -> Node:
+def groups_card(visit: PageContext, choices: Choices, hued: str | None, hues: dict[str, str]) -> Node:
     here, measure, paging = visit.address, choices.measure, Paging(visit.address, _PAGE_ROWS)
     question = groups_question(visit, choices)
     frame, write = question.frame, scale_of(measure).write
@@ -77,7 +77,7 @@ def groups_card(visit: Visit, choices: Choices, hued: str | None, hues: dict[str
     return card("groups", title, body, about=about, tools=[_switch(visit, choices)], data=question)
 
 
-def jobs_card(visit: Visit, choices: Choices) -> Node:
+def jobs_card(visit: PageContext, choices: Choices) -> Node:
     question, paging = visit.ask("runs", where=choices.where), Paging(visit.address, _PAGE_ROWS)
     runs = largest_runs(visit.snapshot, question.selection, paging.size + 1, paging.offset)
 

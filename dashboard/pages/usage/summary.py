@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.usage import Series, usage_chart
 from serfboard.dashboard.guidance import advice, incomplete_notice, incomplete_since, no_data
@@ -12,7 +13,6 @@ from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.usage.choices import Choices, choices_of, controls, key_title, scale_of
 from serfboard.dashboard.pages.usage.listings import change, groups_card, groups_question, jobs_card
 from serfboard.dashboard.palette import OTHER, assign_hues
-from serfboard.dashboard.visit import Visit
 from serfboard.dashboard.widgets import Node, box, card, download, figure, graph, hue_key
 from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, duration, shortened
 from serfboard.periods import DAY, HOUR, UNITS, Period
@@ -24,7 +24,7 @@ _FEW_GROUPS = 200
 _UNITS = (("hour", 4 * DAY), ("day", 130 * DAY), ("week", 500 * DAY), ("month", 4400 * DAY))
 
 
-def render(visit: Visit) -> Content:
+def render(visit: PageContext) -> Content:
     choices = choices_of(visit)
     if visit.window.start == visit.window.end:
         return Content([no_data(visit)], controls=controls(visit, choices))
@@ -35,12 +35,12 @@ def render(visit: Visit) -> Content:
     return Content([*advice(visit, "records"), incomplete_notice(visit), *cards], controls=controls(visit, choices))
 
 
-def over_time(visit: Visit, choices: Choices) -> Node:
+def over_time(visit: PageContext, choices: Choices) -> Node:
     """The chart alone, for another page."""
     return _over_time(visit, choices, choices.by[0], *_hues(visit, choices, choices.by[0]))
 
 
-def _hues(visit: Visit, choices: Choices, key: str) -> tuple[dict[str, str], set[str]]:
+def _hues(visit: PageContext, choices: Choices, key: str) -> tuple[dict[str, str], set[str]]:
     """Of the key's largest values, and the other values. Where the measure does not add up, size is in core-hours."""
     rank = choices.measure if MEASURES[choices.measure].additive else "core_hours"
     in_table = rank == choices.measure and choices.by == (key,) and not choices.jobs
@@ -53,7 +53,7 @@ def _hues(visit: Visit, choices: Choices, key: str) -> tuple[dict[str, str], set
     return hues, set(names) - set(hues)
 
 
-def _headline(visit: Visit, choices: Choices) -> Node:
+def _headline(visit: PageContext, choices: Choices) -> Node:
     measures = ",".join([*_HEADLINES, "estimated_core_seconds"])
     question = visit.ask("usage", where=choices.where, measures=measures, compare=int(choices.comparable) or None)
     row, recorded = question.row, any(row["runs"] for row in visit.coverage)
@@ -71,7 +71,7 @@ def _headline(visit: Visit, choices: Choices) -> Node:
     return box("card figures", *map(headline, _HEADLINES), download(question), id="headline")
 
 
-def _steps(visit: Visit) -> tuple[dict[str, str], dict[str | int, Period]]:
+def _steps(visit: PageContext) -> tuple[dict[str, str], dict[str | int, Period]]:
     """The parameters that cut the period into a readable number of steps, and each step by its key's value."""
     window, calendar = visit.window, visit.clock.calendar
     if (length := window.end - window.start) < 12 * HOUR:
@@ -82,7 +82,7 @@ def _steps(visit: Visit) -> tuple[dict[str, str], dict[str | int, Period]]:
     return {"by": unit}, {period.name: period for period in calendar.split(window, unit)}
 
 
-def _over_time(visit: Visit, choices: Choices, key: str | None, hues: dict[str, str], more: set[str]) -> Node:
+def _over_time(visit: PageContext, choices: Choices, key: str | None, hues: dict[str, str], more: set[str]) -> Node:
     measure, (cut, steps) = choices.measure, _steps(visit)
     unit, stacked = cut["by"], MEASURES[measure].additive
     whole = visit.ask("usage", where=choices.where, measures=measure, **cut)

@@ -11,7 +11,7 @@ from serfboard.ingest.readers.gridengine import (
     schedule,
     share_mon,
 )
-from serfboard.ingest.readers.gridengine.advice import CURES as CURES
+from serfboard.ingest.readers.gridengine.advice import HINTS as HINTS
 from serfboard.ingest.readers.gridengine.advice import advise as advise
 from serfboard.ingest.readers.gridengine.collector import COLLECTOR as COLLECTOR
 

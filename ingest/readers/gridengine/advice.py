@@ -4,7 +4,7 @@ import re
 
 from serfboard.ingest.advice import Advice, Advices, Evidence
 
-CURES = {
+HINTS = {
     "records": "Load the scheduler's accounting log; in Grid Engine, `$SGE_ROOT/default/common/accounting`.",
     "plans": "In Grid Engine, set `params MONITOR=1` and a `max_reservation` above 0 with `qconf -msconf`, "
     "then load `$SGE_ROOT/default/common/schedule`.",

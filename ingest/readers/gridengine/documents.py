@@ -10,13 +10,13 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
 from serfboard.ingest.reader import Batch, Chunk
-from serfboard.ingest.readers.gridengine.listings import Line, numbered
+from serfboard.ingest.readers.gridengine.listings import ListingLine, numbered
 
 
 @dataclass(frozen=True)
 class Document:
     root: Element
-    lines: dict[Element, Line]
+    lines: dict[Element, ListingLine]
     """Where each element begins."""
 
 
@@ -54,8 +54,8 @@ def documents(batch: Batch, chunk: Chunk, root: str) -> Iterator[Document]:
     batch.ignored += len(lines) - len(accounted)
 
 
-def _parse(body: str, lines: list[Line]) -> Document:
-    places: dict[Element, Line] = {}
+def _parse(body: str, lines: list[ListingLine]) -> Document:
+    places: dict[Element, ListingLine] = {}
 
     def element(tag: str, attributes: dict[str, str]) -> Element:
         made = Element(tag.rpartition("}")[2], attributes)

@@ -12,13 +12,13 @@ from serfboard.ingest.readers.gridengine.values import LAST_TIME, duration
 _PROMPT = re.compile(r"\s*(?:(?:\([^)]*\) )?(?:\[[^\]]*\]|\S*@\S*)? ?[$#%>+](?:\s|$)|\S+[$#%>](?:\s|$)|==> .* <==|$)")
 
 
-class Line(NamedTuple):
+class ListingLine(NamedTuple):
     number: int
     text: str
 
 
-def numbered(chunk: Chunk) -> list[Line]:
-    return [Line(*line) for line in chunk.numbered_lines()]
+def numbered(chunk: Chunk) -> list[ListingLine]:
+    return [ListingLine(*line) for line in chunk.numbered_lines()]
 
 
 def is_chatter(text: str) -> bool:

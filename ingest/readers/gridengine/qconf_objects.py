@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from serfboard.ingest.reader import Batch, Chunk
-from serfboard.ingest.readers.gridengine.listings import Line, is_chatter, numbered
+from serfboard.ingest.readers.gridengine.listings import ListingLine, is_chatter, numbered
 
 # The kind of object that each of these settings shows. It begins one, unless one of that kind still lacks it.
 _OPENERS = {
@@ -45,7 +45,7 @@ _SIGN = re.compile(rf"^[ \t]*(?:{'|'.join(_SIGNS)})", re.MULTILINE)
 @dataclass
 class Object:
     kind: str
-    settings: dict[str, Line] = field(default_factory=dict)
+    settings: dict[str, ListingLine] = field(default_factory=dict)
     """Each with its value as `text`."""
 
     def __getitem__(self, name: str) -> str:
@@ -83,22 +83,25 @@ def read_objects(batch: Batch, chunk: Chunk) -> list[Object]:
         name, value = (setting[1], setting[2].strip()) if setting else ("", "")
         kind = None if text.startswith("name=") else _OPENERS.get(name)  # that name is a share tree node's
         if whose := _CONFIGURATION_OF.fullmatch(text):
-            objects.append(current := Object("cluster", {"conf_name": Line(number, whose[1])}))
+            objects.append(current := Object("cluster", {"conf_name": ListingLine(number, whose[1])}))
         elif is_chatter(text):
             batch.ignored += count
         elif text.strip() in ("{", "}"):
             current = None
         elif resource := re.match(rf"\s*{_COMPLEX}", text):
-            described = {"name": Line(number, resource[1]), "consumable": Line(number, resource[2].upper())}
+            described = {
+                "name": ListingLine(number, resource[1]),
+                "consumable": ListingLine(number, resource[2].upper()),
+            }
             objects.append(current := Object("complex", described))
         elif kind and (not current or current.kind != kind or name in current.settings):
-            objects.append(current := Object(kind, {name: Line(number, value)}))
+            objects.append(current := Object(kind, {name: ListingLine(number, value)}))
         elif not current:
             batch.ignored += count
         elif name == "limit" and name in current.settings:
-            current.settings[name] = Line(current.settings[name].number, f"{current[name]}\n{value}")
+            current.settings[name] = ListingLine(current.settings[name].number, f"{current[name]}\n{value}")
         elif name and name not in current.settings and current.kind != "complex":
-            current.settings[name] = Line(number, value)
+            current.settings[name] = ListingLine(number, value)
         else:
             # Only the first word is kept, because nothing tells whether the rest is a secret.
             word = re.split(r"[\s=]", text.strip())[0][:40]
@@ -108,12 +111,12 @@ def read_objects(batch: Batch, chunk: Chunk) -> list[Object]:
     return objects
 
 
-def _joined(lines: list[Line]) -> Iterator[tuple[Line, int]]:
+def _joined(lines: list[ListingLine]) -> Iterator[tuple[ListingLine, int]]:
     """Each line with its continuations, and how many lines that makes."""
     parts: list[str] = []
     for number, text in lines:
         parts.append(text.strip().removesuffix("\\").rstrip())
         goes_on = text.rstrip().endswith("\\") or (len(parts) > 1 and not text.strip())
         if not goes_on or number == lines[-1].number:
-            yield Line(number - len(parts) + 1, " ".join(parts)), len(parts)
+            yield ListingLine(number - len(parts) + 1, " ".join(parts)), len(parts)
             parts = []

@@ -9,7 +9,7 @@ import polars as pl
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.gridengine.documents import documents, opens_xml
 from serfboard.ingest.readers.gridengine.hosts import Instance, Size, add_instances, add_sizes
-from serfboard.ingest.readers.gridengine.listings import Line, is_chatter, numbered
+from serfboard.ingest.readers.gridengine.listings import ListingLine, is_chatter, numbered
 from serfboard.ingest.readers.gridengine.values import MEASURED_SIZES, amount
 from serfboard.store.tables import INT, TEXT
 
@@ -27,13 +27,13 @@ _ROUNDED = -1
 class _Host:
     line: int
     name: str
-    values: dict[str, Line]
+    values: dict[str, ListingLine]
     queues: list[Instance] = field(default_factory=list)
 
     def measured(self, line: int, origin: str, name: str, value: str) -> None:
         # A consumable (hc:) shows what is left of it, which says nothing of the host's size.
-        if origin == "hl" and self.values.get(name, Line(0, "")).text != "-":
-            self.values[name] = Line(line, value.strip())
+        if origin == "hl" and self.values.get(name, ListingLine(0, "")).text != "-":
+            self.values[name] = ListingLine(line, value.strip())
 
 
 def _from_text(batch: Batch, chunk: Chunk) -> list[_Host]:
@@ -52,7 +52,9 @@ def _from_text(batch: Batch, chunk: Chunk) -> list[_Host]:
         elif not columns or is_chatter(text) or _JOB.match(text):
             batch.ignored += 1
         elif len(words) == len(columns):
-            values = {_COLUMNS.get(name, name): Line(line, word) for name, word in zip(columns, words, strict=True)}
+            values = {
+                _COLUMNS.get(name, name): ListingLine(line, word) for name, word in zip(columns, words, strict=True)
+            }
             hosts.append(host := _Host(line, words[0], values))
         elif text[0].isspace():
             batch.reject(line, text, "is no queue, resource or job of a host above it")
@@ -67,7 +69,7 @@ def _from_xml(batch: Batch, chunk: Chunk) -> Iterator[_Host]:
     for document in documents(batch, chunk, "qhost"):
         for element in document.root.iterfind("host[@name]"):
             values = {
-                value.get("name", ""): Line(document.lines[value].number, (value.text or "-").strip())
+                value.get("name", ""): ListingLine(document.lines[value].number, (value.text or "-").strip())
                 for value in element.iterfind("hostvalue")
             }
             host = _Host(document.lines[element].number, element.get("name", ""), values)

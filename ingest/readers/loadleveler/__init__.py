@@ -5,7 +5,7 @@ from serfboard.ingest.readers.loadleveler.collector import COLLECTOR as COLLECTO
 
 FORMATS = (llq.LONG, llq.SHORT, llsummary.FORMAT, llstatus.FORMAT)
 
-CURES = {
+HINTS = {
     "records": "Set `ACCT = A_ON` in `LoadL_config`, and load the output of `llsummary -l`.",
     "plans": 'Load the output of `llq -l`, or set `collect = "loadleveler"` in a `[[source]]` of `serfboard.toml`.',
     "reservations": "LoadLeveler's `llq -l` tells no planned starts, so only what runs is drawn.",

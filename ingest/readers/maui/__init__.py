@@ -6,7 +6,7 @@ from serfboard.ingest.readers.maui.collector import COLLECTOR as COLLECTOR
 FORMATS = (stats.FORMAT, events.FORMAT, shares.WINDOW, shares.DIAGNOSIS, plan.FORMAT, nodes.FORMAT, shares.CONFIG)
 
 _COLLECT = 'set `collect = "maui"` in a `[[source]]` of `serfboard.toml`'
-CURES = {
+HINTS = {
     "records": "Load the `stats` folder in Maui's home, or better, the resource manager's accounting logs.",
     "plans": f"Maui logs no plans, so {_COLLECT}, or load saved outputs of `showres -n` and `diagnose -r`.",
     "reservations": "Raise `RESERVATIONDEPTH` in `maui.cfg`, and check that `RESERVATIONPOLICY` is not `NEVER`.",

@@ -19,7 +19,7 @@ FORMATS = (
 )
 
 _COLLECT = 'set `collect = "pbs"` in a `[[source]]` of `serfboard.toml`'
-CURES = {
+HINTS = {
     "records": "Load the accounting logs in `$PBS_HOME/server_priv/accounting`.",
     "plans": f"PBS logs no plans, so {_COLLECT}, or load saved outputs of `qstat -f -t`.",
     "reservations": "In PBS Pro, set `strict_ordering: true` in `sched_config`, and raise `backfill_depth` in `qmgr`. "

@@ -77,8 +77,8 @@ def fields_of(words: pl.DataFrame, count: int, keys: Sequence[str], hidden: Sequ
     chosen[cells] = at
     absent = pl.Series(dtype=pl.String).clear(count)
     doubled = absent.clone()
-    if (rivals := chosen[cells] != at).any():
-        suspects = words.with_row_index("at").with_columns(slot=slot).filter(pl.col("row").is_in(row[at][rivals]))
+    if (duplicates := chosen[cells] != at).any():
+        suspects = words.with_row_index("at").with_columns(slot=slot).filter(pl.col("row").is_in(row[at][duplicates]))
         genuine = _genuine(suspects, keys)
         chosen[genuine["slot"].to_numpy().astype(np.int64) * count + genuine["row"].to_numpy()] = genuine["at"]
         differing = genuine.filter("differs").unique("row", keep="first", maintain_order=True)

@@ -10,7 +10,7 @@ from serfboard.ingest.readers.slurm import (
     shares,
     squeue,
 )
-from serfboard.ingest.readers.slurm.advice import CURES as CURES
+from serfboard.ingest.readers.slurm.advice import HINTS as HINTS
 from serfboard.ingest.readers.slurm.advice import advise as advise
 from serfboard.ingest.readers.slurm.collector import COLLECTOR as COLLECTOR
 

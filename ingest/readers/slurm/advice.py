@@ -4,7 +4,7 @@ from serfboard.ingest.advice import Advice, Advices, Evidence
 
 _COLLECT = 'Set `collect = "slurm"` in a `[[source]]` of `serfboard.toml`'
 
-CURES = {
+HINTS = {
     "records": "Load the output of `sacct -a -D -P -S START -o ALL`.",
     "plans": f"{_COLLECT}, so that squeue is asked what runs and what is planned.",
     "reservations": "Slurm plans starts only with `SchedulerType=sched/backfill`, for jobs that have time limits.",

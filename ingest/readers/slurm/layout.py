@@ -31,7 +31,7 @@ _LONGEST_HEADER = 10_000
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnLayout:
     names: tuple[str, ...]
     delimiter: str
     widths: tuple[int, ...] = ()
@@ -57,13 +57,13 @@ class Layout:
         return [name for name in ("Start", "End") if not timed and name not in has] + ([] if sized else ["NCPUS"])
 
 
-def header_layout(text: str, below: str = "") -> Layout | None:
+def header_layout(text: str, below: str = "") -> ColumnLayout | None:
     if "jobid" not in text.lower() or len(text) > _LONGEST_HEADER:
         return None
     text = text.strip(" ")
     if re.fullmatch(r"(-+ )+-* *", below):
         written, delimiter = text.split(), " "
-        layout = Layout(_spelled(written), delimiter, tuple(map(len, below.split())))
+        layout = ColumnLayout(_spelled(written), delimiter, tuple(map(len, below.split())))
         sound = len(written) == len(layout.widths)
     else:
         bare = text.replace('"', "")
@@ -73,7 +73,7 @@ def header_layout(text: str, below: str = "") -> Layout | None:
         # A spreadsheet that took each line for one cell, and split it at its commas, fills the short ones up.
         padding = bare[-1] if bare[-1] in _OF_SPREADSHEETS and bare[-1] not in delimiter else ""
         written = [name.strip(" ") for name in bare.rstrip(padding).split(delimiter)]
-        layout = Layout(_spelled(written), delimiter, (), '"' in text or delimiter in _OF_SPREADSHEETS, padding)
+        layout = ColumnLayout(_spelled(written), delimiter, (), '"' in text or delimiter in _OF_SPREADSHEETS, padding)
         sound = all(re.fullmatch(r"[A-Za-z]*", name) for name in written)
         sound = sound and len(FIELDS.intersection(layout.names)) >= 2
     # squeue heads its columns JOBID, USER and STATE, so in other letter case it takes all that usage needs.
@@ -85,7 +85,7 @@ def _spelled(names: list[str]) -> tuple[str, ...]:
     return tuple(_SPELLING.get(name.lower(), name) for name in names)
 
 
-def fields_of(batch: Batch, lines: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+def fields_of(batch: Batch, lines: pl.DataFrame, layout: ColumnLayout) -> pl.DataFrame:
     """`line`, `text` and the fields that are read, one row per record."""
     wanted = {name: layout.names.index(name) for name in FIELDS.intersection(layout.names)}
     if layout.widths:
@@ -101,7 +101,7 @@ def fields_of(batch: Batch, lines: pl.DataFrame, layout: Layout) -> pl.DataFrame
     return fields.with_columns(pl.col(pl.String).str.replace_all(HIDDEN, layout.delimiter, literal=True))
 
 
-def _split(batch: Batch, lines: pl.DataFrame, layout: Layout, wanted: dict[str, int]) -> pl.DataFrame:
+def _split(batch: Batch, lines: pl.DataFrame, layout: ColumnLayout, wanted: dict[str, int]) -> pl.DataFrame:
     text, last = pl.col("text"), len(layout.names) - 1
     records = _cells(lines, layout, wanted)
     if (records["marks"] < last).any():
@@ -116,7 +116,7 @@ def _split(batch: Batch, lines: pl.DataFrame, layout: Layout, wanted: dict[str, 
     return pl.concat([fields, reject_unless(batch, odd, pl.col(min(wanted)).is_not_null(), reason)]).sort("line")
 
 
-def _cells(lines: pl.DataFrame, layout: Layout, wanted: dict[str, int]) -> pl.DataFrame:
+def _cells(lines: pl.DataFrame, layout: ColumnLayout, wanted: dict[str, int]) -> pl.DataFrame:
     """Beside `line` and `text`: `marks`, which counts the delimiters, and the fields as if none held one."""
     cells = pl.col("cells").list
     split = lines.lazy().with_columns(cells=pl.col("text").str.split(layout.delimiter))
@@ -124,13 +124,13 @@ def _cells(lines: pl.DataFrame, layout: Layout, wanted: dict[str, int]) -> pl.Da
     return split.select("line", "text", marks=cells.len() - 1, **fields).collect().rechunk()
 
 
-def _keepable(layout: Layout) -> pl.Expr:
+def _keepable(layout: ColumnLayout) -> pl.Expr:
     if _SECRET.isdisjoint(layout.names):
         return pl.col("text")
     return pl.lit("(not kept: this dump has command lines or comments)")
 
 
-def _pattern(layout: Layout, wanted: dict[str, int]) -> str:
+def _pattern(layout: ColumnLayout, wanted: dict[str, int]) -> str:
     mark = "".join(f"\\x{{{ord(character):x}}}" for character in layout.delimiter)
     shapes = [r"[\s\S]*?" if name in _FREE else _SHAPES.get(name, rf"[^{mark}\n]*") for name in layout.names]
     groups = [
@@ -140,7 +140,7 @@ def _pattern(layout: Layout, wanted: dict[str, int]) -> str:
     return f"^{mark.join(groups)}$"
 
 
-def _rejoined(batch: Batch, lines: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+def _rejoined(batch: Batch, lines: pl.DataFrame, layout: ColumnLayout) -> pl.DataFrame:
     """Joins the lines of records that hold line breaks. Only lines with too few delimiters are looked at."""
     last = len(layout.names) - 1
     short = lines.with_row_index().filter(pl.col("marks") < last).select("index", "text", "marks").rows()
@@ -199,7 +199,7 @@ def _pieces(short: list[tuple[int, str, int]], at: int, needed: int) -> int:
     return 0
 
 
-def _in_columns(batch: Batch, lines: pl.DataFrame, layout: Layout, wanted: dict[str, int]) -> pl.DataFrame:
+def _in_columns(batch: Batch, lines: pl.DataFrame, layout: ColumnLayout, wanted: dict[str, int]) -> pl.DataFrame:
     """sacct ends a value that is wider than its column with a plus."""
     text = pl.col("text")
     rows = lines.filter(text.str.contains("[^ -]"))

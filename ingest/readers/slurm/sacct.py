@@ -8,14 +8,14 @@ from dataclasses import astuple
 import polars as pl
 
 from serfboard.ingest.reader import Batch, Chunk, Format, after_last_line
-from serfboard.ingest.readers.slurm.layout import Layout, fields_of, header_layout
+from serfboard.ingest.readers.slurm.layout import ColumnLayout, fields_of, header_layout
 from serfboard.ingest.readers.slurm.records import EXACT, ROUGH, add_records, first_cluster
 
 _XDMOD_FIELDS = (
     "JobID,JobIDRaw,Cluster,Partition,QOS,Account,Group,GID,User,UID,Submit,Eligible,Start,End,Elapsed,ExitCode,State,"
     "NNodes,NCPUS,ReqCPUS,ReqMem,ReqTRES,AllocTRES,Timelimit,NodeList,JobName"
 )
-_XDMOD = Layout(tuple(_XDMOD_FIELDS.split(",")), "|")
+_XDMOD = ColumnLayout(tuple(_XDMOD_FIELDS.split(",")), "|")
 _XDMOD_ROW = re.compile(
     r"^\d[^|\n]*\|[\d.a-z]+\|(?:[^|\n]*\|){12}[\d:-]+\|\d+:\d+\|[A-Z](?:[^|\n]*\|){9}", re.MULTILINE
 )
@@ -24,14 +24,14 @@ _LOOK_BACK = 1 << 16
 _BANNER_LINES = 100
 
 
-def _xdmod_layout(lines: Iterable[str]) -> Layout:
+def _xdmod_layout(lines: Iterable[str]) -> ColumnLayout:
     """With -p in place of -P, every row ends in a delimiter."""
     rows = [text for text in lines if text.count("|") >= len(_XDMOD.names) - 1]
     closed = rows and all(text.endswith("|") and text.count("|") >= len(_XDMOD.names) for text in rows)
-    return Layout((*_XDMOD.names, ""), "|") if closed else _XDMOD
+    return ColumnLayout((*_XDMOD.names, ""), "|") if closed else _XDMOD
 
 
-def _first_layout(head: str) -> tuple[Layout, list[str]] | None:
+def _first_layout(head: str) -> tuple[ColumnLayout, list[str]] | None:
     """With the lines that follow its header."""
     lines = head.split("\n")
     for at, text in enumerate(lines[:_BANNER_LINES]):
@@ -92,12 +92,12 @@ def read_sacct(chunk: Chunk) -> Batch:
     return batch
 
 
-def _recalled(chunk: Chunk) -> tuple[Layout | None, str | None]:
+def _recalled(chunk: Chunk) -> tuple[ColumnLayout | None, str | None]:
     layout, cluster = chunk.recall((None, None))
-    return (Layout(tuple(layout[0]), layout[1], tuple(layout[2]), *layout[3:]) if layout else None), cluster
+    return (ColumnLayout(tuple(layout[0]), layout[1], tuple(layout[2]), *layout[3:]) if layout else None), cluster
 
 
-def _cautions(layout: Layout) -> list[str]:
+def _cautions(layout: ColumnLayout) -> list[str]:
     if lacking := layout.lacks():
         return [f"no job was read, because this dump lacks {', '.join(lacking)}; add them to sacct's -o"]
     notes = []

@@ -24,10 +24,10 @@ class _Association:
     actual: float | None
     children: list["_Association"] = field(default_factory=list)
 
-    def rivals(self) -> Iterator["_Association"]:
+    def duplicates(self) -> Iterator["_Association"]:
         """Those who divide its part. An account that uses its parent's shares passes its children up."""
         for child in self.children:
-            yield from child.rivals() if child.shares is None else [child]
+            yield from child.duplicates() if child.shares is None else [child]
 
 
 def _amount(row: Row, *names: str) -> float | None:
@@ -82,8 +82,8 @@ def _nodes(root: _Association) -> Iterator[dict[str, Any]]:
     while pending:
         path, node = pending.pop()
         if (target := targets[id(node)]) is not None:
-            whole = sum(rival.shares or 0 for rival in node.rivals())
-            for rival in node.rivals():
+            whole = sum(rival.shares or 0 for rival in node.duplicates())
+            for rival in node.duplicates():
                 # The printed part also holds where sshare hides some of the siblings.
                 part = rival.normalized if rival.normalized is not None else (rival.shares or 0) / (whole or 1)
                 targets[id(rival)] = part if classic else part * target

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from serfboard.ingest.formats import COLLECTORS, cure_for
+from serfboard.ingest.formats import COLLECTORS, hint_for
 from serfboard.ingest.live.collect import Collection
 from serfboard.ingest.options import Options
 from tests.ingest.pbs.logs import HOUR, T0, end_line, start_line
@@ -214,9 +214,9 @@ def test_a_pbs_home_is_read_without_its_job_scripts(tmp_path):
 
 
 def test_a_cluster_is_told_the_cure_of_its_own_scheduler():
-    assert "qstat -f" in cure_for("plans", {"pbs-accounting"})
-    assert "showres" in cure_for("plans", {"pbs-accounting", "maui-stats"})
-    assert "qconf" in cure_for("plans", {"gridengine-accounting"})
+    assert "qstat -f" in hint_for("plans", {"pbs-accounting"})
+    assert "showres" in hint_for("plans", {"pbs-accounting", "maui-stats"})
+    assert "qconf" in hint_for("plans", {"gridengine-accounting"})
 
 
 def test_real_listings_have_their_counted_jobs_nodes_and_reservations():

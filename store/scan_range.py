@@ -11,7 +11,7 @@ EARLY_STEP = 60
 
 
 @dataclass(frozen=True)
-class Reach:
+class ScanRange:
     """Parts of `runs`, and in them the rows submitted up to `submitted_until` that end from `ended_from` on."""
 
     parts: Sequence[Part]
@@ -19,7 +19,7 @@ class Reach:
     submitted_until: int = FOREVER
 
     @classmethod
-    def during(cls, manifest: Manifest, period: Period, table: str = "runs") -> "Reach":
+    def during(cls, manifest: Manifest, period: Period, table: str = "runs") -> "ScanRange":
         """At least every run that was submitted, waited, ran or ended in the period."""
         parts = [
             part
@@ -30,7 +30,7 @@ class Reach:
         disorder = max((FOREVER if part.disorder is None else part.disorder for part in parts), default=0)
         return cls(parts, period.start - disorder, period.end + disorder + EARLY_STEP)
 
-    def with_keys(self, *ranges: tuple[int, int]) -> "Reach":
+    def with_keys(self, *ranges: tuple[int, int]) -> "ScanRange":
         """Only the parts that can hold a `key_time` from the first of a pair to the second."""
         parts = [part for part in self.parts if any(low <= part.high and high >= part.low for low, high in ranges)]
         return replace(self, parts=parts)

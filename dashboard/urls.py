@@ -17,12 +17,12 @@ _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no"
 
 
 @dataclass(frozen=True)
-class Address:
+class Url:
     path: str
     parameters: tuple[tuple[str, str], ...] = ()
 
     @classmethod
-    def parse(cls, path: str, query: str) -> "Address":
+    def parse(cls, path: str, query: str) -> "Url":
         return cls(path, tuple(parse_qsl(query.removeprefix("?"), keep_blank_values=True)))
 
     def __str__(self) -> str:
@@ -60,24 +60,24 @@ class Address:
             if name not in known:
                 raise UsageError(unknown_name("parameter", name, known))
 
-    def changed(self, changes: Mapping[str, Value] | None = None, /, **more: Value) -> "Address":
+    def changed(self, changes: Mapping[str, Value] | None = None, /, **more: Value) -> "Url":
         """With these parameters replaced. None removes one, and a list repeats it."""
         wanted = {**(changes or {}), **more}
         pairs = [pair for pair in self.parameters if pair[0] not in wanted]
         for name, value in wanted.items():
             pairs += [(name, str(one)) for one in ([value] if isinstance(value, str | int) else value or ())]
-        return Address(self.path, tuple(pairs))
+        return Url(self.path, tuple(pairs))
 
-    def without(self, *names: str) -> "Address":
+    def without(self, *names: str) -> "Url":
         return self.changed(dict.fromkeys(names))
 
-    def only(self, *names: str) -> "Address":
-        return Address(self.path, tuple(pair for pair in self.parameters if pair[0] in names))
+    def only(self, *names: str) -> "Url":
+        return Url(self.path, tuple(pair for pair in self.parameters if pair[0] in names))
 
-    def between(self, start: int, end: int) -> "Address":
+    def between(self, start: int, end: int) -> "Url":
         return self.changed({"period": None, "from": start, "to": end})
 
-    def around(self, start: int, end: int) -> "Address":
+    def around(self, start: int, end: int) -> "Url":
         """With half as much again on each side."""
         margin = max(30, (end - start) // 2)
         return self.between(max(0, start - margin), end + margin)

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from serfboard.access import ANYONE, Viewer
-from serfboard.dashboard.address import PERIOD_PARAMETERS, Address, Value
 from serfboard.dashboard.palette import OTHER, Palette, assign_hues, palette
 from serfboard.dashboard.threads import lazy
+from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url, Value
 from serfboard.dashboard.words import Clock
 from serfboard.periods import HOUR, Period, parse_duration
 from serfboard.queries.selection import Selection, data_span
@@ -43,11 +43,11 @@ class Site:
 
     def snapshot(self) -> Snapshot:
         """The latest commit, as far as the viewer may see it."""
-        return self.store.snapshot().seen_with(self.viewer.sight)
+        return self.store.snapshot().for_viewer(self.viewer.visibility)
 
     def shown(self) -> Snapshot:
         """As `snapshot`, but the latest that is ready to be drawn quickly."""
-        return (self.ready or self.store.snapshot)().seen_with(self.viewer.sight)
+        return (self.ready or self.store.snapshot)().for_viewer(self.viewer.visibility)
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,12 @@ class Screen:
 
 
 @dataclass(frozen=True)
-class Question:
+class ViewQuery:
     """A view with its selection. A card draws `frame` and offers `address`, so the two cannot differ."""
 
     snapshot: Snapshot
     view: str
-    address: Address
+    address: Url
 
     @lazy
     def selection(self) -> Selection:
@@ -78,26 +78,26 @@ class Question:
             return result if isinstance(result, pl.DataFrame) else pl.concat(result)
 
         # A click or a zoom draws the whole page again, and most of its questions are those of before.
-        answers: Recent[pl.DataFrame] = self.snapshot.remember("answers", lambda: Recent(_KEPT_BYTES, _room))
+        answers: Recent[pl.DataFrame] = self.snapshot.cached("answers", lambda: Recent(_KEPT_BYTES, _room))
         return answers.get((self.view, self.selection), compute)
 
     @property
     def row(self) -> Row:
         return self.frame.row(0, named=True)
 
-    def changed(self, **changes: Value) -> "Question":
-        return Question(self.snapshot, self.view, self.address.changed(**changes))
+    def changed(self, **changes: Value) -> "ViewQuery":
+        return ViewQuery(self.snapshot, self.view, self.address.changed(**changes))
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageContext:
     site: Site
     snapshot: Snapshot
-    address: Address
+    address: Url
     screen: Screen
     usual_period: str | None = None
     one_cluster: bool = False
-    _asked: dict[Question, Question] = field(default_factory=dict, compare=False)
+    _asked: dict[ViewQuery, ViewQuery] = field(default_factory=dict, compare=False)
 
     @property
     def viewer(self) -> Viewer:
@@ -121,7 +121,7 @@ class Visit:
         return self.span.end if self.span else 0
 
     @lazy
-    def scope(self) -> Address:
+    def scope(self) -> Url:
         """The cluster and the period, with their defaults filled in."""
         chosen = self.address.only(*PERIOD_PARAMETERS).changed(cluster=self.cluster)
         if any(chosen.get(name) for name in PERIOD_PARAMETERS) or not (self.usual_period and self.span):
@@ -175,24 +175,24 @@ class Visit:
         """For a view's `at`. It is left out for the present, so that such questions share their answers."""
         return moment if moment < self.now else None
 
-    def ask(self, view: str, **parameters: Value) -> Question:
+    def ask(self, view: str, **parameters: Value) -> ViewQuery:
         """A view over the page's cluster and period."""
-        address = Address(f"{self.site.prefix}api/v1/{view}", self.scope.parameters)
-        question = Question(self.snapshot, view, address.changed(**parameters))
+        address = Url(f"{self.site.prefix}api/v1/{view}", self.scope.parameters)
+        question = ViewQuery(self.snapshot, view, address.changed(**parameters))
         return self._asked.setdefault(question, question)
 
-    def ask_now(self, view: str, **parameters: Value) -> Question:
+    def ask_now(self, view: str, **parameters: Value) -> ViewQuery:
         """A view over the page's cluster, whatever its period."""
         return self.ask(view, **{**dict.fromkeys(PERIOD_PARAMETERS), **parameters})
 
-    def offer(self, path: str, /, **parameters: Value) -> Question:
+    def offer(self, path: str, /, **parameters: Value) -> ViewQuery:
         """What is no view, but has files at /api/v1/PATH all the same. It has no `frame`."""
-        return Question(self.snapshot, path, Address(f"{self.site.prefix}api/v1/{path}").changed(parameters))
+        return ViewQuery(self.snapshot, path, Url(f"{self.site.prefix}api/v1/{path}").changed(parameters))
 
-    def to(self, page: str, **parameters: Value) -> Address:
+    def to(self, page: str, **parameters: Value) -> Url:
         """Another page, on the same cluster."""
         cluster = self.cluster if len(self.snapshot.clusters) > 1 else None
-        return Address(self.site.prefix + page).changed(cluster=cluster).changed(**parameters)
+        return Url(self.site.prefix + page).changed(cluster=cluster).changed(**parameters)
 
 
 def _room(answer: pl.DataFrame) -> int:
