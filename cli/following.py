@@ -50,5 +50,7 @@ def apply_retention(store: "Store") -> None:
     # Pruning rewrites parts, so it waits until there is a good deal to drop.
     snapshot = store.snapshot()
     if expired_cycles(snapshot, seconds + min(DAY, seconds // 10)):
-        with store.transaction() as transaction:
+        from serfboard.models.writer import committing
+
+        with committing(store) as transaction:
             prune_plans(transaction, expired_cycles(snapshot, seconds))

@@ -61,7 +61,9 @@ def rename(old: str, new: str, yes: YesOption = False, store: StoreOption = None
     if not yes:
         say(f"This would {action}. Closed statements stay. Add --yes to do it.")
         return
-    with opened.transaction() as transaction:
+    from serfboard.models.writer import committing
+
+    with committing(opened) as transaction:
         rename_cluster(transaction, old, new)
     say(f"Done: {action}.")
 
@@ -91,7 +93,9 @@ def forget(
     if not yes:
         say(f"This would forget {_size(sources)}. Closed statements stay. Add --yes to do it.")
         return
-    with opened.transaction() as transaction:
+    from serfboard.models.writer import committing
+
+    with committing(opened) as transaction:
         forget_sources(transaction, [chosen.id for chosen in sources if chosen.id in transaction.manifest.sources])
     say(f"Forgot {_size(sources)}. The store now has {counted(opened.snapshot().rows('runs'), 'run')}.")
 

@@ -1,9 +1,11 @@
 """Writing a file so that no reader ever sees half of it, and no stranger any of it."""
 
+import atexit
 import os
 import secrets
 import shutil
 import stat
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from operator import methodcaller
@@ -66,6 +68,13 @@ def write_file(path: Path, write: Callable[[IO[bytes]], object]) -> None:
         raise SerfboardError(
             f"{path}: cannot be written ({error.strerror}); check that its folder exists, and has space and permission"
         ) from None
+
+
+def temporary_folder() -> Path:
+    """A private one, which lasts as long as the process."""
+    folder = tempfile.mkdtemp(prefix="serfboard-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 def make_folder(folder: Path) -> None:

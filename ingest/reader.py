@@ -42,8 +42,8 @@ class Chunk:
     """Whole lines of valid UTF-8, each ending in a newline."""
     context: Context
     first_line: int = 1
-    carry: pl.DataFrame | None = None
-    """What the reader left in `Batch.carry` after the chunk before."""
+    reader_state: pl.DataFrame | None = None
+    """What the reader left in `Batch.reader_state` after the chunk before."""
     provisional: bool = False
     """This is the unsettled end of a log. Its rows hold until it is read again."""
     cut: bool = False
@@ -79,7 +79,7 @@ class Chunk:
 
     def recall(self, at_first: Any) -> Any:
         """What `Batch.remember` was given after the chunk before."""
-        return at_first if self.carry is None else json.loads(self.carry["text"][0])
+        return at_first if self.reader_state is None else json.loads(self.reader_state["text"][0])
 
     def lines(self) -> pl.DataFrame:
         """`line` and `text`, one row per line."""
@@ -97,7 +97,7 @@ class Batch:
 
     tables: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
     ignored: int = 0
-    carry: pl.DataFrame | None = None
+    reader_state: pl.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
     """What the user should know, such as an assumption that was made."""
 
@@ -123,7 +123,7 @@ class Batch:
 
     def remember(self, value: object) -> None:
         """Carries anything that JSON can hold over to the next chunk."""
-        self.carry = pl.DataFrame({"text": [json.dumps(value)]})
+        self.reader_state = pl.DataFrame({"text": [json.dumps(value)]})
 
     def fitting(self, table: str, rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
         """As a frame with the table's columns. A row with a number that its column cannot hold is rejected."""

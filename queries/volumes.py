@@ -39,7 +39,7 @@ _PLACED = "SELECT run, hash(run, hosts, cores) AS mark FROM derived.planned_host
 def sealed_parts(snapshot: Snapshot) -> list[Part]:
     """Those that are never merged, and whose runs all have an end."""
     large = (part for part in snapshot.manifest.parts_of("runs") if part.rows >= transaction.LARGE_PART_ROWS)
-    return [part for part in large if not part.shelf and part.earliest is not None]
+    return [part for part in large if not part.merge_group and part.earliest is not None]
 
 
 def unsealed(snapshot: Snapshot) -> ScanRange:

@@ -9,6 +9,7 @@ import polars as pl
 
 from serfboard.errors import ForbiddenError
 from serfboard.store.snapshot import Snapshot
+from serfboard.store.tables import TABLES
 from serfboard.store.transaction import Transaction, scan_parts
 
 
@@ -26,7 +27,7 @@ def read_books(state: Snapshot | Transaction, *kinds: str) -> list[BookEntry]:
     """The entries of these kinds, oldest first. Read from a transaction, they cannot change until it ends."""
     if isinstance(state, Snapshot) and state.visibility:
         raise ForbiddenError("the books are for finance and administrators")
-    books = scan_parts(state.folder, "books", state.manifest.parts_of("books"))
+    books = scan_parts(state.folder, TABLES["books"], state.manifest.parts_of("books"))
     rows = books.filter(pl.col("kind").is_in(kinds)).sort("number").collect()
     return [BookEntry(**row | {"body": json.loads(row["body"])}) for row in rows.iter_rows(named=True)]
 

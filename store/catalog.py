@@ -30,7 +30,7 @@ _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "enable_extern
 _ALONE: dict[str, Any] = {"threads": 1, "async_threads": 0}
 _publishing = threading.Lock()
 _VISIBLE = {name: table for name, table in TABLES.items() if name not in PRIVATE_TABLES}
-_INTERNAL = ("key_time", "key_text", "rank", "fullness", "digest")
+_INTERNAL = ("key_time", "key_text", "rank", "completeness", "digest")
 
 
 class ArrowStream:
@@ -121,8 +121,8 @@ def literal(text: str) -> str:
 
 
 def file_list(folder: Path, names: Iterable[str]) -> str:
-    place = re.sub(r"[*?\[]", r"[\g<0>]", str(folder))  # DuckDB reads every path as a pattern
-    return f"[{', '.join(literal(f'{place}/{name}') for name in names)}]"
+    # DuckDB reads every path as a pattern.
+    return "[" + ", ".join(literal(re.sub(r"[*?\[]", r"[\g<0>]", str(folder / name))) for name in names) + "]"
 
 
 def reading(files: str) -> str:

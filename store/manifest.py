@@ -1,13 +1,14 @@
 """The manifest: the one file that says which parts are live and how far each source was read."""
 
 import json
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from serfboard.errors import StoreError
 from serfboard.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 PARTS = "parts"
 
@@ -18,16 +19,21 @@ class Part:
     file: str
     rows: int
     sources: list[int]
-    shelf: str = ""
-    """Parts are only merged with others of their shelf."""
+    number: int = 0
+    """Counts the parts that the store ever had."""
+    checksum: int = 0
+    """CRC-32 of the file."""
+    merge_group: str = ""
+    """Parts are only merged with others of their group."""
     low: int = 0
     high: int = 0
-    """The range of `key_time`, in tables that have one."""
+    """The range of the table's `key`."""
     earliest: int | None = None
     latest: int | None = None
-    """Of records: all that they tell of lies between these moments. None where there is no such bound."""
-    disorder: int | None = None
-    """Of records: the most seconds by which a clock that was off put a start or an end before the submission."""
+    """The range of the table's `times`. None where no row states one."""
+    lowest_job: int = 0
+    highest_job: int = 0
+    """The range of `job_number`, in tables with job ids."""
 
 
 @dataclass(frozen=True)
@@ -89,10 +95,25 @@ class Manifest:
     version: int = 0
     """Counts commits."""
     next_source: int = 1
+    next_part: int = 1
     parts: list[Part] = field(default_factory=list)
     sources: dict[int, Source] = field(default_factory=dict)
     retired: dict[str, int] = field(default_factory=dict)
-    """Replaced parts, which older snapshots may still read, and when each was replaced."""
+    """Replaced parts, which older snapshots may still read, and when each may be deleted."""
+    model_parts: list[Part] = field(default_factory=list)
+    recipes: dict[str, str] = field(default_factory=dict)
+    """For each model that is up to date with the parts, a digest of the code and the settings that built it."""
+    timezone: str | None = None
+    """Of the days by which the models were built."""
+    format: int = FORMAT_VERSION
+
+    @property
+    def all_parts(self) -> list[Part]:
+        return self.parts + self.model_parts
+
+    def copy(self) -> "Manifest":
+        """Parts and sources never change, so they are shared."""
+        return Manifest(**{name: copy(value) for name, value in vars(self).items()})
 
     def parts_of(self, table: str) -> list[Part]:
         return [part for part in self.parts if part.table == table]
@@ -115,8 +136,13 @@ def read_manifest(folder: Path) -> Manifest:
             source |= {name: Cursor(**source[name]) for name in ("settled", "seen")}
             source |= {name: Counts(**source[name]) for name in ("settled_counts", "counts")}
             sources[source["id"]] = Source(**source)
-        parts = [Part(**part) for part in content["parts"]]
-        return Manifest(content["version"], content["next_source"], parts, sources, content["retired"])
+        if content["format"] == 1:  # the migration writes every part again, and so needs no more of them
+            content["parts"] = [
+                {name: part[name] for name in ("table", "file", "rows", "sources")} | {"merge_group": part["shelf"]}
+                for part in content["parts"]
+            ]
+        parts = {name: [Part(**part) for part in content.get(name, ())] for name in ("parts", "model_parts")}
+        return Manifest(**content | parts | {"sources": sources})
     except (FileNotFoundError, NotADirectoryError):
         raise StoreError(
             f"{folder}: there is no store here; load logs with `serfboard ingest PATH`, or name another with --store"
@@ -128,6 +154,6 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    content = {"format": FORMAT_VERSION, **vars(manifest), "sources": list(manifest.sources.values())}
+    content = {**vars(manifest), "sources": list(manifest.sources.values())}
     with replacing(folder / MANIFEST, private=True) as temporary:
         temporary.write_text(json.dumps(content, default=vars))

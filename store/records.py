@@ -23,7 +23,7 @@ KEY = ["key_time", "job_id", "cluster", "task_id", "user", "step", "key_text"]
 # only make the choice the same on every load.
 _PRECEDENCE = [
     pl.col("outcome").is_not_null(),
-    *map(pl.col, ("rank", "seen", "fullness")),
+    *map(pl.col, ("rank", "seen", "completeness")),
     *(pl.col(name) for name, kind in TABLES["runs"].columns.items() if not kind.is_nested() and name not in KEY),
 ]
 _PRECEDENCE = [value for value in _PRECEDENCE if value.meta.output_name() not in ("source", "line")]
@@ -45,7 +45,7 @@ def merge_records(transaction: Transaction, table: str, records: pl.DataFrame) -
     marks = _hashes(records, KEY[:2])
     duplicates = _duplicates(transaction, table, records, marks)
     if not duplicates and _all_differ(records, marks):
-        _shelve(transaction, table, records, marks)
+        _append(transaction, table, records, marks)
         return Merged(records.height, 0)
 
     contest = pl.concat(
@@ -55,7 +55,7 @@ def merge_records(transaction: Transaction, table: str, records: pl.DataFrame) -
     contest = contest.with_columns(wins=pl.struct(KEY).is_first_distinct())
     winners, losers = contest.filter("wins"), contest.filter(~pl.col("wins"))
     _drop_beaten(transaction, table, [part for part, _ in duplicates], losers)
-    _shelve(transaction, table, winners.filter(pl.col("file").is_null()).drop("file", "wins").sort("key_time"))
+    _append(transaction, table, winners.filter(pl.col("file").is_null()).drop("file", "wins").sort("key_time"))
     # A loser is kept in case the winner's source is forgotten; one from the same source would go with it.
     losers = losers.join(winners, on=[*KEY, "source"], how="anti", nulls_equal=True)
     transaction.append(f"shadowed_{table}", losers.drop("file", "wins"))
@@ -69,7 +69,7 @@ def _drop_beaten(transaction: Transaction, table: str, parts: list[Part], losers
     for part in parts:
         if (beaten := losers.filter(file=part.file)).height:
             rest = transaction.scan(table, [part]).join(beaten.lazy(), on=KEY, how="anti", nulls_equal=True)
-            if part.shelf and part.rows < LARGE_PART_ROWS:
+            if part.merge_group and part.rows < LARGE_PART_ROWS:
                 transaction.drop(part)
                 going.append(rest)
             else:
@@ -101,7 +101,7 @@ def _hashes(records: pl.DataFrame, columns: Iterable[str]) -> pl.Series:
     return reduce(xor, (records[name].hash(seed) for seed, name in enumerate(columns)))
 
 
-def _shelve(transaction: Transaction, table: str, records: pl.DataFrame, marks: pl.Series | None = None) -> None:
+def _append(transaction: Transaction, table: str, records: pl.DataFrame, marks: pl.Series | None = None) -> None:
     # Records with no end have keys from all over time, and are the ones that get replaced. Kept apart, they
     # neither widen the ranges of the large parts nor cause those to be rewritten.
     ended = records["ended"].is_not_null()
@@ -110,7 +110,7 @@ def _shelve(transaction: Transaction, table: str, records: pl.DataFrame, marks: 
     transaction.append(table, records.head(count) if in_order else records.filter(ended))
     if count and marks is not None:
         _recent_marks.put(transaction.manifest.parts[-1].file, np.sort(marks.filter(ended).to_numpy()))
-    transaction.append(table, records.slice(count) if in_order else records.filter(~ended), shelf=_UNENDED)
+    transaction.append(table, records.slice(count) if in_order else records.filter(~ended), merge_group=_UNENDED)
 
 
 def _covering(transaction: Transaction, table: str, records: pl.DataFrame) -> list[Part]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from serfboard.periods import FOREVER, Period
+from serfboard.periods import DAY, FOREVER, Period
 from serfboard.store.manifest import Manifest, Part
 
 EARLY_STEP = 60
@@ -24,11 +24,9 @@ class ScanRange:
         parts = [
             part
             for part in manifest.parts_of(table)
-            if (part.earliest is None or part.earliest - EARLY_STEP <= period.end)
-            and (part.latest is None or part.latest >= period.start)
+            if part.merge_group or ((part.earliest or 0) - DAY <= period.end and (part.latest or 0) >= period.start)
         ]
-        disorder = max((FOREVER if part.disorder is None else part.disorder for part in parts), default=0)
-        return cls(parts, period.start - disorder, period.end + disorder + EARLY_STEP)
+        return cls(parts)
 
     def with_keys(self, *ranges: tuple[int, int]) -> "ScanRange":
         """Only the parts that can hold a `key_time` from the first of a pair to the second."""

@@ -195,7 +195,7 @@ class Snapshot:
             self.folder / PARTS, (part.file for part in reach.parts or self.manifest.parts_of("runs")[:1])
         )
         # The keys of records with no end lie all over time, and nothing is looked up by them.
-        ended = [part for part in reach.parts if not part.shelf]
+        ended = [part for part in reach.parts if not part.merge_group]
         return f"""SET VARIABLE reach = {{
             files: {files}::VARCHAR[], any_parts: {bool(reach.parts)},
             low: {min((part.low for part in ended), default=0)},

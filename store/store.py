@@ -11,10 +11,10 @@ import duckdb
 import polars as pl
 
 from serfboard.errors import StoreError
-from serfboard.files import PRIVATE_FOLDER, open_private
+from serfboard.files import PRIVATE_FOLDER, open_private, temporary_folder
 from serfboard.settings import Settings
-from serfboard.store.catalog import CATALOG, publish_catalog
-from serfboard.store.manifest import MANIFEST, PARTS, Manifest, read_manifest, write_manifest
+from serfboard.store.manifest import FORMAT_VERSION, MANIFEST, PARTS, Manifest, read_manifest, write_manifest
+from serfboard.store.migration import migrate
 from serfboard.store.snapshot import Snapshot
 from serfboard.store.transaction import Transaction
 
@@ -44,13 +44,28 @@ class Store:
         if not self.exists:
             with self._writing():
                 self.folder.mkdir(mode=0o750, parents=True, exist_ok=True)
-                with self._locked():
+                with self.locked():
                     if not self.exists:
                         self._initialize()
         return self
 
     def manifest(self) -> Manifest:
+        """Of the latest commit. A store of an older format is migrated first: for good if we may write to it."""
+        manifest = read_manifest(self.folder)
+        if manifest.format == FORMAT_VERSION:
+            return manifest
+        if not self.is_writable:
+            trial = Transaction(self.folder, manifest, temporary_folder())
+            with self._writing():
+                migrate(trial)
+            return trial.manifest
+        with self.transaction():
+            pass
         return read_manifest(self.folder)
+
+    @property
+    def is_writable(self) -> bool:
+        return all(os.access(self.folder / name, os.W_OK) for name in (".", PARTS))
 
     def snapshot(self) -> Snapshot:
         """The latest commit. It is the same object, with all it has computed, until the next."""
@@ -67,29 +82,25 @@ class Store:
         return latest[1]
 
     @contextmanager
-    def transaction(self, *, publish: bool = True) -> Iterator[Transaction]:
-        """Commits when the block ends well. A series of commits may leave it to `publish` to follow them."""
-        self.manifest()  # a missing or newer store is refused before even the lock file is touched
-        with self._locked():
-            transaction = Transaction(self.folder, self.manifest())
+    def transaction(self) -> Iterator[Transaction]:
+        """Commits when the block ends well. Writers go through `models.writer.committing`, which adds the models."""
+        read_manifest(self.folder)  # a missing or newer store is refused before even the lock file is touched
+        with self.locked():
+            transaction = Transaction(self.folder, read_manifest(self.folder))
             try:
                 with self._writing():
+                    migrate(transaction)
                     yield transaction
                     if transaction.changed:
                         transaction.commit()
-                        if publish:
-                            publish_catalog(self.folder, transaction.manifest)
             finally:
                 transaction.abandon()
 
-    def publish(self) -> None:
-        """Brings `serfboard.duckdb` up to the latest commit, and sweeps away what a crashed writer left."""
-        with self._locked(), self._writing():
-            manifest = self.manifest()
-            catalog = self.folder / CATALOG
-            if not catalog.exists() or catalog.stat().st_mtime_ns <= (self.folder / MANIFEST).stat().st_mtime_ns:
-                publish_catalog(self.folder, manifest)
-            known = {part.file for part in manifest.parts} | set(manifest.retired)
+    def sweep(self) -> None:
+        """Deletes what a writer left that was killed."""
+        with self.locked(), self._writing():
+            manifest = read_manifest(self.folder)
+            known = {part.file for part in manifest.all_parts} | set(manifest.retired)
             for path in [*(self.folder / PARTS).glob("*.parquet"), *self.folder.glob(".*.tmp*")]:
                 if path.name not in known:
                     path.unlink()
@@ -101,7 +112,7 @@ class Store:
         write_manifest(self.folder, Manifest())
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         with self._writing():
             lock = open(self.folder / "lock", "a", opener=open_private)  # noqa: SIM115
         with lock:

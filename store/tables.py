@@ -1,6 +1,6 @@
 """The tables, in no scheduler's dialect. Times are UTC epoch seconds; null means unknown, and as an end, endless."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import polars as pl
@@ -28,6 +28,9 @@ OUTCOMES = (
 class Table:
     name: str
     columns: dict[str, pl.DataType]
+    key: str | None = None
+    times: tuple[str, ...] = ()
+    """Each part knows the range of these columns, and of the `key`, so that it is read only where it matters."""
 
     def conform(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The frame with exactly this table's columns; those that it lacks are null."""
@@ -56,9 +59,21 @@ def _as(column: pl.Series, name: str, kind: pl.DataType) -> pl.Series:
     return (column if column.dtype == kind else column.cast(kind)).alias(name)
 
 
+def job_numbers(ids: pl.Series) -> pl.Series:
+    """The first number in each job id, or 0. Schedulers count up, so a range of them finds a job's parts."""
+    numbers = ids.cast(INT, strict=False)
+    if numbers.has_nulls():
+        numbers = numbers.fill_null(ids.str.extract("([0-9]{1,18})").cast(INT)).fill_null(0)
+    return numbers
+
+
 def _logged(name: str, /, **columns: pl.DataType) -> Table:
     """A table filled from sources. Each row keeps its source, by number, and its line."""
     return Table(name, {"cluster": TEXT, **columns, "source": SMALL, "line": INT})
+
+
+def _records(name: str) -> Table:
+    return replace(_logged(name, **_RECORD), key="key_time", times=("submitted", "started", "ended", "seen"))
 
 
 _JOB: dict[str, pl.DataType] = {
@@ -109,7 +124,7 @@ _RECORD: dict[str, pl.DataType] = {
     "key_text": TEXT,
     "rank": SMALL,
     "seen": INT,  # null in an unfinished run from a log that goes on to tell what became of it
-    "fullness": SMALL,
+    "completeness": SMALL,
 }
 
 INTERIM = "(interim)"
@@ -118,11 +133,11 @@ REMAINDER = 0
 """The `rank` of a record that leaves out what its interim records hold. Better sources rank higher."""
 
 _ALL = (
-    _logged("runs", **_RECORD),
-    _logged("steps", **_RECORD),
+    _records("runs"),
+    _records("steps"),
     # Records that lost to another record of the same run. They return if the winner's source is forgotten.
-    _logged("shadowed_runs", **_RECORD),
-    _logged("shadowed_steps", **_RECORD),
+    _records("shadowed_runs"),
+    _records("shadowed_steps"),
     # A job as seen at a moment. `state` is submitted (a logged submission), or, in a status listing, waiting, held,
     # error, running, suspended or exiting. `tasks` counts the array tasks that the row stands for.
     _logged("jobs", seen=INT, **_JOB, state=TEXT, status=TEXT, tasks=SMALL, comment=TEXT),
@@ -213,7 +228,7 @@ _ALL = (
     _logged("configuration", time=INT, kind=TEXT, object=TEXT, name=TEXT, value=TEXT),
     _logged("rejects", reason=TEXT, text=TEXT),
     # What a reader must remember in order to go on where it stopped.
-    _logged("carry", text=TEXT, number=INT, copy=SMALL),
+    _logged("reader_state", text=TEXT, number=INT, copy=SMALL),
     # For a log that arrives in pieces, with no file to read again: its last settled bytes and all that follow.
     _logged("inbox", bytes=pl.Binary()),
     # Digests of the pieces that came with no position, by which a repeated one is known.
@@ -223,5 +238,5 @@ _ALL = (
 )
 TABLES = {table.name: table for table in _ALL}
 RECORD_TABLES = ("runs", "steps")
-PRIVATE_TABLES = ("shadowed_runs", "shadowed_steps", "carry", "inbox", "requests")
+PRIVATE_TABLES = ("shadowed_runs", "shadowed_steps", "reader_state", "inbox", "requests")
 """Bookkeeping, which no query sees."""

@@ -16,6 +16,7 @@ from serfboard.store.catalog import publish_catalog
 from serfboard.store.keys import PSEUDONYM_KEY
 from serfboard.store.manifest import PARTS, write_manifest
 from serfboard.store.store import Store
+from serfboard.store.tables import TABLES
 from serfboard.store.transaction import Transaction, scan_parts
 
 
@@ -27,7 +28,7 @@ def back_up(store: Store, target: Path) -> int:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise UsageError(f"{target}: exists and is not an empty folder; name a new one")
         target.mkdir(mode=0o750, parents=True, exist_ok=True)
-        files = [Path(PARTS, part.file) for part in manifest.parts]
+        files = [Path(PARTS, part.file) for part in manifest.all_parts]
         files += [Path(ARCHIVES, path.name) for path in (store.folder / ARCHIVES).glob("*.zip")]
         files += [Path(name) for name in (AUDIT, PSEUDONYM_KEY) if (store.folder / name).exists()]
         for folder in (PARTS, ARCHIVES):
@@ -48,7 +49,7 @@ def damage(store: Store) -> Iterator[str]:
     """Reads every part and archive to its end, and names those that are not what was written."""
     for part in store.manifest().parts:
         try:
-            rows = scan_parts(store.folder, part.table, [part]).collect().height
+            rows = scan_parts(store.folder, TABLES[part.table], [part]).collect().height
             if rows != part.rows:
                 yield f"{store.folder / PARTS / part.file} has {rows} rows, not {part.rows}"
         except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

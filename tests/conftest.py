@@ -59,7 +59,7 @@ def _without_the_catalog(request):
     commands that run as processes, still write it."""
     with pytest.MonkeyPatch.context() as patch:
         if request.path.parent.name != "store":
-            patch.setattr("serfboard.store.store.publish_catalog", lambda *_: None)
+            patch.setattr("serfboard.models.writer.publish_catalog", lambda *_: None)
         yield
 
 

@@ -45,22 +45,24 @@ class _Piece:
 
 
 def read_steps(
-    stream: Stream, format: Format, source: Source, context: Context, carry: pl.DataFrame | None
+    stream: Stream, format: Format, source: Source, context: Context, reader_state: pl.DataFrame | None
 ) -> Iterator[Step]:
     """Reads on from where the source was settled."""
     counts = source.settled_counts
     pieces = _pieces(stream, format, source, context)
     # Reading ahead costs a piece of memory, and pays only where pieces are large and quickly parsed.
     for piece in prefetch(pieces) if format.chunk_scale > 1 else pieces:
-        settled, added = _read(format, piece.body if carry is None else replace(piece.body, carry=carry))
+        settled, added = _read(
+            format, piece.body if reader_state is None else replace(piece.body, reader_state=reader_state)
+        )
         counts += added
-        carry = carry if settled.carry is None else settled.carry
+        reader_state = reader_state if settled.reader_state is None else settled.reader_state
         provisional, more = Batch(), Counts()
         if format.settled:
-            unsettled = Chunk(piece.rest, context, piece.source.settled.line + 1, carry, provisional=True)
+            unsettled = Chunk(piece.rest, context, piece.source.settled.line + 1, reader_state, provisional=True)
             provisional, more = _read(format, _cleaned(format, unsettled))
-            if carry is not None:
-                provisional.add("carry", carry)
+            if reader_state is not None:
+                provisional.add("reader_state", reader_state)
         step = Step(
             replace(piece.source, settled_counts=counts, counts=counts + more), settled, provisional, piece.last
         )
@@ -141,7 +143,7 @@ def _read(format: Format, chunk: Chunk) -> tuple[Batch, Counts]:
     if format.settled is after_last_line and chunk.longest_line > LONGEST_LINE:
         batch = _read_around_long_lines(format, chunk)
     else:
-        batch = format.read(chunk) if chunk.data or chunk.carry is not None else Batch()
+        batch = format.read(chunk) if chunk.data or chunk.reader_state is not None else Batch()
     rejects = batch.frame("rejects").unique("line", keep="first", maintain_order=True)
     kept = rejects.filter(pl.col("line") < chunk.first_line + lines - 1) if chunk.cut else rejects
     batch.tables["rejects"] = [kept]

@@ -17,6 +17,7 @@ from serfboard.ingest.files.fingerprints import SAMPLE, digest
 from serfboard.ingest.loading.writing import Loaded, write_step
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.reader import Batch, Context, Format
+from serfboard.models.writer import committing
 from serfboard.store import Store
 from serfboard.store.manifest import Counts, Cursor, Manifest, Source
 from serfboard.store.tables import RECORD_TABLES
@@ -60,9 +61,11 @@ def append_piece(transaction: Transaction, source: Source, format: Format, data:
     loaded = Loaded(source.path)
     origin = max(0, source.settled.offset - SAMPLE)
     text = b"".join(transaction.rows_from("inbox", source.id)["bytes"]) + data
-    carry = transaction.rows_from("carry", source.id)
+    reader_state = transaction.rows_from("reader_state", source.id)
     stream = Stream(source.path, file := io.BytesIO(text), file, origin)
-    for step in read_steps(stream, format, source, context_of(source, options), carry if carry.height else None):
+    for step in read_steps(
+        stream, format, source, context_of(source, options), reader_state if reader_state.height else None
+    ):
         head = source.head if origin else digest(text[: min(step.source.seen.offset, SAMPLE)])
         kept = text[max(0, step.source.settled.offset - SAMPLE) - origin :]
         step.provisional.add("inbox", pl.DataFrame({"bytes": [kept]}))
@@ -75,14 +78,14 @@ def append_piece(transaction: Transaction, source: Source, format: Format, data:
 def append_listing(store: Store, name: str, format: Format, data: bytes, options: Options) -> Loaded:
     """Adds one more sight to a series of listings. One that is no newer than the last changes nothing."""
     loaded = Loaded(name, format.name, options.cluster)
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         source = open_source(store, transaction, name, format, options)
         moment = options.as_of or int(time.time())
         if source.as_of and moment <= source.as_of:
             return loaded
         source = replace(source, as_of=moment, loaded=int(time.time()))
         batch, counts = read_whole(format, data, context_of(source, options), source.seen.line + 1)
-        memory = dict(transaction.rows_from("carry", source.id).select("text", "number").iter_rows())
+        memory = dict(transaction.rows_from("reader_state", source.id).select("text", "number").iter_rows())
         has_passes = transaction.scan("cycles").filter(pl.col("entries") > 0, cluster=source.cluster, kind="pass")
         kept, passing = _sort_out(batch, memory, moment, plans_logged=not has_passes.head(1).collect().is_empty())
         position = Cursor(source.seen.offset + len(data), source.seen.line + counts.lines)
@@ -110,7 +113,7 @@ def _sort_out(batch: Batch, memory: dict[str, int], moment: int, *, plans_logged
             lasting = lasting or changed
         (kept if lasting else passing).add(table, rows)
     memory |= {"ordinal": ordinal + kept.frame("cycles").height, "kept": moment if due else memory["kept"]}
-    passing.add("carry", pl.DataFrame({"text": list(memory), "number": list(memory.values())}))
+    passing.add("reader_state", pl.DataFrame({"text": list(memory), "number": list(memory.values())}))
     return kept, passing
 
 

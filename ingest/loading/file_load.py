@@ -22,10 +22,12 @@ from serfboard.ingest.loading.writing import Loaded, write_step
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.reader import Format
 from serfboard.ingest.readers.slurm.zones import zone_warnings
+from serfboard.models.writer import committing
 from serfboard.periods import iso
 from serfboard.store import Store
 from serfboard.store.manifest import Manifest, Source
 from serfboard.store.records import cluster_holding
+from serfboard.store.tables import TABLES
 from serfboard.store.transaction import Transaction, scan_parts
 from serfboard.store.undo import withdraw_rejects
 
@@ -76,7 +78,7 @@ class FileLoad:
         if not known or format.settled:
             self._load(manifest, format, known, known or fresh, head, stat, loaded)
         if not known and here and here[-1].counts.rejected and self._was_edited(here[-1], head, loaded):
-            with self.store.transaction(publish=False) as transaction:
+            with committing(self.store) as transaction:
                 withdraw_rejects(transaction, transaction.manifest.sources[here[-1].id])
 
     def _was_edited(self, earlier: Source, head: bytes, loaded: Loaded) -> bool:
@@ -139,16 +141,16 @@ class FileLoad:
         loaded: Loaded,
     ) -> None:
         context = context_of(source, self.options)
-        parts = [part for part in manifest.parts_of("carry") if source.id in part.sources]
-        carry = scan_parts(self.store.folder, "carry", parts).collect() if parts else None
+        parts = [part for part in manifest.parts_of("reader_state") if source.id in part.sources]
+        reader_state = scan_parts(self.store.folder, TABLES["reader_state"], parts).collect() if parts else None
         with open_stream(self.path) as stream:
             inode, size, _ = stat_of(self.path)
             if inode != stat[0] or size < stat[1]:
                 raise _OvertakenError
-            for step in prefetch(read_steps(stream, format, source, context, carry)):
+            for step in prefetch(read_steps(stream, format, source, context, reader_state)):
                 if known and step.source.seen == known.seen and not self._has_moved(known):
                     return
-                with self.store.transaction(publish=False) as transaction:
+                with committing(self.store) as transaction:
                     current = transaction.manifest
                     if current.sources.get(known.id) != known if known else current.next_source != manifest.next_source:
                         raise _OvertakenError

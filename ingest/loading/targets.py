@@ -18,6 +18,7 @@ from serfboard.ingest.live.watch import Watch
 from serfboard.ingest.loading.file_load import FileLoad
 from serfboard.ingest.loading.writing import Loaded
 from serfboard.ingest.options import Options
+from serfboard.models.writer import finish_loading
 from serfboard.settings import Settings
 from serfboard.store import Store
 from serfboard.store.manifest import Counts
@@ -83,7 +84,7 @@ def load(
     for target in chosen:
         each_file(target, summary, load_file, watch)
     if summary.files or not (summary.errors or watch):
-        store.create().publish()
+        finish_loading(store.create())
     return summary
 
 

@@ -38,18 +38,18 @@ def write_step(
     if appeared:
         step.settled.add("cycle_clocks", _clocks(step, before.seen.line if before else 0, *appeared))
     transaction.drop_provisional(source.id)
-    for batch, shelf in ((step.settled, ""), (step.provisional, PROVISIONAL)):
-        _write_batch(transaction, source, batch, shelf, loaded)
+    for batch, merge_group in ((step.settled, ""), (step.provisional, PROVISIONAL)):
+        _write_batch(transaction, source, batch, merge_group, loaded)
     transaction.put_source(source)
     loaded.format, loaded.cluster, loaded.counts, loaded.changed = source.format, source.cluster, source.counts, True
 
 
-def _write_batch(transaction: Transaction, source: Source, batch: Batch, shelf: str, loaded: Loaded) -> None:
+def _write_batch(transaction: Transaction, source: Source, batch: Batch, merge_group: str, loaded: Loaded) -> None:
     loaded.notes += [note for note in batch.notes if note not in loaded.notes]
     for table in batch.tables:
         rows = batch.frame(table).with_columns(cluster=pl.lit(source.cluster), source=pl.lit(source.id, dtype=pl.Int32))
         if table not in RECORD_TABLES:
-            transaction.append(table, rows, shelf)
+            transaction.append(table, rows, merge_group)
             continue
         # A record read again finds itself by its key, so it need not be provisional.
         merged = merge_records(transaction, table, rows)

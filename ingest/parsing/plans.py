@@ -1,7 +1,7 @@
 """Stores a log of cycles as changes: each entry once, with its first and last cycle.
 
 Nearly every line repeats one of the cycle before, so each distinct line is parsed once and then stands as a number.
-Entries of the last settled cycle are still open: they wait in `carry`, and are stored provisionally meanwhile.
+Entries of the last settled cycle are still open: they wait in `reader_state`, and are stored provisionally meanwhile.
 """
 
 import hashlib
@@ -58,10 +58,10 @@ def read_cycles(
     batch: Batch, chunk: Chunk, number: Numbering, syntax: EntrySyntax, lines: np.ndarray | None = None
 ) -> None:
     """`lines` has the numbers of the lines, where they are not all of the chunk's."""
-    carry = TABLES["carry"].empty() if chunk.carry is None else chunk.carry
+    reader_state = TABLES["reader_state"].empty() if chunk.reader_state is None else chunk.reader_state
     # The row with no text holds the ordinal of the last settled cycle.
-    base = int(carry.filter(pl.col("text").is_null())["number"].sum())
-    carried = carry.filter(pl.col("text").is_not_null())
+    base = int(reader_state.filter(pl.col("text").is_null())["number"].sum())
+    carried = reader_state.filter(pl.col("text").is_not_null())
 
     texts, carried_ids, ids = number(carried["text"])
     marks = texts.to_frame("text").with_columns(opens=syntax.is_separator, time=syntax.time)
@@ -79,7 +79,7 @@ def read_cycles(
     is_open = pl.lit(False) if chunk.provisional else pl.col("last") == base + len(opens)
     batch.add("entries", spans.filter(~is_open).drop("id", "copy", "text", "reason", "digest"))
     still_open = spans.filter(is_open).select("text", "copy", "line", number=pl.col("first").cast(pl.Int64))
-    batch.carry = pl.concat([still_open, pl.DataFrame({"number": [base + len(opens)]})], how="diagonal")
+    batch.reader_state = pl.concat([still_open, pl.DataFrame({"number": [base + len(opens)]})], how="diagonal")
 
 
 def _parsed(texts: pl.Series, syntax: EntrySyntax, context: Context) -> pl.DataFrame:

@@ -100,7 +100,7 @@ def _add_completions(batch: Batch, lines: pl.DataFrame) -> None:
             key_time=pl.coalesce(ended, "submitted", 0),
             key_text=hosts.list.first(),
             rank=pl.lit(-1),
-            fullness=pl.col("text").str.len_bytes(),
+            completeness=pl.col("text").str.len_bytes(),
         ),
     )
 

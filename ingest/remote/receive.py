@@ -20,6 +20,7 @@ from serfboard.ingest.loading.targets import load_stream
 from serfboard.ingest.loading.writing import Loaded
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.reader import Format
+from serfboard.models.writer import committing, finish_loading
 from serfboard.store import Store
 from serfboard.store.manifest import Source
 from serfboard.store.transaction import Transaction
@@ -48,7 +49,7 @@ def receive(
         return _on_its_own(store, data, format, options, name)
     if offset is None:
         return _append_lines(store, name, format, decode_text(data).removesuffix("\n").encode() + b"\n", options)
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         source = open_source(store, transaction, name, format, options)
         if offset > source.seen.offset:
             raise GapError(name, source.seen.offset)
@@ -65,7 +66,7 @@ def streams_of(store: Store, cluster: str) -> list[Source]:
 
 
 def _append_lines(store: Store, name: str, format: Format, data: bytes, options: Options) -> Loaded:
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         source = open_source(store, transaction, name, format, options)
         cycles = read_whole(format, data, context_of(source, options))[0].frame("cycles")
         # Lines that go on with a cycle can be the very lines that went on with the cycle before.
@@ -88,5 +89,5 @@ def _is_older(transaction: Transaction, source: Source, cycles: pl.DataFrame) ->
 
 def _on_its_own(store: Store, data: bytes, format: Format, options: Options, name: str) -> Loaded:
     loaded = load_stream(store, io.BytesIO(data), replace(options, format=format.name), name)
-    store.publish()
+    finish_loading(store)
     return loaded

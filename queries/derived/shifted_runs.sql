@@ -8,7 +8,7 @@ WITH repeated AS (
 ), suspects AS (
     SELECT cluster, job_id, coalesce(task_id, '') AS task, "user", key_time, source, run_number(source, line) AS run,
         outcome NOT IN ('requeued', 'node_failure') AS final, (ended - key_time) % 900 AS span,
-        (outcome IS NOT NULL, rank, fullness, -key_time) AS standing
+        (outcome IS NOT NULL, rank, completeness, -key_time) AS standing
     FROM stored.runs SEMI JOIN repeated ON mark = hash(job_id, task_id, key_time % 900) WHERE scheduler = 'slurm'
 ), pairs AS (
     SELECT a.run, least(a.source, b.source) AS one, greatest(a.source, b.source) AS other,

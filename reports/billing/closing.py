@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from decimal import Decimal
 
 from serfboard.errors import SerfboardError, UsageError, unknown_name
+from serfboard.models.writer import committing
 from serfboard.reports.billing.documents import every_export
 from serfboard.reports.billing.drafts import allowed_credits, charges, draft, require_billed
 from serfboard.reports.billing.findings import findings
@@ -63,7 +64,7 @@ def close_month(
 def void_month(store: Store, month: str, signature: Signature) -> Statement:
     """Opens the month again. The statement stays in the books, with its files."""
     _require_signed(signature)
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         statement = read_ledger(transaction).closed.get(month)
         if statement is None:
             raise SerfboardError(f"{month} is not closed, so there is nothing to void; see `serfboard bill list`")
@@ -107,7 +108,7 @@ def grant_credit(
 def withdraw_credit(store: Store, number: int, signature: Signature) -> Credit:
     """If a closed statement carries the credit, the next open one charges it again."""
     _require_signed(signature)
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         standing = {credit.number: credit for credit in read_ledger(transaction).credits if not credit.withdrawn}
         if number not in standing:
             raise SerfboardError(f"there is no credit {number} to withdraw; see `serfboard bill credits`")
@@ -126,7 +127,7 @@ def _require_signed(signature: Signature, *, needs_reason: bool = True) -> None:
 @contextmanager
 def _unchanged(store: Store, ledger: Ledger) -> Iterator[Transaction]:
     """Pricing takes too long to hold the lock, so its result is only written if the books are as it found them."""
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         if read_ledger(transaction).last_entry != ledger.last_entry:
             raise SerfboardError("someone else changed the books meanwhile, so nothing was done; look and try again")
         yield transaction

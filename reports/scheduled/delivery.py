@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 from serfboard.errors import SerfboardError
 from serfboard.files import write_to_folder
+from serfboard.models.writer import committing
 from serfboard.periods import Period
 from serfboard.reports.scheduled.compose import compose
 from serfboard.reports.scheduled.content import Content
@@ -38,7 +39,7 @@ def deliver(
     store: Store, report: ReportSettings, due_date: DueDate, clock: Clock, *, again: bool = False
 ) -> Delivery | None:
     """The edition as it then stands; None if the period has gone out already, or another runner is at it."""
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         now, known = int(clock()), read_journal(transaction).latest(report.name).get(due_date.period.name)
         if known and known.state(now) in (["sending"] if again else ["sending", "sent"]):
             return None
@@ -73,7 +74,7 @@ class _Delivery:
                 self._deliver(part)
         mailed = bool(self.report.addresses) or any("{" in address for address in self.report.to)
         unaddressed = [part.value for part in parts if mailed and part.value and not part.addresses]
-        with self.store.transaction() as transaction:
+        with committing(self.store) as transaction:
             problems = list(self.problems)
             self._note(transaction, "done", claim=self.edition.claim, problems=problems, unaddressed=unaddressed)
 
@@ -93,7 +94,7 @@ class _Delivery:
                 else:
                     identity = hashlib.sha256(f"{made.archive} {self.edition.number} {place}".encode()).hexdigest()
                     self.mailer.send(message, place, identity[:32])
-                with self.store.transaction(publish=False) as transaction:
+                with committing(self.store) as transaction:
                     self._note(transaction, "sent", part=part.value, to=place)
                 self._require_claim()
 
@@ -101,7 +102,7 @@ class _Delivery:
         content = compose(self.snapshot, self.report, self.period, part.value, int(self.clock()))
         files = files_of(content, self.report, self.period, part.value)
         body = {_MAIL + name: piece for name, piece in mail_body(content).items()}
-        with self.store.transaction(publish=False) as transaction:
+        with committing(self.store) as transaction:
             self._require_claim(transaction)
             made = Made(write_archive(transaction, files | body), list(files), content.provisional)
             self._note(transaction, "made", part=part.value, **asdict(made))

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import takewhile
 
 from serfboard.errors import SerfboardError
+from serfboard.models.writer import committing
 from serfboard.periods import HOUR
 from serfboard.reports.phrases import moment
 from serfboard.reports.scheduled.delivery import FOLDER, Clock, deliver
@@ -94,7 +95,7 @@ def describe(edition: Delivery) -> str:
 def _note_new_reports(store: Store, now: int) -> None:
     seen = read_journal(store.snapshot()).first_seen
     if new := [report for report in store.settings.report if (report.name, schedule_of(report)) not in seen]:
-        with store.transaction() as transaction:
+        with committing(store) as transaction:
             for report in new:
                 note(transaction, "seen", report.name, now, schedule=schedule_of(report))
 

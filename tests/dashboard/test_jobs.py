@@ -5,6 +5,7 @@ import json
 import polars as pl
 import pytest
 
+from serfboard.models.writer import committing
 from tests.dashboard.browsing import Drawn
 from tests.support import epoch, ingest, loaded_store, record, write
 
@@ -41,7 +42,7 @@ def store(tmp_path_factory):
         listed | {"job_id": "7", "comment": "<b>No license", "attributes": '{"qos": "high", "nice": 0}'},
         listed | {"job_id": "8", "task_id": "2-8:3", "tasks": 3, "state": "held", "status": "H"},
     ]
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         transaction.append("jobs", pl.DataFrame(jobs))
     return store
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from serfboard.dashboard import warming
+from serfboard.models.writer import committing
 from serfboard.store.books import write_books
 from serfboard.store.undo import forget_sources
 from tests.support import eventually, ingest, loaded_store, record, write
@@ -48,14 +49,14 @@ def test_preparing_gives_way_to_pages_and_leaves_no_slow_thread_behind(held):
 
 def test_an_entry_in_the_books_shows_at_once(held):
     store, pages, _ = held
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         write_books(transaction, "credit", "2026-03", "ada", {})
     assert pages.snapshot() is store.snapshot()
 
 
 def test_what_was_forgotten_is_gone_at_once(held):
     store, pages, _ = held
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         forget_sources(transaction, [1])
     assert pages.snapshot() is store.snapshot()
 

@@ -11,6 +11,7 @@ from serfboard.ingest.files.decompression import Stream
 from serfboard.ingest.formats import HEAD_BYTES, recognize
 from serfboard.ingest.reader import Batch, Context
 from serfboard.store.manifest import Source
+from serfboard.store.tables import TABLES
 from serfboard.store.transaction import scan_parts
 
 AS_OF = 1_800_000_000
@@ -55,7 +56,7 @@ def core_seconds(batch):
 
 def stored_core_seconds(store):
     """For a test of what was loaded. The first usage view of a store costs several times a small load."""
-    runs = scan_parts(store.folder, "runs", store.manifest().parts_of("runs")).collect()
+    runs = scan_parts(store.folder, TABLES["runs"], store.manifest().parts_of("runs")).collect()
     return (runs["cores"] * runs["wall_seconds"]).sum()
 
 

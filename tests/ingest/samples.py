@@ -12,7 +12,7 @@ from tests.support import ROOT
 
 SAMPLES = {path.name: path.read_bytes() for path in sorted((ROOT / "tests/data/formats").iterdir())}
 TEXTS = [name for name in SAMPLES if not FORMATS[name.partition(".")[0]].binary]
-_OF_THE_TEXT = ("line", "digest", "fullness")
+_OF_THE_TEXT = ("line", "digest", "completeness")
 
 
 def steps_of(data, format=None):
@@ -32,7 +32,7 @@ def outcome(data):
     """The distinct rows of each table, without what only tells where in the text they stood."""
     tables = {}
     for batch in (batch for step in steps_of(data) for batch in (step.settled, step.provisional)):
-        for table in batch.tables.keys() - {"carry"}:
+        for table in batch.tables.keys() - {"reader_state"}:
             for row in batch.frame(table).drop(_OF_THE_TEXT, strict=False).iter_rows(named=True):
                 tables.setdefault(table, set()).add(str({key: v for key, v in row.items() if v is not None}))
     return tables

@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 
 from benchmarks.generate import FIRST_END, SPAN_SECONDS, write_accounting
 from serfboard.ingest.files import chunks
+from serfboard.models.writer import committing
 from serfboard.periods import DAY, Period
 from serfboard.queries.buckets import buckets
 from serfboard.queries.derived import peaks, run_details
@@ -149,7 +150,7 @@ def test_a_record_that_comes_later_changes_the_rollup_of_its_run(two_jobs, tmp_p
     ingest(store, write(tmp_path / "more", task, again))
     row = one(store, "usage")
     assert (row["cpu_seconds"], row["jobs"], row["runs"]) == (40 * DAY + 7 + 1, 2, 3)
-    with store.transaction() as change:
+    with committing(store) as change:
         forget_sources(change, [max(change.manifest.sources)])
     assert one(store, "usage")["cpu_seconds"] == 40 * DAY
 

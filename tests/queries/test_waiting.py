@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from serfboard.errors import UsageError
+from serfboard.models.writer import committing
 from tests.support import epoch, ingest, loaded_store, new_store, one, record, view, write
 
 T = 1_800_000_000
@@ -126,7 +127,7 @@ def test_a_job_starves_after_a_day_or_as_the_settings_or_the_scheduler_say(tmp_p
     store = loaded_store(tmp_path / "set", log, settings='starving_after = "15h"')
     assert one(store, "waiting")["starving"] == 2
     stated = {"kind": "scheduler", "object": "", "name": "max_starve_seconds", "value": "3600"}
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         transaction.append("configuration", pl.DataFrame([{"cluster": "default", "time": T, "source": 1, **stated}]))
     assert one(store, "waiting")["starving"] == 3
 

@@ -8,6 +8,7 @@ from decimal import ROUND_HALF_UP, Decimal
 import pytest
 
 from serfboard.errors import SerfboardError
+from serfboard.models.writer import committing
 from serfboard.reports.billing import findings
 from serfboard.reports.billing.closing import close_month, grant_credit, void_month, withdraw_credit
 from serfboard.reports.billing.drafts import draft
@@ -43,7 +44,7 @@ def march(closed_march, tmp_path):
 
 
 def rename(store, old, new):
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         rename_cluster(transaction, old, new)
 
 
@@ -136,7 +137,7 @@ def test_an_adjustment_goes_to_the_first_open_month_and_only_once(march):
 
 
 def test_forgotten_usage_is_paid_back_and_the_closed_month_stays(march):
-    with march.transaction() as transaction:
+    with committing(march) as transaction:
         forget_sources(transaction, list(transaction.manifest.sources))
     assert lines_of(march, "2025-03") == ["tides usage 2025-03 100 0.02 2.00"]
     assert lines_of(march, "2025-04") == ["tides adjustment 2025-03 -100 0.02 -2.00"]

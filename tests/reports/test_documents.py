@@ -8,6 +8,7 @@ import openpyxl
 import pytest
 
 from serfboard.errors import StoreError
+from serfboard.models.writer import committing
 from serfboard.reports.billing import documents
 from serfboard.reports.billing.closing import void_month
 from serfboard.reports.billing.documents import SUFFIXES, statement_file, statement_file_name
@@ -33,7 +34,7 @@ def test_a_closed_statement_exports_the_same_bytes_whatever_changes(tmp_path, mo
         b"tides,usage,2025-03,core_hour,10.000000,0.02,0.20,EUR,",
     ]
     load_runs(store, run(3, "2025-03-11", 1))
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         forget_sources(transaction, [1])
     void_month(store, "2025-03", ADA)
     # As if a later version wrote every format differently.

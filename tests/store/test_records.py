@@ -3,6 +3,7 @@ from itertools import permutations
 import polars as pl
 import pytest
 
+from serfboard.models.writer import committing
 from serfboard.store.records import merge_records
 from serfboard.store.undo import forget_sources, rename_cluster
 from tests.support import ingest, loaded_store, new_store, one, record, view, write
@@ -10,11 +11,11 @@ from tests.support import ingest, loaded_store, new_store, one, record, view, wr
 T = 1741593600
 RUN = {"cluster": "a", "job_id": "1", "key_time": T, "started": T, "cores": 1, "source": 1}
 WORST_FIRST = [
-    {"name": "unfinished", "outcome": None, "rank": 9, "seen": 9, "fullness": 9},
-    {"name": "worse source", "outcome": "completed", "rank": 1, "seen": 9, "fullness": 9},
-    {"name": "earlier sight", "outcome": "completed", "rank": 2, "seen": 1, "fullness": 9},
-    {"name": "emptier", "outcome": "completed", "rank": 2, "seen": 2, "fullness": 1},
-    {"name": "best", "outcome": "completed", "rank": 2, "seen": 2, "fullness": 2},
+    {"name": "unfinished", "outcome": None, "rank": 9, "seen": 9, "completeness": 9},
+    {"name": "worse source", "outcome": "completed", "rank": 1, "seen": 9, "completeness": 9},
+    {"name": "earlier sight", "outcome": "completed", "rank": 2, "seen": 1, "completeness": 9},
+    {"name": "emptier", "outcome": "completed", "rank": 2, "seen": 2, "completeness": 1},
+    {"name": "best", "outcome": "completed", "rank": 2, "seen": 2, "completeness": 2},
 ]
 
 
@@ -22,7 +23,7 @@ WORST_FIRST = [
 def test_precedence_and_not_arrival_decides_between_two_records(tmp_path, rank):
     pair = WORST_FIRST[rank : rank + 2]
     for number, order in enumerate(permutations(pair)):
-        with new_store(tmp_path / str(number)).transaction(publish=False) as transaction:
+        with committing(new_store(tmp_path / str(number))) as transaction:
             for line, values in enumerate(order):
                 merge_records(transaction, "runs", pl.DataFrame([RUN | values | {"line": line}]))
             assert transaction.scan("runs").collect()["name"].to_list() == [pair[1]["name"]]
@@ -31,7 +32,7 @@ def test_precedence_and_not_arrival_decides_between_two_records(tmp_path, rank):
 def test_forgetting_the_better_source_brings_back_the_other_record(tmp_path, cell_a):
     store = loaded_store(tmp_path, cell_a / "accounting", cell_a / "reporting")
     assert {row["source"] for row in view(store, "runs")} == {str(cell_a / "accounting")}
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         forget_sources(transaction, [1])
     assert {row["source"] for row in view(store, "runs")} == {str(cell_a / "reporting")}
     assert one(store, "usage")["core_seconds"] == 10054
@@ -42,7 +43,7 @@ def test_merging_two_clusters_counts_a_run_that_is_in_both_once(tmp_path):
     ingest(store, write(tmp_path / "a", record(1, T, T + 100), record(2, T, T + 10)), cluster="a")
     ingest(store, write(tmp_path / "b", record(3, T, T + 1), record(1, T, T + 100)), cluster="b")
     assert one(store, "usage")["core_seconds"] == 211
-    with store.transaction() as transaction:
+    with committing(store) as transaction:
         rename_cluster(transaction, "a", "b")
     assert [(row["cluster"], row["core_seconds"]) for row in view(store, "usage", by="cluster")] == [("b", 111)]
 

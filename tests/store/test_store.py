@@ -1,5 +1,6 @@
 import json
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 
 from serfboard.errors import StoreError, UsageError
+from serfboard.models.writer import committing
 from serfboard.store import Store, transaction
 from serfboard.store.books import read_books, write_books
 from tests.support import ingest, loaded_store, new_store, one, record, write
@@ -15,7 +17,7 @@ T = 1741593600
 
 
 def add_entry(store, key):
-    with store.transaction(publish=False) as open_transaction:
+    with committing(store) as open_transaction:
         write_books(open_transaction, "note", key, "ada", {})
 
 
@@ -38,7 +40,7 @@ def test_replaced_parts_are_deleted_once_no_reader_should_need_them(tmp_path, mo
     store = new_store(tmp_path)
     for number in range(8):
         add_entry(store, str(number))
-    monkeypatch.setattr(transaction, "KEEP_RETIRED_SECONDS", -1)
+    monkeypatch.setattr(transaction, "clock", lambda: time.time() + transaction.KEEP_RETIRED_SECONDS + 2)
     add_entry(store, "8")
     assert {path.name for path in (store.folder / "parts").iterdir()} == {part.file for part in store.manifest().parts}
 
@@ -47,7 +49,7 @@ def test_a_transaction_that_fails_leaves_nothing(tmp_path):
     store = new_store(tmp_path)
 
     def fail():
-        with store.transaction() as open_transaction:
+        with committing(store) as open_transaction:
             write_books(open_transaction, "note", "lost", "ada", {})
             raise KeyboardInterrupt
 
@@ -57,7 +59,7 @@ def test_a_transaction_that_fails_leaves_nothing(tmp_path):
     assert list((store.folder / "parts").iterdir()) == []
 
 
-@pytest.mark.parametrize("failing_sync", range(1, 8))
+@pytest.mark.parametrize("failing_sync", range(1, 6))
 def test_a_commit_that_fails_at_any_step_loses_and_doubles_nothing(tmp_path, monkeypatch, failing_sync):
     log = write(tmp_path / "accounting", record(1, T, T + 100))
     store = loaded_store(tmp_path, log)

@@ -75,7 +75,7 @@ def read_accounting(chunk: Chunk) -> Batch:
     if not fields["sound"].all():
         suspects = without_comments(batch, lines_at(chunk, fields["line"].filter(~fields["sound"])))
         fields = pl.concat([fields, parse_lines(batch, suspects).with_columns(sound=True)])
-    add_records(batch, with_fullness(fields), chunk.context, FROM_ACCOUNTING, only=pl.col("sound"))
+    add_records(batch, with_completeness(fields), chunk.context, FROM_ACCOUNTING, only=pl.col("sound"))
     return batch
 
 
@@ -103,9 +103,9 @@ def parse_lines(batch: Batch, lines: pl.DataFrame, record: str = "text") -> pl.D
     return fields.filter(sound)
 
 
-def with_fullness(fields: pl.DataFrame) -> pl.DataFrame:
+def with_completeness(fields: pl.DataFrame) -> pl.DataFrame:
     later = pl.sum_horizontal(pl.col("arid", "ar_submission_time").is_not_null())
-    return fields.with_columns(fullness=later * 10**6 + pl.col("category").str.len_bytes().fill_null(0))
+    return fields.with_columns(completeness=later * 10**6 + pl.col("category").str.len_bytes().fill_null(0))
 
 
 @cache

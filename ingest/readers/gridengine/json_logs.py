@@ -9,7 +9,7 @@ import polars as pl
 from serfboard.ingest.parsing.delimited import reject_unless, without_comments
 from serfboard.ingest.parsing.escapes import without_half_characters
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
-from serfboard.ingest.readers.gridengine.accounting import FIELDS, has_sound_values, with_fullness
+from serfboard.ingest.readers.gridengine.accounting import FIELDS, has_sound_values, with_completeness
 from serfboard.ingest.readers.gridengine.record_types import TYPES, add_typed
 from serfboard.ingest.readers.gridengine.records import FROM_ACCOUNTING, FROM_REPORTING, add_records
 from serfboard.ingest.readers.gridengine.values import LAST_TIME, seconds
@@ -117,7 +117,7 @@ def _add_accounting(batch: Batch, lines: pl.DataFrame, context: Context, rank: i
         ),
         pl.lit("has an impossible value: a time or amount that is negative or huge"),
     )
-    add_records(batch, with_fullness(reject_unless(batch, fields, has_sound_values(), reason)), context, rank)
+    add_records(batch, with_completeness(reject_unless(batch, fields, has_sound_values(), reason)), context, rank)
 
 
 def read_accounting(chunk: Chunk) -> Batch:

@@ -33,9 +33,9 @@ _TEXTS = {name: name for name in ("account", "project", "department", "category"
 
 
 def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int, only: pl.Expr | bool = True) -> None:
-    """`fields` has Grid Engine's own column names, with `line` and `fullness`. Rows that fail `only` can hold anything.
+    """`fields` has Grid Engine's own column names, with `line` and `completeness`.
 
-    Each filter copies every column, so the usual rows pass just one.
+    Rows that fail `only` can hold anything. Each filter copies every column, so the usual rows pass just one.
     """
     if fields.is_empty():
         return
@@ -61,7 +61,7 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
 def _columns() -> list[pl.Expr]:
     start, end, wall = pl.col("start"), pl.col("end"), pl.col("ru_wallclock")
     columns: dict[str, pl.Expr | str] = {
-        **{name: name for name in ("line", "fullness", "time_limit_seconds")},
+        **{name: name for name in ("line", "completeness", "time_limit_seconds")},
         "job_id": "job_number",
         "task_id": pl.when(pl.col("task_number") > 0).then("task_number"),
         "step": pl.when("interim").then(pl.lit(INTERIM)).otherwise(given(pl.col("pe_taskid"))),

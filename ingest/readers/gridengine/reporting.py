@@ -7,7 +7,7 @@ import polars as pl
 from serfboard.ingest.parsing.columns import with_parts
 from serfboard.ingest.parsing.delimited import reject_unless, without_comments
 from serfboard.ingest.reader import Batch, Chunk, Format
-from serfboard.ingest.readers.gridengine.accounting import parse_lines, with_fullness
+from serfboard.ingest.readers.gridengine.accounting import parse_lines, with_completeness
 from serfboard.ingest.readers.gridengine.record_types import TYPES, add_typed
 from serfboard.ingest.readers.gridengine.records import FROM_REPORTING, add_records
 from serfboard.ingest.readers.gridengine.values import (
@@ -30,7 +30,7 @@ def read_reporting(chunk: Chunk) -> Batch:
     lines = reject_unless(batch, lines, pl.col("type").is_in(["acct", *TYPES]), reason)
     for (name,), rows in lines.partition_by("type", as_dict=True).items():
         if name == "acct":
-            add_records(batch, with_fullness(parse_lines(batch, rows, "record")), chunk.context, FROM_REPORTING)
+            add_records(batch, with_completeness(parse_lines(batch, rows, "record")), chunk.context, FROM_REPORTING)
             continue
         names = TYPES[name].names
         rows = with_parts(rows, pl.col("record").str.splitn(":", len(names)), *names)

@@ -18,7 +18,7 @@ def read_llsummary(chunk: Chunk) -> Batch:
             reject(batch, step, error)
             continue
         # The end of a file can be half written. When it is read again, the fuller record takes its place.
-        run["fullness"] = len(step.values) + step.placement.total()
+        run["completeness"] = len(step.values) + step.placement.total()
         if run["started"] and not step.is_sized:
             batch.notes.append("some parallel steps list hosts and no tasks, and count one core for each listed host")
     if runs:

@@ -127,7 +127,7 @@ class Step:
         waited = self.number("Completion Code")
         code = None if waited is None else exit_code_of(waited)
         by_code = "unknown" if code is None or status != "completed" else "failed" if code else "completed"
-        row |= {"scheduler": "loadleveler", "rank": rank, "fullness": int(self.is_sized), "exit_code": code}
+        row |= {"scheduler": "loadleveler", "rank": rank, "completeness": int(self.is_sized), "exit_code": code}
         # A vacated step runs again under its id. Every listing gives the dispatch, and only some the start.
         row |= {"key_time": row["submitted"], "key_text": str(self.time(zone, "Dispatch Time", "Start Time"))}
         if not (started and ended):

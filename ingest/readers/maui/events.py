@@ -101,7 +101,7 @@ def _add_jobs(batch: Batch, rows: pl.DataFrame) -> None:
     ends = jobs.filter(event.is_in(["JOBEND", "JOBCANCEL"])).with_columns(
         ended=pl.coalesce("ended", "time"),
         status=pl.when(event == "JOBCANCEL").then(pl.lit("Removed")).otherwise("status"),
-        fullness=event == "JOBEND",
+        completeness=event == "JOBEND",
     )
     batch.add("runs", as_finished(ends).drop("time", "event"))
 

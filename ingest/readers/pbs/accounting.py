@@ -96,14 +96,14 @@ def _timed(batch: Batch, chunk: Chunk, rows: pl.DataFrame) -> pl.DataFrame:
     gap = clock - stated
     offset = (gap + _QUARTER_HOUR // 2) // _QUARTER_HOUR * _QUARTER_HOUR
     rows = rows.with_columns(shown=pl.when((gap - offset).abs() <= 120, offset.abs() <= _FARTHEST_ZONE).then(offset))
-    carried = chunk.carry["number"][0] if chunk.carry is not None and chunk.carry.height else None
+    carried = chunk.reader_state["number"][0] if chunk.reader_state is not None and chunk.reader_state.height else None
     shown = pl.col("shown")
     rows = rows.with_columns(
         by_server=clock - pl.coalesce(shown.forward_fill(), pl.lit(carried, pl.Int64), shown.backward_fill())
     )
     rows = rows.with_columns(by_zone=epoch_of(rows["stamp"], zone, rows["by_server"]))
     if last := rows["shown"].drop_nulls().tail(1).to_list():
-        batch.carry = pl.DataFrame({"number": last})
+        batch.reader_state = pl.DataFrame({"number": last})
     # Where the zone agrees with the server it is the better guide, since it knows when the clocks change.
     agrees = pl.when(shown.is_not_null()).then(pl.col("by_zone") == pl.col("by_server")).forward_fill()
     return rows.with_columns(time=pl.when(agrees).then("by_zone").otherwise(pl.coalesce("by_server", "by_zone")))
@@ -168,7 +168,7 @@ def _going(rows: pl.DataFrame, finished: pl.DataFrame) -> pl.DataFrame:
         .join(finished.select(key), on=key, how="anti", nulls_equal=True)
         .with_columns(
             started=pl.when(resized).then("time").otherwise("started"),
-            fullness=pl.when(resized).then(pl.col("time") - pl.col("started")).otherwise("fullness"),
+            completeness=pl.when(resized).then(pl.col("time") - pl.col("started")).otherwise("completeness"),
         )
         .select(RUN)
         .drop("ended", "outcome", "exit_code", "status", "wall_seconds", "cpu_seconds")
@@ -181,7 +181,7 @@ def _add_events(batch: Batch, rows: pl.DataFrame) -> None:
         pl.when(kind == "Q").then("queue"),
         pl.when(kind == "a").then("attributes"),
         pl.when(kind == "M").then("moved to " + pl.col("destination")),
-        pl.when(kind.is_in(["A", "D"]) & (pl.col("fullness") == 0) & (pl.col("message") != "")).then("message"),
+        pl.when(kind.is_in(["A", "D"]) & (pl.col("completeness") == 0) & (pl.col("message") != "")).then("message"),
         kind.replace_strict(_DETAILS, default=None),
     )
     events = rows.filter(kind.is_in(list(_EVENTS))).select(

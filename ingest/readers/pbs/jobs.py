@@ -18,7 +18,17 @@ JOB = (
 RUN = (
     *JOB,
     *("ended", "outcome", "exit_code", "status", "nodes", "gpus", "memory_bytes", "max_memory_bytes", "wall_seconds"),
-    *("cpu_seconds", "host", "hosts", "host_cores", "reservation_id", "scheduler", "key_time", "key_text", "fullness"),
+    *(
+        "cpu_seconds",
+        "host",
+        "hosts",
+        "host_cores",
+        "reservation_id",
+        "scheduler",
+        "key_time",
+        "key_text",
+        "completeness",
+    ),
     "rank",
 )
 

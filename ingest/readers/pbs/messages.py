@@ -64,7 +64,7 @@ def _rejoined(words: pl.DataFrame) -> pl.DataFrame:
 def fields_of(words: pl.DataFrame, count: int, keys: Sequence[str], hidden: Sequence[str] = ()) -> pl.DataFrame:
     """One row for each of `count` messages, with a column for each key.
 
-    `doubled` names a key that has two values, `fullness` counts the fields, and `attributes` is a JSON object of
+    `doubled` names a key that has two values, `completeness` counts the fields, and `attributes` is a JSON object of
     those that are safe to show, other than the `hidden` ones.
     """
     names, codes = coded(words["key"])
@@ -93,7 +93,7 @@ def fields_of(words: pl.DataFrame, count: int, keys: Sequence[str], hidden: Sequ
     objects = _attributes(row[shown], ('"' + names + '":"').gather(code[shown]), values.gather(shown))
     return pl.DataFrame(columns).with_columns(
         doubled=doubled,
-        fullness=pl.Series(np.bincount(row, minlength=count), dtype=pl.Int32),
+        completeness=pl.Series(np.bincount(row, minlength=count), dtype=pl.Int32),
         attributes=absent.clone().scatter(objects["row"], objects["attributes"]),
     )
 

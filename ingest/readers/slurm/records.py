@@ -34,7 +34,7 @@ _OUTCOMES |= {"OUT_OF_ME": "out_of_memory", "NODE_FAIL": "node_failure", "BOOT_F
 _OUTCOMES |= dict.fromkeys(("REQUEUED", "PREEMPTED", "RESIZING"), "requeued")
 _DESCRIBED = {"name": "JobName", "group": "Group", "queue": "Partition", "account": "Account", "project": "Account"}
 _DESCRIBED |= {"category": "ReqTRES", "time_limit_seconds": "limit"}
-# How much a field adds to a record's fullness. What bills depend on outweighs all the rest.
+# How much a field adds to a record's completeness. What bills depend on outweighs all the rest.
 _WORTH = dict.fromkeys(("JobName", "Group", "Partition", "eligible", "limit", "max_memory_bytes", "hosts"), 1)
 _WORTH |= dict.fromkeys(("ReqTRES", "QOS", "ExitCode", "State", "reservation_id", "suspended"), 1)
 _WORTH |= {"epoch": 1, "AllocTRES": 32, "Account": 64}
@@ -204,5 +204,5 @@ def _columns() -> dict[str, pl.Expr | str]:
         "reservation_id": "reservation_id",
         "scheduler": pl.lit(values.SCHEDULER),
         # -T cuts a record to the dump's window, so the longer record is the fuller one whatever its fields.
-        "fullness": pl.col("wall").fill_null(0).clip(0, 2**24 - 1) * 128 + told + measured.fill_null(False) * 16,
+        "completeness": pl.col("wall").fill_null(0).clip(0, 2**24 - 1) * 128 + told + measured.fill_null(False) * 16,
     }

@@ -104,7 +104,7 @@ def _rows(job: dict[str, Any]) -> Iterator[dict[str, str]]:
 
 def read_sacct_json(chunk: Chunk) -> Batch:
     batch = Batch()
-    cluster, inside = (None, 0) if chunk.carry is None else chunk.carry.select("text", "number").row(0)
+    cluster, inside = (None, 0) if chunk.reader_state is None else chunk.reader_state.select("text", "number").row(0)
     jobs, rows = Jobs(batch, chunk, bool(inside)), []
     for line, job in jobs:
         try:
@@ -114,7 +114,7 @@ def read_sacct_json(chunk: Chunk) -> Batch:
     fields = pl.DataFrame(rows, schema={"line": INT, "text": TEXT} | dict.fromkeys(FIELDS, TEXT))
     cluster = cluster or first_cluster(fields)
     add_records(batch, fields, chunk.context, EXACT, cluster)
-    batch.carry = pl.DataFrame({"text": [cluster], "number": [int(jobs.inside)]}, {"text": TEXT, "number": INT})
+    batch.reader_state = pl.DataFrame({"text": [cluster], "number": [int(jobs.inside)]}, {"text": TEXT, "number": INT})
     return batch
 
 

@@ -1,0 +1,1 @@
+"""Tables that are derived from the stored ones. The writer builds them, and readers only read."""
