@@ -12,7 +12,7 @@ from serfboard.settings.reports import ReportSettings
 @dataclass(frozen=True)
 class DueDate:
     period: Period
-    """Its name is what makes two occasions the same, so that a period goes out once."""
+    """Its name is what makes two due dates the same, so that a period goes out once."""
     due: int | None = None
     """None where a person asked for the report."""
 

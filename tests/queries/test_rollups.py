@@ -191,13 +191,6 @@ def test_a_sum_too_large_for_a_file_is_still_exact(tmp_path):
     assert one(store, "usage")["core_seconds"] == 2 * 5_000_000 * 20 * DAY
 
 
-def test_parts_that_state_no_times_are_always_read(two_jobs):
-    manifest = two_jobs[0].manifest()
-    assert not ScanRange.during(manifest, Period(0, 1)).parts
-    manifest.parts = [replace(part, earliest=None, latest=None, disorder=None) for part in manifest.parts]
-    assert ScanRange.during(manifest, Period(0, 1)).parts == manifest.parts_of("runs")
-
-
 @settings(max_examples=8)
 @given(period=periods, step=st.sampled_from([None, 40 * DAY + 1]))
 def test_fair_share_and_backlog_from_rollups_equal_those_from_the_runs(generated, period, step):

@@ -116,7 +116,7 @@ def test_a_damaged_part_is_named(tmp_path):
     with pytest.raises(StoreError, match=part.file):
         one(Store(store.settings), "usage")
     with pytest.raises(StoreError, match=r"a part is damaged.*serfboard doctor"):
-        ingest(store, write(tmp_path / "more", record(2, T, T + 1)))
+        ingest(store, write(tmp_path / "more", record(2, T, T + 1), record(1, T, T + 1)))
 
 
 @pytest.mark.parametrize(

@@ -103,9 +103,9 @@ def _next(visit: PageContext, upcoming: list[Coming], now: int) -> list[Node]:
 
     columns = [
         Column("Report", lambda row: html.B(row["report"].name)),
-        Column("Period", lambda row: _period(visit, row["occasion"].period)),
+        Column("Period", lambda row: _period(visit, row["due_date"].period)),
         Column("State", lambda row: tag(row["state"].capitalize(), _TONES.get(row["state"], "plain"))),
-        Column("Due", lambda row: visit.clock.full(row["occasion"].due)),
+        Column("Due", lambda row: visit.clock.full(row["due_date"].due)),
         Column("Schedule", lambda row: spelled(row["detail"]) if row["detail"] else schedule(row), "prose"),
         Column("Goes to", places, "prose"),
         Column("Formats", lambda row: ", ".join(row["report"].formats)),
