@@ -115,6 +115,8 @@ def _report(store: "Store", summary: "Summary") -> Iterator[str]:
         yield f"Skipped {counted(len(summary.skipped), 'file')} of no known format, or not readable: {names}"
     if summary.counts.rejected:
         yield from _first_rejects(store, summary)
+    if suspects := sum(file.suspects for file in summary.files):
+        yield f"{counted(suspects, 'suspect record')} counted by what is credible; see `serfboard export suspects`"
     if summary.files:
         yield totals(summary)
     if summary.files and store.settings.capacity:

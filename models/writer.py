@@ -9,6 +9,7 @@ import duckdb
 from serfboard.store import Store
 from serfboard.store.catalog import CATALOG, publish_catalog
 from serfboard.store.manifest import MANIFEST
+from serfboard.store.plausibility import release_due
 from serfboard.store.transaction import Transaction
 
 log = logging.getLogger(__name__)
@@ -25,8 +26,8 @@ def committing(store: Store) -> Iterator[Transaction]:
 
 def finish_loading(store: Store) -> None:
     """Also after a load that found nothing new: it makes up for a writer that was killed."""
-    with committing(store):
-        pass
+    with committing(store) as transaction:
+        release_due(transaction)
     store.sweep()
 
 

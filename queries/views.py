@@ -12,7 +12,7 @@ from serfboard.queries.jobs import backlog, categories, runs, states, waiting
 from serfboard.queries.reservations import accuracy, promises, reservations
 from serfboard.queries.schedule import allocations, holes, last_jobs, plans, replay, timeline
 from serfboard.queries.selection import Selection
-from serfboard.queries.sources import sources
+from serfboard.queries.sources import sources, suspects
 from serfboard.queries.usage import qacct, usage
 from serfboard.store import Snapshot
 
@@ -87,6 +87,7 @@ VIEWS = {
         View("sources", "source", sources.sources),
         View("coverage", "cluster", sources.coverage),
         View("rejects", "rejected line", sources.rejects),
+        View("suspects", "suspect record", suspects.suspects),
     )
 }
 

@@ -3,6 +3,7 @@
 import polars as pl
 
 from serfboard.store.manifest import FORMAT_VERSION, PARTS
+from serfboard.store.plausibility import credible
 from serfboard.store.transaction import Transaction
 
 _TABLES = {"carry": "reader_state"}
@@ -15,5 +16,6 @@ def migrate(transaction: Transaction) -> None:
     for part in list(transaction.manifest.parts):
         rows = pl.read_parquet(transaction.folder / PARTS / part.file, glob=False, hive_partitioning=False)
         transaction.drop(part)
-        transaction.append(_TABLES.get(part.table, part.table), rows.rename(_COLUMNS, strict=False), part.merge_group)
+        table, rows = _TABLES.get(part.table, part.table), rows.rename(_COLUMNS, strict=False)
+        transaction.append(table, credible(transaction, table, rows, part.merge_group, zoned=True), part.merge_group)
     transaction.manifest.format, transaction.changed = FORMAT_VERSION, True

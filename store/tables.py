@@ -125,6 +125,10 @@ _RECORD: dict[str, pl.DataType] = {
     "rank": SMALL,
     "seen": INT,  # null in an unfinished run from a log that goes on to tell what became of it
     "completeness": SMALL,
+    # Why the record was not believed, the value that it states, and the one that stands above; see plausibility.py.
+    "suspect": TEXT,
+    "stated": REAL,
+    "counted": REAL,
 }
 
 INTERIM = "(interim)"
@@ -227,6 +231,8 @@ _ALL = (
     # The scheduler's configuration, such as ("scheduler", "", "interval_seconds", "15").
     _logged("configuration", time=INT, kind=TEXT, object=TEXT, name=TEXT, value=TEXT),
     _logged("rejects", reason=TEXT, text=TEXT),
+    # Rows of any `table` that are dated in the future, as JSON, until they are `due`.
+    replace(_logged("held", table=TEXT, due=INT, job_id=TEXT, task_id=TEXT, row=TEXT), times=("due",)),
     # What a reader must remember in order to go on where it stopped.
     _logged("reader_state", text=TEXT, number=INT, copy=SMALL),
     # For a log that arrives in pieces, with no file to read again: its last settled bytes and all that follow.
@@ -238,5 +244,5 @@ _ALL = (
 )
 TABLES = {table.name: table for table in _ALL}
 RECORD_TABLES = ("runs", "steps")
-PRIVATE_TABLES = ("shadowed_runs", "shadowed_steps", "reader_state", "inbox", "requests")
+PRIVATE_TABLES = ("shadowed_runs", "shadowed_steps", "reader_state", "inbox", "requests", "held")
 """Bookkeeping, which no query sees."""

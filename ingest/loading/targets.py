@@ -22,6 +22,7 @@ from serfboard.models.writer import finish_loading
 from serfboard.settings import Settings
 from serfboard.store import Store
 from serfboard.store.manifest import Counts
+from serfboard.store.plausibility import due_parts
 
 Progress = Callable[[Path, int, int], None]
 """Is told a file, how many of its bytes on disk are done, and its size."""
@@ -83,7 +84,7 @@ def load(
     summary = Summary()
     for target in chosen:
         each_file(target, summary, load_file, watch)
-    if summary.files or not (summary.errors or watch):
+    if summary.files or not (summary.errors or watch) or (store.exists and due_parts(store.snapshot().manifest)):
         finish_loading(store.create())
     return summary
 

@@ -7,6 +7,7 @@ import polars as pl
 from serfboard.ingest.files.chunks import Step
 from serfboard.ingest.reader import Batch
 from serfboard.store.manifest import Counts, Source
+from serfboard.store.plausibility import credible, release_due
 from serfboard.store.records import merge_records
 from serfboard.store.tables import RECORD_TABLES
 from serfboard.store.transaction import PROVISIONAL, Transaction
@@ -28,6 +29,7 @@ class Loaded:
     changed: bool = False
     new_runs: int = 0
     known_runs: int = 0
+    suspects: int = 0
     notes: list[str] = field(default_factory=list)
 
 
@@ -38,6 +40,7 @@ def write_step(
     if appeared:
         step.settled.add("cycle_clocks", _clocks(step, before.seen.line if before else 0, *appeared))
     transaction.drop_provisional(source.id)
+    release_due(transaction)
     for batch, merge_group in ((step.settled, ""), (step.provisional, PROVISIONAL)):
         _write_batch(transaction, source, batch, merge_group, loaded)
     transaction.put_source(source)
@@ -48,6 +51,8 @@ def _write_batch(transaction: Transaction, source: Source, batch: Batch, merge_g
     loaded.notes += [note for note in batch.notes if note not in loaded.notes]
     for table in batch.tables:
         rows = batch.frame(table).with_columns(cluster=pl.lit(source.cluster), source=pl.lit(source.id, dtype=pl.Int32))
+        read, rows = rows.height, credible(transaction, table, rows, merge_group, zoned=bool(source.timezone))
+        loaded.suspects += read - rows.height + (rows["suspect"].count() if table in RECORD_TABLES else 0)
         if table not in RECORD_TABLES:
             transaction.append(table, rows, merge_group)
             continue

@@ -7,6 +7,7 @@ import polars as pl
 
 from serfboard.periods import DAY, HOUR
 from serfboard.queries.selection import Selection
+from serfboard.queries.sources.suspects import suspects
 from serfboard.queries.usage.charges import usage_between
 from serfboard.reports.billing.drafts import next_open_month
 from serfboard.reports.billing.layout import amounts
@@ -19,6 +20,7 @@ from serfboard.reports.caveats import Caveat, caveats
 from serfboard.reports.pdf import unprintable
 from serfboard.reports.phrases import exact
 from serfboard.store import Snapshot
+from serfboard.store.plausibility import FUTURE
 from serfboard.words import listing, number
 
 _SETTINGS = {"gpu_hour": "gpu_resource", "memory_gb_hour": "memory_resource"}
@@ -26,9 +28,17 @@ _SETTINGS = {"gpu_hour": "gpu_resource", "memory_gb_hour": "memory_resource"}
 
 def findings(snapshot: Snapshot, statement: Statement) -> list[Caveat]:
     found = caveats(snapshot, statement.terms.period, Selection(timezone=statement.terms.calendar.zone))
-    for check in (_in_the_lines, _in_the_credits, _in_the_settings, _in_the_mapping, _in_earlier_months):
-        found += check(snapshot, statement)
-    return found
+    checks = (_in_the_records, _in_the_lines, _in_the_credits, _in_the_settings, _in_the_mapping, _in_earlier_months)
+    return found + [finding for check in checks for finding in check(snapshot, statement)]
+
+
+def _in_the_records(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
+    found = suspects(snapshot, Selection(period=statement.terms.period)).drop_nulls("job_id")
+    for (cluster, reason), rows in found.group_by("cluster", "reason", maintain_order=True):
+        jobs = listing(rows["job_id"].unique(maintain_order=True).to_list())
+        effect = "It counts for nothing until then" if reason == FUTURE else "It counts by what is still credible"
+        text = f"On {cluster}, a record of job {jobs} {reason}. {effect}; see `serfboard export suspects`."
+        yield Caveat("suspect", text)
 
 
 def _in_the_lines(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:

@@ -4,5 +4,11 @@ from serfboard.dashboard.page import Page
 from serfboard.dashboard.pages.data.sources import render
 
 PAGE = Page(
-    "data", "Data", "data", render, ("sources_page", "rejects_page", "audit_page"), has_period=False, needs_data=False
+    "data",
+    "Data",
+    "data",
+    render,
+    ("sources_page", "rejects_page", "suspects_page", "audit_page"),
+    has_period=False,
+    needs_data=False,
 )

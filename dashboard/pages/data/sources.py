@@ -1,4 +1,4 @@
-"""The Data page: what the data covers, its inputs, sources and rejected lines."""
+"""The Data page: what the data covers, its inputs, sources, rejected lines and suspect records."""
 
 from pathlib import PurePath
 
@@ -9,8 +9,9 @@ from serfboard.dashboard.page import Content
 from serfboard.dashboard.pages.data.audit import audit_card
 from serfboard.dashboard.tables import Column, Paging, paged, table
 from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, notice, span, tag
-from serfboard.dashboard.words import UNKNOWN, count, duration, number, shortened, size
+from serfboard.dashboard.words import UNKNOWN, count, duration, job_name, number, shortened, size
 from serfboard.queries.hosts.hosts import capacity_warnings
+from serfboard.store.plausibility import EARLY, FUTURE, MEMORY
 from serfboard.words import listing
 
 
@@ -19,7 +20,7 @@ def render(visit: PageContext) -> Content:
     problems += [notice("Check the settings.", text, tone="warn") for text in capacity_warnings(visit.snapshot)]
     if not visit.coverage:
         return Content([*problems, box("card", welcome()), _inputs(visit)])
-    logs = [_sources(visit), _rejects(visit)] if visit.viewer.sees_all_jobs else []
+    logs = [_sources(visit), _rejects(visit), _suspects(visit)] if visit.viewer.sees_all_jobs else []
     return Content([*problems, _headline(visit), incomplete_notice(visit), _inputs(visit), *logs, audit_card(visit)])
 
 
@@ -77,6 +78,10 @@ def _file(path: str) -> Node:
     return span("", span("muted folder", folder if len(folder) < 44 else f"…{folder[-42:]}"), html.B(name), title=path)
 
 
+def _place(row: Row) -> Node:
+    return span("", f"{PurePath(row['source']).name}:{row['line']}", title=row["source"])
+
+
 def _sources(visit: PageContext) -> Node:
     question, paging = visit.ask_now("sources"), Paging(visit.address, 12, "sources_page")
     frame = question.frame.sort("rejected", "lines", descending=True, maintain_order=True)
@@ -100,9 +105,29 @@ def _rejects(visit: PageContext) -> Node:
     question, paging = visit.ask_now("rejects"), Paging(visit.address, 15, "rejects_page")
     frame = question.frame
     columns = [
-        Column("Place", lambda row: span("", f"{PurePath(row['source']).name}:{row['line']}", title=row["source"])),
+        Column("Place", _place),
         Column("Reason", lambda row: row["reason"], "prose"),
         Column("Text", lambda row: html.Code(shortened(row["text"] or "", 160)), "prose"),
     ]
     rows = paged(columns, frame, paging, blank("No line was rejected"))
     return card("rejects", "Rejected lines", rows, data=question)
+
+
+def _suspects(visit: PageContext) -> Node:
+    def value(row: Row, name: str) -> str:
+        if row["reason"] == FUTURE and name == "counted":
+            return "Nothing until then"
+        if row[name] is None or row["reason"] == MEMORY:
+            return size(row[name])
+        return visit.clock.full(int(row[name])) if row["reason"] in (FUTURE, EARLY) else f"{number(row[name])} s"
+
+    question, paging = visit.ask_now("suspects"), Paging(visit.address, 15, "suspects_page")
+    columns = [
+        Column("Place", _place),
+        Column("Job", lambda row: row["job_id"] and job_name(row["job_id"], row["task_id"])),
+        Column("Reason", lambda row: row["reason"], "prose"),
+        Column("Stated", lambda row: value(row, "stated"), "number"),
+        Column("Counted", lambda row: value(row, "counted"), "number"),
+    ]
+    rows = paged(columns, question.frame, paging, blank("No record contradicts itself or the clock"))
+    return card("suspects", "Suspect records", rows, about="Each counts by what is still credible", data=question)
