@@ -2,7 +2,7 @@
 
 from tests.support import loaded_store, write
 
-T = 1_800_000_000
+T = 1_768_464_000
 HOUR = 3600
 
 

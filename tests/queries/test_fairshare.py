@@ -7,7 +7,7 @@ import pytest
 from serfboard.errors import UsageError
 from tests.support import CASES, expected, ingest, loaded_store, new_store, record, view, write
 
-T, DAY = 1_800_000_000, 86400
+T, DAY = 1_768_464_000, 86400
 LEFT_PER_SECOND = (1 - 60 * math.log(2) / 3600) ** (1 / 60)  # at cell-a's halftime of one hour
 
 

@@ -12,10 +12,10 @@ from serfboard.queries.selection import Selection
 from tests.queries.test_waiting import pending
 from tests.support import loaded_store, record, view, write
 
-T, HOUR = 1_800_000_000, 3600
+T, HOUR = 1_768_464_000, 3600
 
 
-def listed(number, state, limit, submitted="2027-01-15T08:00:00"):
+def listed(number, state, limit, submitted="2026-01-15T08:00:00"):
     return (
         f'<job_list state="pending"><JB_job_number>{number}</JB_job_number><JB_owner>ada</JB_owner>'
         f"<state>{state}</state><JB_submission_time>{submitted}</JB_submission_time><slots>1</slots>"
@@ -43,7 +43,7 @@ def test_states_are_counted_by_the_schedulers_own_letters(cell_a, cell_store):
 
 
 def test_a_category_tells_whether_anyone_with_the_same_request_starts(tmp_path):
-    jobs = [listed(1, "qw", 60), listed(2, "qw", 60, "2027-01-15T08:30:00"), listed(3, "qw", 70), listed(4, "hqw", 80)]
+    jobs = [listed(1, "qw", 60), listed(2, "qw", 60, "2026-01-15T08:30:00"), listed(3, "qw", 70), listed(4, "hqw", 80)]
     listing = write(
         tmp_path / f"qstat-{T + HOUR}.xml", "<job_info><queue_info/><job_info>\n", *jobs, "</job_info></job_info>\n"
     )

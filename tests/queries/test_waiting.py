@@ -9,7 +9,7 @@ from serfboard.errors import UsageError
 from serfboard.models.writer import committing
 from tests.support import epoch, ingest, loaded_store, new_store, one, record, view, write
 
-T = 1_800_000_000
+T = 1_768_464_000
 FIGURES = ("jobs", "cores", "longest_wait_seconds")
 
 

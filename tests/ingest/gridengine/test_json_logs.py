@@ -7,7 +7,7 @@ import pytest
 from tests.ingest.reading import read, rejects, rows
 from tests.support import loaded_store, one, outside_sample, view, write
 
-T = 1_800_000_000
+T = 1_768_464_000
 
 
 def micro(offset):

@@ -41,12 +41,12 @@ def test_a_host_with_no_load_is_down(tmp_path):
 
 
 def test_a_logged_recovery_ends_the_outage_that_a_listing_showed(tmp_path):
-    listing = write(tmp_path / "qhost-1800000000", OLD)
+    listing = write(tmp_path / "qhost-1700000000", OLD)
     log = write(
-        tmp_path / "reporting", *(f"{t}:queue:all.q:n2:{t}:{s}\n" for t, s in ((1799999000, "u"), (1800000500, "")))
+        tmp_path / "reporting", *(f"{t}:queue:all.q:n2:{t}:{s}\n" for t, s in ((1699999000, "u"), (1700000500, "")))
     )
     outages = view(loaded_store(tmp_path, listing, log), "outages")
-    assert [(outage["host"], outage["start"], outage["end"]) for outage in outages] == [("n2", 1799999000, 1800000500)]
+    assert [(outage["host"], outage["start"], outage["end"]) for outage in outages] == [("n2", 1699999000, 1700000500)]
 
 
 def test_the_queues_of_a_damaged_line_go_to_no_other_host():
