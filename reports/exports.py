@@ -13,7 +13,7 @@ import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from serfboard.errors import SerfboardError, UsageError, unknown_name
-from serfboard.reports.spreadsheets import as_spreadsheet_text, write_workbook
+from serfboard.reports.spreadsheets import as_spreadsheet_text, fitting_cells, write_workbook
 
 Batches = Iterable[pl.DataFrame]
 """At least one frame, all with the same columns."""
@@ -55,7 +55,9 @@ def _write_csv(batches: Batches, out: IO[bytes]) -> None:
 def _write_excel_csv(batches: Batches, out: IO[bytes]) -> None:
     def defused(frame: pl.DataFrame) -> pl.DataFrame:
         names = pl.DataFrame({"name": frame.columns}).select(as_spreadsheet_text(pl.col("name")))["name"]
-        return frame.with_columns(as_spreadsheet_text(cs.string())).rename(dict(zip(frame.columns, names, strict=True)))
+        return fitting_cells(frame.with_columns(as_spreadsheet_text(cs.string()))).rename(
+            dict(zip(frame.columns, names, strict=True))
+        )
 
     out.write("\N{BYTE ORDER MARK}".encode())  # without it, Excel reads the machine's legacy encoding
     _write_csv((defused(_flat(frame)) for frame in batches), out)

@@ -9,8 +9,27 @@ from typing import IO, Any
 import polars as pl
 import polars.selectors as cs
 
+from serfboard.hostlists import fold_hosts
+
 SHEET_ROWS = 1_048_576
 """Excel's limit, the header included. Longer tables go on in further sheets."""
+CELL_CHARACTERS = 32_767
+_CUT = " … (cut to fit a cell; plain CSV has all of it)"
+
+
+def fitting_cells(frame: pl.DataFrame) -> pl.DataFrame:
+    """A host list that is too long for a cell is folded, and what is still too long is marked as cut."""
+
+    def fitted(text: str, name: str) -> str:
+        text = fold_hosts(text.split(" ")) if name == "hosts" else text
+        return text if len(text) <= CELL_CHARACTERS else text[: CELL_CHARACTERS - len(_CUT)] + _CUT
+
+    for column in frame.select(cs.string()):
+        if len(long := (column.str.len_chars() > CELL_CHARACTERS).arg_true()):
+            frame = frame.with_columns(
+                column.clone().scatter(long, [fitted(text, column.name) for text in column[long]])
+            )
+    return frame
 
 
 def as_spreadsheet_text(text: pl.Expr) -> pl.Expr:
@@ -37,7 +56,7 @@ def write_workbook(sheets: Mapping[str, Iterable[pl.DataFrame]], out: IO[bytes])
 def _write_sheets(book: Any, title: str, batches: Iterable[pl.DataFrame]) -> None:
     sheet, row, count = None, 0, 0
     for frame in batches:
-        frame = frame.with_columns(pl.when(cs.float().is_finite()).then(cs.float()))
+        frame = fitting_cells(frame).with_columns(pl.when(cs.float().is_finite()).then(cs.float()))
         if sheet is None:
             sheet, row, count = _new_sheet(book, title, frame), 1, 1
         writers = _writers(sheet, frame)

@@ -62,7 +62,9 @@ def _rules() -> list[_Rule]:
             (started < submitted - 366 * DAY) & (ended >= submitted),
             pl.max_horizontal(submitted, ended - wall),
         ),
-        _Rule("states more elapsed time than its lifetime", "wall_seconds", span.is_not_null() & (wall > most), span),
+        _Rule(
+            "states more elapsed time than its lifetime", "wall_seconds", wall > most.fill_null(1e9), span.fill_null(0)
+        ),
         _Rule("states no elapsed time beside its CPU time", "wall_seconds", (wall <= 0) & worked, span),
         _Rule("states an impossible CPU time", "cpu_seconds", impossible(cpu), pl.when(~impossible(parts)).then(parts)),
         *(

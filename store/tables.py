@@ -129,6 +129,9 @@ _RECORD: dict[str, pl.DataType] = {
     "suspect": TEXT,
     "stated": REAL,
     "counted": REAL,
+    # What each task but the master asked for, where Grid Engine's request tells them apart.
+    "slave_gpus": REAL,
+    "slave_memory_bytes": INT,
 }
 
 INTERIM = "(interim)"
@@ -158,7 +161,9 @@ _ALL = (
         not_after=INT,
         entries=SMALL,
         digest=INT,  # equal for cycles with equal text
-        rank=SMALL,  # a snapshot gives way to one of higher rank, as a resource manager's does to its scheduler's
+        # A snapshot gives way to one of higher rank, as a resource manager's does to its scheduler's. Ordinal 0 has one
+        # where it is a whole cycle.
+        rank=SMALL,
     ),
     # A cycle that a follower saw appear between two polls.
     _logged("cycle_clocks", ordinal=SMALL, time=INT, not_before=INT, not_after=INT),

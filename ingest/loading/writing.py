@@ -66,7 +66,10 @@ def _write_batch(transaction: Transaction, source: Source, batch: Batch, merge_g
 def _clocks(step: Step, lines_before: int, since: int, until: int) -> pl.DataFrame:
     """Times for the cycles that are new, unless they look like a backlog: too many, or from another time."""
     cycles = pl.concat([step.settled.frame("cycles"), step.provisional.frame("cycles")])
-    new = cycles.filter(pl.col("line") > lines_before, pl.col("ordinal") > 0, kind="pass")
+    # Where the separator follows its cycle, a cycle appears with its first entry, and the last is still to come.
+    filled = pl.col("entries") > 0
+    new = cycles.filter(pl.col("line") + filled > lines_before, pl.col("ordinal") > 0, kind="pass")
+    new = new.head(-1) if new["entries"].tail(2).sign().to_list() == [1, 0] else new
     belies = (pl.col("time") < since - _CLOCK_SKEW) | (pl.col("not_before") > until + _CLOCK_SKEW)
     if until - since > LONGEST_WATCH or new.height > 2 * (until - since + 1) or new.select(belies.any()).item():
         new = new.clear()

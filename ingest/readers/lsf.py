@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 from serfboard.ingest.parsing.exits import exit_code_of
@@ -11,11 +12,13 @@ from serfboard.ingest.reader import Batch, Chunk, Format
 _FIELD = re.compile(r'"((?:[^"]|"")*+)"|(\S+)')
 _RECORD = re.compile(r'^"([A-Z_]+)" "\d[\d.]*" \d{9,10} ', re.MULTILINE)
 _ASKED_HOSTS = 22
+_EXTENSIONS = 77
 _DONE = 64
 # By termination reason, from lsb.acct(5).
 _OUTCOMES = {
     **dict.fromkeys((5, 6, 12), "timeout"),
-    **dict.fromkeys((8, 9, 14, 15), "canceled"),
+    **dict.fromkeys((8, 9, 14, 15, 23), "canceled"),
+    **dict.fromkeys((19, 22), "node_failure"),
     **dict.fromkeys((1, 10, 11), "requeued"),
     **dict.fromkeys((16, 20), "out_of_memory"),
 }
@@ -37,8 +40,31 @@ def _slots(entries: list[str]) -> Counter[str]:
     return slots
 
 
+def _allocation(tail: list[str]) -> tuple[int | None, Counter[str]]:
+    """The seconds in the run state (from 9.1) and the allocated slots (10.1), which stand behind counted lists."""
+    run_time, at = None, 0
+
+    def skip(width: int) -> int:
+        return at + 1 + width * _whole(tail[at], "a count", len(tail))
+
+    with suppress(IndexError, ValueError):  # an older version's record ends sooner
+        at = skip(2)  # extensions of the submission
+        hosts, at = _whole(tail[at], "a count", len(tail)), at + 1
+        for _ in range(hosts):
+            at += 5  # a host's name and usage
+            at = skip(2)
+        # The folder of the submission follows the run time. Where it does not, the layout is not the one we know.
+        if tail[at + 14].lstrip("-").isdecimal() or tail[at + 12].lstrip("-").isdecimal():
+            raise ValueError
+        run_time, at = _whole(tail[at + 13], "the run time"), at + 15
+        at = skip(2) + 6  # networks, affinity and energy
+        if skip(1) <= len(tail):
+            return run_time, _slots(tail[at + 1 : skip(1)])
+    return run_time, Counter()
+
+
 def _run(fields: list[str]) -> dict[str, Any]:
-    """Raises IndexError or ValueError. What follows the termination reason differs by version, and is left alone."""
+    """Raises IndexError or ValueError."""
     hosts_at = _ASKED_HOSTS + 1 + _whole(fields[_ASKED_HOSTS], "the number of asked hosts")
     after = hosts_at + 1 + _whole(fields[hosts_at], "the number of hosts")
     slots = _slots(fields[hosts_at + 1 : after])
@@ -54,7 +80,10 @@ def _run(fields: list[str]) -> dict[str, Any]:
     user, system = float(rest[28]), float(rest[29])
     used = {"cpu_seconds": user + system, "user_seconds": user, "system_seconds": system}
     peak = _whole(rest[54], "the peak memory", 2**50)
-    cores = slots.total() if ran else _whole(fields[6], "the number of processors", 10**8)
+    tasks = slots.total() if ran else _whole(fields[6], "the number of processors", 10**8)
+    run_time, allocated = _allocation(fields[after + _EXTENSIONS - 24 :])
+    slots = allocated or slots
+    wall = max(0, ended - started) if run_time is None or run_time < 0 else run_time
     return {
         "job_id": str(_whole(fields[3], "the job id")),
         "task_id": None if rest[53] == "0" else str(_whole(rest[53], "the array index")),
@@ -67,11 +96,11 @@ def _run(fields: list[str]) -> dict[str, Any]:
         "submitted": submitted if submitted > 0 else None,
         "started": started if ran else None,
         "ended": max(started, ended) if ran else None,
-        "cores": cores,
+        "cores": slots.total() if ran else tasks,
         "outcome": "not_started" if not ran else "completed" if status == _DONE else _OUTCOMES.get(reason, "failed"),
         "exit_code": exit_code_of(waited),
         "status": f"{status}/{reason}" if reason else str(status),
-        "wall_seconds": max(0, ended - started) if ran else 0,
+        "wall_seconds": wall if ran else 0,
         **(used if min(used.values()) >= 0 else {}),
         "max_memory_bytes": peak * 1024 if peak > 0 else None,
         **({"host": next(iter(slots)), "hosts": list(slots), "host_cores": list(slots.values())} if ran else {}),
@@ -79,8 +108,9 @@ def _run(fields: list[str]) -> dict[str, Any]:
         "reservation_id": rest.get(58) or None,
         "scheduler": "lsf",
         "key_time": ended,
-        "key_text": f"{submitted} {started} {cores}",
+        "key_text": f"{submitted} {started} {tasks}",
         "rank": 1,
+        "completeness": len(fields),
     }
 
 

@@ -21,7 +21,9 @@ GIVES_WAY_WITHIN = 900
 """Seconds from a snapshot of higher rank, within which another is no cycle."""
 _STORED = """
     SELECT c.*, k.time AS clock, k.not_before AS clock_from, k.not_after AS clock_until
-    FROM stored.cycles c LEFT JOIN stored.cycle_clocks k USING (source, ordinal) ORDER BY source, ordinal
+    FROM stored.cycles c LEFT JOIN (
+        FROM stored.cycle_clocks QUALIFY row_number() OVER (PARTITION BY source, ordinal ORDER BY time DESC) = 1
+    ) k USING (source, ordinal) ORDER BY source, ordinal
 """
 _SCHEMA: dict[str, pl.DataType] = {
     "cluster": pl.String(),
@@ -77,7 +79,8 @@ def _of_snapshots(cycles: pl.DataFrame) -> pl.DataFrame:
 
 
 def _of_passes(cycles: pl.DataFrame, interval: float | None) -> pl.DataFrame:
-    fragments, whole = cycles.filter(ordinal=0), cycles.filter(pl.col("ordinal") > 0)
+    begun = pl.col("ordinal") > 0
+    fragments, whole = cycles.filter(ordinal=0), cycles.filter(begun | pl.col("rank").is_not_null())
     if whole.is_empty():  # lines with no separator at all are a cycle when there is nothing better
         whole, fragments = fragments.sort("not_before", "digest").tail(1), fragments.clear()
     chains = _chains(whole.with_columns(completed_by=pl.lit(None, pl.Int32)))
@@ -88,7 +91,7 @@ def _of_passes(cycles: pl.DataFrame, interval: float | None) -> pl.DataFrame:
     for chain in placed:
         if stretches and _adjoins(stretches[-1], chain, pace):
             rest = fragments.filter(source=chain["source"][0])
-            stretches[-1] = pl.concat([_completed(stretches[-1], rest), chain])
+            stretches[-1] = pl.concat([_completed(stretches[-1], rest), chain.filter(begun)])
         else:
             stretches.append(chain)
     # A last separator with no entries is not yet a cycle.

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.ingest.reading import core_seconds, read, rejects, rows, stored_text
-from tests.support import loaded_store, one, outside_sample, write
+from tests.support import CASES, expected, ingest, loaded_store, one, outside_sample, view, write
 
 SUBMIT = 1_700_000_000
 
@@ -53,3 +53,23 @@ def test_a_command_is_never_kept_and_other_records_are_passed_over():
 def test_public_records(version, seconds):
     batch = read(outside_sample(f"lsf/lsb.acct.{version}"))
     assert (core_seconds(batch), rejects(batch)) == (seconds, {})
+
+
+@pytest.mark.parametrize("case", ["lsf-slots-beyond-tasks", "lsf-time-suspended"])
+def test_usage_is_the_allocated_slots_times_the_time_in_the_run_state(tmp_path, case):
+    store = loaded_store(tmp_path, CASES / case / "lsb.acct")
+    assert one(store, "usage")["core_seconds"] == expected(case)["core_seconds"]
+
+
+def test_a_record_that_was_seen_half_written_gives_way_to_the_whole_one(tmp_path):
+    text = (CASES / "lsf-time-suspended/lsb.acct").read_text()
+    store = loaded_store(tmp_path, log := write(tmp_path / "lsb.acct", text[: text.index(" 7200 ") + 3]))
+    ingest(store, write(log, text))
+    assert one(store, "usage")["core_seconds"] == 8 * 7200
+
+
+def test_a_job_lost_with_its_host_is_a_node_failure(tmp_path):
+    usage = view(loaded_store(tmp_path, CASES / "lsf-host-lost/lsb.acct"), "usage", by="outcome")
+    assert {row["outcome"]: row["core_seconds"] for row in usage} == expected("lsf-host-lost")[
+        "core_seconds_by_outcome"
+    ]

@@ -73,6 +73,18 @@ def test_a_workbook_holds_names_as_text_and_figures_as_numbers(runs):
     assert "f" not in found.values()
 
 
+@pytest.mark.parametrize("format", ["xlsx", "excel-csv"])
+def test_what_is_too_long_for_a_cell_is_folded_or_marked_as_cut(tmp_path, format):
+    store = loaded_store(tmp_path, CASES / "cell-too-long/sacct.psv")
+    run = VIEWS["runs"].frame(store.snapshot(), Selection()).select("hosts", name=pl.lit("x" * 40_000))
+    content = exported([run], format)
+    if format == "xlsx":
+        hosts, name = list(openpyxl.load_workbook(io.BytesIO(content)).active.values)[1]
+    else:
+        hosts, name = cells(content, "utf-8-sig")[2:]
+    assert (hosts, len(name), "cut to fit a cell" in name) == ("nid[000001-004000]", 32_767, True)
+
+
 def test_a_table_too_long_for_a_sheet_goes_on_in_the_next(monkeypatch):
     monkeypatch.setattr(spreadsheets, "SHEET_ROWS", 3)
     book = openpyxl.load_workbook(io.BytesIO(exported([pl.DataFrame({"n": [1, 2, 3]})], "xlsx")))

@@ -44,7 +44,7 @@ FIELDS: dict[int, tuple[str, pl.DataType]] = {
 }
 _BEYOND = {45: ("ar_submission_time", INT), 46: ("field_46", TEXT), 47: ("field_47", TEXT)}
 _AFTER_CATEGORY = 41
-_LARGEST = {"slots": 10**7, "ru_wallclock": 10**9, "exit_status": 2**31 - 1}
+_LARGEST = {"slots": 10**7, "exit_status": 2**32 - 1}
 
 _NUMBER, _PE_TASK = r"\d+(?:\.\d+)?", r"(?:NONE|\d+\.[^:]*)"
 _LEFT, _RIGHT = r"^((?:[^:]*:){39})", rf":{_NUMBER}:{_PE_TASK}:{_NUMBER}"

@@ -97,15 +97,13 @@ def _without_command_lines(batch: Batch) -> Batch:
 
 
 def _add_accounting(batch: Batch, lines: pl.DataFrame, context: Context, rank: int) -> None:
-    usage, exit_status = pl.col("usage").struct, pl.col("exit_status")
+    usage = pl.col("usage").struct
     fields = _decode(batch, lines, _RECORD).with_columns(
         *(usage["rusage"].struct[name].alias(name) for name in _RUSAGE),
         *(pl.coalesce(usage["eusage"].struct[name], usage["usage"].struct[name]).alias(name) for name in _USAGE),
         pl.coalesce("pe_taskid", "pe_task_id", pl.lit("NONE")),
         pl.col("category").fill_null(""),
         pl.col("task_number").fill_null(0),
-        # The -1 of an interim record, where it is written unsigned.
-        exit_status=pl.when(exit_status == 2**32 - 1).then(-1).otherwise(exit_status),
     )
     # An attempt that never started may state no usage. One that ran must state its times.
     unstarted, times = pl.when(pl.col("start_time") == 0).then(0), (*_RUSAGE, "cpu")

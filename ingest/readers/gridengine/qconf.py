@@ -148,7 +148,7 @@ def _named(reading: _Reading, named: Object) -> None:
 
 
 def _consumption(resource: Object) -> str:
-    """Y for each slot, J for each job, or N for none."""
+    """Y for each slot, J for each job, H for each of its hosts, or N for none."""
     return resource["consumable"][:1] or "N"
 
 
@@ -159,9 +159,11 @@ def _complexes(reading: _Reading, complexes: list[Object]) -> None:
         consumable = [one for one in defined if _consumption(one) != "N"]
         for chosen in (consumable or defined)[:1]:
             # A memory limit is multiplied by the slots even where it is no consumable.
-            per_core = _consumption(chosen) in ("YN" if kind == "memory" else "Y")
+            per = {"Y": "core", "H": "host", "N": "core" if kind == "memory" else "job"}.get(
+                _consumption(chosen), "job"
+            )
             reading.put(chosen.line, "resource", kind, "name", chosen["name"])
-            reading.put(chosen.line, "resource", kind, "per", "core" if per_core else "job")
+            reading.put(chosen.line, "resource", kind, "per", per)
     for one in complexes:
         if _consumption(one) != "N":
             reading.put(one.line, "complex", one["name"], "consumable", one["consumable"])

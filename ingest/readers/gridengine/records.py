@@ -24,6 +24,7 @@ _DID_NOT_START = [*range(1, 12), *range(26, 30), *range(31, 37), 38]
 _LOST = list(range(18, 23))
 _REQUEUED = [24, 25]
 _LIMIT_ENFORCED, _KILLED = 37, 100
+_UNIVA_TIME_LIMIT, _UNIVA_MEMORY_LIMIT = 44, 52
 _STOPPED_BY_A_PERSON = [128 + 2, 128 + 9, 128 + 15]
 _TEXTS = {name: name for name in ("account", "project", "department", "category")} | {
     "queue": "qname",
@@ -45,6 +46,8 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
         fields.hstack(_requests(fields["category"], context))
         .lazy()
         .with_columns(**{name: seconds(pl.col(f"{name}_time")) for name in ("submission", "start", "end")})
+        # Some versions print it unsigned, the -1 of an interim record too.
+        .with_columns(pl.col("exit_status").cast(SMALL, wrap_numerical=True))
         .with_columns(ran=ran, interim=(pl.col("exit_status") == -1) & (rank == FROM_REPORTING))
         .select(*_columns(), rank=pl.lit(rank, SMALL), wanted=only)
         .collect(engine="in-memory")
@@ -79,8 +82,10 @@ def _columns() -> list[pl.Expr]:
         "exit_code": "exit_status",
         "status": "failed",
         "cores": "slots",
-        "gpus": pl.col("gpus").fill_null(0),
-        "memory_bytes": (pl.col("memory") * pl.col("slots")).cast(pl.Int64, strict=False),
+        "gpus": pl.col("gpus").fill_null(0) + pl.col("slave_gpus").fill_null(0) * (pl.col("slots") - 1),
+        "memory_bytes": _memory(),
+        "slave_gpus": "slave_gpus",
+        "slave_memory_bytes": "slave_memory",
         "max_memory_bytes": pl.col("maxvmem").cast(pl.Int64, strict=False),
         "wall_seconds": wall,
         "cpu_seconds": "cpu",
@@ -100,30 +105,50 @@ def _columns() -> list[pl.Expr]:
     return [value.cast(kinds[name], strict=False).alias(name) for name, value in values.items()]
 
 
+def _memory() -> pl.Expr:
+    return pl.col("memory") + pl.coalesce("slave_memory", "memory") * (pl.col("slots") - 1)
+
+
 def _requests(categories: pl.Series, context: Context) -> pl.DataFrame:
     """A row for each category. Without the part that tells who asked, few differ, and each of those is parsed once."""
-    lists = categories.str.slice(categories.str.find("-(?:l|soft) ").fill_null(0)).to_frame("list")
-    texts, values = _request_columns(gpu_resources(context), memory_resources(context))
+    lists = categories.str.slice(categories.str.find("-(?:l|soft|scope) ").fill_null(0)).to_frame("list")
+    parsed = lists.unique()
     # In steps, because an expression is evaluated once for each place that it stands in.
-    hard = lists.unique().with_columns(hard=pl.col("list").str.replace(r"(?:^| )-soft.*", ""))
-    parsed = hard.select("list", **texts).with_columns(**values)
+    for step in _request_steps(gpu_resources(context), memory_resources(context)):
+        parsed = parsed.with_columns(**step)
+    parsed = parsed.select("list", "time_limit_seconds", "gpus", "memory", "slave_gpus", "slave_memory")
     return lists.join(parsed, on="list", how="left", maintain_order="left").drop("list")
 
 
 @cache
-def _request_columns(gpus: tuple[str, ...], memory: tuple[str, ...]) -> tuple[dict[str, pl.Expr], dict[str, pl.Expr]]:
-    wanted = {"time_limit_seconds": (("h_rt", "s_rt"), duration), "gpus": (gpus, amount), "memory": (memory, amount)}
-    return (
-        {name: requested(pl.col("hard"), *resources) for name, (resources, _) in wanted.items()},
-        {name: parse(pl.col(name)) for name, (_, parse) in wanted.items()},
-    )
+def _request_steps(gpus: tuple[str, ...], memory: tuple[str, ...]) -> list[dict[str, pl.Expr]]:
+    """Open Cluster Scheduler lets a job ask for its master task and for the others apart, each under a `-scope`."""
+    hard, wanted = pl.col("hard"), {"gpus": gpus, "memory": memory}
+    scopes = {scope: hard.str.extract(f"-scope {scope}( .*?)(?: -scope |$)") for scope in ("master", "slave")}
+    asked = {
+        f"{of}_{name}": amount(requested(pl.col(of), *resources))
+        for of in ("hard", *scopes)
+        for name, resources in wanted.items()
+    }
+    amounts = {}
+    for name in wanted:
+        master, slave = pl.col(f"master_{name}"), pl.col(f"slave_{name}")
+        apart = master.is_not_null() | slave.is_not_null()
+        amounts[name] = pl.when(apart).then(master.fill_null(0)).otherwise(f"hard_{name}")
+        amounts[f"slave_{name}"] = pl.when(apart).then(slave.fill_null(0))
+    return [
+        {"hard": pl.col("list").str.replace_all(r"(?:^| )-soft.*?( -scope |$)", "${1}")},
+        scopes,
+        asked | {"time_limit_seconds": duration(requested(hard, "h_rt", "s_rt"))},
+        amounts,
+    ]
 
 
 def _outcome() -> pl.Expr:
     failed, exit_status = pl.col("failed"), pl.col("exit_status")
     # The limit is enforced from dispatch, which is a little before the start.
     out_of_time = pl.col("ru_wallclock") >= pl.col("time_limit_seconds") - 3
-    out_of_memory = pl.col("maxvmem") >= 0.98 * pl.col("memory") * pl.col("slots")
+    out_of_memory = pl.col("maxvmem") >= 0.98 * _memory()
     return (
         pl.when((failed == 0) & (exit_status == 0))
         .then(pl.lit("completed"))
@@ -131,9 +156,9 @@ def _outcome() -> pl.Expr:
         .then(pl.lit("requeued"))
         .when(failed.is_in(_LOST))
         .then(pl.lit("node_failure"))
-        .when(failed.is_in([_LIMIT_ENFORCED, _KILLED]) & out_of_time)
+        .when((failed.is_in([_LIMIT_ENFORCED, _KILLED]) & out_of_time) | (failed == _UNIVA_TIME_LIMIT))
         .then(pl.lit("timeout"))
-        .when((failed == _LIMIT_ENFORCED) & out_of_memory)
+        .when(((failed == _LIMIT_ENFORCED) & out_of_memory) | (failed == _UNIVA_MEMORY_LIMIT))
         .then(pl.lit("out_of_memory"))
         .when(failed == _LIMIT_ENFORCED)
         .then(pl.lit("timeout"))

@@ -1,4 +1,4 @@
-"""The `schedule` file: one line per `serf_record_entry`, and a separator before each cycle."""
+"""The `schedule` file: one line per `serf_record_entry`, and a separator between cycles."""
 
 import re
 from functools import partial
@@ -75,6 +75,10 @@ def read_schedule(chunk: Chunk) -> Batch:
             data = data[: after_last_line(data[:-1])]
     syntax = EntrySyntax(pl.col("text").str.strip_chars_end() == SEPARATOR, pl.lit(None, pl.Int64), _parse)
     read_cycles(batch, chunk, partial(numbered_lines, data=data, separator=f"{SEPARATOR}\n".encode()), syntax)
+    # Open Cluster Scheduler, which counts microseconds, writes the separator after each cycle from 9.0.6 on.
+    if chunk.first_line == 1 and re.match(rb"\s*\d+:\d+:[A-Z]+:\d{15}", data):
+        whole = pl.when(ordinal=0).then(pl.lit(1, pl.Int32))
+        batch.tables["cycles"] = [batch.frame("cycles").with_columns(rank=whole)]
     return batch
 
 

@@ -69,8 +69,9 @@ def _row(node: Stanza) -> dict[str, object]:
 def _add_nodes(batch: Batch, chunk: Chunk, nodes: list[Stanza], time: int) -> None:
     listed = []
     for node in {node.name: node for node in nodes}.values():
-        if gpus := chunk.context.gpu_resource and node.first(f"resources_available.{chunk.context.gpu_resource}"):
-            node.values["resources_available.ngpus"] = gpus
+        for usual, named in (("ngpus", chunk.context.gpu_resource), ("mem", chunk.context.memory_resource)):
+            if value := named and node.first(f"resources_available.{named}"):
+                node.values[f"resources_available.{usual}"] = value
         if "state" in node.values:
             listed.append(_row(node))
         elif node.values:

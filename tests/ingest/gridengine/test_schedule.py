@@ -5,6 +5,10 @@ from itertools import pairwise
 import pytest
 
 from serfboard.ingest.files import chunks
+from serfboard.ingest.formats import format_named
+from serfboard.ingest.loading.appending import append_piece, open_source
+from serfboard.ingest.options import Options
+from serfboard.models.writer import committing
 from serfboard.queries.engine import query
 from tests.ingest.reading import first_difference
 from tests.support import CASES, epoch, expected, ingest, loaded_store, new_store, one, outside_sample, view, write
@@ -206,3 +210,28 @@ def test_sun_grid_engine_6_0_has_six_cycles(tmp_path):
     assert [cycle["time"] for cycle in view(store, "cycles") if cycle["exact"]] == [1077903416, 1077903448, 1077903480]
     assert len(view(store, "cycles")) == 6
     assert [row["host"] for row in view(store, "plan", cycle=1)] == ["carc", "bilbur", "es-ergb01-01"]
+
+
+@pytest.mark.parametrize("name", ["schedule-ocs", "schedule-soge-order"])
+def test_the_separator_can_stand_before_or_after_its_cycle(tmp_path, name):
+    store = loaded_store(tmp_path, CASES / "separator-after-the-cycle" / name)
+    assert [cycle["time"] for cycle in view(store, "cycles")] == [1790000015, 1790000030, 1790000045]
+    assert [len(view(store, "plan", cycle=cycle)) for cycle in (1, 2, 3)] == [2, 3, 4]
+
+
+def test_a_rotated_log_whose_separators_follow_loses_and_gains_no_cycle(tmp_path):
+    cycles = (CASES / "separator-after-the-cycle/schedule-ocs").read_text().split(SEPARATOR)[:3]
+    logs = [write(tmp_path / f"schedule.{at}", cycle, SEPARATOR) for at, cycle in enumerate(cycles)]
+    assert [cycle["entries"] for cycle in view(loaded_store(tmp_path, *logs), "cycles")] == [2, 3, 4]
+
+
+@pytest.mark.parametrize("form", ["{}::::::::\n", "::::::::\n{}"])
+def test_a_followed_cycle_has_the_time_at_which_its_entries_appeared(tmp_path, form):
+    entry = f"1:1:{{}}:{T}000000:3600000000:Q:all.q@n1:slots:1.000000\n"
+    store, format = new_store(tmp_path), format_named("gridengine-schedule")
+    for state, moment in (("STARTING", T), ("RUNNING", T + 20), ("RUNNING", T + 45)):
+        options = Options(appeared=(moment - 1, moment))
+        with committing(store) as transaction:
+            source = open_source(store, transaction, "schedule", format, options)
+            append_piece(transaction, source, format, form.format(entry.format(state)).encode(), options)
+    assert [cycle["time"] for cycle in view(store, "cycles")] == [T, T + 20, T + 45]
