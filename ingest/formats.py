@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping
 from serfboard.errors import SourceError, UsageError, unknown_name
 from serfboard.ingest.advice import GENERAL_HINTS, Advice, Evidence
 from serfboard.ingest.live.commands import Collector
-from serfboard.ingest.parsing.pasted import without_banner, without_prompts
 from serfboard.ingest.plugins import plugin_formats
 from serfboard.ingest.reader import Format
 from serfboard.ingest.readers import events, gridengine, loadleveler, lsf, maui, pbs, slurm, swf
-from serfboard.text import clean_lines, from_utf16
+from serfboard.text import clean_lines
 
 HEAD_BYTES = 1 << 16
 # By their first bytes. Some hold a log as it is, which would be misread with their own bytes in its first line.
@@ -18,6 +17,10 @@ _CONTAINERS = {
     rb"(?s).{257}ustar[\0 ]": "this is a tar archive; unpack it, and load the folder",
     rb"PK\x03\x04": "this is a zip archive or a workbook; unpack the archive, or save the workbook as CSV",
     rb"\xd0\xcf\x11\xe0": "this is a workbook or an Office document; save it as CSV or as plain text",
+    rb"\xff\xfe|\xfe\xff": (
+        "this is UTF-16, as Windows PowerShell saves output; convert it with `iconv -f UTF-16 -t UTF-8`, and load that"
+    ),
+    rb"[^\0\r\n]*\r[^\0\r\n]+\r[^\0\n]*\Z": "its lines end in carriage returns; convert it with `tr '\\r' '\\n'`",
     rb"\{\\rtf|%PDF-|(?i:\s*<!doctype html|\s*<html)": "this is RTF, PDF or a web page; save it as plain text",
     rb"\x1f[\x8b\x9d]|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|\x04\x22\x4d\x18|BZh\d1AY": (
         "this is packed twice, or with none of gzip, bzip2, xz and zstd; unpack it first"
@@ -95,20 +98,12 @@ def format_of(name: str, head: bytes, named: str | None = None) -> Format:
 
 def recognize(head: bytes) -> Format | None:
     text, raw = head_text(head), head[:HEAD_BYTES].decode("latin-1")
-    if found := next((one for one in FORMATS.values() if one.recognize(raw if one.binary else text)), None):
-        return found
-    # Some formats are known by what most of their lines are, or by which line follows which.
-    clean = without_banner(clean_lines(from_utf16(head[:HEAD_BYTES])), lambda text: bool(_of_text(text)))
-    bare = re.sub(r"\n\n+", "\n", head_text(clean))
-    return _of_text(bare) if bare != text else None
+    return next((one for one in FORMATS.values() if one.recognize(raw if one.binary else text)), None)
 
 
 def head_text(head: bytes) -> str:
-    return without_prompts(clean_lines(from_utf16(head[:HEAD_BYTES]))).decode().lstrip("\n")
-
-
-def _of_text(text: str) -> Format | None:
-    return next((format for format in FORMATS.values() if not format.binary and format.recognize(text)), None)
+    """Without blank lines, since some formats are known by which line follows which."""
+    return re.sub(r"(?m)^\n+", "", clean_lines(head[:HEAD_BYTES]).decode())
 
 
 def _container(head: bytes) -> str | None:

@@ -34,6 +34,8 @@ class Context:
     memory_resource: str | None = None
     name: str = ""
     """Of the file, for the few formats in which it tells something."""
+    parsed: dict[str, pl.DataFrame] = field(default_factory=dict, compare=False)
+    """What a reader need not parse again in the next chunk. It lasts for one load, and must change no result."""
 
 
 @dataclass(frozen=True)

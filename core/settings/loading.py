@@ -4,7 +4,6 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from serfboard.errors import SettingsError, unknown_name
 from serfboard.settings.model import Settings, xdg_folder
-from serfboard.text import NO_BREAK_SPACES, decode_text
+from serfboard.text import decode_text
 
 
 def settings_file(config: Path | None = None) -> Path:
@@ -41,16 +40,13 @@ def _read(path: Path) -> Settings:
 
 
 def _parsed(path: Path, text: str) -> dict[str, Any]:
-    """A no-break space from a web page counts as a blank, but only in a file that is not valid with it."""
-    with suppress(tomllib.TOMLDecodeError, RecursionError):
-        return tomllib.loads(text)
     try:
-        return tomllib.loads(text.translate(dict.fromkeys(map(ord, NO_BREAK_SPACES), " ")))
+        return tomllib.loads(text)
     except RecursionError:
         raise SettingsError(f"{path}: its lists or tables are nested hundreds deep; check the brackets") from None
     except tomllib.TOMLDecodeError as error:
-        curly = re.search(r"[=\[,]\s*[“”„‘’]", text)
-        cure = "write straight quotes, not curly ones" if curly else 'write each key once, with text in "quotes"'
+        pasted = re.search(r"[=\[,]\s*[“”„‘’]|\xa0", text)
+        cure = "write straight quotes and plain spaces" if pasted else 'write each key once, with text in "quotes"'
         raise SettingsError(f"{path}: not valid TOML: {error}; {cure}") from None
 
 

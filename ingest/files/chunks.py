@@ -10,10 +10,9 @@ from serfboard.errors import SourceError
 from serfboard.ingest.files.decompression import Stream
 from serfboard.ingest.files.fingerprints import SAMPLE, digest
 from serfboard.ingest.files.prefetch import prefetch
-from serfboard.ingest.parsing.pasted import without_banner, without_padding, without_prompts, without_prompts_at_ends
 from serfboard.ingest.reader import Batch, Chunk, Context, Format, after_last_line, count_lines
 from serfboard.store.manifest import Counts, Cursor, Source
-from serfboard.text import clean_lines, from_utf16
+from serfboard.text import clean_lines
 
 CHUNK_BYTES = 24 << 20
 """Each megabyte adds about ten to the memory that a load needs, and saves it half a percent of its time."""
@@ -88,7 +87,7 @@ def _pieces(stream: Stream, format: Format, source: Source, context: Context) ->
 
 
 def read_whole(format: Format, data: bytes, context: Context, first_line: int = 1) -> tuple[Batch, Counts]:
-    return _read(format, _cleaned(format, Chunk(data if format.binary else from_utf16(data), context, first_line)))
+    return _read(format, _cleaned(format, Chunk(data, context, first_line)))
 
 
 def _next_piece(stream: Stream, format: Format) -> tuple[bytes, bytes, bool]:
@@ -123,10 +122,7 @@ def _cleaned(format: Format, raw: Chunk) -> Chunk:
         return raw
     data = clean_lines(raw.data)
     unterminated = bool(data) and not data.endswith(b"\n")
-    data = without_padding(data + b"\n" if unterminated else data)
-    data = without_banner(data, format.recognize) if raw.first_line == 1 else data
-    data = without_prompts_at_ends(data) if format.settled else without_prompts(data)
-    return replace(raw, data=data, cut=unterminated and raw.provisional)
+    return replace(raw, data=data + b"\n" if unterminated else data, cut=unterminated and raw.provisional)
 
 
 def _read(format: Format, chunk: Chunk) -> tuple[Batch, Counts]:

@@ -1,7 +1,6 @@
-"""Opens a file as a stream of text bytes, through compression and UTF-16."""
+"""Opens a file as a stream of text bytes, through compression."""
 
 import bz2
-import codecs
 import lzma
 import os
 from collections.abc import Callable, Iterator
@@ -13,7 +12,6 @@ import zstandard
 from zlib_ng import gzip_ng, zlib_ng
 
 from serfboard.errors import SourceError
-from serfboard.text import UTF16_MARKS
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": lambda file: gzip_ng.GzipNGFile(fileobj=file),  # type: ignore[no-untyped-call]
@@ -34,11 +32,7 @@ class Stream:
         self._file = file
         self._unpacked = unpacked
         self._taken = 0
-        self._buffer = self._take(2)
-        is_utf16 = self._buffer in UTF16_MARKS and not origin
-        self._utf16 = codecs.getincrementaldecoder("utf-16")("replace") if is_utf16 else None
-        if self._utf16:
-            self._buffer = self._utf16.decode(self._buffer).encode()
+        self._buffer = b""
 
     @property
     def position_on_disk(self) -> int:
@@ -46,13 +40,13 @@ class Stream:
 
     @property
     def is_plain(self) -> bool:
-        return self._unpacked is self._file and not self._utf16
+        return self._unpacked is self._file
 
     def read(self, size: int) -> bytes:
         """Fewer bytes than `size` only at the end."""
         data = self._buffer
         while len(data) < size and (more := self._take(size - len(data))):
-            data += self._utf16.decode(more).encode() if self._utf16 else more
+            data += more
         self._buffer = data[size:]
         return data[:size]
 

@@ -35,14 +35,6 @@ def parsed(parse: Parser, text: str) -> Any:
     return pl.select(parse(pl.lit(text))).item()
 
 
-def clock_seconds(text: pl.Expr) -> pl.Expr:
-    """Of `[[[D:]H:]M:]S`. The caller checks the form."""
-    a, b, c, d = (pl.field(f"field_{at}") for at in range(4))
-    total = pl.coalesce(a * 86400 + b * 3600 + c * 60 + d, a * 3600 + b * 60 + c, a * 60 + b, a)
-    numbers = text.str.splitn(":", 4).struct.with_fields(part.cast(pl.Float64, strict=False) for part in (a, b, c, d))
-    return numbers.struct.with_fields(seconds=total).struct.field("seconds")
-
-
 def json_objects(values: pl.DataFrame) -> pl.Series:
     """For each row, an object of the values that are not null."""
     given = pl.DataFrame([column for column in values if column.count()])

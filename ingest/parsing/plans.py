@@ -6,7 +6,7 @@ Entries of the last settled cycle are still open: they wait in `reader_state`, a
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
@@ -14,11 +14,7 @@ import polars as pl
 
 from serfboard.ingest.reader import Batch, Chunk, Context
 from serfboard.periods import FOREVER
-from serfboard.recent import Recent
 from serfboard.store.tables import TABLES
-
-_latest: Recent[pl.DataFrame] = Recent(4)
-"""What was last parsed of each log. The next chunk, and a follower's next poll, have nearly the same lines."""
 
 
 @dataclass(frozen=True)
@@ -83,10 +79,9 @@ def read_cycles(
 
 
 def _parsed(texts: pl.Series, syntax: EntrySyntax, context: Context) -> pl.DataFrame:
-    """One row per text."""
-    key, new = (syntax.parse, replace(context, as_of=0)), texts.to_frame("text").with_row_index("id")
-    known = []
-    if (earlier := _latest.pop(key)) is not None:
+    """One row per text. Each chunk has nearly the same lines as the one before."""
+    new, known = texts.to_frame("text").with_row_index("id"), []
+    if (earlier := context.parsed.pop("entries", None)) is not None:
         known = [new.join(earlier, on="text")]
         new = new[np.delete(np.arange(new.height), known[0]["id"].to_numpy())]
     # A hash of our own choosing, because it is stored and Polars' may change between versions.
@@ -97,7 +92,7 @@ def _parsed(texts: pl.Series, syntax: EntrySyntax, context: Context) -> pl.DataF
     entries = pl.concat([new.hstack(syntax.parse(new["text"], context)).with_columns(digest=numbers), *known]).sort(
         "id"
     )
-    _latest.put(key, entries.drop("id"))
+    context.parsed["entries"] = entries.drop("id")
     return entries
 
 

@@ -16,15 +16,6 @@ def statements(batch: Batch, chunk: Chunk, marks: str = "#") -> Iterator[tuple[i
             batch.ignored += 1
 
 
-def clock_seconds(text: str) -> int:
-    """Of `[-][[[D:]H:]M:]S`. Raises ValueError."""
-    if not re.fullmatch(r"-?(?:[0-9]{1,6}:){0,3}[0-9]{1,10}", text):
-        raise ValueError(f'"{text[:40]}" is not a duration')
-    parts = reversed(text.lstrip("-").split(":"))
-    seconds = sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
-    return -seconds if text[0] == "-" else seconds
-
-
 def amount(text: str, most: float = 1e18) -> float:
     """Raises ValueError."""
     if not re.fullmatch(r"[0-9]+\.?[0-9]*|\.[0-9]+", text) or float(text) > most:

@@ -24,7 +24,6 @@ from serfboard.models.writer import committing, finish_loading
 from serfboard.store import Store
 from serfboard.store.manifest import Source
 from serfboard.store.transaction import Transaction
-from serfboard.text import decode_text
 
 
 def receive(
@@ -48,7 +47,7 @@ def receive(
             return append_listing(store, stream, format, data, options)
         return _on_its_own(store, data, format, options, name)
     if offset is None:
-        return _append_lines(store, name, format, decode_text(data).removesuffix("\n").encode() + b"\n", options)
+        return _append_lines(store, name, format, data.removesuffix(b"\n") + b"\n", options)
     with committing(store) as transaction:
         source = open_source(store, transaction, name, format, options)
         if offset > source.seen.offset:

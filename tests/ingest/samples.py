@@ -23,9 +23,8 @@ def steps_of(data, format=None):
 
 
 def reads_to_its_end(data, name):
-    """The cursor counts bytes of UTF-8, also where the data is UTF-16."""
-    source, text = steps_of(data, name.partition(".")[0])[-1].source, Stream("", file := io.BytesIO(data), file)
-    return source.seen.offset == len(text.read(2 * len(data))) and min(source.counts.used, source.counts.ignored) >= 0
+    source = steps_of(data, name.partition(".")[0])[-1].source
+    return source.seen.offset == len(data) and min(source.counts.used, source.counts.ignored) >= 0
 
 
 def outcome(data):

@@ -24,12 +24,10 @@ WAYS = {
     "xz": lambda text: lzma.compress(text.encode()),
     "zstd in frames": lambda text: b"".join(map(zstandard.compress, text.encode().splitlines(keepends=True))),
     "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "latin-1": lambda text: text.encode("latin-1"),
     "joined": lambda text: text.replace("\n", "\n\n# Version: 8.1.9\n").encode(),
     "nul bytes": lambda text: text.replace("\n", "\n" + "\0" * 500).encode(),
     "trailing spaces": lambda text: text.replace("\n", "  \n").encode(),
-    "carriage returns": lambda text: text.replace("\n", "\r").encode(),
     "no final newline": lambda text: text.rstrip().encode(),
 }
 

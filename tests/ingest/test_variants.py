@@ -25,34 +25,22 @@ from serfboard.text import clean_lines, decode_text
 from tests.ingest.samples import SAMPLES, TEXTS, outcome, steps_of
 from tests.support import ingest, new_store, one
 
-BANNER = "Last login: Mon Mar 10 08:00:00 2025\nWelcome to Tern\n  quota = 10 GB | see the wiki\n" + "News\n" * 30
-PROMPT = "\x1b]0;ana@login\x07\x1b[01;32mana@login\x1b[00m:~$ "
-
 ENCODINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
-    "CRLF twice": lambda text: text.replace("\n", "\r\r\n").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "BOM": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16, big end first": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "Windows-1252": lambda text: text.encode("cp1252"),
-    "NUL bytes": lambda text: text.encode().replace(b"\n", b"\n\0\0\0"),
-    "colors": lambda text: text.replace("e", "\x1b[01;31m\x1b[Ke\x1b[m\x1b[K").encode(),
 }
 # Each has several faults, since reading every format with each one apart would take minutes.
 JOURNEYS = {
-    "pasted": lambda text: (f"{BANNER}{PROMPT}cat x | more\n{text.replace(' ', chr(0xA0))}{PROMPT}").encode(),
-    "from Windows": lambda text: (
-        ("\n" + text.replace("\n", "\n\n").rstrip("\n")).replace("\n", "\r\n").encode("utf-16")
-    ),
+    "below a prompt": lambda text: f"[ana@login ~]$ cat x | more\n{text}".encode(),
+    "from Windows": lambda text: ("\n" + text.replace("\n", "\n\n").rstrip("\n")).replace("\n", "\r\n").encode(),
     "joined after a crash": lambda text: text.encode("utf-8-sig") + b"\0" * 100 + text.encode("utf-8-sig"),
 }
-EXCEPTIONS = {
-    # The same cycles again are further cycles, and a tree cannot hold a name twice.
-    *((name, "joined after a crash") for name in ("events", "gridengine-schedule", "pbs-resource-group")),
-    # Its one cycle is still open, so the banner is read alone, and rejected.
-    ("events", "pasted"),
-}
+# The same cycles again are further cycles, and a tree cannot hold a name twice.
+NOT_JOINED = ("events", "gridengine-schedule", "pbs-resource-group")
 
 
 @cache
@@ -73,7 +61,14 @@ def test_an_encoding_does_not_change_the_text(encoding):
 
 def test_a_fault_is_found_wherever_it_stands_in_a_chunk():
     lines = b"a line\n" * 100_000
-    assert clean_lines(lines + b"\x1b[1mb\x1b[0m\r\n\0") == lines + b"b\n"
+    assert clean_lines(lines + b"b\r\n\0") == lines + b"b\n"
+
+
+def test_names_stay_the_same_and_apart_in_a_log_of_mixed_encodings():
+    names = ["zoë", "zoé", "zo€", "zo\xa0e", "zo e"]
+    lines = [b"%s|%s\n" % (name.encode(), name.encode("cp1252")) for name in names]
+    assert clean_lines(b"".join(lines)).decode() == "".join(f"{name}|{name}\n" for name in names)
+    assert len({clean_lines(b"zo%c|\n" % byte) for byte in range(128, 256)}) == 128
 
 
 @pytest.mark.parametrize("name", TEXTS)
@@ -81,8 +76,10 @@ def test_a_file_gives_the_same_rows_however_it_came(name):
     assert clean(name)
     assert "rejects" not in clean(name)
     for journey, change in JOURNEYS.items():
-        if (name, journey) not in EXCEPTIONS:
-            assert outcome(change(SAMPLES[name].decode())) == clean(name), journey
+        if not (journey == "joined after a crash" and name in NOT_JOINED):
+            found = outcome(change(SAMPLES[name].decode()))
+            assert all("ana@login" in text or "not kept" in text or "'…'" in text for text in found.pop("rejects", ()))
+            assert found == clean(name), journey
 
 
 def saved(rows, **dialect):
@@ -174,6 +171,7 @@ def test_an_archive_is_refused_for_what_it_is():
     with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
         archive.writestr("accounting", log)
     causes = {"tar archive": tar.getvalue(), "zip archive": zipped.getvalue(), "packed twice": gzip.compress(log)}
+    causes |= {"iconv -f UTF-16": log.decode().encode("utf-16"), "carriage returns": log.replace(b"\n", b"\r")}
     for cause, data in (causes | {"NUL bytes": bytes(1 << 16) + log, "RTF": b"{\\rtf1\n" + log}).items():
         with pytest.raises(SourceError, match=cause):
             steps_of(data)
@@ -223,7 +221,7 @@ def test_a_dump_in_another_zone_than_its_twin_is_pointed_out(tmp_path):
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_settings_and_payers_are_the_same_in_any_encoding(tmp_path, encoding):
-    (tmp_path / "s").write_bytes(ENCODINGS[encoding]('\n[[source]]\npath\xa0= "/a"\ncluster = "zoë"'))
+    (tmp_path / "s").write_bytes(ENCODINGS[encoding]('\n[[source]]\npath = "/a"\ncluster = "zoë"'))
     assert load_settings(tmp_path / "s").source[0].cluster == "zoë"
     (tmp_path / "p").write_bytes(ENCODINGS[encoding]("$ cat p\n\nPAYER;Project\nL’Océan;a\nPAYER;Project\nB\xa0C;b"))
     rules = read_payers(tmp_path / "p", Calendar(ZoneInfo("UTC")))
@@ -231,7 +229,9 @@ def test_settings_and_payers_are_the_same_in_any_encoding(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("timezone = “UTC”", "straight quotes"), ("a = " + "[" * 5000, "nested")], ids=["curly", "deep"]
+    ("text", "cause"),
+    [("timezone = “UTC”", "straight quotes"), ('timezone\xa0= "UTC"', "plain spaces"), ("a = " + "[" * 5000, "nested")],
+    ids=["curly", "no-break", "deep"],
 )
 def test_settings_that_cannot_be_read_name_the_cause(tmp_path, text, cause):
     (tmp_path / "s").write_bytes(text.encode())

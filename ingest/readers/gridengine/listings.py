@@ -9,8 +9,6 @@ from serfboard.ingest.parsing.columns import parsed
 from serfboard.ingest.reader import Chunk
 from serfboard.ingest.readers.gridengine.values import LAST_TIME, duration
 
-_PROMPT = re.compile(r"\s*(?:(?:\([^)]*\) )?(?:\[[^\]]*\]|\S*@\S*)? ?[$#%>+](?:\s|$)|\S+[$#%>](?:\s|$)|==> .* <==|$)")
-
 
 class ListingLine(NamedTuple):
     number: int
@@ -21,9 +19,8 @@ def numbered(chunk: Chunk) -> list[ListingLine]:
     return [ListingLine(*line) for line in chunk.numbered_lines()]
 
 
-def is_chatter(text: str) -> bool:
-    """A blank line, a comment, or what a shell or `tail` adds to output that is pasted together."""
-    return text.lstrip().startswith("#") or bool(_PROMPT.match(text))
+def is_comment(text: str) -> bool:
+    return text.lstrip()[:1] in ("", "#")
 
 
 def local_time(text: str, zone: ZoneInfo) -> int:

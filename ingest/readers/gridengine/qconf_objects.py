@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from serfboard.ingest.reader import Batch, Chunk
-from serfboard.ingest.readers.gridengine.listings import ListingLine, is_chatter, numbered
+from serfboard.ingest.readers.gridengine.listings import ListingLine, is_comment, numbered
 
 # The kind of object that each of these settings shows. It begins one, unless one of that kind still lacks it.
 _OPENERS = {
@@ -84,7 +84,7 @@ def read_objects(batch: Batch, chunk: Chunk) -> list[Object]:
         kind = None if text.startswith("name=") else _OPENERS.get(name)  # that name is a share tree node's
         if whose := _CONFIGURATION_OF.fullmatch(text):
             objects.append(current := Object("cluster", {"conf_name": ListingLine(number, whose[1])}))
-        elif is_chatter(text):
+        elif is_comment(text):
             batch.ignored += count
         elif text.strip() in ("{", "}"):
             current = None

@@ -9,7 +9,7 @@ import polars as pl
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.gridengine.documents import documents, opens_xml
 from serfboard.ingest.readers.gridengine.hosts import Instance, Size, add_instances, add_sizes
-from serfboard.ingest.readers.gridengine.listings import ListingLine, is_chatter, numbered
+from serfboard.ingest.readers.gridengine.listings import ListingLine, is_comment, numbered
 from serfboard.ingest.readers.gridengine.values import MEASURED_SIZES, amount
 from serfboard.store.tables import INT, TEXT
 
@@ -49,7 +49,7 @@ def _from_text(batch: Batch, chunk: Chunk) -> list[_Host]:
             host.measured(line, *resource.groups())
         elif host and (queue := _QUEUE.fullmatch(text)):
             host.queues.append(Instance(line, host.name, queue[1], queue[2], queue[3] or ""))
-        elif not columns or is_chatter(text) or _JOB.match(text):
+        elif not columns or is_comment(text) or _JOB.match(text):
             batch.ignored += 1
         elif len(words) == len(columns):
             values = {

@@ -8,7 +8,7 @@ import polars as pl
 
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.ingest.readers.gridengine.documents import documents, opens_xml, value_of
-from serfboard.ingest.readers.gridengine.listings import is_chatter, local_time, numbered, whole_number
+from serfboard.ingest.readers.gridengine.listings import is_comment, local_time, numbered, whole_number
 from serfboard.ingest.readers.gridengine.values import reservation_state
 
 _HEADER = re.compile(r"^[ \t]*ar-id[ \t]+name[ \t]+owner[ \t]+state\b", re.MULTILINE)
@@ -36,7 +36,7 @@ def _from_text(batch: Batch, chunk: Chunk) -> Iterator[_Row]:
             with batch.rejecting(line, text):
                 yield _reservation(dict(zip([*_FIELDS, *_TIMES], match.groups(), strict=False)), line, chunk.context)
         # With -explain, indented sentences follow a reservation that is in error.
-        elif not begun or is_chatter(text) or _HEADER.match(text) or re.match(r"\s*-+\s*$|\s+[A-Za-z]", text):
+        elif not begun or is_comment(text) or _HEADER.match(text) or re.match(r"\s*-+\s*$|\s+[A-Za-z]", text):
             begun = begun or bool(_HEADER.match(text))
             batch.ignored += 1
         else:

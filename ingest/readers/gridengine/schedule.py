@@ -76,7 +76,7 @@ def read_schedule(chunk: Chunk) -> Batch:
     syntax = EntrySyntax(pl.col("text").str.strip_chars_end() == SEPARATOR, pl.lit(None, pl.Int64), _parse)
     read_cycles(batch, chunk, partial(numbered_lines, data=data, separator=f"{SEPARATOR}\n".encode()), syntax)
     # Open Cluster Scheduler, which counts microseconds, writes the separator after each cycle from 9.0.6 on.
-    if chunk.first_line == 1 and re.match(rb"\s*\d+:\d+:[A-Z]+:\d{15}", data):
+    if chunk.first_line == 1 and re.search(rb":[A-Z]+:\d{15}", data[:4096]):
         whole = pl.when(ordinal=0).then(pl.lit(1, pl.Int32))
         batch.tables["cycles"] = [batch.frame("cycles").with_columns(rank=whole)]
     return batch

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from serfboard.ingest.reader import Batch, Chunk, Format
-from serfboard.ingest.readers.gridengine.listings import is_chatter, numbered
+from serfboard.ingest.readers.gridengine.listings import is_comment, numbered
 from serfboard.ingest.readers.gridengine.record_types import TYPES, add_typed
 from serfboard.store.tables import INT, TEXT
 
@@ -31,7 +31,7 @@ def read_share_mon(chunk: Chunk) -> Batch:
             columns, delimiter = text.rstrip().rstrip(header[1]).split(header[1]), header[1]
         elif start := _NAMED.match(text) or _ROW.match(text):
             delimiter = start[1]
-        if header or not delimiter or is_chatter(text):
+        if header or not delimiter or is_comment(text):
             batch.ignored += 1
             continue
         values = text.split(delimiter)

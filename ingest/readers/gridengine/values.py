@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from serfboard.ingest.parsing.durations import clock_seconds
 from serfboard.ingest.reader import Context
 
 SCHEDULER = "gridengine"
@@ -53,11 +54,8 @@ def amount(text: pl.Expr) -> pl.Expr:
 
 
 def duration(text: pl.Expr) -> pl.Expr:
-    """Seconds, or `h:m:s`. `INFINITY` is null."""
-    parts = text.str.split(":").list.reverse()
-    total = pl.sum_horizontal(
-        parts.list.get(at, null_on_oob=True).cast(pl.Float64, strict=False) * 60**at for at in range(3)
-    ).cast(pl.Int64, strict=False)
+    """Seconds, or `h:m:s` in which an empty part is 0. `INFINITY` is null."""
+    total = clock_seconds("0" + text.str.replace_all(":", ":0", literal=True)).cast(pl.Int64, strict=False)
     return pl.when(total > 0).then(total)
 
 

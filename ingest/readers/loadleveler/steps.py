@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from serfboard.ingest.parsing.durations import seconds_of
 from serfboard.ingest.parsing.exits import exit_code_of
 from serfboard.ingest.parsing.stamps import ctime_seconds
 from serfboard.ingest.reader import Batch, Chunk
@@ -48,8 +49,8 @@ def kind_of(status: str) -> str:
 
 def seconds_in(text: str) -> float | None:
     """Of `15+00:00:10 (1296010 seconds)` or `00:58:10.25`."""
-    found = re.match(r"(?:(\d{1,6})\+ ?)?(\d{1,6}):(\d\d):(\d\d(?:\.\d+)?)", text)
-    return int(found[1] or 0) * 86400 + int(found[2]) * 3600 + int(found[3]) * 60 + float(found[4]) if found else None
+    found = re.match(r"(?:([0-9]{1,6})\+ ?)?([0-9]{1,6}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?)", text)
+    return seconds_of(f"{found[1] or 0}:{found[2]}") if found else None
 
 
 @dataclass

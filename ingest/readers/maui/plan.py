@@ -11,8 +11,9 @@ from typing import Any
 
 import polars as pl
 
+from serfboard.ingest.parsing.durations import seconds_of
 from serfboard.ingest.parsing.listings import add_snapshot, mark_all_reservations_listed
-from serfboard.ingest.parsing.settings_files import clock_seconds, statements
+from serfboard.ingest.parsing.settings_files import statements
 from serfboard.ingest.parsing.stamps import ctime_seconds
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.ingest.readers.maui.records import job_ids
@@ -134,7 +135,7 @@ class _Plan:
 
 
 def _seconds(text: str) -> int | None:
-    return None if "INFINIT" in text else clock_seconds(text)
+    return None if "INFINIT" in text else int(seconds_of(text.removeprefix("-"))) * (-1 if text[0] == "-" else 1)
 
 
 def _with_ids(batch: Batch, table: str, rows: list[Row]) -> pl.DataFrame:

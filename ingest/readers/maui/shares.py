@@ -4,7 +4,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from serfboard.ingest.parsing.settings_files import add_settings, amount, clock_seconds, statements
+from serfboard.ingest.parsing.durations import seconds_of
+from serfboard.ingest.parsing.settings_files import add_settings, amount, statements
 from serfboard.ingest.parsing.stamps import ctime_seconds
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 
@@ -28,7 +29,7 @@ def _setting(name: str, value: str) -> dict[str, object]:
     if name == "FSDEPTH":
         return {"steps": max(1, min(int(amount(value)), _MOST_WINDOWS))}
     return (
-        {"step_seconds": max(clock_seconds(value), 60)} if name == "FSINTERVAL" else {"step_factor": amount(value, 1)}
+        {"step_seconds": max(int(seconds_of(value)), 60)} if name == "FSINTERVAL" else {"step_factor": amount(value, 1)}
     )
 
 

@@ -3,10 +3,11 @@
 import polars as pl
 
 from serfboard.ingest.parsing.columns import per_distinct
+from serfboard.ingest.parsing.durations import clock_seconds
 from serfboard.ingest.reader import Context
 from serfboard.ingest.readers.pbs.messages import fields_of, text_of
 from serfboard.ingest.readers.pbs.placement import with_placement, with_request
-from serfboard.ingest.readers.pbs.values import MOST_CORES, SCHEDULER, duration, moment, outcome, size, whole
+from serfboard.ingest.readers.pbs.values import MOST_CORES, SCHEDULER, moment, outcome, size, whole
 
 FROM_LISTING, FROM_LOG = 2, 3
 """Ranks. Maui's record of the same run has 1."""
@@ -70,13 +71,15 @@ def described(fields: pl.DataFrame, context: Context) -> pl.DataFrame:
         started=moment(pl.col("start")),
         ended=moment(pl.col("end")),
         exit_code=pl.col("Exit_status").cast(pl.Int32, strict=False),
-        wall_seconds=duration(pl.col("resources_used.walltime")),
-        cpu_seconds=duration(pl.col("resources_used.cput")),
+        wall_seconds=clock_seconds(pl.col("resources_used.walltime")),
+        cpu_seconds=clock_seconds(pl.col("resources_used.cput")),
         max_memory_bytes=size(pl.col("resources_used.mem"), word),
         memory_bytes=size(_asked(context.memory_resource or "mem"), word),
         memory_per_core=size(_asked("pmem"), word),
     )
-    rows = per_distinct(rows, "Resource_List.walltime", time_limit_seconds=lambda text: duration(text).cast(pl.Int64))
+    rows = per_distinct(
+        rows, "Resource_List.walltime", time_limit_seconds=lambda text: clock_seconds(text).cast(pl.Int64)
+    )
     rows = with_request(with_placement(rows))
     # Torque's `ncpus` can be 1 beside a request for several cores.
     asked = pl.coalesce(

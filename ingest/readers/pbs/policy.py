@@ -3,8 +3,9 @@
 import re
 from datetime import datetime
 
+from serfboard.ingest.parsing.durations import seconds_of
 from serfboard.ingest.parsing.listings import mark_all_reservations_listed
-from serfboard.ingest.parsing.settings_files import add_settings, amount, clock_seconds, statements
+from serfboard.ingest.parsing.settings_files import add_settings, amount, statements
 from serfboard.ingest.parsing.stamps import local_seconds
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.pbs.shares import add_measure
@@ -37,7 +38,7 @@ def read_config(chunk: Chunk) -> Batch:
                 case "fair_share" if value.lower() in _TRUE:  # for prime time, the rest, or both
                     values["enforced"] = "true"
                 case "fairshare_decay_time" | "half_life":
-                    values["step_seconds"] = max(clock_seconds(value), 60)
+                    values["step_seconds"] = max(int(seconds_of(value)), 60)
                 case "fairshare_decay_factor":
                     values["step_factor"] = amount(value, 1)
                 case "unknown_shares":
@@ -47,7 +48,7 @@ def read_config(chunk: Chunk) -> Batch:
                 case "fairshare_usage_res":
                     measure = value
                 case "max_starve":
-                    starve = clock_seconds(value)
+                    starve = int(seconds_of(value))
                 case "help_starving_jobs":
                     helps = value.lower() in _TRUE
                 case _:

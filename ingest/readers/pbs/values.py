@@ -1,11 +1,10 @@
-"""How PBS writes ids, times, sizes, durations and exit codes."""
+"""How PBS writes ids, times, sizes and exit codes."""
 
 import re
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from serfboard.ingest.parsing.columns import clock_seconds
 from serfboard.ingest.parsing.stamps import LAST_TIME, ctime_seconds
 
 SCHEDULER = "pbs"
@@ -46,11 +45,6 @@ def stamp_seconds(text: str, zone: ZoneInfo, near: int) -> int:
     if re.fullmatch("[0-9]{1,10}", text):
         return int(text)
     return 0 if text == "UNKNOWN" else max(ctime_seconds(text, zone, near), 0)
-
-
-def duration(text: pl.Expr) -> pl.Expr:
-    """Of `[[H:]M:]S`, in seconds."""
-    return pl.when(text.str.contains(r"^([0-9]{1,9}:){0,2}[0-9]{1,13}(\.[0-9]+)?$")).then(clock_seconds(text))
 
 
 def size(text: pl.Expr, word_bytes: pl.Expr | int = 8) -> pl.Expr:

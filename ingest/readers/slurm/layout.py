@@ -119,7 +119,7 @@ def _split(batch: Batch, lines: pl.DataFrame, layout: ColumnLayout, wanted: dict
 def _cells(lines: pl.DataFrame, layout: ColumnLayout, wanted: dict[str, int]) -> pl.DataFrame:
     """Beside `line` and `text`: `marks`, which counts the delimiters, and the fields as if none held one."""
     cells = pl.col("cells").list
-    split = lines.lazy().with_columns(cells=pl.col("text").str.split(layout.delimiter))
+    split = lines.lazy().with_columns(cells=pl.col("text").str.strip_chars_end(" ").str.split(layout.delimiter))
     fields = {name: cells.get(at, null_on_oob=True) for name, at in wanted.items()}
     return split.select("line", "text", marks=cells.len() - 1, **fields).collect().rechunk()
 

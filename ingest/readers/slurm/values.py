@@ -10,7 +10,7 @@ import polars as pl
 
 from serfboard.errors import UsageError
 from serfboard.hostlists import MOST_HOSTS, expand_hosts
-from serfboard.ingest.parsing.columns import clock_seconds
+from serfboard.ingest.parsing.durations import clock_seconds
 from serfboard.ingest.parsing.stamps import local_seconds
 
 SCHEDULER = "slurm"

@@ -67,7 +67,7 @@ def test_a_hosts_measured_size_is_found_among_continued_lines(listings):
 def test_objects_pasted_together_with_prompts_read_as_apart(cell_a):
     files = sorted((cell_a / "config").glob("s*.txt"))
     joined = read("Last login: Tue\n" + "".join(f"[root@head ~]# qconf -x\n{path.read_text()}" for path in files))
-    assert rejects(joined) == {}
+    assert set(rows(joined, "rejects", "text")) == {("[root@head …",)}
     for table in ("configuration", "host_facts", "host_groups", "shares"):
         apart = [row for path in files for row in read(path.read_text()).frame(table).drop("line").rows()]
         assert apart

@@ -216,7 +216,7 @@ def test_jobs_wait_until_they_start_or_are_deleted(histories):
 
 
 def test_a_half_written_line_is_not_billed(tmp_path):
-    store, whole = new_store(tmp_path), end_line(wall=12345)
+    store, whole = new_store(tmp_path), end_line(end=T0 + 12345)
     ingest(store, write(tmp_path / "log", end_line("2.head"), whole[:-3]))
     assert one(store, "usage")["core_seconds"] == 2 * HOUR
     assert ingest(store, write(tmp_path / "log", end_line("2.head"), whole)).counts.rejected == 0
