@@ -20,7 +20,8 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from benchmarks.timing import SERFBOARD
-from serfboard.ingest.loading.file_load import FileLoad
+from serfboard.ingest.loading.file_load import File
+from serfboard.ingest.loading.loader import Loader
 from serfboard.ingest.loading.targets import load
 from serfboard.ingest.options import Options
 from serfboard.store import Store, transaction
@@ -122,7 +123,7 @@ def kills(folder: Path, count: int) -> None:
     counts = "SELECT (SELECT count(*) FROM runs), (SELECT count(*) FROM cycles), sum(last - first + 1) FROM entries"
     found = subprocess.check_output(trial.command("sql", counts), text=True).split()[-1]
     manifest = trial.store.manifest()
-    strays = len(os.listdir(trial.store.folder / "parts")) - len(manifest.parts) - len(manifest.retired)  # noqa: PTH208
+    strays = len(os.listdir(trial.store.folder / "parts")) - len(manifest.all_parts) - len(manifest.retired)  # noqa: PTH208
     print(f"{count} kills over {commits} commits; {trial.jobs} jobs and cycles; {trial.answers} answers checked")
     right = f"{trial.jobs},{trial.jobs},{3 * trial.jobs - 3}"
     if faults := [*trial.faults, *damage(trial.store)] or found != right or not is_consistent(usage) or strays:
@@ -144,27 +145,22 @@ def cpu_milliseconds(work: Callable[[], object]) -> float:
 
 
 def commits(folder: Path, count: int) -> None:
-    """Replaced parts are kept for an hour, which at a commit each 15 s is 240 commits: the store's clock runs so.
-
-    `serfboard.duckdb` is replaced after every 50th commit only, and timed apart, which cuts the run to a third.
-    """
+    """Replaced parts are kept for an hour, which at a commit each 15 s is 240 commits: the store's clock runs so."""
     store, log = Store.at(folder / "store").create(), folder / "accounting"
     transaction.clock = lambda: START + 15 * job
-    print("| commits | commit ms | slowest | catalog ms | live parts | files | manifest kB | memory MB |")
-    print("|---" * 8 + "|")
-    times, catalogs = [], []
+    print("| commits | commit ms | slowest | live parts | files | manifest kB | memory MB |")
+    print("|---" * 7 + "|")
+    times = []
     for job in range(1, count + 1):
         append(log, accounting_line(job))
-        times.append(cpu_milliseconds(FileLoad(store, log, str(log), Options()).run))
-        if job % 50 == 1 or not catalogs:
-            catalogs.append(cpu_milliseconds(store.publish))
+        times.append(cpu_milliseconds(lambda: Loader(store).load([File(log, str(log), Options(), only_grew=True)])))
         if job % (count // 5) == 0:
             memory = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
             files, size = len(list(store.folder.rglob("*"))), (store.folder / "manifest.json").stat().st_size / 1e3
-            timings = (statistics.median(times), max(times), statistics.median(catalogs))
+            timings = (statistics.median(times), max(times))
             figures = (*timings, len(store.manifest().parts), files, size, memory)
             print(f"| {job:,} | " + " | ".join(f"{figure:.0f}" for figure in figures) + " |", flush=True)
-            times, catalogs = [], []
+            times = []
     usage = subprocess.check_output([SERFBOARD, "export", "usage", "--store", store.folder], text=True)
     if not is_consistent(usage) or store.snapshot().rows("runs") != count:
         sys.exit(f"FAILED: {usage}")

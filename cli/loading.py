@@ -15,7 +15,8 @@ from serfboard.words import counted
 
 if TYPE_CHECKING:
     from serfboard.ingest.live.collect import Collection
-    from serfboard.ingest.loading.targets import Progress, Summary, Target
+    from serfboard.ingest.loading.loader import Progress
+    from serfboard.ingest.loading.targets import Summary, Target
     from serfboard.ingest.options import Options
     from serfboard.store import Store
     from serfboard.store.manifest import Counts

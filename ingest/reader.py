@@ -179,6 +179,8 @@ class Format:
     """Whether it is a log whose lines cannot be read without its start."""
     chunk_scale: float = 1
     """How many times the usual chunk it takes at once."""
+    joinable: bool = False
+    """Whether small files may be read as one chunk: a line means the same whichever file's lines come before it."""
 
     @property
     def scheduler(self) -> str:

@@ -3,6 +3,7 @@
 import json
 from copy import copy
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from serfboard.errors import StoreError
@@ -82,12 +83,16 @@ class Source:
     edge: str = ""
     """Digests of the first and the last bytes seen."""
     stat: list[int] = field(default_factory=list)
-    """Inode, size and time of change when the file was last read to its end."""
+    """Of the file, when it was last compared in full and read to its end."""
     settled_counts: Counts = Counts()
     counts: Counts = Counts()
     loaded: int = 0
     stated_cluster: str | None = None
     """What the text, or the files beside it, called the cluster. The user may have chosen another name."""
+    copies: dict[str, list[int]] = field(default_factory=dict)
+    """Other files that hold it, or its beginning, with their `stat`."""
+    joined: bool = False
+    """It was read in one chunk with other small files, so no `reader_state` of its own is stored."""
 
 
 @dataclass
@@ -125,24 +130,7 @@ class Manifest:
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     try:
-        content = json.loads(path.read_bytes())
-        if content["format"] > FORMAT_VERSION:
-            raise StoreError(
-                f"{folder}: the store has format {content['format']}, and this serfboard reads up to "
-                f"{FORMAT_VERSION}; upgrade serfboard. The store was not changed"
-            )
-        sources = {}
-        for source in content["sources"]:
-            source |= {name: Cursor(**source[name]) for name in ("settled", "seen")}
-            source |= {name: Counts(**source[name]) for name in ("settled_counts", "counts")}
-            sources[source["id"]] = Source(**source)
-        if content["format"] == 1:  # the migration writes every part again, and so needs no more of them
-            content["parts"] = [
-                {name: part[name] for name in ("table", "file", "rows", "sources")} | {"merge_group": part["shelf"]}
-                for part in content["parts"]
-            ]
-        parts = {name: [Part(**part) for part in content.get(name, ())] for name in ("parts", "model_parts")}
-        return Manifest(**content | parts | {"sources": sources})
+        return _parse(folder, path.read_bytes()).copy()
     except (FileNotFoundError, NotADirectoryError):
         raise StoreError(
             f"{folder}: there is no store here; load logs with `serfboard ingest PATH`, or name another with --store"
@@ -157,3 +145,26 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     content = {**vars(manifest), "sources": list(manifest.sources.values())}
     with replacing(folder / MANIFEST, private=True) as temporary:
         temporary.write_text(json.dumps(content, default=vars))
+
+
+@lru_cache(1)
+def _parse(folder: Path, text: bytes) -> Manifest:
+    """A commit reads the manifest several times, and with thousands of sources that would be most of its time."""
+    content = json.loads(text)
+    if content["format"] > FORMAT_VERSION:
+        raise StoreError(
+            f"{folder}: the store has format {content['format']}, and this serfboard reads up to "
+            f"{FORMAT_VERSION}; upgrade serfboard. The store was not changed"
+        )
+    sources = {}
+    for source in content["sources"]:
+        source |= {name: Cursor(**source[name]) for name in ("settled", "seen")}
+        source |= {name: Counts(**source[name]) for name in ("settled_counts", "counts")}
+        sources[source["id"]] = Source(**source)
+    if content["format"] == 1:  # the migration writes every part again, and so needs no more of them
+        content["parts"] = [
+            {name: part[name] for name in ("table", "file", "rows", "sources")} | {"merge_group": part["shelf"]}
+            for part in content["parts"]
+        ]
+    parts = {name: [Part(**part) for part in content.get(name, ())] for name in ("parts", "model_parts")}
+    return Manifest(**content | parts | {"sources": sources})

@@ -101,8 +101,10 @@ class Transaction:
 
     def drop_provisional(self, source: int) -> None:
         for part in [part for part in self.manifest.parts if part.merge_group == PROVISIONAL]:
-            if source in part.sources:
+            if part.sources == [source]:
                 self.drop(part)
+            elif source in part.sources:
+                self.replace(part, self.scan(part.table, [part]).filter(pl.col("source") != source))
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
@@ -111,7 +113,8 @@ class Transaction:
         try:
             yield
         except Exception:
-            self.manifest, self.changed = manifest, changed
+            vars(self.manifest).update(vars(manifest))  # in place, since the caller may hold on to it
+            self.changed = changed
             self.abandon(written)
             raise
 
@@ -144,15 +147,16 @@ class Transaction:
 def mergeable(parts: Iterable[Part]) -> list[list[Part]]:
     """Small parts are merged with those of about their size, so that each row is rewritten only a few times."""
     alike: dict[tuple[str, str, int], list[Part]] = defaultdict(list)
+    full = []
     for part in parts:
         if part.rows < LARGE_PART_ROWS:
-            alike[part.table, part.merge_group, (part.rows.bit_length() - 1) // 3].append(part)
-    return [
-        group
-        for (table, _, _), group in alike.items()
-        # Records are wide, and eight parts of nearly full size would take a fifth more memory than all else.
-        if len(group) >= MERGE_AT or (table in RECORD_TABLES and sum(part.rows for part in group) >= LARGE_PART_ROWS)
-    ]
+            size_class = part.table, part.merge_group, (part.rows.bit_length() - 1) // 3
+            alike[size_class].append(part)
+            # A merge is made in memory, and records are wide.
+            most_rows = LARGE_PART_ROWS if part.table in RECORD_TABLES else MERGE_AT * LARGE_PART_ROWS
+            if sum(one.rows for one in alike[size_class]) >= most_rows:
+                full.append(alike.pop(size_class))
+    return full + [group for group in alike.values() if len(group) >= MERGE_AT]
 
 
 def scan_parts(folder: Path, table: Table, parts: Iterable[Part]) -> pl.LazyFrame:

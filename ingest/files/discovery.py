@@ -17,13 +17,14 @@ _CELL_FILES = re.compile(r"(accounting|reporting|schedule|sched_configuration|co
 @dataclass
 class Found:
     files: list[Path] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
     skipped: list[Path] = field(default_factory=list)
     """Unreadable and special files, and broken or looping links."""
     clusters: dict[Path, str] = field(default_factory=dict)
     """The names that folders give to their clusters."""
 
     def cluster_of(self, file: Path) -> str | None:
-        return next((self.clusters[folder] for folder in file.parents if folder in self.clusters), None)
+        return next((name for folder, name in reversed(self.clusters.items()) if file.is_relative_to(folder)), None)
 
 
 def discover(path: Path) -> Found:
@@ -49,7 +50,8 @@ def _walk(folder: Path, found: Found, visited: set[tuple[int, int]]) -> None:
             found.skipped.append(folder)
             return
         visited.add((status.st_dev, status.st_ino))
-        children = sorted(_children(folder))
+        found.folders.append(folder)
+        children = sorted(_children(folder), key=lambda child: child.name)
     except OSError:
         found.skipped.append(folder)
         return

@@ -1,6 +1,8 @@
 """A file that names no cluster takes the one name that its scheduler's other files in the same load give."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -19,41 +21,39 @@ def stated_cluster(format: Format, head: bytes) -> str | None:
 
 @dataclass(frozen=True)
 class Neighbors:
-    paths: Sequence[Path]
+    paths: Sequence[Path] = ()
 
-    def cluster_of(self, file: Path) -> str | None:
+    def cluster_of(self, file: Path, scheduler: str) -> str | None:
         """By the nearest folder in which any file gives a name. None if they give several."""
-        scheduler, own = _told_by(file)
-        if own or not any(one.cluster_in and one.scheduler == scheduler for one in FORMATS.values()):
-            return own
-        named = [(other, name) for other, (of, name) in self._told.items() if name and of == scheduler]
-        for folder in file.parents:
-            if names := {name for other, name in named if other.is_relative_to(folder)}:
-                return names.pop() if len(names) == 1 else None
-        return None
+        if not any(one.cluster_in and one.scheduler == scheduler for one in FORMATS.values()):
+            return None
+        names = next(filter(None, (self._names.get((scheduler, folder)) for folder in file.parents)), set())
+        return min(names) if len(names) == 1 else None
 
     @cached_property
-    def _told(self) -> dict[Path, tuple[str | None, str | None]]:
-        told: dict[Path, tuple[str | None, str | None]] = {}
+    def _names(self) -> dict[tuple[str, Path], set[str]]:
+        """By scheduler, for each folder, those given anywhere below it."""
+        names = defaultdict(set)
         for path in self.paths:
-            try:
-                told |= {file: _told_by(file) for file in discover(path).files}
-            except SourceError:
-                continue  # the load itself reports it
-        return told
+            with suppress(SourceError):  # the load itself reports it
+                for file in filter(Path.is_file, discover(path).files):
+                    if told := _told_by(file):
+                        for folder in file.parents:
+                            names[told[0], folder].add(told[1])
+        return names
 
 
-def _told_by(file: Path) -> tuple[str | None, str | None]:
+def _told_by(file: Path) -> tuple[str, str] | None:
     """The file's scheduler and cluster."""
     try:
-        return _read_head(file, *stat_of(file)) if file.is_file() else (None, None)
+        return _read_head(file, *stat_of(file))
     except (OSError, SourceError):
-        return None, None
+        return None
 
 
 @lru_cache(1 << 14)
-def _read_head(file: Path, *version: int) -> tuple[str | None, str | None]:
+def _read_head(file: Path, *version: int) -> tuple[str, str] | None:
     with open_stream(file) as stream:
         head = stream.read(HEAD_BYTES)
     format = recognize(head)
-    return (format.scheduler, stated_cluster(format, head)) if format else (None, None)
+    return (format.scheduler, name) if format and (name := stated_cluster(format, head)) else None

@@ -14,12 +14,15 @@ from serfboard.ingest.formats import COLLECTORS, format_named
 from serfboard.ingest.live.commands import Collector, Runner
 from serfboard.ingest.loading.appending import append_listing
 from serfboard.ingest.loading.targets import Summary, Target
-from serfboard.ingest.loading.writing import Loaded
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
+from serfboard.models.writer import committing
 from serfboard.settings import Settings
 from serfboard.store import Store
 
 EVERY = 60
+
+Output = tuple[str, bytes, Options]
+"""The name of a series of listings, and the next of them."""
 
 
 @dataclass
@@ -32,8 +35,10 @@ class Collection:
     environment: dict[str, str] = field(default_factory=dict)
     _taken: dict[str, float] = field(default_factory=dict)
 
-    def run(self, deliver: Callable[[str, bytes, Options], Loaded]) -> Summary:
-        summary = Summary()
+    def run(self, deliver: Callable[[list[Output]], Summary]) -> Summary:
+        """Takes all listings that are due, and only then delivers them, so that no lock waits for a command."""
+        outputs: list[Output] = []
+        errors, taken = [], {}
         # In UTC, so that no stamp is ambiguous when clocks go back.
         runner = Runner({**os.environ, "TZ": "UTC", "LC_ALL": "C", **self.collector.environment, **self.environment})
         for listing in self.collector.listings:
@@ -43,22 +48,34 @@ class Collection:
             try:
                 output = listing.take(runner, self._taken.get(listing.name))
             except SourceError as error:
-                summary.errors.append(SourceError(f"cluster {self.options.cluster}: {error}. {self.collector.cure}"))
-                if not summary.files:  # the scheduler is away, and the other commands would only wait as long
+                errors.append(SourceError(f"cluster {self.options.cluster}: {error}. {self.collector.cure}"))
+                if not outputs:  # the scheduler is away, and the other commands would only wait as long
                     break
                 continue
             options = replace(self.options, format=listing.format, timezone=ZoneInfo("UTC"), as_of=int(moment))
             if output.strip():
-                summary.files.append(deliver(f"collected {listing.name}", output, options))
-            self._taken[listing.name] = moment
-        return summary
+                outputs.append((f"collected {listing.name}", output, options))
+            taken[listing.name] = moment
+        summary = deliver(outputs) if outputs else Summary()
+        if not summary.errors:
+            self._taken |= taken
+        return summary + Summary(errors=errors)
 
     def into_store(self, store: Store) -> Summary:
         return self.run(partial(_into_store, store))
 
 
-def _into_store(store: Store, name: str, output: bytes, options: Options) -> Loaded:
-    return append_listing(store.create(), name, format_named(options.format or ""), output, options)
+def _into_store(store: Store, outputs: list[Output]) -> Summary:
+    summary = Summary()
+    with committing(store.create()) as transaction:
+        for name, output, options in outputs:
+            format = format_named(options.format or "")
+            try:
+                with transaction.savepoint():
+                    summary.files.append(append_listing(store, transaction, name, format, output, options))
+            except SourceError as error:
+                summary.errors.append(error)
+    return summary
 
 
 def configured_collections(settings: Settings) -> list[Collection]:

@@ -17,7 +17,6 @@ from serfboard.ingest.files.fingerprints import SAMPLE, digest
 from serfboard.ingest.loading.writing import Loaded, write_step
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.reader import Batch, Context, Format
-from serfboard.models.writer import committing
 from serfboard.store import Store
 from serfboard.store.manifest import Counts, Cursor, Manifest, Source
 from serfboard.store.tables import RECORD_TABLES
@@ -75,22 +74,23 @@ def append_piece(transaction: Transaction, source: Source, format: Format, data:
     return loaded
 
 
-def append_listing(store: Store, name: str, format: Format, data: bytes, options: Options) -> Loaded:
+def append_listing(
+    store: Store, transaction: Transaction, name: str, format: Format, data: bytes, options: Options
+) -> Loaded:
     """Adds one more sight to a series of listings. One that is no newer than the last changes nothing."""
     loaded = Loaded(name, format.name, options.cluster)
-    with committing(store) as transaction:
-        source = open_source(store, transaction, name, format, options)
-        moment = options.as_of or int(time.time())
-        if source.as_of and moment <= source.as_of:
-            return loaded
-        source = replace(source, as_of=moment, loaded=int(time.time()))
-        batch, counts = read_whole(format, data, context_of(source, options), source.seen.line + 1)
-        memory = dict(transaction.rows_from("reader_state", source.id).select("text", "number").iter_rows())
-        has_passes = transaction.scan("cycles").filter(pl.col("entries") > 0, cluster=source.cluster, kind="pass")
-        kept, passing = _sort_out(batch, memory, moment, plans_logged=not has_passes.head(1).collect().is_empty())
-        position = Cursor(source.seen.offset + len(data), source.seen.line + counts.lines)
-        source = replace(source, settled=position, seen=position, counts=_with_rejects(source.counts, counts, kept))
-        write_step(transaction, source, Step(source, kept, passing, last=True), loaded)
+    source = open_source(store, transaction, name, format, options)
+    moment = options.as_of or int(time.time())
+    if source.as_of and moment <= source.as_of:
+        return loaded
+    source = replace(source, as_of=moment, loaded=int(time.time()))
+    batch, counts = read_whole(format, data, context_of(source, options), source.seen.line + 1)
+    memory = dict(transaction.rows_from("reader_state", source.id).select("text", "number").iter_rows())
+    has_passes = transaction.scan("cycles").filter(pl.col("entries") > 0, cluster=source.cluster, kind="pass")
+    kept, passing = _sort_out(batch, memory, moment, plans_logged=not has_passes.head(1).collect().is_empty())
+    position = Cursor(source.seen.offset + len(data), source.seen.line + counts.lines)
+    source = replace(source, settled=position, seen=position, counts=_with_rejects(source.counts, counts, kept))
+    write_step(transaction, source, Step(source, kept, passing, last=True), loaded)
     return loaded
 
 

@@ -1,188 +1,127 @@
-"""Loads one file into the store, going on from where it was last read."""
+"""Tells which source a file is, by its content: one that is known, which it may continue, or a new one."""
 
 import re
-import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from shlex import quote
 
-import polars as pl
-
 from serfboard.errors import SourceError
-from serfboard.ingest.files.chunks import LARGEST_PIECE, Step, read_steps
+from serfboard.ingest.files.chunks import LARGEST_PIECE
 from serfboard.ingest.files.decompression import open_stream
-from serfboard.ingest.files.fingerprints import SAMPLE, continued_source, digest, stat_of
-from serfboard.ingest.files.neighbors import stated_cluster
-from serfboard.ingest.files.prefetch import prefetch
-from serfboard.ingest.formats import HEAD_BYTES, format_of, head_text
-from serfboard.ingest.loading.appending import context_of
-from serfboard.ingest.loading.writing import Loaded, write_step
+from serfboard.ingest.files.fingerprints import SAMPLE, SourceIndex, continued_source
+from serfboard.ingest.files.neighbors import Neighbors, stated_cluster
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.reader import Format
-from serfboard.ingest.readers.slurm.zones import zone_warnings
-from serfboard.models.writer import committing
 from serfboard.periods import iso
-from serfboard.store import Store
+from serfboard.settings import Settings
 from serfboard.store.manifest import Manifest, Source
-from serfboard.store.records import cluster_holding
-from serfboard.store.tables import TABLES
-from serfboard.store.transaction import Transaction, scan_parts
-from serfboard.store.undo import withdraw_rejects
 
 
-class _OvertakenError(Exception):
-    """The file was rotated meanwhile, or another process loaded it."""
-
-
-@dataclass(frozen=True)
-class FileLoad:
-    store: Store
+@dataclass(frozen=True, eq=False)
+class File:
     path: Path
     name: str
     """What the source is called: its path, unless `path` is a copy of a stream."""
     options: Options
     cluster_nearby: str | None = None
-    progress: Callable[[int, int], None] = lambda done, size: None
+    only_grew: bool = False
+    """A follower saw it grow in place, and will compare it in full later."""
 
-    def run(self) -> Loaded:
-        loaded = Loaded(self.name)
-        while True:
-            try:
-                self._attempt(loaded)
-            except _OvertakenError:
-                continue
-            except OSError as error:
-                raise SourceError(f"{self.name}: cannot be read ({error.strerror}); check the path") from None
-            return loaded
 
-    def _attempt(self, loaded: Loaded) -> None:
-        manifest = self.store.manifest()
-        stat = stat_of(self.path)
-        here = [source for source in manifest.sources.values() if source.path == self.name]
-        if here and here[-1].stat == stat and self.options.as_of in (None, here[-1].as_of):
-            self._refuse_relabeling(here[-1])
-            loaded.format, loaded.cluster, loaded.counts = here[-1].format, here[-1].cluster, here[-1].counts
-            return
-        with open_stream(self.path) as stream:
-            head = stream.read(HEAD_BYTES)
-        if not head_text(head).strip() and len(head) < HEAD_BYTES:
-            return
-        format = format_of(self.name, head, self.options.format)
-        fresh = self._fresh_source(manifest, format, head, here)
-        known = continued_source(self._candidates(manifest, fresh, here), self.path, head)
-        if known:
-            self._refuse_relabeling(known)
-        loaded.format, loaded.cluster, loaded.counts = format.name, (known or fresh).cluster, (known or fresh).counts
-        if not known or format.settled:
-            self._load(manifest, format, known, known or fresh, head, stat, loaded)
-        if not known and here and here[-1].counts.rejected and self._was_edited(here[-1], head, loaded):
-            with committing(self.store) as transaction:
-                withdraw_rejects(transaction, transaction.manifest.sources[here[-1].id])
+class KnownSources:
+    """The sources of a transaction, as one file after another is matched against them."""
 
-    def _was_edited(self, earlier: Source, head: bytes, loaded: Loaded) -> bool:
-        """Whether the file is an altered form of what stood at its path, rather than its successor."""
-        same_start = earlier.head == digest(head[: min(earlier.seen.offset, SAMPLE)])
-        return self.name != "-" and (same_start or loaded.known_runs > loaded.new_runs)
+    def __init__(self, manifest: Manifest, settings: Settings, neighbors: Neighbors) -> None:
+        self._manifest, self._settings, self._neighbors = manifest, settings, neighbors
+        self._index = SourceIndex()
+        self._renamed: dict[tuple[str | None, str], set[str]] = {}
+        for source in manifest.sources.values():
+            self.add(source)
 
-    def _fresh_source(self, manifest: Manifest, format: Format, head: bytes, here: list[Source]) -> Source:
-        own = stated_cluster(format, head)
-        stated = own or self.cluster_nearby
-        earlier = here[-1] if here and self.name != "-" and own in (None, here[-1].stated_cluster) else None
-        cluster = self.options.cluster or (earlier and earlier.cluster) or _known_as(manifest, format, stated)
-        zone = (self.options.timezone or self.store.settings.timezone).key if format.zoned else None
-        as_of = None if format.settled else stated_moment(self.name, self.options) or int(self.path.stat().st_mtime)
-        return Source(0, self.name, format.name, cluster, zone, as_of, stated_cluster=stated)
+    def add(self, source: Source) -> None:
+        self._index.add(source)
+        self._renamed.setdefault((source.stated_cluster, source.format.partition("-")[0]), set()).add(source.cluster)
 
-    def _candidates(self, manifest: Manifest, fresh: Source, here: list[Source]) -> list[Source]:
-        alike = [source for source in manifest.sources.values() if source.format == fresh.format]
+    def at(self, name: str) -> list[Source]:
+        """Those that were last read from this path, oldest first."""
+        return [source for source in self._sources(self._index.at(name)) if source.path == name]
+
+    def unchanged(self, file: File, stat: list[int]) -> Source | None:
+        for source in self._sources(self._index.at(file.name)):
+            if stat in (source.stat, source.copies.get(file.name)) and file.options.as_of in (None, source.as_of):
+                return _unless_relabeled(file, source)
+        return None
+
+    def fresh(self, file: File, format: Format, head: bytes, stat: list[int]) -> Source:
+        """The file as a new source, with no number yet."""
+        own, options = stated_cluster(format, head), file.options
+        stated = own or file.cluster_nearby
+        if not (stated or options.cluster or file.name == "-"):
+            stated = self._neighbors.cluster_of(file.path, format.scheduler)
+        here = self.at(file.name)[-1:] if file.name != "-" else []
+        earlier = next((source.cluster for source in here if own in (None, source.stated_cluster)), None)
+        # A cluster that was renamed keeps its new name, although its records go on stating the old one.
+        names = self._renamed.get((stated, format.scheduler), set()) if stated else set()
+        cluster = options.cluster or earlier or (min(names) if len(names) == 1 else stated) or DEFAULT_CLUSTER
+        zone = (options.timezone or self._settings.timezone).key if format.zoned else None
+        as_of = None if format.settled else stated_moment(file.name, options) or stat[2] // 10**9
+        return Source(0, file.name, format.name, cluster, zone, as_of, stated_cluster=stated)
+
+    def continued(self, file: File, fresh: Source, head: bytes) -> Source | None:
+        alike = [source for source in self._sources(self._index.beginning(head)) if source.format == fresh.format]
         if fresh.as_of is None:
             # Headers and bare separators look the same on every cluster, and so identify nothing.
-            return [source for source in alike if source in here or _is_distinctive(source)]
-        # A listing is one thing seen at one moment: with more text, or at another moment, it is another source.
-        size = _text_size(self.path)
-        return [
-            source
-            for source in alike
-            if source.seen.offset == size
-            and (
-                (source.as_of == fresh.as_of and (source.cluster == fresh.cluster or source in here))
-                or (source in here[-1:] and stated_moment(self.name, self.options) is None)
-            )
-        ]
+            alike = [source for source in alike if source.path == file.name or _is_distinctive(source)]
+        elif alike:
+            # A listing is one thing seen at one moment: with more text, or at another moment, it is another source.
+            latest = self.at(file.name)[-1:] if stated_moment(file.name, file.options) is None else []
+            size = _text_size(file.path)
+            alike = [
+                source
+                for source in alike
+                if source.seen.offset == size
+                and (
+                    (source.as_of == fresh.as_of and (source.cluster == fresh.cluster or source.path == file.name))
+                    or source in latest
+                )
+            ]
+        known = continued_source(alike, file.path, head, file.only_grew)
+        return known and _unless_relabeled(file, known)
 
-    def _refuse_relabeling(self, known: Source) -> None:
-        cluster, zone = self.options.cluster, self.options.timezone
-        forget = f"--source {quote(known.path)}"
-        if cluster and cluster != known.cluster:
-            raise _relabeled(self.name, known.cluster, cluster, forget)
-        if zone and known.timezone and zone.key != known.timezone:
-            raise SourceError(
-                f"{self.name}: this content is already loaded with the time zone {known.timezone}. "
-                f"To read it as {zone.key}, run `serfboard forget {forget} --yes` and load it again"
-            )
+    def _sources(self, numbers: set[int]) -> list[Source]:
+        return [self._manifest.sources[number] for number in sorted(numbers) if number in self._manifest.sources]
 
-    def _refuse_copied_runs(self, transaction: Transaction, step: Step) -> None:
-        """An older copy or a piece of a known log is a new source, and shows itself only by its runs."""
-        runs = step.settled.frame("runs").with_columns(cluster=pl.lit(step.source.cluster))
-        others = {source.cluster for source in transaction.manifest.sources.values()} - {step.source.cluster}
-        if runs.height and others and (holder := cluster_holding(transaction, runs)):
-            raise _relabeled(self.name, holder, step.source.cluster, f"--cluster {quote(holder)}")
 
-    def _load(
-        self,
-        manifest: Manifest,
-        format: Format,
-        known: Source | None,
-        source: Source,
-        head: bytes,
-        stat: list[int],
-        loaded: Loaded,
-    ) -> None:
-        context = context_of(source, self.options)
-        parts = [part for part in manifest.parts_of("reader_state") if source.id in part.sources]
-        reader_state = scan_parts(self.store.folder, TABLES["reader_state"], parts).collect() if parts else None
-        with open_stream(self.path) as stream:
-            inode, size, _ = stat_of(self.path)
-            if inode != stat[0] or size < stat[1]:
-                raise _OvertakenError
-            for step in prefetch(read_steps(stream, format, source, context, reader_state)):
-                if known and step.source.seen == known.seen and not self._has_moved(known):
-                    return
-                with committing(self.store) as transaction:
-                    current = transaction.manifest
-                    if current.sources.get(known.id) != known if known else current.next_source != manifest.next_source:
-                        raise _OvertakenError
-                    if not known:
-                        self._refuse_copied_runs(transaction, step)
-                        loaded.notes += zone_warnings(transaction, source.cluster, step.settled.frame("runs"))
-                    known = replace(
-                        step.source,
-                        id=known.id if known else current.next_source,
-                        path=self.name,
-                        head=digest(head[: min(step.source.seen.offset, SAMPLE)]),
-                        stat=stat if step.last else [],
-                        loaded=int(time.time()),
-                    )
-                    write_step(transaction, known, step, loaded, self.options.appeared)
-                self.progress(stream.position_on_disk, stat[1])
-        if format.zoned and not self.options.timezone:
-            loaded.notes.append(
-                f"times with no zone were read as {context.zone.key}; if that is wrong, give --timezone"
-            )
-        if format.undated and stated_moment(self.name, self.options) is None:
-            loaded.notes.append(f"taken as of the file's date, {iso(context.as_of)}; if that is wrong, give --as-of")
+def held_by(file: File, known: Source, stat: list[int], *, longer: bool) -> Source:
+    """The source, once this file is known to hold it. It is named after the file that holds most of it."""
+    copies = {path: seen for path, seen in known.copies.items() if path != file.name}
+    if file.name == known.path:
+        return replace(known, stat=stat)
+    if not Path(file.name).is_absolute():
+        return replace(known, stat=[]) if longer else known
+    if Path(known.path).is_absolute() and not still_holds(Path(known.path), known):
+        return replace(known, path=file.name, stat=stat, copies=copies)
+    if longer:
+        return replace(known, path=file.name, stat=stat, copies=copies | {known.path: known.stat})
+    return replace(known, copies=copies | {file.name: stat})
 
-    def _has_moved(self, known: Source) -> bool:
-        """Whether this file took over from the one that the source names, rather than being a copy of it."""
-        if known.path == self.name or self.name == "-" or not Path(known.path).is_absolute():
-            return False
-        try:
-            with open_stream(Path(known.path)) as stream:
-                return continued_source([known], Path(known.path), stream.read(SAMPLE)) is None
-        except (OSError, SourceError):
-            return True
+
+def still_holds(path: Path, source: Source) -> bool:
+    try:
+        with open_stream(path) as stream:
+            return continued_source([source], path, stream.read(SAMPLE)) is not None
+    except SourceError:
+        return False
+
+
+def assumptions(file: File, format: Format, source: Source) -> list[str]:
+    notes = []
+    if format.zoned and not file.options.timezone:
+        notes.append(f"times with no zone were read as {source.timezone}; if that is wrong, give --timezone")
+    if format.undated and source.as_of and stated_moment(file.name, file.options) is None:
+        notes.append(f"taken as of the file's date, {iso(source.as_of)}; if that is wrong, give --as-of")
+    return notes
 
 
 def stated_moment(name: str, options: Options) -> int | None:
@@ -191,17 +130,20 @@ def stated_moment(name: str, options: Options) -> int | None:
     return options.as_of or (int(stamps[-1]) if stamps else None)
 
 
-def _known_as(manifest: Manifest, format: Format, stated: str | None) -> str:
-    """A cluster that was renamed keeps its new name, although its records go on stating the old one."""
-    names = {
-        source.cluster
-        for source in manifest.sources.values()
-        if stated and source.stated_cluster == stated and source.format.startswith(format.scheduler)
-    }
-    return names.pop() if len(names) == 1 else stated or DEFAULT_CLUSTER
+def _unless_relabeled(file: File, known: Source) -> Source:
+    cluster, zone = file.options.cluster, file.options.timezone
+    forget = f"--source {quote(known.path)}"
+    if cluster and cluster != known.cluster:
+        raise relabeled(file.name, known.cluster, cluster, forget)
+    if zone and known.timezone and zone.key != known.timezone:
+        raise SourceError(
+            f"{file.name}: this content is already loaded with the time zone {known.timezone}. "
+            f"To read it as {zone.key}, run `serfboard forget {forget} --yes` and load it again"
+        )
+    return known
 
 
-def _relabeled(name: str, old: str, new: str, forget: str) -> SourceError:
+def relabeled(name: str, old: str, new: str, forget: str) -> SourceError:
     return SourceError(
         f'{name}: this content is already loaded as cluster "{old}", and would count twice as "{new}". '
         f"Run `serfboard cluster rename {quote(old)} {quote(new)} --yes`, or `serfboard forget {forget} --yes` "

@@ -2,14 +2,13 @@
 
 import io
 from dataclasses import replace
-from pathlib import Path
 
 from serfboard.ingest.files.decompression import open_stream
 from serfboard.ingest.formats import HEAD_BYTES, format_of
-from serfboard.ingest.loading.file_load import FileLoad
-from serfboard.ingest.loading.targets import Summary, Target, each_file, load_stream
+from serfboard.ingest.loading.file_load import File
+from serfboard.ingest.loading.loader import Loader, Outcome
+from serfboard.ingest.loading.targets import Summary, Target, load_stream, one_by_one, take_files
 from serfboard.ingest.loading.writing import Loaded
-from serfboard.ingest.options import Options
 from serfboard.store import Store
 from serfboard.store.manifest import Manifest
 
@@ -20,12 +19,19 @@ def load_samples(scratch: Store, real: Manifest, target: Target) -> Summary:
     """Loads into a scratch store, under the cluster names that the files have in the real one."""
     clusters = {source.path: source.cluster for source in real.sources.values()}
 
-    def sample(file: Path, name: str, options: Options, nearby: str | None) -> Loaded:
-        options = replace(options, cluster=options.cluster or clusters.get(name) or nearby)
-        size = file.stat().st_size
-        if size <= SAMPLE_BYTES:
-            return FileLoad(scratch, file, name, options).run()
-        with open_stream(file) as stream:
+    def labeled(file: File) -> File:
+        cluster = file.options.cluster or clusters.get(file.name) or file.cluster_nearby
+        return replace(file, options=replace(file.options, cluster=cluster))
+
+    def sample_all(files: list[File]) -> dict[File, Outcome]:
+        small = {file: labeled(file) for file in files if file.path.stat().st_size <= SAMPLE_BYTES}
+        loaded = Loader(scratch).load(list(small.values()))
+        sampled = one_by_one(lambda file: sample(labeled(file)), [file for file in files if file not in small])
+        return sampled | {file: loaded[same] for file, same in small.items()}
+
+    def sample(file: File) -> Loaded:
+        name, options, size = file.name, file.options, file.path.stat().st_size
+        with open_stream(file.path) as stream:
             head = stream.read(HEAD_BYTES)
             format = format_of(name, head, options.format)
             if format.settled is None or not stream.is_plain:
@@ -38,5 +44,4 @@ def load_samples(scratch: Store, real: Manifest, target: Target) -> Summary:
                 piece = stream.read(SAMPLE_BYTES).partition(b"\n")[2]
         return load_stream(scratch, io.BytesIO(piece), replace(options, format=format.name), name)
 
-    each_file(target, summary := Summary(), sample, None)
-    return summary
+    return take_files([target], sample_all)

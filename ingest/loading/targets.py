@@ -3,10 +3,9 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -15,7 +14,8 @@ from serfboard.ingest.files.discovery import discover
 from serfboard.ingest.files.neighbors import Neighbors
 from serfboard.ingest.formats import UnknownFormatError, format_named
 from serfboard.ingest.live.watch import Watch
-from serfboard.ingest.loading.file_load import FileLoad
+from serfboard.ingest.loading.file_load import File
+from serfboard.ingest.loading.loader import Loader, Outcome, Progress
 from serfboard.ingest.loading.writing import Loaded
 from serfboard.ingest.options import Options
 from serfboard.models.writer import finish_loading
@@ -23,9 +23,6 @@ from serfboard.settings import Settings
 from serfboard.store import Store
 from serfboard.store.manifest import Counts
 from serfboard.store.plausibility import due_parts
-
-Progress = Callable[[Path, int, int], None]
-"""Is told a file, how many of its bytes on disk are done, and its size."""
 
 
 @dataclass(frozen=True)
@@ -75,57 +72,71 @@ def load(
             format_named(target.options.format)
 
     neighbors = Neighbors([target.path for target in chosen if not (target.is_stream or target.options.cluster)])
-
-    def load_file(file: Path, name: str, options: Options, nearby: str | None) -> Loaded:
-        if not (nearby or options.cluster or name == "-"):
-            nearby = neighbors.cluster_of(file)
-        return FileLoad(store.create(), file, name, options, nearby, partial(progress, file)).run()
-
-    summary = Summary()
-    for target in chosen:
-        each_file(target, summary, load_file, watch)
-    if summary.files or not (summary.errors or watch) or (store.exists and due_parts(store.snapshot().manifest)):
+    summary = take_files(chosen, Loader(store, neighbors, progress).load, watch)
+    is_a_load = not watch and (summary.files or not summary.errors)
+    if is_a_load or (store.exists and due_parts(store.snapshot().manifest)):
         finish_loading(store.create())
     return summary
 
 
-def each_file(
-    target: Target, summary: Summary, take: Callable[[Path, str, Options, str | None], Loaded], watch: Watch | None
-) -> None:
-    """Gives `take` each file with its name, its options and the cluster that its folder names."""
-    try:
-        if target.is_stream:
-            with _copy_of(sys.stdin.buffer if str(target.path) == "-" else target.path.open("rb")) as copy:
-                summary.files.append(take(copy, "-", target.options, None))
-            return
-        found = discover(target.path)
-    except SourceError as error:
-        summary.errors.append(error)
-        return
-    summary.skipped += found.skipped
-    for file in filter(watch.has_changed, found.files) if watch else found.files:
-        if watch and (failure := watch.recent_failure(file)):
-            summary.errors.append(failure)
-            continue
-        options = replace(target.options, appeared=watch.appeared(file) if watch else None)
-        try:
-            summary.files.append(
-                take(file, str(file).encode(errors="replace").decode(), options, found.cluster_of(file))
-            )
-        except SourceError as error:
-            if not (isinstance(error, UnknownFormatError) and target.path.is_dir()):
+def take_files(
+    targets: Iterable[Target], take: Callable[[list[File]], Mapping[File, Outcome]], watch: Watch | None = None
+) -> Summary:
+    """Gives `take` all files at once. Pipes have been read to their end by then."""
+    summary, files, in_folders = Summary(), [], set()
+    with ExitStack() as copies:
+        for target in targets:
+            try:
+                if target.is_stream:
+                    pipe = sys.stdin.buffer if str(target.path) == "-" else target.path.open("rb")
+                    files.append(File(copies.enter_context(_copy_of(pipe)), "-", target.options))
+                    continue
+                found = watch.discover(target.path) if watch else discover(target.path)
+            except SourceError as error:
                 summary.errors.append(error)
-                if watch:
-                    watch.fail(file, error)
                 continue
-            summary.skipped.append(file)
+            summary.skipped += found.skipped
+            for path in found.files:
+                if watch and (failure := watch.recent_failure(path)):
+                    summary.errors.append(failure)
+                    continue
+                options = replace(target.options, appeared=watch.appeared(path)) if watch else target.options
+                name, grew = str(path).encode(errors="replace").decode(), bool(watch and watch.only_grew(path))
+                files.append(File(path, name, options, found.cluster_of(path), grew))
+                if found.folders:
+                    in_folders.add(files[-1])
+        outcomes = take(files)
+    for file in files:
+        if isinstance(outcome := outcomes[file], Loaded):
+            summary.files.append(outcome)
+        elif isinstance(outcome, UnknownFormatError) and file in in_folders:
+            summary.skipped.append(file.path)
+        else:
+            summary.errors.append(outcome)
+            if watch:
+                watch.fail(file.path, outcome)
+            continue
         if watch:
-            watch.finish(file)
+            watch.finish(file.path)
+    return summary
+
+
+def one_by_one(take: Callable[[File], Loaded], files: list[File]) -> dict[File, Outcome]:
+    outcomes: dict[File, Outcome] = {}
+    for file in files:
+        try:
+            outcomes[file] = take(file)
+        except SourceError as error:
+            outcomes[file] = error
+    return outcomes
 
 
 def load_stream(store: Store, stream: IO[bytes], options: Options, name: str) -> Loaded:
     with _copy_of(stream) as copy:
-        return FileLoad(store, copy, name, options).run()
+        (outcome,) = Loader(store).load([File(copy, name, options)]).values()
+    if isinstance(outcome, SourceError):
+        raise outcome
+    return outcome
 
 
 @contextmanager

@@ -50,7 +50,8 @@ def write_step(
 def _write_batch(transaction: Transaction, source: Source, batch: Batch, merge_group: str, loaded: Loaded) -> None:
     loaded.notes += [note for note in batch.notes if note not in loaded.notes]
     for table in batch.tables:
-        rows = batch.frame(table).with_columns(cluster=pl.lit(source.cluster), source=pl.lit(source.id, dtype=pl.Int32))
+        # Rows that were gathered from many small files name their sources already.
+        rows = batch.frame(table).with_columns(pl.col("source").fill_null(source.id), cluster=pl.lit(source.cluster))
         read, rows = rows.height, credible(transaction, table, rows, merge_group, zoned=bool(source.timezone))
         loaded.suspects += read - rows.height + (rows["suspect"].count() if table in RECORD_TABLES else 0)
         if table not in RECORD_TABLES:

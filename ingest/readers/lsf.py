@@ -134,7 +134,7 @@ def read_lsf(chunk: Chunk) -> Batch:
     return batch
 
 
-FORMAT = Format("lsf-acct", "LSF's lsb.acct", lambda head: bool(_RECORD.search(head)), read_lsf)
+FORMAT = Format("lsf-acct", "LSF's lsb.acct", lambda head: bool(_RECORD.search(head)), read_lsf, joinable=True)
 HINTS = dict.fromkeys(("plans", "reservations", "states", "listings"), "Of LSF, only `lsb.acct` is read.") | {
     "sizes": "Add `[[capacity]]` to `serfboard.toml`.",
     "shares": "Set `shares` under `[fairshare]` in `serfboard.toml`.",

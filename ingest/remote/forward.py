@@ -4,7 +4,7 @@ import secrets
 import socket
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from serfboard.errors import SourceError
@@ -12,9 +12,10 @@ from serfboard.ingest.files.chunks import LARGEST_PIECE
 from serfboard.ingest.files.decompression import open_stream
 from serfboard.ingest.files.fingerprints import continued_source
 from serfboard.ingest.formats import HEAD_BYTES, format_of
+from serfboard.ingest.live.collect import Output
 from serfboard.ingest.live.watch import Watch
-from serfboard.ingest.loading.file_load import stated_moment
-from serfboard.ingest.loading.targets import Summary, Target, each_file
+from serfboard.ingest.loading.file_load import File, stated_moment
+from serfboard.ingest.loading.targets import Summary, Target, one_by_one, take_files
 from serfboard.ingest.loading.writing import Loaded
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.remote.client import Remote
@@ -26,24 +27,25 @@ PIECE_BYTES = 8 << 20
 
 def forward(remote: Remote, calendar: Calendar, targets: Sequence[Target], watch: Watch | None = None) -> Summary:
     """Sends what the other side lacks. Times with no zone are this machine's, unless the targets say otherwise."""
-    summary, streams = Summary(), cache(remote.streams)
+    streams = cache(remote.streams)
 
-    def send(file: Path, name: str, options: Options, nearby: str | None) -> Loaded:
-        cluster = options.cluster or nearby or DEFAULT_CLUSTER
-        options = replace(options, cluster=cluster, timezone=options.timezone or calendar.zone)
-        loaded = _send_file(remote, file, name, options, streams, bool(watch and watch.only_grew(file)))
+    def send(file: File) -> Loaded:
+        cluster = file.options.cluster or file.cluster_nearby or DEFAULT_CLUSTER
+        options = replace(file.options, cluster=cluster, timezone=file.options.timezone or calendar.zone)
+        loaded = _send_file(remote, file.path, file.name, options, streams, file.only_grew)
         if loaded.changed:
             streams.cache_clear()
         return loaded
 
-    for target in targets:
-        each_file(target, summary, send, watch)
+    return take_files(targets, partial(one_by_one, send), watch)
+
+
+def forward_listings(remote: Remote, outputs: list[Output]) -> Summary:
+    summary = Summary()
+    for name, output, options in outputs:
+        summary.files.append(Loaded(name, options.format, options.cluster))
+        _note(summary.files[-1], remote.send(output, options, name))
     return summary
-
-
-def forward_listing(remote: Remote, name: str, output: bytes, options: Options) -> Loaded:
-    _note(loaded := Loaded(name, options.format, options.cluster), remote.send(output, options, name))
-    return loaded
 
 
 def _send_file(

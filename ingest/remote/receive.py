@@ -20,7 +20,7 @@ from serfboard.ingest.loading.targets import load_stream
 from serfboard.ingest.loading.writing import Loaded
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.reader import Format
-from serfboard.models.writer import committing, finish_loading
+from serfboard.models.writer import committing
 from serfboard.store import Store
 from serfboard.store.manifest import Source
 from serfboard.store.transaction import Transaction
@@ -44,7 +44,8 @@ def receive(
     name = stream or f"{format.name} sent to {cluster}"
     if format.settled is None:
         if stream:
-            return append_listing(store, stream, format, data, options)
+            with committing(store) as transaction:
+                return append_listing(store, transaction, stream, format, data, options)
         return _on_its_own(store, data, format, options, name)
     if offset is None:
         return _append_lines(store, name, format, data.removesuffix(b"\n") + b"\n", options)
@@ -87,6 +88,4 @@ def _is_older(transaction: Transaction, source: Source, cycles: pl.DataFrame) ->
 
 
 def _on_its_own(store: Store, data: bytes, format: Format, options: Options, name: str) -> Loaded:
-    loaded = load_stream(store, io.BytesIO(data), replace(options, format=format.name), name)
-    finish_loading(store)
-    return loaded
+    return load_stream(store, io.BytesIO(data), replace(options, format=format.name), name)

@@ -3,13 +3,12 @@ import os
 import pytest
 
 from serfboard.errors import SettingsError, SourceError
-from serfboard.ingest.formats import FORMATS
 from serfboard.ingest.live import commands
 from serfboard.ingest.live.collect import configured_collections, found_collections
 from serfboard.ingest.live.commands import Runner
-from serfboard.ingest.loading.appending import append_listing
 from serfboard.ingest.loading.targets import Target
 from serfboard.ingest.options import Options
+from serfboard.ingest.remote.receive import receive
 from tests.support import new_store, one, view, write
 
 
@@ -61,7 +60,7 @@ def test_a_series_of_listings_is_one_source_that_keeps_plans_and_the_latest_jobs
     store, folders = new_store(tmp_path), sorted((cell_a / "snapshots").iterdir())
     for folder in [*folders, folders[0]]:
         listing = (folder / "qstat-f.xml").read_bytes()
-        append_listing(store, "qstat", FORMATS["gridengine-qstat"], listing, Options(as_of=int(folder.name)))
+        receive(store, listing, Options(format="gridengine-qstat", as_of=int(folder.name)), "qstat")
     assert len(store.manifest().sources) == 1
     assert [cycle["time"] for cycle in view(store, "cycles")] == [int(folder.name) for folder in folders]
     assert one(store, "waiting")["as_of"] == int(folders[-1].name)

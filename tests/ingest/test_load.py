@@ -61,11 +61,11 @@ def test_the_whole_capture_loads_with_its_totals_and_no_reject(whole_cell):
 
 def test_loading_again_under_any_name_or_compression_changes_nothing(tmp_path, cell_a, whole_cell):
     store, _ = whole_cell
-    before = (store.folder / "manifest.json").read_text()
+    before = store.manifest()
     for name in ("schedule", "reporting"):
         (tmp_path / f"{name}.gz").write_bytes(gzip.compress((cell_a / name).read_bytes(), 1))
     ingest(store, cell_a, shutil.copy(cell_a / "accounting", tmp_path / "copy"), *tmp_path.glob("*.gz"))
-    assert not first_difference((store.folder / "manifest.json").read_text().split(","), before.split(","))
+    assert (store.manifest().parts, store.manifest().sources.keys()) == (before.parts, before.sources.keys())
 
 
 def test_the_files_in_reverse_order_give_the_same_figures(tmp_path, whole_cell):
@@ -172,7 +172,7 @@ def test_an_endless_line_is_refused_in_bounded_memory(tmp_path, monkeypatch):
     store = new_store(tmp_path)
     with pytest.raises(SourceError, match="over 1 MB"):
         ingest(store, write(tmp_path / "accounting", TEXT, "x" * (2 << 20)))
-    assert stored_core_seconds(store) == 111
+    assert store.manifest().sources == {}
 
 
 @pytest.mark.parametrize("name", ["accounting", "reporting", "schedule"])

@@ -145,4 +145,6 @@ def _fault(record: str) -> str:
     return "has an impossible value: an empty owner, a bad pe_taskid, or a time or amount that is negative or huge"
 
 
-FORMAT = Format("gridengine-accounting", "a Grid Engine accounting file", _is_accounting, read_accounting)
+FORMAT = Format(
+    "gridengine-accounting", "a Grid Engine accounting file", _is_accounting, read_accounting, joinable=True
+)

@@ -175,8 +175,16 @@ def read_reporting(chunk: Chunk) -> Batch:
 
 
 REPORTING = Format(
-    "gridengine-reporting-json", "an Open Cluster Scheduler reporting.jsonl", _is_reporting, read_reporting
+    "gridengine-reporting-json",
+    "an Open Cluster Scheduler reporting.jsonl",
+    _is_reporting,
+    read_reporting,
+    joinable=True,
 )
 ACCOUNTING = Format(
-    "gridengine-accounting-json", "an Open Cluster Scheduler accounting.jsonl", _is_accounting, read_accounting
+    "gridengine-accounting-json",
+    "an Open Cluster Scheduler accounting.jsonl",
+    _is_accounting,
+    read_accounting,
+    joinable=True,
 )

@@ -40,5 +40,9 @@ def read_reporting(chunk: Chunk) -> Batch:
 
 
 FORMAT = Format(
-    "gridengine-reporting", "a Grid Engine reporting file", lambda head: bool(_LINE.search(head)), read_reporting
+    "gridengine-reporting",
+    "a Grid Engine reporting file",
+    lambda head: bool(_LINE.search(head)),
+    read_reporting,
+    joinable=True,
 )

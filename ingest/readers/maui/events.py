@@ -121,4 +121,6 @@ def _add_reservations(batch: Batch, rows: pl.DataFrame) -> None:
     batch.add("advance_reservations", told.with_columns(occurrence="start").explode("host"))
 
 
-FORMAT = Format("maui-moab-events", "Moab's events file", lambda head: bool(_LINE.search(head)), read_events)
+FORMAT = Format(
+    "maui-moab-events", "Moab's events file", lambda head: bool(_LINE.search(head)), read_events, joinable=True
+)

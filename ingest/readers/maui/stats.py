@@ -34,4 +34,5 @@ FORMAT = Format(
     "Maui's stats file",
     lambda head: head.startswith("VERSION 230") or bool(_RECORD.search(head)),
     read_stats,
+    joinable=True,
 )

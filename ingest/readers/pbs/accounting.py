@@ -204,5 +204,6 @@ FORMAT = Format(
     lambda head: bool(_RECORD.search(head)),
     read_accounting,
     zoned=True,
+    joinable=True,
     chunk_scale=0.75,  # split into words, a chunk takes ten times its size in memory
 )

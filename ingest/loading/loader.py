@@ -1,0 +1,262 @@
+"""Loads files in few commits, since each commit builds the models. A file that fails changes nothing."""
+
+import time
+from collections.abc import Callable, Generator, Hashable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from shlex import quote
+
+import polars as pl
+
+from serfboard.errors import SourceError
+from serfboard.ingest.files import chunks
+from serfboard.ingest.files.chunks import Step, read_steps, read_whole
+from serfboard.ingest.files.decompression import open_stream
+from serfboard.ingest.files.fingerprints import SAMPLE, SourceIndex, digest, starts_alike, stat_of
+from serfboard.ingest.files.neighbors import Neighbors
+from serfboard.ingest.files.prefetch import prefetch
+from serfboard.ingest.formats import FORMATS, HEAD_BYTES, format_of, head_text, recognize
+from serfboard.ingest.loading.appending import context_of
+from serfboard.ingest.loading.file_load import File, KnownSources, assumptions, held_by, relabeled
+from serfboard.ingest.loading.gathering import SmallFile, read_together, small_file
+from serfboard.ingest.loading.writing import Loaded, write_step
+from serfboard.ingest.reader import Format
+from serfboard.ingest.readers.slurm.zones import zone_warnings
+from serfboard.models.writer import committing
+from serfboard.store import Store
+from serfboard.store.manifest import Source
+from serfboard.store.records import cluster_holding
+from serfboard.store.transaction import Transaction
+from serfboard.store.undo import forget_sources, withdraw_rejects
+
+COMMIT_SECONDS = 10.0
+WORK_PER_COMMIT = 4
+"""A load commits after COMMIT_SECONDS, or so many times as long as its last commit took, whichever is longer."""
+_LEAST_BYTES = 16 << 10
+"""What a gathered file counts as, for the memory that its frames take."""
+
+Progress = Callable[[Path, int, int], None]
+"""Is told a file, how many of its bytes on disk are done, and its size."""
+Outcome = Loaded | SourceError
+
+
+class _OvertakenError(Exception):
+    """The file was rotated meanwhile, or another process loaded it between two commits."""
+
+
+@dataclass
+class Loader:
+    store: Store
+    neighbors: Neighbors = field(default_factory=Neighbors)
+    progress: Progress = lambda path, done, size: None
+
+    def __post_init__(self) -> None:
+        self._open = ExitStack()
+        self._commit_seconds = self._due = 0.0
+        self._last_format: Format | None = None
+        self._outcomes: dict[File, Outcome] = {}
+        self._gathered: dict[Hashable, dict[int, SmallFile]] = {}
+        """Files that can be written together, by their places in the load, which stand in for their sources' ids."""
+        self._gathered_heads, self._gathered_bytes = SourceIndex(), 0.0
+
+    def load(self, files: Sequence[File]) -> dict[File, Outcome]:
+        with self._open:
+            # Known paths first, so that a log is seen to be edited before its backup is taken for its new name.
+            for file in sorted(files, key=lambda file: not self._known.at(file.name)):
+                self._try(file, gather=len(files) > 1)
+                if self._is_due():
+                    self._write_gathered()
+                    self._commit()
+            self._write_gathered()
+        return self._outcomes
+
+    @cached_property
+    def _transaction(self) -> Transaction:
+        transaction = self._open.enter_context(committing(self.store.create()))
+        self._due = time.monotonic() + max(COMMIT_SECONDS, WORK_PER_COMMIT * self._commit_seconds)
+        return transaction
+
+    @cached_property
+    def _known(self) -> KnownSources:
+        return KnownSources(self._transaction.manifest, self.store.settings, self.neighbors)
+
+    def _is_due(self) -> bool:
+        return self._transaction.changed and time.monotonic() >= self._due
+
+    def _commit(self) -> None:
+        """Other writers get their turn before the next transaction begins."""
+        began = time.monotonic()
+        self._open.close()
+        self._commit_seconds = time.monotonic() - began
+        for name in ("_transaction", "_known"):
+            vars(self).pop(name, None)
+
+    def _try(self, file: File, *, gather: bool) -> None:
+        try:
+            self._outcomes[file] = loaded = Loaded(file.name)
+            self._load(file, loaded, gather=gather)
+        except _OvertakenError:
+            self._try(file, gather=gather)
+        except SourceError as error:
+            self._outcomes[file] = error
+
+    def _load(self, file: File, loaded: Loaded, *, gather: bool) -> None:
+        stat = _stat(file)
+        if same := self._known.unchanged(file, stat):
+            loaded.format, loaded.cluster, loaded.counts = same.format, same.cluster, same.counts
+            return
+        small = chunks.CHUNK_BYTES // 8
+        with open_stream(file.path) as stream:
+            head = stream.read(HEAD_BYTES)
+            if len(head) < SAMPLE and not head_text(head).strip():
+                return
+            format = self._format_of(file, head)
+            fresh = self._known.fresh(file, format, head, stat)
+            if self._may_repeat_gathered(fresh, head):
+                self._write_gathered()
+            known, here = self._known.continued(file, fresh, head), self._known.at(file.name)
+            gather = gather and not (known or here) and stat[1] < small
+            text = head + stream.read(small) if gather else b""
+        source = known or fresh
+        loaded.format, loaded.cluster, loaded.counts = format.name, source.cluster, source.counts
+        if gather and len(text) < small:
+            self._gather(file, format, replace(fresh, stat=stat), text)
+            return
+        self._write_gathered()
+        self._read(file, format, source, head, stat, loaded)
+        has_rejects = not known and here and here[-1].counts.rejected and file.name != "-"
+        if has_rejects and (starts_alike(here[-1], head) or loaded.known_runs > loaded.new_runs):
+            withdraw_rejects(self._transaction, self._transaction.manifest.sources[here[-1].id])
+
+    def _format_of(self, file: File, head: bytes) -> Format:
+        """A daily log shows in its first lines that it is like the one before, in a tenth of the time."""
+        last, opening = self._last_format, head[: head.rfind(b"\n", 0, SAMPLE) + 1]
+        if not last or not last.joinable or file.options.format or recognize(opening) is not last:
+            self._last_format = last = format_of(file.name, head, file.options.format)
+        return last
+
+    def _may_repeat_gathered(self, fresh: Source, head: bytes) -> bool:
+        numbers = self._gathered_heads.beginning(head)
+        alike = (group[number].source for group in self._gathered.values() for number in numbers if number in group)
+        return any(source.as_of == fresh.as_of for source in alike)
+
+    def _gather(self, file: File, format: Format, source: Source, text: bytes) -> None:
+        one = small_file(file, replace(source, id=len(self._outcomes), loaded=int(time.time())), text)
+        self._gathered.setdefault((format.name, source.cluster, file.options), {})[one.source.id] = one
+        self._gathered_heads.add(one.source)
+        self._gathered_bytes += max(len(text), _LEAST_BYTES) / min(format.chunk_scale, 1)
+        self.progress(file.path, source.stat[1], source.stat[1])
+        if self._gathered_bytes >= chunks.CHUNK_BYTES:
+            self._write_gathered()
+
+    def _write_gathered(self) -> None:
+        groups, self._gathered = self._gathered, {}
+        self._gathered_heads, self._gathered_bytes = SourceIndex(), 0
+        for group in groups.values():
+            if not self._write_together([*group.values()]):
+                for one in group.values():
+                    self._try(one.file, gather=False)
+
+    def _write_together(self, files: list[SmallFile]) -> bool:
+        """False if they must be loaded one by one, as when one of them is refused."""
+        if len(files) == 1:
+            return False
+        numbered = enumerate(files, self._transaction.manifest.next_source)
+        files = [replace(one, source=replace(one.source, id=number)) for number, one in numbered]
+        format, first = FORMATS[files[0].source.format], Loaded(files[0].file.name)
+        try:
+            with self._transaction.savepoint():
+                sources, step = read_together(format, files)
+                for source in sources[:-1]:
+                    self._transaction.put_source(source)
+                self._check_new(step, first)
+                write_step(self._transaction, sources[-1], step, first)
+        except SourceError:
+            return False
+        for one, source in zip(files, sources, strict=True):
+            loaded = first if one is files[0] else Loaded(one.file.name, format.name, source.cluster, changed=True)
+            loaded.counts = source.counts
+            loaded.notes += assumptions(one.file, format, source)
+            self._outcomes[one.file] = loaded
+            self._known.add(source)
+        return True
+
+    def _read(self, file: File, format: Format, source: Source, head: bytes, stat: list[int], loaded: Loaded) -> None:
+        """Reads on from where the source was settled. One with no number is new."""
+        is_new, verified = not source.id, [] if file.only_grew else stat
+        with closing(self._steps(file, format, source, stat)) as steps:
+            try:
+                while True:
+                    with self._transaction.savepoint():
+                        for step in steps:
+                            if step.source.seen == source.seen and not is_new:
+                                continue
+                            placed = held_by(file, source, [], longer=True) if source.id else source
+                            source = replace(
+                                step.source,
+                                id=source.id or self._transaction.manifest.next_source,
+                                path=placed.path,
+                                copies=placed.copies,
+                                head=digest(head[: min(step.source.seen.offset, SAMPLE)]),
+                                stat=[],
+                                loaded=int(time.time()),
+                                joined=False,
+                            )
+                            if is_new and not loaded.changed:
+                                self._check_new(step, loaded)
+                            write_step(self._transaction, source, step, loaded, file.options.appeared)
+                            if not step.last and self._is_due():
+                                break
+                        else:
+                            break
+                    self._commit()
+                    if self._transaction.manifest.sources.get(source.id) != source:
+                        raise _OvertakenError
+            except SourceError:
+                if is_new and source.id in self._transaction.manifest.sources:
+                    forget_sources(self._transaction, [source.id])
+                raise
+        if (held := held_by(file, source, verified, longer=False)) != source:
+            self._transaction.put_source(held)
+        self._known.add(held)
+        if loaded.changed:
+            loaded.notes += assumptions(file, format, source)
+
+    def _steps(self, file: File, format: Format, source: Source, stat: list[int]) -> Generator[Step, None, None]:
+        if source.id and not format.settled:
+            return
+        context = context_of(source, file.options)
+        with open_stream(file.path) as stream:
+            inode, size, *_ = _stat(file)
+            if inode != stat[0] or size < stat[1]:
+                raise _OvertakenError
+            if source.id and stream.is_plain and size == source.seen.offset:
+                return
+            if source.joined:
+                stream.unread(text := stream.read(source.settled.offset))
+                reader_state = read_whole(format, text, context)[0].reader_state
+            else:
+                rows = self._transaction.rows_from("reader_state", source.id)
+                reader_state = rows if rows.height else None
+            for step in prefetch(read_steps(stream, format, source, context, reader_state)):
+                yield step
+                self.progress(file.path, stream.position_on_disk, stat[1])
+
+    def _check_new(self, step: Step, loaded: Loaded) -> None:
+        """An older copy or a piece of a known log is a new source, and shows itself only by its runs."""
+        transaction, cluster = self._transaction, step.source.cluster
+        runs = step.settled.frame("runs").with_columns(cluster=pl.lit(cluster))
+        others = {source.cluster for source in transaction.manifest.sources.values()} - {cluster}
+        for own in runs.partition_by("source") if others else ():
+            if holder := cluster_holding(transaction, own):
+                raise relabeled(loaded.path, holder, cluster, f"--cluster {quote(holder)}")
+        loaded.notes += zone_warnings(transaction, cluster, step.settled.frame("runs"))
+
+
+def _stat(file: File) -> list[int]:
+    try:
+        return stat_of(file.path)
+    except OSError as error:
+        raise SourceError(f"{file.name}: cannot be read ({error.strerror}); check the path") from None
