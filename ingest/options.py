@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
+from serfboard.settings import DEFAULT_CLUSTER as DEFAULT_CLUSTER
 from serfboard.settings import SourceSettings
-
-DEFAULT_CLUSTER = "default"
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "enable_extern
 _ALONE: dict[str, Any] = {"threads": 1, "async_threads": 0}
 _publishing = threading.Lock()
 _VISIBLE = {name: table for name, table in TABLES.items() if name not in PRIVATE_TABLES}
-_INTERNAL = ("key_time", "key_text", "rank", "completeness", "digest")
+_INTERNAL = ("key_time", "key_text", "rank", "completeness", "digest", "raw_id", "server", "zoneless", "composed")
 
 
 class ArrowStream:

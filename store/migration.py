@@ -4,18 +4,36 @@ import polars as pl
 
 from serfboard.store.manifest import FORMAT_VERSION, PARTS
 from serfboard.store.plausibility import credible
+from serfboard.store.records import merge_records
+from serfboard.store.tables import RECORD_TABLES
 from serfboard.store.transaction import Transaction
 
-_TABLES = {"carry": "reader_state"}
+_TABLES = {"carry": "reader_state", "shadowed_runs": "runs", "shadowed_steps": "steps"}
 _COLUMNS = {"fullness": "completeness"}
+_RAW_ID = pl.col("attributes").str.extract(r'^\{"raw_id":"([0-9]+)"')
+_IDENTITY = {
+    "raw_id": pl.when((pl.col("job_id") != _RAW_ID) | pl.col("task_id").is_not_null()).then(_RAW_ID),
+    # Format 1 does not tell whether a dump was in epoch seconds. PBS's listings have rank 2.
+    "zoneless": pl.col("scheduler").is_in(["slurm", "loadleveler"])
+    | ((pl.col("scheduler") == "pbs") & (pl.col("rank") == 2)),
+}
 
 
 def migrate(transaction: Transaction) -> None:
+    """Each record goes through the checks of a load again, part by part, but none is refused."""
     if transaction.manifest.format == FORMAT_VERSION:
         return
-    for part in list(transaction.manifest.parts):
-        rows = pl.read_parquet(transaction.folder / PARTS / part.file, glob=False, hive_partitioning=False)
+    parts = list(transaction.manifest.parts)
+    for part in parts:
         transaction.drop(part)
+    for part in sorted(parts, key=lambda part: ("steps" in part.table, part.table)):
+        rows = pl.read_parquet(transaction.folder / PARTS / part.file, glob=False, hive_partitioning=False)
         table, rows = _TABLES.get(part.table, part.table), rows.rename(_COLUMNS, strict=False)
-        transaction.append(table, credible(transaction, table, rows, part.merge_group, zoned=True), part.merge_group)
+        if table in RECORD_TABLES:
+            rows = credible(transaction, table, rows.with_columns(**_IDENTITY), "", zoned=True)
+            merge_records(transaction, table, rows, "join")
+        else:
+            transaction.append(
+                table, credible(transaction, table, rows, part.merge_group, zoned=True), part.merge_group
+            )
     transaction.manifest.format, transaction.changed = FORMAT_VERSION, True

@@ -119,7 +119,11 @@ _RECORD: dict[str, pl.DataType] = {
     "reservation_id": TEXT,
     "scheduler": TEXT,
     "step": TEXT,  # in `steps`: which task or step of the run
-    # Identity and precedence; see records.py.
+    # Identity and precedence; see identity/.
+    "raw_id": TEXT,  # the job's other id: Slurm's JobIDRaw, unless JobID is the same, or LSF's on the other cluster
+    "server": TEXT,  # that gave the id, where several can
+    "zoneless": FLAG,  # its stamps state no zone
+    "composed": FLAG,  # a row made of several records, which all lie in the shadow table
     "key_time": INT,
     "key_text": TEXT,
     "rank": SMALL,
@@ -142,9 +146,11 @@ REMAINDER = 0
 _ALL = (
     _records("runs"),
     _records("steps"),
-    # Records that lost to another record of the same run. They return if the winner's source is forgotten.
+    # Every record as it was read that is not itself the row of its attempt. Rows are made again from these.
     _records("shadowed_runs"),
     _records("shadowed_steps"),
+    # Proven: the source tells runs so many seconds later than the other one does.
+    _logged("zone_shifts", other=SMALL, seconds=INT),
     # A job as seen at a moment. `state` is submitted (a logged submission), or, in a status listing, waiting, held,
     # error, running, suspended or exiting. `tasks` counts the array tasks that the row stands for.
     _logged("jobs", seen=INT, **_JOB, state=TEXT, status=TEXT, tasks=SMALL, comment=TEXT),
@@ -249,5 +255,5 @@ _ALL = (
 )
 TABLES = {table.name: table for table in _ALL}
 RECORD_TABLES = ("runs", "steps")
-PRIVATE_TABLES = ("shadowed_runs", "shadowed_steps", "reader_state", "inbox", "requests", "held")
+PRIVATE_TABLES = ("shadowed_runs", "shadowed_steps", "zone_shifts", "reader_state", "inbox", "requests", "held")
 """Bookkeeping, which no query sees."""

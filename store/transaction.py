@@ -22,6 +22,8 @@ MERGE_AT = 8
 LARGE_PART_ROWS = MERGE_AT**5
 KEEP_RETIRED_SECONDS = 3600
 
+_JOB_IDS = pl.selectors.by_name("job_id", "raw_id", require_all=False)
+
 clock = time.time
 
 
@@ -65,7 +67,7 @@ class Transaction:
         self.manifest.next_part += 1
         self.changed = True
         low, high = _range([frame[table.key]] if table.key else [])
-        lowest_job, highest_job = _range([job_numbers(frame["job_id"])] if "job_id" in table.columns else [])
+        lowest_job, highest_job = _range([job_numbers(ids.drop_nulls()) for ids in frame.select(_JOB_IDS)])
         return Part(
             table.name,
             str(path) if self._scratch else path.name,

@@ -7,22 +7,22 @@ import polars as pl
 
 from serfboard.store.books import write_books
 from serfboard.store.manifest import Part, Source
-from serfboard.store.records import merge_records
+from serfboard.store.records import resolve_again
 from serfboard.store.tables import RECORD_TABLES
 from serfboard.store.transaction import Transaction
 
 
 def forget_sources(transaction: Transaction, sources: Collection[int]) -> None:
-    for part in _parts_from(transaction, sources):
-        transaction.replace(part, transaction.scan(part.table, [part]).filter(~pl.col("source").is_in(list(sources))))
+    parts, gone = _parts_from(transaction, sources), pl.col("source").is_in(list(sources))
+    for part in parts:
+        transaction.replace(part, transaction.scan(part.table, [part]).filter(~gone))
     for source in sources:
         del transaction.manifest.sources[source]
         transaction.changed = True
-    # What the forgotten records had beaten competes again.
-    for table in RECORD_TABLES:
-        for part in transaction.manifest.parts_of(f"shadowed_{table}"):
-            transaction.drop(part)
-            merge_records(transaction, table, transaction.scan(part.table, [part]).collect())
+    for part in parts:
+        table = part.table.removeprefix("shadowed_")
+        if table in RECORD_TABLES and transaction.manifest.parts_of(f"shadowed_{table}"):
+            resolve_again(transaction, table, transaction.scan(part.table, [part]).filter(gone).collect())
 
 
 def withdraw_rejects(transaction: Transaction, source: Source) -> None:
@@ -43,18 +43,13 @@ def rename_cluster(transaction: Transaction, old: str, new: str) -> None:
     merged = any(source.cluster == new for source in transaction.manifest.sources.values())
     body = {"old": old, "new": new, "merged": merged, "sources": [source.id for source in sources]}
     write_books(transaction, "rename", old, "", body)
-    moved = pl.col("cluster") == old
     parts = _parts_from(transaction, [source.id for source in sources])
     for part in parts:
         rows = transaction.scan(part.table, [part])
-        if part.table in RECORD_TABLES:
-            transaction.replace(part, rows.filter(~moved))
-        else:
-            transaction.replace(part, rows.with_columns(pl.col("cluster").replace(old, new)))
+        transaction.replace(part, rows.with_columns(pl.col("cluster").replace(old, new)))
     for part in parts:
-        if part.table in RECORD_TABLES:
-            records = transaction.scan(part.table, [part]).filter(moved).with_columns(cluster=pl.lit(new))
-            merge_records(transaction, part.table, records.collect())
+        if merged and part.table in RECORD_TABLES:
+            resolve_again(transaction, part.table, transaction.scan(part.table, [part]).filter(cluster=old).collect())
     for source in sources:
         transaction.put_source(replace(source, cluster=new))
 

@@ -14,6 +14,8 @@ from serfboard.settings.billing import BillingSettings
 from serfboard.settings.reports import MailSettings, Reports
 from serfboard.settings.values import Bytes, Hosts, Moment, Seconds, Section, SettingsPath, Zone
 
+DEFAULT_CLUSTER = "default"
+
 
 def xdg_folder(variable: str, fallback: str) -> Path:
     base = Path(os.environ.get(variable, ""))

@@ -6,9 +6,6 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from shlex import quote
-
-import polars as pl
 
 from serfboard.errors import SourceError
 from serfboard.ingest.files import chunks
@@ -19,15 +16,13 @@ from serfboard.ingest.files.neighbors import Neighbors
 from serfboard.ingest.files.prefetch import prefetch
 from serfboard.ingest.formats import FORMATS, HEAD_BYTES, format_of, head_text, recognize
 from serfboard.ingest.loading.appending import context_of
-from serfboard.ingest.loading.file_load import File, KnownSources, assumptions, held_by, relabeled
+from serfboard.ingest.loading.file_load import File, KnownSources, assumptions, held_by
 from serfboard.ingest.loading.gathering import SmallFile, read_together, small_file
 from serfboard.ingest.loading.writing import Loaded, write_step
 from serfboard.ingest.reader import Format
-from serfboard.ingest.readers.slurm.zones import zone_warnings
 from serfboard.models.writer import committing
 from serfboard.store import Store
 from serfboard.store.manifest import Source
-from serfboard.store.records import cluster_holding
 from serfboard.store.transaction import Transaction
 from serfboard.store.undo import forget_sources, withdraw_rejects
 
@@ -171,7 +166,6 @@ class Loader:
                 sources, step = read_together(format, files)
                 for source in sources[:-1]:
                     self._transaction.put_source(source)
-                self._check_new(step, first)
                 write_step(self._transaction, sources[-1], step, first)
         except SourceError:
             return False
@@ -204,8 +198,6 @@ class Loader:
                                 loaded=int(time.time()),
                                 joined=False,
                             )
-                            if is_new and not loaded.changed:
-                                self._check_new(step, loaded)
                             write_step(self._transaction, source, step, loaded, file.options.appeared)
                             if not step.last and self._is_due():
                                 break
@@ -243,16 +235,6 @@ class Loader:
             for step in prefetch(read_steps(stream, format, source, context, reader_state)):
                 yield step
                 self.progress(file.path, stream.position_on_disk, stat[1])
-
-    def _check_new(self, step: Step, loaded: Loaded) -> None:
-        """An older copy or a piece of a known log is a new source, and shows itself only by its runs."""
-        transaction, cluster = self._transaction, step.source.cluster
-        runs = step.settled.frame("runs").with_columns(cluster=pl.lit(cluster))
-        others = {source.cluster for source in transaction.manifest.sources.values()} - {cluster}
-        for own in runs.partition_by("source") if others else ():
-            if holder := cluster_holding(transaction, own):
-                raise relabeled(loaded.path, holder, cluster, f"--cluster {quote(holder)}")
-        loaded.notes += zone_warnings(transaction, cluster, step.settled.frame("runs"))
 
 
 def _stat(file: File) -> list[int]:

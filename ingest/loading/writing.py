@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from serfboard.ingest.files.chunks import Step
-from serfboard.ingest.reader import Batch
 from serfboard.store.manifest import Counts, Source
 from serfboard.store.plausibility import credible, release_due
 from serfboard.store.records import merge_records
@@ -41,27 +40,30 @@ def write_step(
         step.settled.add("cycle_clocks", _clocks(step, before.seen.line if before else 0, *appeared))
     transaction.drop_provisional(source.id)
     release_due(transaction)
-    for batch, merge_group in ((step.settled, ""), (step.provisional, PROVISIONAL)):
-        _write_batch(transaction, source, batch, merge_group, loaded)
     transaction.put_source(source)
+    # A line that is read again replaces its record, so that need not be provisional.
+    records: dict[str, list[pl.DataFrame]] = {table: [] for table in RECORD_TABLES}
+    for batch, merge_group in ((step.settled, ""), (step.provisional, PROVISIONAL)):
+        loaded.notes += [note for note in batch.notes if note not in loaded.notes]
+        for table in batch.tables:
+            # Rows that were gathered from many small files name their sources already.
+            rows = batch.frame(table).with_columns(
+                pl.col("source").fill_null(source.id), cluster=pl.lit(source.cluster)
+            )
+            read, rows = rows.height, credible(transaction, table, rows, merge_group, zoned=bool(source.timezone))
+            loaded.suspects += read - rows.height + (rows["suspect"].count() if table in records else 0)
+            if table in records:
+                records[table].append(rows)
+            else:
+                transaction.append(table, rows, merge_group)
+    if records["runs"]:
+        merged = merge_records(transaction, "runs", pl.concat(records["runs"]), "refuse")
+        loaded.new_runs += merged.new
+        loaded.known_runs += merged.known
+        loaded.notes += merged.notes
+    if records["steps"]:
+        merge_records(transaction, "steps", pl.concat(records["steps"]))
     loaded.format, loaded.cluster, loaded.counts, loaded.changed = source.format, source.cluster, source.counts, True
-
-
-def _write_batch(transaction: Transaction, source: Source, batch: Batch, merge_group: str, loaded: Loaded) -> None:
-    loaded.notes += [note for note in batch.notes if note not in loaded.notes]
-    for table in batch.tables:
-        # Rows that were gathered from many small files name their sources already.
-        rows = batch.frame(table).with_columns(pl.col("source").fill_null(source.id), cluster=pl.lit(source.cluster))
-        read, rows = rows.height, credible(transaction, table, rows, merge_group, zoned=bool(source.timezone))
-        loaded.suspects += read - rows.height + (rows["suspect"].count() if table in RECORD_TABLES else 0)
-        if table not in RECORD_TABLES:
-            transaction.append(table, rows, merge_group)
-            continue
-        # A record read again finds itself by its key, so it need not be provisional.
-        merged = merge_records(transaction, table, rows)
-        if table == "runs":
-            loaded.new_runs += merged.new
-            loaded.known_runs += merged.known
 
 
 def _clocks(step: Step, lines_before: int, since: int, until: int) -> pl.DataFrame:

@@ -14,6 +14,7 @@ _RECORD = re.compile(r'^"([A-Z_]+)" "\d[\d.]*" \d{9,10} ', re.MULTILINE)
 _ASKED_HOSTS = 22
 _EXTENSIONS = 77
 _DONE = 64
+_RAN_ELSEWHERE, _RAN_HERE = 1, 2
 # By termination reason, from lsb.acct(5).
 _OUTCOMES = {
     **dict.fromkeys((5, 6, 12), "timeout"),
@@ -40,9 +41,10 @@ def _slots(entries: list[str]) -> Counter[str]:
     return slots
 
 
-def _allocation(tail: list[str]) -> tuple[int | None, Counter[str]]:
-    """The seconds in the run state (from 9.1) and the allocated slots (10.1), which stand behind counted lists."""
-    run_time, at = None, 0
+def _allocation(tail: list[str]) -> tuple[int | None, Counter[str], dict[str, Any]]:
+    """What stands behind counted lists: the seconds in the run state (from 9.1), the allocated slots (10.1), and the
+    job's id on another cluster. Of a forwarded job, the record of the cluster that ran it ranks higher."""
+    run_time, at, forwarded = None, 0, {}
 
     def skip(width: int) -> int:
         return at + 1 + width * _whole(tail[at], "a count", len(tail))
@@ -56,11 +58,14 @@ def _allocation(tail: list[str]) -> tuple[int | None, Counter[str]]:
         # The folder of the submission follows the run time. Where it does not, the layout is not the one we know.
         if tail[at + 14].lstrip("-").isdecimal() or tail[at + 12].lstrip("-").isdecimal():
             raise ValueError
+        for cluster, rank in ((at + 4, _RAN_HERE), (at + 6, _RAN_ELSEWHERE)):
+            if tail[cluster]:  # the upper half of an id is the array index
+                forwarded = {"raw_id": str(_whole(tail[cluster + 1], "an id", 2**62) % 2**32), "rank": rank}
         run_time, at = _whole(tail[at + 13], "the run time"), at + 15
         at = skip(2) + 6  # networks, affinity and energy
         if skip(1) <= len(tail):
-            return run_time, _slots(tail[at + 1 : skip(1)])
-    return run_time, Counter()
+            return run_time, _slots(tail[at + 1 : skip(1)]), forwarded
+    return run_time, Counter(), forwarded
 
 
 def _run(fields: list[str]) -> dict[str, Any]:
@@ -81,7 +86,7 @@ def _run(fields: list[str]) -> dict[str, Any]:
     used = {"cpu_seconds": user + system, "user_seconds": user, "system_seconds": system}
     peak = _whole(rest[54], "the peak memory", 2**50)
     tasks = slots.total() if ran else _whole(fields[6], "the number of processors", 10**8)
-    run_time, allocated = _allocation(fields[after + _EXTENSIONS - 24 :])
+    run_time, allocated, forwarded = _allocation(fields[after + _EXTENSIONS - 24 :])
     slots = allocated or slots
     wall = max(0, ended - started) if run_time is None or run_time < 0 else run_time
     return {
@@ -109,8 +114,9 @@ def _run(fields: list[str]) -> dict[str, Any]:
         "scheduler": "lsf",
         "key_time": ended,
         "key_text": f"{submitted} {started} {tasks}",
-        "rank": 1,
+        "rank": _RAN_HERE,
         "completeness": len(fields),
+        **forwarded,
     }
 
 

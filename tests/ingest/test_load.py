@@ -35,7 +35,7 @@ WAYS = {
 def test_a_file_is_read_by_its_content_however_it_was_saved(tmp_path):
     (folder := tmp_path / "logs").mkdir()
     for number, (way, saved) in enumerate(WAYS.items()):
-        lines = (record(job, T, T + 10**job, user=f"zoé {way}") for job in range(3))
+        lines = (record(10 * number + job, T, T + 10**job, user=f"zoé {way}") for job in range(3))
         (folder / f"{number}.any").write_bytes(saved("".join(lines)))
     store = loaded_store(tmp_path, folder)
     usage = {row["user"]: row["core_seconds"] for row in view(store, "usage", by="user")}

@@ -41,7 +41,8 @@ def test_forgetting_the_better_source_brings_back_the_other_record(tmp_path, cel
 def test_merging_two_clusters_counts_a_run_that_is_in_both_once(tmp_path):
     store = new_store(tmp_path)
     ingest(store, write(tmp_path / "a", record(1, T, T + 100), record(2, T, T + 10)), cluster="a")
-    ingest(store, write(tmp_path / "b", record(3, T, T + 1), record(1, T, T + 100)), cluster="b")
+    # On another host, as after a change of domain, it cannot be told from a run of another cluster.
+    ingest(store, write(tmp_path / "b", record(3, T, T + 1), record(1, T, T + 100, host="n01.new")), cluster="b")
     assert one(store, "usage")["core_seconds"] == 211
     with committing(store) as transaction:
         rename_cluster(transaction, "a", "b")

@@ -131,6 +131,7 @@ class Step:
         row |= {"scheduler": "loadleveler", "rank": rank, "completeness": int(self.is_sized), "exit_code": code}
         # A vacated step runs again under its id. Every listing gives the dispatch, and only some the start.
         row |= {"key_time": row["submitted"], "key_text": str(self.time(zone, "Dispatch Time", "Start Time"))}
+        row |= {"zoneless": True}
         if not (started and ended):
             return row | {"outcome": "not_started", "wall_seconds": 0, "cores": self.cores or 0}
         user, system, total = (seconds_in(self.get(f"Step {kind} Time")) for kind in ("User", "System", "Total"))

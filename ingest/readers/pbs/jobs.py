@@ -31,6 +31,7 @@ RUN = (
         "completeness",
     ),
     "rank",
+    "server",
 )
 
 _ASKED = ("select", "nodes", "ncpus", "procs", "ngpus", "gpus", "gpu", "mem", "pmem", "walltime", "place")

@@ -49,6 +49,7 @@ _TIMES = {
     "promised": ("estimated.start_time",),
 }
 _FACTS = {"line": INT, "id": TEXT, "state": TEXT, "word": TEXT, "comment": TEXT, "tasks": SMALL, "next_task": TEXT}
+_FACTS |= {"home": TEXT}
 
 
 def _fields(job: Stanza, zone: ZoneInfo, moment: int) -> dict[str, str]:
@@ -94,7 +95,7 @@ def _rows(batch: Batch, chunk: Chunk, jobs: list[Stanza], moment: int) -> pl.Dat
             continue
         # Torque's parent of a running array names every task, and not how many of them run.
         tasks = _waiting_tasks(job) if "[]" in job.name and letter != "R" else (1, None)
-        facts.append((job.line, job.name, *_STATES[letter], job.first("comment"), *tasks))
+        facts.append((job.line, job.name, *_STATES[letter], job.first("comment"), *tasks, job.first("server")))
     listed = pl.DataFrame(words, schema={"row": pl.UInt32, "key": TEXT, "value": TEXT}, orient="row")
     fields = job_fields(listed, len(facts), chunk.context, "promised", "estimated.exec_vnode")
     rows = described(pl.DataFrame(facts, schema=_FACTS, orient="row").hstack(fields), chunk.context)
@@ -116,8 +117,14 @@ def _add_jobs(batch: Batch, chunk: Chunk, jobs: list[Stanza], moment: int, *, pl
     finished = rows.filter(~parent, pl.col("submitted").is_not_null(), state="finished")
     # A job that is deleted while it waits has no exit status, and the log may never mention its end either.
     finished = finished.filter(pl.col("exit_code").is_not_null())
-    batch.add("runs", as_finished(finished).with_columns(rank=FROM_LISTING).select(RUN))
+    batch.add("runs", as_finished(finished).with_columns(rank=FROM_LISTING).select(*RUN, zoneless=True))
     present = rows.filter(~state.is_in(["finished", "moved"]))
+    # A job that is pulled from a peer keeps the id of its first server, and can meet one of ours with that number.
+    server = pl.col("server")
+    is_guest = (server.n_unique().over("job_id") > 1) & server.ne_missing(pl.col("home").str.extract("^[^.]+", 0))
+    present = present.with_columns(
+        job_id=pl.concat_str("job_id", pl.when(is_guest).then(server), separator=".", ignore_nulls=True)
+    )
     pending = state.is_in(["waiting", "held"])
     # With -t the tasks stand for themselves.
     spelled_out = pl.col("task_id").is_not_null().any().over("job_id")

@@ -10,7 +10,7 @@ from serfboard.ingest.parsing.stamps import LAST_TIME, ctime_seconds
 SCHEDULER = "pbs"
 MOST_CORES = 10**8
 _UNITS = {prefix + unit: 1024.0**power for power, prefix in enumerate(("", *"kmgtp")) for unit in ("", "b", "w")}
-_ID = r"^(?<job_id>[0-9]+)(?:(?<is_array>[\[-])(?<task_id>[0-9]*)\]?)?(?:\.(?<server>\S+))?$"
+_ID = r"^(?<job_id>[0-9]+)(?:(?<is_array>[\[-])(?<task_id>[0-9]*)\]?)?(?:\.(?<server>[^\s.@]+)\S*)?$"
 
 # The two dialects give different meanings to the codes below -7.
 _TORQUE_EXITS = {-10: "out_of_memory", -11: "timeout", -12: "timeout"}

@@ -5,6 +5,7 @@ from contextlib import suppress
 import polars as pl
 
 from serfboard.ingest.parsing.columns import coded, per_distinct
+from serfboard.ingest.reader import Context
 from serfboard.ingest.readers.slurm import values
 from serfboard.ingest.readers.slurm.values import count, duration, size, tres
 from serfboard.store.tables import INT, REAL, SMALL, TEXT
@@ -13,8 +14,9 @@ SPANS = {"Elapsed": "elapsed", "Suspended": "suspended", "Timelimit": "limit", "
 SPANS |= {"TotalCPU": "cpu_seconds", "UserCPU": "user_seconds", "SystemCPU": "system_seconds"}
 
 
-def with_amounts(rows: pl.DataFrame) -> pl.DataFrame:
+def with_amounts(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     """Adds the SPANS in seconds, and `cores`, `nodes`, `gpus`, `billing`, `memory_bytes` and `max_memory_bytes`."""
+    gpu, mem = values.resource_name(context.gpu_resource, "gpu"), values.resource_name(context.memory_resource, "mem")
     for theirs, ours in SPANS.items():
         rows = per_distinct(rows, theirs, **{ours: duration})
     rows = per_distinct(
@@ -22,14 +24,18 @@ def with_amounts(rows: pl.DataFrame) -> pl.DataFrame:
         "AllocTRES",
         tres_cores=lambda text: count(tres(text, "cpu")),
         tres_nodes=lambda text: count(tres(text, "node")),
-        memory=lambda text: size(tres(text, "mem")),
+        memory=lambda text: size(tres(text, f"(?:gres/)?{mem}")),
         billing=lambda text: count(tres(text, "billing")),
-        gpus=values.gpus,
+        gpus=lambda text: values.gpus(text, gpu),
     )
     rows = per_distinct(per_distinct(rows, "cpus", cores=count), "hosts", nodes=count).drop("hosts")
-    rows = per_distinct(rows, "AllocGRES", gres=values.gres_gpus)
+    rows = per_distinct(rows, "AllocGRES", gres=lambda text: values.gres_gpus(text, gpu))
+    rows = per_distinct(rows, "TRESUsageInTot", used_bytes=lambda text: size(tres(text, "mem"), 1))
+    # MaxRSS is one task's peak. Without the step's total, that of all its tasks together is an upper bound.
+    bound = size(pl.col("MaxRSS"), 1) * count(pl.col("NTasks")).fill_null(1).clip(1)
     rows = rows.with_columns(
-        max_memory_bytes=size(pl.col("MaxRSS"), 1).cast(INT, strict=False),
+        max_memory_bytes=pl.coalesce("used_bytes", bound).cast(INT, strict=False),
+        cpu_seconds=pl.coalesce("cpu_seconds", pl.col("user_seconds") + pl.col("system_seconds")),
         elapsed=pl.coalesce(pl.col("ElapsedRaw").cast(INT, strict=False), "elapsed").cast(INT),
         limit=pl.coalesce(pl.col("TimelimitRaw").cast(SMALL, strict=False).cast(INT) * 60, "limit").cast(INT),
         suspended=pl.col("suspended").cast(INT),

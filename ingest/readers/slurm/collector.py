@@ -11,7 +11,8 @@ from serfboard.periods import DAY, iso
 
 SACCT_FIELDS = (
     "JobID,JobIDRaw,Cluster,User,Group,Account,Partition,QOS,Reservation,ReservationId,State,ExitCode,Submit,Eligible,"
-    "Start,End,ElapsedRaw,Suspended,TimelimitRaw,NNodes,NCPUS,ReqTRES,AllocTRES,TotalCPU,MaxRSS,NodeList,JobName"
+    "Start,End,ElapsedRaw,Suspended,TimelimitRaw,NNodes,NCPUS,ReqTRES,AllocTRES,TotalCPU,MaxRSS,"
+    "NTasks,TRESUsageInTot,NodeList,JobName"
 )
 SQUEUE_FIELDS = "%i|%u|%g|%a|%P|%q|%T|%r|%V|%S|%e|%l|%D|%C|%b|%Q|%v|%N|%Y|%j"
 _OVERLAP = 900

@@ -66,7 +66,7 @@ def read_jobcomp(chunk: Chunk) -> Batch:
                 "ArrayJobId", pl.when(pl.col("ArrayTaskId") != "4294967294").then("ArrayTaskId"), separator="_"
             ),
             pl.concat_str("HetJobId", "HetJobOffset", separator="+"),
-            "JobIDRaw",
+            pl.when(pl.col("Submit").is_not_null()).then("JobIDRaw"),  # old records do not name arrays
         ),
         State=pl.col("State").replace("PENDING", "REQUEUED"),
         Cluster=pl.col("Cluster").replace("unknown", ""),

@@ -22,7 +22,18 @@ _SHAPES = {
     "ExitCode": r"\d+:\d+|",
     "State": r"[A-Z_]+(?: by \d+)?",
 }
-_MAY_BE_CUT = ("AllocTRES", "ReqTRES", "NodeList")
+_DURATIONS = {"Elapsed", "Suspended", "Timelimit", "CPUTime", "TotalCPU", "UserCPU", "SystemCPU", "AveCPU", "MinCPU"}
+_DURATIONS |= {
+    "CPUTimeRAW",
+    "ElapsedRaw",
+    "Planned",
+    "PlannedCPU",
+    "PlannedCPURAW",
+    "Reserved",
+    "ResvCPU",
+    "ResvCPURAW",
+}
+_MAY_BE_CUT = ("AllocTRES", "ReqTRES", "NodeList", "TRESUsageInTot")
 _MUST_BE_WHOLE = ("JobID", "User", "Account", "Group", "Partition", "Cluster")
 _IDS = {"JobID", "JobIDRaw"}
 _SPELLING = {name.lower(): name for name in (*FIELDS, *_FREE)}
@@ -200,12 +211,18 @@ def _pieces(short: list[tuple[int, str, int]], at: int, needed: int) -> int:
 
 
 def _in_columns(batch: Batch, lines: pl.DataFrame, layout: ColumnLayout, wanted: dict[str, int]) -> pl.DataFrame:
-    """sacct ends a value that is wider than its column with a plus."""
+    """sacct ends a value that is wider than its column with a plus, but for a duration, which pushes the rest on."""
     text = pl.col("text")
     rows = lines.filter(text.str.contains("[^ -]"))
     batch.ignored += lines.height - rows.height
-    cells = {name: text.str.slice(sum(layout.widths[:at]) + at, layout.widths[at]) for name, at in wanted.items()}
-    rows = rows.select("line", text=_keepable(layout), **{name: cell.str.strip_chars() for name, cell in cells.items()})
+    rows = rows.select("line", text=_keepable(layout), rest=text)
+    for at, (name, width) in enumerate(zip(layout.names, layout.widths, strict=True)):
+        rest, end = pl.col("rest"), pl.lit(width)
+        if name in _DURATIONS:
+            end += rest.str.slice(width).str.extract(r"^(\S*)").str.len_chars()
+        cell = {name: rest.str.head(end).str.strip_chars()} if wanted.get(name) == at else {}
+        rows = rows.with_columns(**cell, rest=rest.str.slice(end + 1))
+    rows = rows.drop("rest")
     cut = {name: pl.col(name).str.ends_with("+") for name in wanted}
     if "JobID" in cut:  # a step's id is often cut, and what is left still tells whose it is
         cut["JobID"] &= ~pl.col("JobID").str.contains(".", literal=True)

@@ -7,7 +7,7 @@ from typing import Any
 from serfboard.ingest.parsing.columns import parsed
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.ingest.readers.slurm.listings import Row, cluster_column, headed, keyed_rows, table_rows
-from serfboard.ingest.readers.slurm.values import MEBIBYTE, gpus, gres_gpus, hosts_in, moment, size, tres_of
+from serfboard.ingest.readers.slurm.values import MEBIBYTE, gpus_of_node, hosts_in, moment, size, tres_of
 
 # A node that is powered down to save energy still takes jobs, and so is up.
 _DOWN = re.compile(r"(?<![A-Z_])(DOWN|UNK|INVAL|ERROR|NOT?_RESPOND)|\*")
@@ -54,7 +54,7 @@ def read_nodes(chunk: Chunk) -> Batch:
             if cores is None or not row.get("State"):
                 raise ValueError("this node has no CPUTot or no State; it was cut short")
             memory = ((row.number("RealMemory") or 0) - (row.number("MemSpecLimit") or 0)) * MEBIBYTE
-            cards = parsed(gres_gpus, row.get("Gres")) or parsed(gpus, row.get("CfgTRES"))
+            cards = gpus_of_node(row.get("Gres"), row.get("CfgTRES"), chunk.context.gpu_resource)
             since = found[1] if (found := _SINCE.search(row.get("Reason"))) else ""
             sizes = _sizes(cores, memory, cards)
             facts += _listed(row, row.get("NodeName"), row.get("State"), since, sizes, chunk.context)
@@ -71,7 +71,7 @@ def read_sinfo(chunk: Chunk) -> Batch:
     batch, facts = Batch(), {}
     for row in table_rows(batch, chunk, _is_sinfo, ("REASON",)):
         with batch.rejecting(row.line, row.text):
-            cards = parsed(gres_gpus, row.get("GRES")) if row.has("GRES") else None
+            cards = gpus_of_node(row.get("GRES"), "", chunk.context.gpu_resource) if row.has("GRES") else None
             sizes = _sizes(row.number("CPUS"), (row.number("MEMORY") or 0) * MEBIBYTE, cards)
             if not ((hosts := row.get("NODELIST", "HOSTNAMES")) and row.get("STATE")):
                 raise ValueError("names no node, or no STATE")
@@ -94,7 +94,8 @@ def read_events(chunk: Chunk) -> Batch:
             end = moment(row.get("TimeEnd"), zone, start + 3600) if end and end < start else end
             tres, place = tres_of(row.get("TRES")), {"line": row.line, "host": row.get("NodeName"), "time": start}
             if "cpu" in tres:
-                sizes = _sizes(int(tres["cpu"]), parsed(size, tres.get("mem", "")), parsed(gpus, row.get("TRES")))
+                cards = gpus_of_node("", row.get("TRES"), chunk.context.gpu_resource)
+                sizes = _sizes(int(tres["cpu"]), parsed(size, tres.get("mem", "")), cards)
                 facts += [place | fact for fact in sizes]
             # One outage can be several rows, so at one moment a start beats an end.
             if end != start:

@@ -20,12 +20,12 @@ _SHOWN |= {"Constraints": "constraints", "AllocTRES": "allocated", "Reservation"
 FIELDS = frozenset(
     {"JobID", "JobName", "Cluster", "User", "UID", "Group", "Account", "Partition", "State", "ExitCode", "NodeList"}
     | {"ElapsedRaw", "TimelimitRaw", "CPUTimeRAW", "NCPUS", "AllocCPUS", "ReqCPUS", "NNodes", "AllocNodes", "ReqMem"}
-    | {"ReqTRES", "AllocGRES", "MaxRSS", "ReservationId", *STAMPS, *_SHOWN, *SPANS}
+    | {"ReqTRES", "AllocGRES", "MaxRSS", "NTasks", "TRESUsageInTot", "ReservationId", *STAMPS, *_SHOWN, *SPANS}
 )
 """Those that are read, as `sacct` heads them."""
 
 JOB_ID = r"([0-9]+(?:\+[0-9]+)?)(?:_(?:([0-9]+)|\[([0-9,:%.-]+)\]?))?(?:\.([0-9][0-9+]*|[A-Za-z_+][A-Za-z0-9_+]*))?"
-_WHOLE_NUMBERS = ("UID", "ElapsedRaw", "TimelimitRaw", "ReqCPUS", "Priority", "ReservationId", *STAMPS)
+_WHOLE_NUMBERS = ("UID", "ElapsedRaw", "TimelimitRaw", "ReqCPUS", "NTasks", "Priority", "ReservationId", *STAMPS)
 _GOING = ["RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING", "STOPPED", "SIGNALING", "STAGE_OUT"]
 _OUTCOMES = {"COMPLETED": "completed", "FAILED": "failed", "CANCELLED": "canceled", "REVOKED": "canceled"}
 _OUTCOMES |= {"TIMEOUT": "timeout", "DEADLINE": "timeout", "OUT_OF_MEMORY": "out_of_memory"}
@@ -37,7 +37,7 @@ _DESCRIBED |= {"category": "ReqTRES", "time_limit_seconds": "limit"}
 # How much a field adds to a record's completeness. What bills depend on outweighs all the rest.
 _WORTH = dict.fromkeys(("JobName", "Group", "Partition", "eligible", "limit", "max_memory_bytes", "hosts"), 1)
 _WORTH |= dict.fromkeys(("ReqTRES", "QOS", "ExitCode", "State", "reservation_id", "suspended"), 1)
-_WORTH |= {"epoch": 1, "AllocTRES": 32, "Account": 64}
+_WORTH |= {"AllocTRES": 32, "Account": 64}
 
 
 def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int, cluster: str | None) -> None:
@@ -45,10 +45,7 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     if fields.is_empty():
         return
     given, fields = fields.columns, _as_printed(fields)
-    # Of two dumps that disagree on the zone, one in epoch seconds is right.
-    rows = with_hosts(with_amounts(_with_identity(fields, given))).with_columns(
-        epoch=pl.col("Submit").cast(INT, strict=False)
-    )
+    rows = with_hosts(with_amounts(_with_identity(fields, given), context))
     rows = with_times(rows, pl.col("elapsed") + pl.col("suspended").fill_null(0), context.zone)
     rows = _with_course(_sound(batch, rows, cluster).drop("text", *STAMPS, *SPANS), given)
     is_step, waits = pl.col("step").is_not_null(), pl.col("state") == "PENDING"
@@ -59,7 +56,9 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
             "if they are jobs that were saved as decimal numbers, dump again with User among the fields"
         )
     if _looks_truncated(rows.select("step", "ran", "started", "eligible").filter(~is_step, "ran")):
-        batch.notes.append("several jobs start at the dump's first moment; if sacct had -T, dump again without it")
+        batch.notes.append(
+            "several jobs start at the dump's first moment; if sacct had -T, load the dump before it too"
+        )
     if rows.filter("going", ~is_step, pl.col("wall") > pl.col("limit") + DAY).height:
         batch.notes.append(
             "a job runs for longer than its limit by over a day, so Slurm has probably lost its end; it is estimated "
@@ -107,6 +106,8 @@ def _with_identity(rows: pl.DataFrame, given: list[str]) -> pl.DataFrame:
     parts = pl.col("parts").struct
     rows = rows.with_columns(parts=pl.coalesce("JobID", "JobIDRaw").str.extract_groups(f"^{JOB_ID}$"))
     rows = rows.with_columns(job_id=parts[0], task_id=pl.coalesce(parts[1], parts[2]), step=parts[3]).drop("parts")
+    other = pl.when(pl.col("JobIDRaw").ne_missing(pl.col("JobID"))).then("JobIDRaw")
+    rows = rows.with_columns(raw_id=other.str.extract("^([0-9]+)"))
     if {"User", "UID"} & set(given):
         # A spreadsheet takes the step 17.0 for a number, and saves it as 17. Unlike a job, a step has no user.
         job = pl.col("job_id")
@@ -154,12 +155,20 @@ def _with_course(rows: pl.DataFrame, given: list[str]) -> pl.DataFrame:
     placed = pl.col("hosts").is_not_null() if "NodeList" in given else state != "CANCELLED"
     if "Start" not in given:
         rows = rows.with_columns(started=ended - pl.col("elapsed") - paused)
+    # After a resize the record keeps the first start and counts from it. Its Submit is the resize, and so is the end
+    # of the record before it.
+    resize = submitted
+    if "Submit" not in given:
+        own = ("job_id", "task_id", "step", "started")
+        is_resized = (state == "RESIZING") if "State" in given else pl.lit(True)
+        before = pl.when(is_resized).then(ended).shift().over(own)
+        resize = pl.when((before < ended).fill_null(ended.is_null())).then(before)
+        rows = rows.with_columns(key_time=pl.coalesce(resize, "key_time"))
     return (
         rows.with_columns(
             wall=pl.coalesce("elapsed", (ended - started - paused).clip(0)),
             going=state.is_in(_GOING) | ((state == "") & ended.is_null() & ("End" in given)),
-            # After a resize the record keeps the first start and counts from it. Its Submit is the resize.
-            overlap=pl.when(pl.col("step").is_null()).then((submitted - started).clip(0)).fill_null(0),
+            overlap=pl.when(pl.col("step").is_null()).then((resize - started).clip(0)).fill_null(0),
         )
         .with_columns(
             # Some forms give a job that never started a start equal to its end.
@@ -191,7 +200,8 @@ def _columns() -> dict[str, pl.Expr | str]:
     # With -X there are no steps to add up, and sacct prints a time of 0.
     measured = pl.col("cpu_seconds") > 0
     return {
-        **{name: name for name in ("step", "key_time", "seen", "nodes", "gpus", "memory_bytes", "max_memory_bytes")},
+        **{name: name for name in ("step", "raw_id", "zoneless", "key_time", "seen")},
+        **{name: name for name in ("nodes", "gpus", "memory_bytes", "max_memory_bytes")},
         **{name: pl.when(measured).then(name) for name in ("cpu_seconds", "user_seconds", "system_seconds")},
         "started": pl.when(ran).then(started),
         "ended": pl.when(ran & ~going).then(pl.max_horizontal(started, ended)),

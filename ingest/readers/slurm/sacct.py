@@ -100,12 +100,9 @@ def _recalled(chunk: Chunk) -> tuple[ColumnLayout | None, str | None]:
 def _cautions(layout: ColumnLayout) -> list[str]:
     if lacking := layout.lacks():
         return [f"no job was read, because this dump lacks {', '.join(lacking)}; add them to sacct's -o"]
-    notes = []
-    if absent := [name for name in ("JobID", "User", "Submit") if name not in layout.names]:
-        notes.append(f"this dump lacks {', '.join(absent)}, so a job that is also in a fuller dump can count twice")
     if not layout.has_allocation:
-        notes.append("this dump has only the CPUs that were asked for, which can be fewer than those given; add NCPUS")
-    return notes
+        return ["this dump has only the CPUs that were asked for, which can be fewer than those given; add NCPUS"]
+    return []
 
 
 FORMAT = Format(

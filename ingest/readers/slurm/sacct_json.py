@@ -54,7 +54,7 @@ def _tres(record: Any, *path: str) -> dict[str, int]:
 
 
 def _spelled(tres: dict[str, int]) -> str:
-    return ",".join(f"{name}={count}{'M' * (name == 'mem')}" for name, count in sorted(tres.items()))
+    return ",".join(f"{name}={count}{'M' if name == 'mem' else ''}" for name, count in sorted(tres.items()))
 
 
 def _shared(record: Any) -> dict[str, str]:
@@ -99,6 +99,8 @@ def _rows(job: dict[str, Any]) -> Iterator[dict[str, str]]:
             "NodeList": text_at(step, "nodes", "range"),
             "NCPUS": "0",
             "MaxRSS": str(_tres(step, "requested", "max").get("mem", "")),
+            "NTasks": text_at(step, "tasks", "count"),
+            "TRESUsageInTot": f"mem={_tres(step, 'requested', 'total').get('mem', '')}",
         }
 
 

@@ -9,15 +9,16 @@ from serfboard.ingest.readers.slurm.values import LAST_TIME, NO_TIME
 
 STAMPS = {"Submit": "submitted", "Eligible": "eligible", "Start": "started", "End": "ended"}
 _LOCAL = "%Y-%m-%dT%H:%M:%S"
+_ZONELESS = pl.any_horizontal(pl.col(list(STAMPS)).str.len_bytes() == len("2026-03-01T10:00:00"))
 
 
 def with_times(rows: pl.DataFrame, span: pl.Expr, zone: ZoneInfo) -> pl.DataFrame:
-    """Adds the stamps in epoch seconds, and `key_time`. `span` is the time from start to end, where it is stated."""
+    """Adds the stamps in epoch seconds, `key_time` and `zoneless`. `span` is from start to end, as stated."""
     both = _readings(pl.concat([rows[theirs] for theirs in STAMPS]), zone)
     for ours, own in zip(STAMPS.values(), both.iter_slices(rows.height), strict=True):
         rows = rows.hstack(own.rename({"early": ours, "late": f"{ours}_late"}))
     # Whatever else a later dump settles about the autumn hour, the key must stay as it was.
-    rows = rows.with_columns(key_time=pl.coalesce("submitted", "started", "ended"))
+    rows = rows.with_columns(key_time=pl.coalesce("submitted", "started", "ended"), zoneless=_ZONELESS)
     twofold = pl.any_horizontal(pl.col(name) != pl.col(f"{name}_late") for name in STAMPS.values())
     return _settled(rows, span) if rows.select(twofold.any()).item() else rows
 

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
+from typing import cast
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -58,18 +59,30 @@ def count(text: pl.Expr) -> pl.Expr:
     return size(pl.when(text.str.contains(r"^\d+(\.\d+)?[KM]?$")).then(text), 1).round().cast(pl.Int32, strict=False)
 
 
-def gpus(text: pl.Expr) -> pl.Expr:
+def gpus(text: pl.Expr, name: str) -> pl.Expr:
     """`gres/gpu` is the sum of the typed counts, which stand alone where only they are tracked."""
-    typed = text.str.extract_all(r"(?:^|,)gres/gpu:[^=,]+=\d+").list.eval(
+    typed = text.str.extract_all(rf"(?:^|,)gres/{name}:[^=,]+=\d+").list.eval(
         pl.element().str.extract(r"([0-9]+)$").cast(pl.Float64)
     )
-    return pl.coalesce(count(tres(text, "gres/gpu")), typed.list.sum())
+    return pl.coalesce(count(tres(text, f"gres/{name}")), typed.list.sum())
 
 
-def gres_gpus(text: pl.Expr) -> pl.Expr:
+def gres_gpus(text: pl.Expr, name: str) -> pl.Expr:
     """Of a node's `gpu:a100:4(S:0-1),gpu:2`, which is also how old dumps give AllocGRES."""
-    found = text.str.replace_all(r"\([^)]*\)", "").str.extract_all(r"\bgpu(?::[^:,]+)*:\d+")
+    found = text.str.replace_all(r"\([^)]*\)", "").str.extract_all(rf"\b{name}(?::[^:,]+)*:\d+")
     return found.list.eval(pl.element().str.extract(r"([0-9]+)$").cast(pl.Float64)).list.sum()
+
+
+def resource_name(setting: str | None, usual: str) -> str:
+    """As a pattern, from a setting such as `shard` or `gres/shard`."""
+    return re.escape((setting or usual).removeprefix("gres/"))
+
+
+@lru_cache(1 << 12)
+def gpus_of_node(gres: str, configured: str, setting: str | None) -> float | None:
+    name = resource_name(setting, "gpu")
+    counts = pl.select(gres=gres_gpus(pl.lit(gres), name), tres=gpus(pl.lit(configured), name)).row(0)
+    return cast(float | None, counts[0] or counts[1])
 
 
 @lru_cache(1 << 12)

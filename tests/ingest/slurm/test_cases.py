@@ -52,3 +52,30 @@ def test_stamps_without_a_zone_take_the_sources(tmp_path):
     assert one(store, "runs")["started"] == epoch(right["start"])
     assert one(store, "usage", by="month")["month"] == right["month_if_billed_in_berlin"]
     assert one(store, "usage", by="month", timezone="UTC")["month"] == right["month_if_billed_in_utc"]
+
+
+def test_cpu_time_is_the_sum_of_its_two_columns(tmp_path):
+    usage, right = one(store_of("cpu-time-in-two-columns", tmp_path), "usage"), expected("cpu-time-in-two-columns")
+    assert {name: usage[name] for name in right} == right
+
+
+def test_a_duration_that_is_wider_than_its_column_pushes_the_rest_on():
+    case = "duration-wider-than-its-column"
+    runs = rows(read(CASES / case / "sacct.txt"), "runs", "user", "cores", "wall_seconds")
+    assert {user: cores * wall for user, cores, wall in runs} == expected(case)["core_seconds_by_user"]
+
+
+@pytest.mark.parametrize(("total", "used"), [("TRESUsageInTot", 439_369_728), ("Comment", 4 * 109_965_312)])
+def test_the_memory_of_several_tasks_adds_up(total, used):
+    text = (CASES / "memory-of-several-tasks/mpi-memory.psv").read_text().replace("TRESUsageInTot", total)
+    assert rows(read(text), "runs", "max_memory_bytes", "memory_bytes") == [(used, 480 << 20)]
+    assert round(used / (480 << 20), 2) == expected("memory-of-several-tasks")["memory_efficiency"]
+
+
+@pytest.mark.parametrize("name", ["shard", "gres/shard"])
+def test_the_named_resource_counts_as_gpus_in_jobs_and_nodes(name):
+    case = "slurm-gpu-resource-named"
+    ((gpus, wall),) = rows(read(CASES / case / "sacct.txt", gpu_resource=name), "runs", "gpus", "wall_seconds")
+    assert gpus * wall == expected(case)["gpu_seconds"]
+    nodes = read("NODELIST|STATE|CPUS|GRES\nn01|idle|8|gpu:2,shard:16\n", gpu_resource=name)
+    assert rows(nodes, "host_facts", "value", fact="gpus") == [(16,)]
