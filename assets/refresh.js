@@ -14,7 +14,8 @@
     let status = { text: "The server does not answer", tone: "bad" };
     try {
       const answer = await fetch(`${document.documentElement.dataset.prefix}_status?${new URLSearchParams({ cluster })}`);
-      status = answer.ok ? await answer.json() : { text: "The store cannot be read", tone: "bad" };
+      const fault = answer.status === 401 ? "Signed out: sign in again" : "The store cannot be read";
+      status = answer.ok ? await answer.json() : { text: fault, tone: "bad" };
     } catch {
       // The badge says so, and the next poll tries again.
     }

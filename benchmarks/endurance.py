@@ -17,7 +17,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 from benchmarks.timing import SERFBOARD
 from serfboard.ingest.loading.file_load import File
@@ -25,6 +25,7 @@ from serfboard.ingest.loading.loader import Loader
 from serfboard.ingest.loading.targets import load
 from serfboard.ingest.options import Options
 from serfboard.store import Store, transaction
+from serfboard.store.keys import READ_TOKEN
 from serfboard.store.upkeep import damage
 
 START = 1_741_593_600
@@ -62,10 +63,11 @@ class Trial:
     def __init__(self, folder: Path) -> None:
         self.logs, self.store = folder / "logs", Store.at(folder / "store").create()
         self.logs.mkdir()
+        (folder / "serfboard.toml").touch()
         self.jobs, self.answers, self.faults, self.stop = 0, 0, [], threading.Event()
 
     def command(self, *arguments: str | Path) -> list[str | Path]:
-        return [SERFBOARD, *arguments, "--store", self.store.folder]
+        return [SERFBOARD, *arguments, "--store", self.store.folder, "--config", self.logs.with_name("serfboard.toml")]
 
     def write_logs(self) -> None:
         while not self.stop.wait(0.01):
@@ -91,9 +93,10 @@ def kills(folder: Path, count: int) -> None:
     serve = trial.command("serve", "--port", "0", "--no-browser")
     writer = [sys.executable, "-m", "benchmarks.endurance", "writer", "--folder", str(folder)]
     with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
-        url = next(found[1] for line in server.stderr if (found := re.search(r"Serving on (\S+)", line)))
+        url = next(found[1] for line in server.stderr if (found := re.search(r"Serving on ([^?\s]+)", line)))
+        token = {"Authorization": f"Bearer {(trial.store.folder / READ_TOKEN).read_text().strip()}"}
         askers = (
-            lambda: urlopen(f"{url}api/v1/usage.csv").read().decode(),
+            lambda: urlopen(Request(f"{url}api/v1/usage.csv", headers=token)).read().decode(),
             lambda: subprocess.check_output(trial.command("export", "usage"), text=True),
         )
         readers = [threading.Thread(target=trial.check, args=(ask,)) for ask in askers]

@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 
 from serfboard.demo.cell import write_cell
 from tests.dashboard.browsing import Tab
-from tests.support import eventually, running, served_at
+from tests.support import eventually, running, served_at, write
 
 ROUNDS = 10
 _SHOWN = """job => [...document.querySelectorAll("#gantt .js-plotly-plot")].some((chart) =>
@@ -28,7 +28,8 @@ def main() -> None:
         cell.mkdir()
         write_cell(cell, now=int(time.time()))
         plan = (cell / "schedule").read_text().rpartition("::::::::\n")[2].replace(":STARTING:", ":RUNNING:")
-        with running("serve", cell, "--store", f"{name}/store", "--port", "0", "--no-browser") as server:
+        config = write(Path(name, "serfboard.toml"), 'store = "store"\nauth.mode = "none"')
+        with running("serve", cell, "--config", config, "--port", "0", "--no-browser") as server:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             page = Tab(browser.new_page(viewport={"width": 1440, "height": 900}), served_at(server)).open("schedule")
             for job in range(9_000_000, 9_000_000 + ROUNDS):

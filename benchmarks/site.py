@@ -50,7 +50,7 @@ class Sites:
         """Loads what is not yet there, with the real command. Gives the folder, and each user's true core-seconds."""
         folder, truth = self.folder / f"times-{times}", Counter[str]()
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "serfboard.toml").write_text(SETTINGS)
+        (folder / "serfboard.toml").write_text(f'auth.mode = "none"\n{SETTINGS}')
         for number in (0, *range(1, times, _MOST_IN_A_FILE)):
             if not (sums := folder / f"truth-{number}.json").exists():
                 length = min(_MOST_IN_A_FILE, times - number) if number else 1

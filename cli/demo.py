@@ -3,7 +3,7 @@
 import tempfile
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 from zoneinfo import ZoneInfo
 
 import typer
@@ -14,6 +14,9 @@ from serfboard.cli.output import say
 from serfboard.cli.serve import HostOption, NoBrowserOption, PortOption, run_dashboard
 from serfboard.errors import UsageError
 from serfboard.files import make_folder
+
+if TYPE_CHECKING:
+    from serfboard.store import Store
 
 _MARK = "invented-cell"
 
@@ -44,7 +47,6 @@ def demo(
     from serfboard.demo.cell import write_cell
     from serfboard.ingest.loading.targets import Target
     from serfboard.ingest.options import Options
-    from serfboard.store import Store
 
     with tempfile.TemporaryDirectory(prefix="serfboard-demo-") as temporary:
         folder = store or Path(temporary)
@@ -52,16 +54,26 @@ def demo(
         if not cell.exists() and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UsageError(f"{folder}: is in use, and invented jobs must not mix with real ones; name a new folder")
         # Nobody should wait through the simulation to learn that the port is in use.
-        make_server(open_store(folder, config) if config else Store.at(folder), host=host, port=port).close()
+        make_server(_open(folder, config), host=host, port=port).close()
         known = settings.exists()  # they are written last, so an interrupted simulation starts again
         if not known:
             make_folder(cell)
             say("Making up three months on a cluster of 30 hosts ...")
             write_cell(cell, now=now, seed=seed)
             write_settings(folder, now)
-        opened = open_store(folder, config or settings)
+        opened = _open(folder, config or settings)
         load_and_report(opened, [Target(cell, Options(timezone=ZoneInfo("UTC")))])
         if not known and not config:
             say("Closing two months and making a report ...")
             keep_books(opened, now)
         run_dashboard(opened, [], host, port, browser=not no_browser, invented=True)
+
+
+def _open(folder: Path, config: Path | None) -> "Store":
+    """Invented figures need no sign-in, unless the settings ask for one."""
+    from serfboard.settings.access import AuthSettings
+    from serfboard.store import Store
+
+    settings = (open_store(folder, config) if config else Store.at(folder)).settings
+    auth = settings.auth if settings.auth.model_fields_set else AuthSettings(mode="none")
+    return Store(settings.model_copy(update={"auth": auth}))

@@ -30,11 +30,10 @@ def following(
         return Summary()
 
     follower = Follower(on_load)
-    follower.follow(store, targets, collections)
-    follower.add(partial(chore, lambda: post_problems(store.folder, follower.problems)), 5)
-    follower.add(partial(chore, partial(apply_retention, store)), HOUR)
-    follower.start()
     try:
+        follower.follow(store, targets, collections)
+        follower.add(partial(chore, lambda: post_problems(store.folder, follower.problems)), 5)
+        follower.add(partial(chore, partial(apply_retention, store)), HOUR)
         yield follower
     finally:
         follower.close()

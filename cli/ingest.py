@@ -117,10 +117,9 @@ def _forward(
             say(line)
         return summary
     with closing(Follower()) as follower:
-        follower.add(partial(forward, remote, calendar, lasting_targets(targets), Watch()))
+        follower.add(partial(forward, remote, calendar, lasting_targets(targets), Watch(), follower.end_if_stopping))
         for poll, seconds in polls:
-            follower.add(poll, seconds)
-        follower.start()
+            follower.add(partial(poll, follower.end_if_stopping), seconds)
         say(f"Following, and sending to {remote.url}; stop with Ctrl-C.")
         follower.stopping.wait()
     return Summary()

@@ -9,10 +9,9 @@ from typing import Annotated
 import typer
 
 from serfboard.cli import audit, bill, demo, doctor, export, ingest, report, serve, undo, upkeep
-from serfboard.cli.leaving import leaving_cleanly
 from serfboard.cli.output import say
 from serfboard.errors import SerfboardError
-from serfboard.process import give_way, tune
+from serfboard.process import tune
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 _COMMANDS = (demo.demo, serve.serve, ingest.ingest, export.export, export.sql, undo.forget)
@@ -44,22 +43,22 @@ def _serfboard(
     """
 
 
-@leaving_cleanly()
 def main() -> None:
     tune()
     logging.basicConfig(format="serfboard: %(message)s")
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0 if _is_service() else 128 + number))
-    if sys.argv[1:2] == ["ingest"] and not _is_service():
-        give_way()
+    signal.signal(signal.SIGTERM, _stop)
     try:
         app(prog_name="serfboard")
     except SerfboardError as error:
         say(f"serfboard: {error}")
         sys.exit(error.exit_status)
     finally:
+        say()
         gc.freeze()  # or Python would spend a quarter of a second on tidying memory that it is about to give up
 
 
-def _is_service() -> bool:
-    """For these, being told to stop is the normal end."""
-    return sys.argv[1:2] in (["serve"], ["demo"]) or "--follow" in sys.argv
+def _stop(number: int, frame: object) -> None:
+    """Lets the threads finish. A second signal does not wait for them."""
+    signal.signal(number, signal.SIG_DFL)
+    is_service = sys.argv[1:2] in (["serve"], ["demo"]) or "--follow" in sys.argv
+    sys.exit(0 if is_service else 128 + number)

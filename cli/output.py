@@ -21,8 +21,13 @@ def printable(message: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in message)
 
 
-def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+def say(*lines: str) -> None:
+    """A message that cannot be written, as to a log on a full disk, must not change the exit status."""
+    try:
+        sys.stderr.writelines(f"{printable(line)}\n" for line in lines)
+        sys.stderr.flush()
+    except OSError:
+        _discard(sys.stderr)
 
 
 def emit(batches: Iterable["pl.DataFrame"], format: str | None, output: Path | None) -> None:
@@ -58,6 +63,11 @@ def _to_stdout(write: Callable[[IO[bytes]], object]) -> None:
         write(sys.stdout.buffer)
         sys.stdout.buffer.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again when it exits
+        _discard(sys.stdout)
         if not isinstance(error, BrokenPipeError):  # a reader such as `head` has seen enough
             raise SerfboardError(f"cannot write the output ({error.strerror}); check the free space") from None
+
+
+def _discard(stream: IO[str]) -> None:
+    """What it still holds, or Python would fail again when it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

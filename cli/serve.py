@@ -9,7 +9,7 @@ import tempfile
 import threading
 import webbrowser
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -29,11 +29,11 @@ from serfboard.cli.options import (
 )
 from serfboard.cli.output import say
 from serfboard.cli.report import catch_up
+from serfboard.errors import StoreError
 
 if TYPE_CHECKING:
     from serfboard.dashboard.server import DashboardServer
     from serfboard.ingest.loading.targets import Target
-    from serfboard.settings.access import AuthSettings
     from serfboard.store import Store
 
 HostOption = Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")]
@@ -90,6 +90,7 @@ def run_dashboard(
     from serfboard.ingest.live.collect import configured_collections, found_collections
     from serfboard.ingest.live.follow import lasting_targets
     from serfboard.reports.scheduled.runner import keep_running
+    from serfboard.store.keys import READ_TOKEN, kept_secret
     from serfboard.store.problems import posted_problems
 
     def problems() -> list[str]:
@@ -103,34 +104,37 @@ def run_dashboard(
         if targets and (summary := load_and_report(store, targets)).errors and not summary.files:
             raise typer.Exit(1)
         collections += found_collections(store.create(), targets, collections) if collect else []
-        with following(store.create(), targets, collections) as follower:
+        if store.create().settings.auth.mode == "token":
+            with suppress(StoreError):  # whoever may only read the store has the link
+                kept_secret(store.folder / READ_TOKEN, 0o640)
+        with following(store, targets, collections) as follower:
             # The demo may be given a site's own settings, and must not mail invented figures to its recipients.
             if store.settings.report and not invented:
-                arguments = (store, follower.stopping, partial(catch_up, store, lasting_targets(targets)))
-                reports = threading.Thread(target=keep_running, args=arguments, name="reports", daemon=True)
-                reports.start()
-                cleanup.callback(reports.join, 5)  # time to note a mail that went out, or it would go again
-            say("\n".join(_greeting(server, store.settings.auth, host, invented=invented)))
+                logs_read = partial(catch_up, store, lasting_targets(targets))
+                follower.run(partial(keep_running, store, follower.stopping, logs_read))
+            say("\n".join(_greeting(server, store, host)))
             if browser and store.settings.auth.mode != "proxy":
                 _open_browser(server, cleanup)
             server.run()
 
 
-def _greeting(server: "DashboardServer", auth: "AuthSettings", host: str, *, invented: bool = False) -> Iterator[str]:
+def _greeting(server: "DashboardServer", store: "Store", host: str) -> Iterator[str]:
     from serfboard.dashboard.sign_in import is_loopback
+    from serfboard.store.keys import READ_TOKEN
 
+    auth = store.settings.auth
     # A secret that outlives this process must not reach a service's log.
     yield f"Serving on {server.url if auth.token_file else server.link} (stop with Ctrl-C)"
     if auth.mode == "none":
         yield "There is no sign-in: everyone logged in to this machine can look."
-        if not invented:  # the demo does not read the settings that `init` writes
-            yield 'To prevent that, run `serfboard init`, or set mode = "token" under [auth] in the settings.'
     elif auth.mode == "proxy":
         yield "Only requests that come through your web server are answered."
     elif auth.token_file:
         yield f"To sign in, add ?token= and the content of {auth.token_file}."
     else:
         yield "Whoever has this link is an administrator, until the server stops."
+    if auth.mode == "token" and os.access(store.folder / READ_TOKEN, os.R_OK):
+        yield f"Scripts can read with the token in {store.folder / READ_TOKEN}."
     if not is_loopback(host):
         yield "warning: nothing is encrypted on this port; across a network that others share, use a proxy with TLS."
     elif auth.mode != "proxy":

@@ -24,6 +24,7 @@ class Viewer:
     leads: frozenset[str] = frozenset()
     """Projects."""
     signed_in: bool = True
+    """Whether the books and the audit log can take their name. Otherwise they only read."""
 
     @property
     def visibility(self) -> Visibility | None:

@@ -51,7 +51,7 @@ class Shell(Component):
 def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
     warming = Warming(site.store, partial(rehearse, site))
     site = replace(site, ready=warming.snapshot)
-    guard = Guard(site, sign_in or sign_in_for(site.store.settings.auth, site.prefix))
+    guard = Guard(site, sign_in or sign_in_for(site.store, site.prefix))
     server = Flask(__name__, static_folder=None)
     groups = (api(site.store), ingest_routes(site.store), billing_routes(), action_routes(), report_routes())
     for routes in (*groups, audit_routes()):

@@ -28,6 +28,10 @@ OPEN = ("api.health", "intake.streams", "intake.take")
 DRAW = "_dash-update-component"
 _FILES = ("_dash-component-suites/<string:package_name>/<path:fingerprinted_path>", "assets/<path:filename>")
 _QUICK = (*_FILES, "", "<path:path>", "_dash-layout", "_dash-dependencies", "_status")
+_ONLY_READS = (
+    'this access only reads. Changing the books takes the link of a server that may write to the store (mode = "token" '
+    "under [auth]), or a sign-in at the site's web server"
+)
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
@@ -82,7 +86,7 @@ class Guard:
             return None
         if request.method not in ("GET", "HEAD", "OPTIONS"):
             if not viewer.signed_in:
-                raise ForbiddenError('without sign-in the browser only reads; set mode = "token" under [auth]')
+                raise ForbiddenError(_ONLY_READS)
             require_own_form(viewer)
         g.turn = ExitStack()
         g.turn.enter_context((self._exports if route.startswith("api/") else self._pages).turn(viewer.name))
@@ -103,7 +107,7 @@ class Guard:
         try:
             append_audit(self._site.store.folder, viewer.name, "export", path.partition("/api/v1/")[2], query)
         except StoreError as error:
-            # With no sign-in there is no name to record, and a store that is only readable must still serve.
+            # With no name to record, as where the store may only be read, the download goes out all the same.
             if viewer.signed_in:
                 export.close()
                 return _refusal(error)

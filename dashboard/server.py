@@ -17,6 +17,7 @@ from serfboard.dashboard.context import Site
 from serfboard.dashboard.guard import THREADS
 from serfboard.dashboard.sign_in import SignIn, TokenSignIn, is_loopback, sign_in_for
 from serfboard.errors import SerfboardError, UsageError
+from serfboard.periods import HOUR
 from serfboard.settings.access import parse_prefix
 from serfboard.store import Store
 
@@ -55,7 +56,10 @@ class DashboardServer:
         self._closing.set()
         # A signal handler runs in the serving thread, which then cannot let go.
         if self._running.acquire(timeout=2):
-            self._server.task_dispatcher.shutdown(timeout=2)
+            # A thread that came back from DuckDB while Python shuts down would abort the process.
+            for channel in list(self._server.active_channels.values()):
+                channel.handle_close()
+            self._server.task_dispatcher.shutdown(timeout=HOUR)
             wasyncore.close_all(self._channels)
             self._running.release()
 
@@ -74,13 +78,13 @@ def make_server(
     if settings.auth.mode == "none" and not is_loopback(host):
         raise SerfboardError(
             f"cannot serve on {host}: there is no sign-in, so anyone who reaches it would see every user's jobs. "
-            'Set mode = "token" or "proxy" under [auth] in the settings (`serfboard init` writes them). '
+            'Set mode = "token" or "proxy" under [auth] in the settings. '
             f"Or use --host 127.0.0.1, and from another machine: ssh -L {port}:127.0.0.1:{port} {socket.gethostname()}"
         )
     if not 0 <= port < 2**16:
         raise UsageError(f"there is no port {port}; give one up to 65535, or 0 for any free one")
     prefix = settings.server.prefix if prefix is None else parse_prefix(prefix)
-    sign_in = sign_in_for(settings.auth, prefix)
+    sign_in = sign_in_for(store, prefix)
     app = create_app(Site(store, invented, problems, prefix), sign_in)
     # waitress would warn of every request that has to wait for a thread.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)

@@ -11,9 +11,11 @@ from flask import Response, request
 
 from serfboard.access import ANYONE, Viewer, login_name
 from serfboard.dashboard.responses import plain, unauthorized
-from serfboard.errors import SettingsError
+from serfboard.errors import SerfboardError, SettingsError
 from serfboard.ingest.remote.client import read_token
 from serfboard.settings.access import SECRET_HEADER, AuthSettings
+from serfboard.store import Store
+from serfboard.store.keys import READ_TOKEN
 
 _SHORTEST_SECRET = 8
 
@@ -50,12 +52,17 @@ class SignIn:
 
 
 class TokenSignIn(SignIn):
-    """One secret, whose holder is an administrator. A browser trades it for a cookie; a script sends it each time."""
+    """One secret, whose holder is an administrator. A browser trades it for a cookie; a script sends it each time.
 
-    def __init__(self, settings: AuthSettings, prefix: str) -> None:
-        self.token = _read_secret(settings.token_file) if settings.token_file else secrets.token_urlsafe(32)
+    The token in the store only reads, since people may read a store who may not change it.
+    """
+
+    def __init__(self, store: Store, prefix: str) -> None:
+        token_file = store.settings.auth.token_file
+        self.token = _read_secret(token_file) if token_file else secrets.token_urlsafe(32)
         self._session = hmac.new(self.token.encode(), b"session", "sha256").hexdigest()
-        self._holder = Viewer(login_name(), admin=True)
+        self._holder = Viewer(login_name(), admin=True, signed_in=store.is_writable or not store.exists)
+        self._read_token = store.folder / READ_TOKEN
         self._prefix = prefix
 
     def misdirected(self) -> Response | None:
@@ -69,10 +76,18 @@ class TokenSignIn(SignIn):
                 return self._traded(cookie)
         elif same_secret(request.cookies.get(cookie, ""), self._session) or same_secret(bearer_token(), self.token):
             return self._holder
+        elif bearer_token() and self._is_read_token(bearer_token()):
+            return Viewer(f"({READ_TOKEN})", admin=True, signed_in=False)
         return unauthorized(
-            "Sign in: open the link that `serfboard serve` printed when it last started. "
-            "A script sends the link's token as `Authorization: Bearer TOKEN`."
+            "Sign in again: open the link that `serfboard serve` printed when it last started. "
+            f"A script sends `Authorization: Bearer TOKEN`, with the content of {READ_TOKEN} in the store."
         )
+
+    def _is_read_token(self, given: str) -> bool:
+        try:
+            return same_secret(given, _read_secret(self._read_token))
+        except SerfboardError:
+            return False
 
     def _traded(self, cookie: str) -> Response:
         """Leads to the same page without the secret, which so stays out of bookmarks and pasted addresses."""
@@ -106,11 +121,12 @@ class ProxySignIn(SignIn):
         return self._settings.viewer(name)
 
 
-def sign_in_for(settings: AuthSettings, prefix: str) -> SignIn:
+def sign_in_for(store: Store, prefix: str) -> SignIn:
+    settings = store.settings.auth
     if settings.mode == "none":
         return SignIn()
     if settings.mode == "token":
-        return TokenSignIn(settings, prefix)
+        return TokenSignIn(store, prefix)
     assert settings.secret_file
     return ProxySignIn(settings, settings.secret_file)
 

@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 
 from serfboard.errors import SerfboardError
-from serfboard.process import give_way
 from serfboard.store import Snapshot, Store
 
 LARGE_ROWS = 500_000
@@ -39,7 +38,7 @@ class Warming:
         if shown is None or not _is_large(latest) or _books(shown) != _books(latest) or not shown.is_within(latest):
             self._shown = shown = latest
         if self.is_behind and time.monotonic() >= self._not_before and self._busy.acquire(blocking=False):
-            threading.Thread(target=self._warm, args=(latest,), name="warming", daemon=True).start()
+            threading.Thread(target=self._warm, args=(latest,), name="warming", daemon=False).start()
         return shown
 
     def _warm(self, snapshot: Snapshot) -> None:
@@ -47,7 +46,7 @@ class Warming:
         try:
             snapshot.renew_threads()  # DuckDB starts here, and so its readers of files keep this thread's priority
             # A thread cannot take its priority back, so the work gets one of its own.
-            worker = threading.Thread(target=self._work, args=(snapshot,), name="preparing", daemon=True)
+            worker = threading.Thread(target=self._work, args=(snapshot,), name="preparing", daemon=False)
             worker.start()
             worker.join()
             snapshot.renew_threads()
@@ -62,9 +61,6 @@ class Warming:
 
     def _work(self, snapshot: Snapshot) -> None:
         try:
-            if self._shown is not snapshot:  # or else pages wait for this very work
-                give_way()
-                snapshot.renew_threads()
             self._prepare(snapshot)
         except SerfboardError:
             pass  # the pages will say it

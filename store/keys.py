@@ -8,6 +8,8 @@ from pathlib import Path
 from serfboard.errors import StoreError
 
 PSEUDONYM_KEY = "pseudonyms.key"
+READ_TOKEN = "read.token"
+"""Lets whoever can read the store's files read the same over HTTP."""
 
 
 def kept_secret(path: Path, mode: int) -> str:

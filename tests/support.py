@@ -42,10 +42,11 @@ def expected(case):
 
 
 def new_store(folder, settings="", zone="UTC"):
-    """An empty store in `folder`, beside a `serfboard.toml` with these further settings."""
+    """An empty store in `folder`, beside a `serfboard.toml` with these further settings, and by default no sign-in."""
     folder.mkdir(parents=True, exist_ok=True)
     config = folder / "serfboard.toml"
-    config.write_text(f'store = "store"\ntimezone = "{zone}"\n{settings}', encoding="utf-8")
+    auth = "" if "[auth]" in settings else 'auth.mode = "none"\n'
+    config.write_text(f'store = "store"\ntimezone = "{zone}"\n{auth}{settings}', encoding="utf-8")
     return Store(load_settings(config)).create()
 
 

@@ -22,7 +22,7 @@ def parse_prefix(text: str) -> str:
 
 
 class AuthSettings(Section):
-    mode: Literal["none", "token", "proxy"] = "none"
+    mode: Literal["none", "token", "proxy"] = "token"
     token_file: SettingsPath | None = None
     user_header: str = "X-Remote-User"
     user_suffix: str = ""
@@ -57,7 +57,7 @@ class AuthSettings(Section):
                 'mode = "proxy" needs a secret_file, or any local user could claim any name; make it with '
                 f"`openssl rand -hex 32`, and have the proxy send its content in {SECRET_HEADER}"
             )
-        if "mode" not in self.model_fields_set and self.model_fields_set:
+        if "mode" not in self.model_fields_set and self.model_fields_set - {"token_file"}:
             raise ValueError('say how people sign in: mode = "proxy", "token" or "none". Roles need "proxy"')
         return self
 

@@ -35,12 +35,15 @@ class Collection:
     environment: dict[str, str] = field(default_factory=dict)
     _taken: dict[str, float] = field(default_factory=dict)
 
-    def run(self, deliver: Callable[[list[Output]], Summary]) -> Summary:
+    def run(
+        self, deliver: Callable[[list[Output]], Summary], while_waiting: Callable[[], None] = lambda: None
+    ) -> Summary:
         """Takes all listings that are due, and only then delivers them, so that no lock waits for a command."""
         outputs: list[Output] = []
         errors, taken = [], {}
         # In UTC, so that no stamp is ambiguous when clocks go back.
-        runner = Runner({**os.environ, "TZ": "UTC", "LC_ALL": "C", **self.collector.environment, **self.environment})
+        environment = {**os.environ, "TZ": "UTC", "LC_ALL": "C", **self.collector.environment, **self.environment}
+        runner = Runner(environment, while_waiting)
         for listing in self.collector.listings:
             moment = time.time()
             if moment < self._taken.get(listing.name, 0) + listing.rest_seconds:
@@ -61,8 +64,8 @@ class Collection:
             self._taken |= taken
         return summary + Summary(errors=errors)
 
-    def into_store(self, store: Store) -> Summary:
-        return self.run(partial(_into_store, store))
+    def into_store(self, store: Store, while_waiting: Callable[[], None] = lambda: None) -> Summary:
+        return self.run(partial(_into_store, store), while_waiting)
 
 
 def _into_store(store: Store, outputs: list[Output]) -> Summary:

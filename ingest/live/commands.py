@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -24,6 +25,8 @@ class Runner:
     """Runs programs directly, so that no shell ever reads their arguments."""
 
     environment: Mapping[str, str]
+    while_waiting: Callable[[], None] = lambda: None
+    """May raise, which ends the program."""
 
     def run(self, *command: str, harmless: str | None = None) -> bytes:
         """The program's output. A failure whose message matches `harmless` gives none."""
@@ -41,9 +44,13 @@ class Runner:
             except OSError as error:
                 raise SourceError(f"`{shown}` cannot be run ({error.strerror})") from None
             try:
-                process.wait(TIME_LIMIT)
-            except subprocess.TimeoutExpired:
-                raise SourceError(f"`{shown}` gave no answer in {TIME_LIMIT:g} s") from None
+                deadline = time.monotonic() + TIME_LIMIT
+                while process.returncode is None:
+                    self.while_waiting()
+                    if time.monotonic() > deadline:
+                        raise SourceError(f"`{shown}` gave no answer in {TIME_LIMIT:g} s")
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(0.2)
             finally:
                 if process.returncode is None:
                     with suppress(ProcessLookupError):

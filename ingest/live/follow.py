@@ -13,6 +13,7 @@ from serfboard.ingest.loading.targets import Summary, Target, load
 from serfboard.store import Store
 
 POLL_SECONDS = 0.5
+_RETRY_SECONDS = 3
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,6 @@ class Follower:
 
     def __init__(self, on_load: Callable[[Summary], None] = lambda summary: None) -> None:
         self._on_load = on_load
-        self._polls: list[tuple[Poll, float]] = []
         self._problems: dict[int, list[str]] = {}
         self._threads: list[threading.Thread] = []
         self.stopping = threading.Event()
@@ -35,36 +35,39 @@ class Follower:
         return [problem for problems in list(self._problems.values()) for problem in problems]
 
     def add(self, poll: Poll, seconds: float = POLL_SECONDS) -> None:
-        self._polls.append((poll, seconds))
+        self.run(partial(self._repeat, len(self._threads), poll, seconds))
+
+    def run(self, work: Callable[[], None]) -> None:
+        """The work must end soon after `stopping` is set."""
+        self._threads.append(thread := threading.Thread(target=work))
+        thread.start()
 
     def follow(self, store: Store, targets: Sequence[Target], collections: Sequence[Collection] = ()) -> None:
         if lasting := lasting_targets(targets):
-            self.add(partial(load, store, lasting, watch=Watch()))
+            self.add(partial(load, store, lasting, self.end_if_stopping, Watch()))
         for collection in collections:
-            self.add(partial(collection.into_store, store), collection.every)
+            self.add(partial(collection.into_store, store, self.end_if_stopping), collection.every)
 
-    def start(self) -> None:
-        for number, (poll, seconds) in enumerate(self._polls):
-            self._threads.append(threading.Thread(target=self._repeat, args=(number, poll, seconds), daemon=True))
-            self._threads[-1].start()
+    def end_if_stopping(self, *progress: object) -> None:
+        """For a long poll to call now and then. What it had not committed is read again at the next start."""
+        if self.stopping.is_set():
+            raise SystemExit
 
     def close(self) -> None:
-        """Gives a commit that is under way the time to end. One that is cut off is simply not there."""
         self.stopping.set()
-        deadline = time.monotonic() + 5
         for thread in self._threads:
-            thread.join(max(0, deadline - time.monotonic()))
+            thread.join()
 
     def _repeat(self, number: int, poll: Poll, seconds: float) -> None:
         while not self.stopping.is_set():
-            began = time.monotonic()
+            began, rest = time.monotonic(), seconds / 2
             try:
                 summary = poll()
                 problems = [str(error) for error in summary.errors]
                 if any(file.changed for file in summary.files):
                     self._on_load(summary)
             except SerfboardError as error:
-                problems = [str(error)]
+                problems, rest = [str(error)], _RETRY_SECONDS
             except Exception as error:  # a follower that runs for months must outlive a fault of ours
                 problems = [f"a fault in serfboard: {error!r}"]
                 if problems != self._problems.get(number):
@@ -72,7 +75,7 @@ class Follower:
             for problem in set(problems) - set(self._problems.get(number, ())):
                 log.warning("%s", problem)
             self._problems[number] = problems
-            self.stopping.wait(max(seconds / 2, seconds - (time.monotonic() - began)))
+            self.stopping.wait(max(rest, seconds - (time.monotonic() - began)))
 
 
 def lasting_targets(targets: Sequence[Target]) -> list[Target]:

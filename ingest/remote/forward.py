@@ -5,7 +5,6 @@ import socket
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 from serfboard.errors import SourceError
 from serfboard.ingest.files.chunks import LARGEST_PIECE
@@ -17,7 +16,7 @@ from serfboard.ingest.live.watch import Watch
 from serfboard.ingest.loading.file_load import File, stated_moment
 from serfboard.ingest.loading.targets import Summary, Target, one_by_one, take_files
 from serfboard.ingest.loading.writing import Loaded
-from serfboard.ingest.options import DEFAULT_CLUSTER, Options
+from serfboard.ingest.options import DEFAULT_CLUSTER
 from serfboard.ingest.remote.client import Remote
 from serfboard.periods import Calendar
 from serfboard.store.manifest import Counts, Source
@@ -25,14 +24,20 @@ from serfboard.store.manifest import Counts, Source
 PIECE_BYTES = 8 << 20
 
 
-def forward(remote: Remote, calendar: Calendar, targets: Sequence[Target], watch: Watch | None = None) -> Summary:
+def forward(
+    remote: Remote,
+    calendar: Calendar,
+    targets: Sequence[Target],
+    watch: Watch | None = None,
+    after_piece: Callable[[], None] = lambda: None,
+) -> Summary:
     """Sends what the other side lacks. Times with no zone are this machine's, unless the targets say otherwise."""
     streams = cache(remote.streams)
 
     def send(file: File) -> Loaded:
         cluster = file.options.cluster or file.cluster_nearby or DEFAULT_CLUSTER
         options = replace(file.options, cluster=cluster, timezone=file.options.timezone or calendar.zone)
-        loaded = _send_file(remote, file.path, file.name, options, streams, file.only_grew)
+        loaded = _send_file(remote, replace(file, options=options), streams, after_piece)
         if loaded.changed:
             streams.cache_clear()
         return loaded
@@ -49,8 +54,9 @@ def forward_listings(remote: Remote, outputs: list[Output]) -> Summary:
 
 
 def _send_file(
-    remote: Remote, file: Path, name: str, options: Options, streams: Callable[[str], list[Source]], grew: bool
+    remote: Remote, given: File, streams: Callable[[str], list[Source]], after_piece: Callable[[], None]
 ) -> Loaded:
+    file, name, options = given.path, given.name, given.options
     loaded = Loaded(name, cluster=options.cluster)
     with open_stream(file) as stream:
         stream.unread(head := stream.read(HEAD_BYTES))
@@ -65,13 +71,14 @@ def _send_file(
             _note(loaded, remote.send(listing, replace(options, as_of=moment)))
             return loaded
         alike = [source for source in streams(options.cluster or "") if source.format == format.name]
-        known = continued_source(alike, file, head, grew)
+        known = continued_source(alike, file, head, given.only_grew)
         offset = known.seen.offset if known else 0
         label = known.path if known else f"{socket.gethostname()}:{name}#{secrets.token_hex(4)}"
         stream.skip_to(offset)
         while piece := stream.read(PIECE_BYTES):
             _note(loaded, remote.send(piece, options, label, offset))
             offset += len(piece)
+            after_piece()
     return loaded
 
 

@@ -68,7 +68,7 @@ def test_a_wrong_credit_is_refused_with_its_cure(site, change, message):
 def test_without_sign_in_the_browser_only_reads(tmp_path):
     anyone = people(march_store(tmp_path, auth=""))(None)
     assert [anyone.form(PAGE, act) for act in ("close", "credit")] == [None, None]
-    assert 'set mode = "token"' in anyone.post(CLOSE, data={"month": "2025-03"}).json["error"]
+    assert 'mode = "token"' in anyone.post(CLOSE, data={"month": "2025-03"}).json["error"]
 
 
 def test_a_closing_freezes_the_draft_that_was_seen_and_a_form_sent_twice_acts_once(tmp_path):

@@ -1,21 +1,24 @@
+import os
 import re
 import stat
 from http.cookiejar import CookieJar
+from pathlib import Path
 from urllib.error import HTTPError
-from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
 
 import pytest
 
+from serfboard.cli.demo import _open
 from serfboard.cli.serve import _greeting
 from serfboard.dashboard.app import create_app
 from serfboard.dashboard.context import Site
 from serfboard.dashboard.guard import OPEN
 from serfboard.dashboard.server import make_server
 from serfboard.errors import SettingsError
-from serfboard.settings import load_settings
+from serfboard.store import Store
+from serfboard.store.keys import READ_TOKEN, kept_secret
 from tests.access.people import ROLES, SECRET, Person, visit
-from tests.cli.command import call
-from tests.support import new_store, running, served_at, write
+from tests.support import eventually, new_store, running, served_at, write
 
 TOKEN = '[auth]\nmode = "token"\ntoken_file = "proxy.secret"\n'
 DATA = "/api/v1/sources.csv"
@@ -87,25 +90,59 @@ def test_the_link_is_traded_for_a_cookie_that_does_not_hold_it(tmp_path):
     assert "is under /hpc/" in script.get("/usage", headers={"Authorization": f"Bearer {SECRET}"}).text
 
 
-def test_init_writes_token_mode_and_serve_then_prints_a_link_that_signs_in(tmp_path):
-    config = tmp_path / "serfboard.toml"
-    call("init", "--config", config, "--store", tmp_path / "store")
-    assert load_settings(config).auth.mode == "token"
-    options = ("--port", "0", "--prefix", "hpc", "--no-browser", "--no-collect")
-    with running("serve", "--config", write(config, 'store = "s"\n[auth]\nmode = "token"\n'), *options) as server:
+def test_with_no_settings_only_the_link_and_the_stores_readers_get_in(tmp_path):
+    browser_log = tmp_path / "opened"
+    write(tmp_path / "browser", f'#!/bin/sh\necho "$@" > {browser_log}\n').chmod(0o755)
+    where = ("--store", tmp_path / "store", "--config", write(tmp_path / "serfboard.toml"))
+    options = ("--port", "0", "--prefix", "hpc", "--no-collect")
+    with running("serve", *where, *options, env=os.environ | {"BROWSER": str(tmp_path / "browser")}) as server:
         url, token = served_at(server).split("?token=")
         browser = build_opener(ProxyHandler({}), HTTPCookieProcessor(CookieJar()))
-        with pytest.raises(HTTPError, match="401"):
-            browser.open(url)
+        for route in ("", "metrics", DATA[1:], "api/v1/billing/statements.csv"):
+            with pytest.raises(HTTPError, match="401"):
+                browser.open(url + route)
+        kept = tmp_path / "store/read.token"
+        script = Request(f"{url}metrics", headers={"Authorization": f"Bearer {kept.read_text().strip()}"})
+        with browser.open(script) as answer:
+            assert (answer.status, kept.stat().st_mode & stat.S_IRWXO) == (200, 0)
+
+        # Anyone can read the browser's command line, and nobody else the page that it names.
+        argument = eventually(lambda: browser_log.exists() and browser_log.read_text().strip())
+        page = Path(argument.removeprefix("file://"))
+        assert (token in argument, token in page.read_text(), page.parent.stat().st_mode & 0o77) == (False, True, 0)
         with browser.open(f"{url}?token={token}") as answer:
             assert (answer.status, answer.url, url.endswith("/hpc/")) == (200, url, True)
-        assert server.said().count(token) == 1
+        assert (server.said().count(token), kept.read_text().strip() in server.said()) == (1, False)
+
+
+def test_the_token_in_the_store_reads_and_changes_nothing(tmp_path):
+    client = client_of(tmp_path, TOKEN)
+    script = {"Authorization": f"Bearer {kept_secret(tmp_path / 'store' / READ_TOKEN, 0o640)}"}
+    assert client.get(DATA, headers=script).status_code == 200
+    refusal = client.post("/api/v1/billing/close", headers=script, data={"month": "2025-03"})
+    assert (refusal.status_code, "only reads" in refusal.text) == (403, True)
+    (tmp_path / "store" / READ_TOKEN).unlink()
+    assert client.get(DATA, headers=script).status_code == 401
+
+
+def test_whoever_may_only_read_the_store_can_serve_it_and_download(tmp_path, monkeypatch):
+    monkeypatch.setattr(Store, "is_writable", False)
+    client = client_of(tmp_path, TOKEN)
+    (tmp_path / "store/audit.jsonl").mkdir()  # which not even root can append to
+    holder = {"Authorization": f"Bearer {SECRET}"}
+    assert client.get(DATA, headers=holder).status_code == 200
+    assert client.post("/api/v1/billing/close", headers=holder).status_code == 403
+
+
+def test_the_demo_is_open_unless_its_settings_ask_for_a_sign_in(tmp_path):
+    modes = [_open(tmp_path, config).settings.auth.mode for config in (None, write(tmp_path / "site.toml", TOKEN))]
+    assert modes == ["none", "token"]
 
 
 @pytest.mark.parametrize(
     ("settings", "parts"),
     [
-        ("", ["everyone logged in to this machine can look", 'mode = "token"', "ssh -L {port}:127.0.0.1:{port} "]),
+        ("", ["everyone logged in to this machine can look", "ssh -L {port}:127.0.0.1:{port} "]),
         (TOKEN, ["add ?token= and the content of", "chmod o="]),
         (ROLES, ["through your web server", "chmod o="]),
     ],
@@ -115,7 +152,7 @@ def test_the_start_says_who_can_look_and_never_a_lasting_secret(tmp_path, settin
     (tmp_path / "proxy.secret").chmod(stat.S_IRUSR | stat.S_IROTH)
     server = make_server(store, host="127.0.0.1", port=0)
     server.close()
-    said = "\n".join(_greeting(server, store.settings.auth, "127.0.0.1"))
+    said = "\n".join(_greeting(server, store, "127.0.0.1"))
     assert [part for part in parts if part.format(port=server.port) not in said] == []
     assert SECRET not in said
 

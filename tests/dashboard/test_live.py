@@ -56,7 +56,8 @@ def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_resta
     environment = {**os.environ, "PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
     common = cell / "cell/common"
     blocker = submit("bodhi", "-q", "all.q", "-pe", "smp", "8", "-l", "h_rt=600", "sleep", "590")
-    arguments = ("serve", common.parent, "--store", tmp_path / "store", "--port", "0", "--no-browser")
+    config = write(tmp_path / "serfboard.toml", 'store = "store"\nauth.mode = "none"')
+    arguments = ("serve", common.parent, "--config", config, "--port", "0", "--no-browser")
     with running(*arguments, env=environment) as server, browser.new_context(**SCREEN) as context:
         tab = Tab(context.new_page(), url := served_at(server))
         eventually(lambda: [row["cores"] for row in exported("hosts.csv")] == ["4", "8", "8"])
