@@ -25,11 +25,19 @@ def words(text):
     return {word for quoted in re.findall(r"`+([^`]+)`+", text) for word in re.findall(r"\w+", quoted)}
 
 
-def keys_of(model: type[BaseModel]):
+def defined(text):
+    """Names that are given a meaning: alone in backticks in a table's row or a heading, or set in an example."""
+    rows = "\n".join(re.findall(r"^(?:\||#+ ).*", text, re.MULTILINE))
+    listed = re.findall(r"`\[*([\w .]+)\]*`", rows) + re.findall(r"^ *([\w.\[\]]+)(?: = |\]$)", text, re.MULTILINE)
+    return set(re.findall(r"\w+", " ".join(listed)))
+
+
+def settings_of(model: type[BaseModel], table=""):
+    """Each with the top-level table that it stands in."""
     for name, field in model.model_fields.items():
-        yield field.alias or name
+        yield table, field.alias or name
         for inner in models_in(field.annotation):
-            yield from keys_of(inner)
+            yield from settings_of(inner, table or name)
 
 
 def commands_of(group, before=""):
@@ -42,8 +50,10 @@ COMMANDS = dict(commands_of(get_command(app)))
 
 
 def test_every_key_measure_and_setting_is_documented():
-    assert {*KEYS, *MEASURES} - words(VIEWS_PAGE) == set()
-    assert set(keys_of(Settings)) - words("".join(PAGES.values())) == set()
+    assert {*KEYS, *MEASURES} - defined(VIEWS_PAGE.partition("\n| `--format` |")[0]) == set()
+    pages = {"auth": "access", "fairshare": "fairshare", "billing": "billing", "report": "reports", "mail": "reports"}
+    names = {page: defined(PAGES[ROOT / f"docs/{page}.md"]) for page in ("settings", *pages.values())}
+    assert [key for key in settings_of(Settings) if key[1] not in names[pages.get(key[0], "settings")]] == []
 
 
 def test_every_command_and_option_is_documented():

@@ -22,8 +22,9 @@ from serfboard.store import transaction
 from serfboard.store.audit import append_audit
 from serfboard.store.books import read_books
 from tests.access.people import MARCH, march_store, named, people
+from tests.cli.command import call
 from tests.reports.books import LATER, close, pdf_text
-from tests.support import ingest, write
+from tests.support import ingest, loaded_store, record, write
 
 MORE = """
 [[billing.budget]]
@@ -239,11 +240,20 @@ def test_a_user_sees_their_own_share_and_the_rest_summed(as_):
     assert as_("bodhi").rows("fairshare", "where=user=amara") == []
 
 
-@pytest.mark.parametrize("view", ["entries", "fairshare", "attention", "events", "waiting_jobs", "reservations"])
+@pytest.mark.parametrize("view", ["entries", "fairshare", "events", "waiting_jobs", "reservations"])
 def test_pseudonyms_leave_no_name_where_names_hide(as_, view):
     names = {*OF_STRANGERS, *OF_LOGS, "bodhi", "corin", "astro", "genomics", "science", "workshop"}
-    assert named(as_("sam").get(f"/api/v1/{view}.csv").text, names) or view == "attention"
+    assert named(as_("sam").get(f"/api/v1/{view}.csv").text, names)
     assert named(as_("sam").get(f"/api/v1/{view}.csv?pseudonymize=1").text, names) == set()
+
+
+def test_pseudonyms_hide_whom_a_finding_is_about(tmp_path):
+    log = write(tmp_path / "accounting", record(1, 1741593600, 1741597200, user="amara"))
+    loaded_store(tmp_path, log, settings="[fairshare]\nshares = { amara = 1, bodhi = 9 }")
+    export = ("export", "attention", "--config", tmp_path / "serfboard.toml")
+    assert "amara" in call(*export).stdout
+    hidden = call(*export, "--pseudonymize").stdout
+    assert ("over_share" in hidden, named(hidden, {"amara", "bodhi"})) == (True, set())
 
 
 def test_only_the_owner_reads_a_jobs_events(as_):

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import signal
 
 import pytest
 
@@ -103,5 +104,12 @@ def test_a_resource_whose_consumption_is_none_is_no_consumable():
     ],
 )
 def test_a_long_run_of_one_character_is_not_scanned_from_each_of_its_places(name, after, filler):
+    """One pass takes milliseconds, and one from each place would be 125,000 million steps."""
     assert after in SAMPLES[name]
-    assert reads_to_its_end(SAMPLES[name].replace(after, after + b"x" + filler * 500_000 + b" x", 1), name)
+    before = signal.signal(signal.SIGVTALRM, lambda *_: pytest.fail("still scanning after 10 s of processor time"))
+    signal.setitimer(signal.ITIMER_VIRTUAL, 10)
+    try:
+        assert reads_to_its_end(SAMPLES[name].replace(after, after + b"x" + filler * 500_000 + b" x", 1), name)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)

@@ -176,15 +176,24 @@ def test_an_endless_line_is_refused_in_bounded_memory(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["accounting", "reporting", "schedule"])
-def test_damaged_bytes_give_rows_or_rejects_and_views_still_work(tmp_path, cell_a, name):
+def test_damaged_bytes_give_rows_or_rejects_and_spare_the_lines_between(tmp_path, cell_a, name):
     chance, damaged = random.Random(name), []
     damage = [b"", b":", b"-1", b"9" * 30, b"NaN", b"inf", b"\xff", b"1e308", b'"', b"#", b"\r", b" "]
     for line in chance.choices((cell_a / name).read_bytes().splitlines(), k=600):
         fields = line.split(b":")
         fields[chance.randrange(len(fields))] = chance.choice(damage)
         damaged.append(b":".join(fields) + b"\n")
-    (tmp_path / "log").write_bytes(b"".join(damaged))
+    whole = {
+        "accounting": lambda job: record(job, T, T + 10, user="spared"),
+        "reporting": lambda job: f"{T}:acct:{record(job, T, T + 10, user='spared')}",
+        "schedule": lambda job: f"{job}:1:RUNNING:{T}:10:Q:spared@n01:slots:1.000000\n",
+    }[name]
+    (tmp_path / "log").write_bytes(b"".join(line + whole(job).encode() for job, line in enumerate(damaged, 9000)))
     store = new_store(tmp_path)
     counts = ingest(store, tmp_path / "log", format=f"gridengine-{name}").counts
-    assert (counts.lines, counts.rejected) == (600, len(view(store, "rejects")))
-    assert one(store, "usage")["core_seconds"] >= 0
+    assert (counts.lines, counts.rejected) == (1200, len(view(store, "rejects")))
+    if name == "schedule":
+        (spared,) = store.snapshot().run_user_sql("SELECT count(*) FROM entries WHERE queue = 'spared'")
+        assert spared.item() == 600
+    else:
+        assert {row["user"]: row["core_seconds"] for row in view(store, "usage", by="user")}["spared"] == 600 * 10
