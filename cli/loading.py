@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from serfboard.cli.following import apply_retention
 from serfboard.cli.output import say
+from serfboard.files import afterward
 from serfboard.words import counted
 
 if TYPE_CHECKING:
@@ -63,10 +64,13 @@ def load_and_report(store: "Store", targets: Sequence["Target"], collections: Se
     with _progress_bar() as progress:
         summary = load(store, targets, progress)
     summary = sum((collection.into_store(store) for collection in collections), summary)
-    for line in _report(store, summary):
-        say(line)
+    with afterward("the files were loaded, but not all can be said of them"):
+        for line in _report(store, summary):
+            say(line)
+    say(*(f"serfboard: {error}" for error in summary.errors))
     if summary.files:
-        apply_retention(store)
+        with afterward("old plans were not pruned"):
+            apply_retention(store)
     elif targets and not summary.errors:
         places = ", ".join(str(target.path) for target in targets)
         say(f"No log or listing was found in {places}. Name the folder that holds your scheduler's accounting log.")
@@ -124,7 +128,6 @@ def _report(store: "Store", summary: "Summary") -> Iterator[str]:
         from serfboard.queries.hosts.hosts import capacity_warnings
 
         yield from (f"warning: {warning}" for warning in capacity_warnings(store.snapshot()))
-    yield from (f"serfboard: {error}" for error in summary.errors)
 
 
 def _first_rejects(store: "Store", summary: "Summary") -> Iterator[str]:

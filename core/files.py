@@ -1,6 +1,7 @@
 """Writing a file so that no reader ever sees half of it, and no stranger any of it."""
 
 import atexit
+import logging
 import os
 import secrets
 import shutil
@@ -37,6 +38,15 @@ def open_private(path: str, flags: int) -> int:
 
 
 @contextmanager
+def afterward(consequence: str) -> Iterator[None]:
+    """For what follows a change that is done: a failure here is a warning, lest someone make the change again."""
+    try:
+        yield
+    except Exception as error:
+        logging.getLogger(__name__).warning("%s (%s)", consequence, str(error).partition("\n")[0])
+
+
+@contextmanager
 def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
     """Yields a temporary path beside `path`, which takes its place if the block ends well."""
     temporary = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.tmp")
@@ -46,9 +56,10 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
             make_private(temporary)
         sync(temporary)
         temporary.replace(path)
-        sync(path.parent)
     finally:
         temporary.unlink(missing_ok=True)
+    with afterward(f"{path}: was written, but may not outlast a power failure"):
+        sync(path.parent)
 
 
 def write_file(path: Path, write: Callable[[IO[bytes]], object]) -> None:

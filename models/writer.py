@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import duckdb
 
+from serfboard.errors import StoreError
 from serfboard.store import Store
 from serfboard.store.catalog import CATALOG, publish_catalog
 from serfboard.store.manifest import MANIFEST
@@ -37,6 +38,6 @@ def _publish(store: Store) -> None:
         with store.locked():
             if not catalog.exists() or catalog.stat().st_mtime_ns <= (store.folder / MANIFEST).stat().st_mtime_ns:
                 publish_catalog(store.folder, store.manifest())
-    except (OSError, duckdb.Error) as error:
+    except (OSError, duckdb.Error, StoreError) as error:
         cause = str(error).partition("\n")[0]
         log.warning("%s: shows older data until the next commit (%s); check the free space", catalog, cause)

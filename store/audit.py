@@ -17,12 +17,13 @@ AUDIT = "audit.jsonl"
 
 def append_audit(folder: Path, user: str, action: str, subject: str, detail: str = "") -> None:
     entry = {"time": int(time.time()), "user": user, "action": action, "subject": subject, "detail": detail}
+    line = json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n"
     try:
         with open(folder / AUDIT, "ab+", opener=open_private) as log:
             fcntl.flock(log, fcntl.LOCK_EX)
             size = log.seek(0, os.SEEK_END)
             torn = size and os.pread(log.fileno(), 1, size - 1) != b"\n"
-            log.write(b"\n" * bool(torn) + json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n")
+            log.write(b"\n" + line if torn else line)
             log.flush()
             os.fsync(log.fileno())
     except OSError as error:

@@ -83,7 +83,7 @@ class Source:
     edge: str = ""
     """Digests of the first and the last bytes seen."""
     stat: list[int] = field(default_factory=list)
-    """Of the file, when it was last compared in full and read to its end."""
+    """Of the file, when it was last read to its end."""
     settled_counts: Counts = Counts()
     counts: Counts = Counts()
     loaded: int = 0

@@ -83,11 +83,9 @@ def credit(
     from serfboard.settings.billing import parse_money
 
     opened, month = open_month(store, config, period)
+    carrier = next_open_month(opened.snapshot(), month)
     granted = grant_credit(opened, month, payer, parse_money(amount), _signature(author, reason))
-    say(
-        f"Credit {granted.number}: {granted.amount} {granted.currency} for {payer}, "
-        f"on the statement of {next_open_month(opened.snapshot(), month)}."
-    )
+    say(f"Credit {granted.number}: {granted.amount} {granted.currency} for {payer}, on the statement of {carrier}.")
 
 
 def withdraw(

@@ -16,7 +16,7 @@ def say_findings(found: list["Caveat"]) -> None:
 
 
 def summary(statement: "Statement") -> str:
-    figures = f"{statement.total_text} for {counted(len(statement.payers), 'payer')}"
+    figures = f"{statement.total_text} for {counted(len(statement.payers), 'payer')}. Digest {statement.digest}"
     if statement.voided:
         return f"Statement {statement.number} is VOID ({statement.voided.author}: {statement.voided.reason})."
     if statement.closed:

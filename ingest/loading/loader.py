@@ -179,7 +179,7 @@ class Loader:
 
     def _read(self, file: File, format: Format, source: Source, head: bytes, stat: list[int], loaded: Loaded) -> None:
         """Reads on from where the source was settled. One with no number is new."""
-        is_new, verified = not source.id, [] if file.only_grew else stat
+        is_new = not source.id
         with closing(self._steps(file, format, source, stat)) as steps:
             try:
                 while True:
@@ -210,7 +210,8 @@ class Loader:
                 if is_new and source.id in self._transaction.manifest.sources:
                     forget_sources(self._transaction, [source.id])
                 raise
-        if (held := held_by(file, source, verified, longer=False)) != source:
+        # A file that was not compared in full must not pass for unchanged later.
+        if (held := held_by(file, source, stat[:-1] if file.only_grew else stat, longer=False)) != source:
             self._transaction.put_source(held)
         self._known.add(held)
         if loaded.changed:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from serfboard.errors import SourceError
+from serfboard.files import afterward
 from serfboard.ingest.files.discovery import discover
 from serfboard.ingest.files.neighbors import Neighbors
 from serfboard.ingest.formats import UnknownFormatError, format_named
@@ -73,9 +74,11 @@ def load(
 
     neighbors = Neighbors([target.path for target in chosen if not (target.is_stream or target.options.cluster)])
     summary = take_files(chosen, Loader(store, neighbors, progress).load, watch)
-    is_a_load = not watch and (summary.files or not summary.errors)
-    if is_a_load or (store.exists and due_parts(store.snapshot().manifest)):
-        finish_loading(store.create())
+    if not (watch or summary.errors):
+        store.create().manifest()
+    if store.exists and (not watch or due_parts(store.snapshot().manifest)):
+        with afterward(f"{store.folder}: was not tidied after the load"):
+            finish_loading(store)
     return summary
 
 

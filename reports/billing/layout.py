@@ -53,7 +53,7 @@ class Layout:
     def content(self, payer: str | None) -> dict[str, Any]:
         """For one payer, or for all behind a summary."""
         statement, terms = self._statement, self._statement.terms
-        facts = [("Period", f"{span(terms.calendar, terms.period)} ({terms.zone})")]
+        facts = [("Period", f"{span(terms.calendar, terms.period)} ({terms.zone})"), ("Digest", statement.digest)]
         if statement.closed:
             facts = [
                 ("Number", statement.number),

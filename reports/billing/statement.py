@@ -1,5 +1,7 @@
 """A month's statement and its lines."""
 
+import hashlib
+import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from decimal import Decimal
@@ -69,6 +71,8 @@ class Statement:
     clusters: tuple[str, ...] = ()
     lines_read: dict[str, int] = field(default_factory=dict)
     """How far each source of runs had been loaded at the closing."""
+    all_lines: tuple[Line, ...] = ()
+    """In one payer's part: those of the whole statement."""
 
     @property
     def month(self) -> str:
@@ -77,6 +81,12 @@ class Statement:
     @property
     def number(self) -> str:
         return f"{self.month}/{self.edition}"
+
+    @property
+    def digest(self) -> str:
+        """Tells two statements with one number apart, as there can be after a backup was restored."""
+        lines = [line.to_json() for line in self.all_lines or self.lines]
+        return hashlib.sha256(json.dumps(lines, sort_keys=True).encode()).hexdigest()[:12]
 
     @property
     def state(self) -> str:
@@ -100,7 +110,7 @@ class Statement:
             return self
         if not (lines := tuple(line for line in self.lines if line.payer == payer)):
             raise UsageError(f"{self.month}: {unknown_name('payer', payer, self.payers)}")
-        return replace(self, lines=lines)
+        return replace(self, lines=lines, all_lines=self.all_lines or self.lines)
 
     def frame(self) -> pl.DataFrame:
         def places(values: Iterable[Decimal | None]) -> int:
@@ -113,7 +123,8 @@ class Statement:
             "amount": pl.Decimal(38, places(line.amount for line in self.lines)),
             **dict.fromkeys(("currency", "note"), pl.String()),
         }
-        return pl.DataFrame({name: [getattr(line, name) for line in self.lines] for name in schema}, schema=schema)
+        frame = pl.DataFrame({name: [getattr(line, name) for line in self.lines] for name in schema}, schema=schema)
+        return frame.with_columns(digest=pl.lit(self.digest))
 
 
 def totals(lines: Iterable[Line]) -> dict[str, Decimal]:

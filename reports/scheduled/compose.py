@@ -65,10 +65,10 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
         period=period_title(calendar, period),
         scope=[
             f"{span(calendar, period)} ({calendar.zone.key})",
-            *[f"cluster {listing(clusters)}"] * bool(clusters),
+            *([f"cluster {listing(clusters)}"] if clusters else []),
             *own,
         ],
-        subject=f"{title}, {period_title(calendar, period)}" + " (provisional)" * provisional,
+        subject=f"{title}, {period_title(calendar, period)}" + (" (provisional)" if provisional else ""),
         made=now,
         made_text=moment(calendar, now),
         provisional=provisional,

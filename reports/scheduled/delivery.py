@@ -79,7 +79,7 @@ class _Delivery:
             self._note(transaction, "done", claim=self.edition.claim, problems=problems, unaddressed=unaddressed)
 
     def _deliver(self, part: Part) -> None:
-        places = [FOLDER] * bool(self.report.folder) + list(part.addresses)
+        places = [FOLDER, *part.addresses] if self.report.folder else list(part.addresses)
         places = [place for place in places if (part.value, place) not in self.edition.sent]
         # A retry sends the files of the first attempt, so that all recipients have the same figures.
         made = self.edition.made.get(part.value) or self._make(part)

@@ -58,7 +58,8 @@ def mail_body(content: Content) -> dict[str, bytes]:
 
     html = _html(content, attach)
     figures = [
-        f"{figure.label}: {figure.value}" + f" ({figure.change})" * bool(figure.change) for figure in content.figures
+        f"{figure.label}: {figure.value}" + (f" ({figure.change})" if figure.change else "")
+        for figure in content.figures
     ]
     blocks = [[content.subject, *content.scope], [content.summary], figures, ["About the data", *content.notes]]
     text = "\n\n".join("\n".join(block) for block in blocks)

@@ -13,7 +13,7 @@ from serfboard.store.transaction import Transaction
 
 CLAIM_SECONDS = 15 * 60
 """A runner that has noted nothing for so long is taken to have crashed."""
-KINDS = ("report_seen", "report_claim", "report_made", "report_sent", "report_done")
+KINDS = ("report_seen", "report_claim", "report_made", "report_sent", "report_done", "report_early")
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,12 @@ class Delivery:
     sent: set[tuple[str | None, str]] = field(default_factory=set)
     problems: list[str] = field(default_factory=list)
     unaddressed: list[str] = field(default_factory=list)
+    early: bool = False
+    """It was made under a clock that was fast, so its period is still to go out."""
 
     def state(self, now: int) -> str:
+        if self.early:
+            return "early"
         if self.claim is not None:
             return "sending" if abs(now - self.active) < CLAIM_SECONDS else "interrupted"
         return "failed" if self.problems else "sent"
@@ -56,12 +60,15 @@ class Journal:
 
     def latest(self, report: str) -> dict[str, Delivery]:
         """By the name of the period. An edition sent again by hand takes the place of the one before."""
-        return {each.due_date.period.name: each for each in self.editions.values() if each.report == report}
+        return {each.due_date.period.name: each for each in self.standing(report)}
+
+    def standing(self, report: str) -> list[Delivery]:
+        return [each for each in self.editions.values() if each.report == report and not each.early]
 
     def settled_until(self, report: ReportSettings, now: int) -> int:
         """No time up to this one is still to be taken up: it has an edition, or lies before the report existed."""
         seen = self.first_seen.get((report.name, schedule_of(report)), now)
-        taken = [each.due_date.due or 0 for each in self.editions.values() if each.report == report.name]
+        taken = [each.due_date.due or 0 for each in self.standing(report.name)]
         # cron starts a runner some seconds into the minute that the report names.
         return max([seen - seen % 60 - 1, *taken])
 
@@ -86,12 +93,15 @@ def _replay(entries: list[BookEntry]) -> Journal:
     for entry in entries:
         body = entry.body
         if entry.kind == "report_seen":
-            journal.first_seen.setdefault((entry.key, body["schedule"]), body["at"])
+            journal.first_seen[entry.key, body["schedule"]] = body["at"]
             continue
         if body["edition"] is None:
             due_date = DueDate(Period(**body["period"]), body["due"])
             journal.editions[entry.number] = Delivery(entry.number, entry.key, due_date)
         edition = journal.editions[body["edition"] or entry.number]
+        if entry.kind == "report_early":
+            edition.early = True
+            continue
         edition.active = body["at"]
         if entry.kind == "report_claim":
             edition.claim, edition.attempts = entry.number, edition.attempts + 1

@@ -49,9 +49,9 @@ def past(snapshot: Snapshot) -> list[Delivery]:
 
 def state_of(snapshot: Snapshot, edition: Delivery, now: int) -> str:
     """A failed edition is no longer tried once its period has been sent again by hand."""
-    latest = read_journal(snapshot).latest(edition.report)[edition.due_date.period.name]
     state = edition.state(now)
-    return state if latest.number == edition.number or state == "sent" else "replaced"
+    latest = read_journal(snapshot).latest(edition.report).get(edition.due_date.period.name, edition)
+    return state if latest.number == edition.number or state in ("sent", "early") else "replaced"
 
 
 def detail_of(edition: Delivery) -> str:

@@ -70,7 +70,8 @@ def parts_of(snapshot: Snapshot, report: ReportSettings, period: Period) -> list
     active = usage(snapshot, replace(selection, by=(report.split,), measures=("runs",)))[report.split].fill_null("")
     allowed = selection.values(report.split)
     values = sorted(value for value in {*active, *report.addresses} if not allowed or value in allowed)
-    return [Part(None, plain)] * bool(plain) + [Part(value, _addresses(report, value)) for value in values]
+    parts = [Part(value, _addresses(report, value)) for value in values]
+    return [Part(None, plain), *parts] if plain else parts
 
 
 def _addresses(report: ReportSettings, value: str) -> tuple[str, ...]:

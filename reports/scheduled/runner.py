@@ -3,18 +3,18 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import takewhile
 
 from serfboard.errors import SerfboardError
 from serfboard.models.writer import committing
-from serfboard.periods import HOUR
+from serfboard.periods import FOREVER, HOUR
 from serfboard.reports.phrases import moment
 from serfboard.reports.scheduled.delivery import FOLDER, Clock, deliver
 from serfboard.reports.scheduled.due_dates import DueDate, due_dates
-from serfboard.reports.scheduled.journal import Delivery, note, read_journal, schedule_of
+from serfboard.reports.scheduled.journal import Delivery, Journal, note, read_journal, schedule_of
 from serfboard.reports.scheduled.readiness import awaited
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Store
@@ -22,6 +22,7 @@ from serfboard.words import counted, listing
 
 LOOK_SECONDS = 30
 LONGEST_PAUSE = 6 * HOUR
+_CLOCKS_DIFFER = HOUR
 
 CatchUp = Callable[[], Collection[str]]
 """Loads what is new, and names the clusters whose sources it could read to their end."""
@@ -47,7 +48,7 @@ class Round:
 
 def run_due(store: Store, clock: Clock = time.time, catch_up: CatchUp = tuple, *, pausing: bool = False) -> Round:
     """With `pausing`, a failed report is left alone for a while, twice as long after each attempt."""
-    _note_new_reports(store, int(clock()))
+    _note_the_time(store, int(clock()))
     done, catch_up = Round(), cache(catch_up)
     for report in store.settings.report:
         for due_date in _retries(store, report, int(clock()), pausing):
@@ -81,7 +82,9 @@ def keep_running(store: Store, stop: threading.Event, catch_up: CatchUp = tuple,
 
 def describe(edition: Delivery) -> str:
     mails = sum(place != FOLDER for _, place in edition.sent)
-    places = [f"sent {counted(mails, 'mail')}"] * bool(mails) + ["written to its folder"] * (mails < len(edition.sent))
+    places = [f"sent {counted(mails, 'mail')}"] if mails else []
+    if mails < len(edition.sent):
+        places.append("written to its folder")
     text = " and ".join(places) or ("nothing went out" if edition.problems else "kept in the store")
     if any(made.provisional for made in edition.made.values()):
         text += " (provisional)"
@@ -92,12 +95,23 @@ def describe(edition: Delivery) -> str:
     return f"{edition.report} {edition.due_date.period.name}: {text}"
 
 
-def _note_new_reports(store: Store, now: int) -> None:
-    seen = read_journal(store.snapshot()).first_seen
-    if new := [report for report in store.settings.report if (report.name, schedule_of(report)) not in seen]:
+def _note_the_time(store: Store, now: int) -> None:
+    """Notes which reports are new, and takes back what the books say of a time that has not come yet."""
+
+    def notes(journal: Journal) -> Iterator[tuple[str, str, dict[str, object]]]:
+        for report in store.settings.report:
+            if journal.first_seen.get((report.name, schedule_of(report)), FOREVER) > now + _CLOCKS_DIFFER:
+                yield "seen", report.name, {"schedule": schedule_of(report)}
+            for edition in journal.standing(report.name):
+                # If the logs had passed the period's end, then it is our own clock that is slow.
+                is_final = edition.made and not any(made.provisional for made in edition.made.values())
+                if edition.active > now + _CLOCKS_DIFFER and not is_final:
+                    yield "early", report.name, {"edition": edition.number}
+
+    if any(notes(read_journal(store.snapshot()))):
         with committing(store) as transaction:
-            for report in new:
-                note(transaction, "seen", report.name, now, schedule=schedule_of(report))
+            for what, name, body in notes(read_journal(transaction)):
+                note(transaction, what, name, now, **body)
 
 
 def _retries(store: Store, report: ReportSettings, now: int, pausing: bool) -> list[DueDate]:

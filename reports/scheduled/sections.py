@@ -82,7 +82,14 @@ def ranking(snapshot: Snapshot, selection: Selection, key: str, earlier: Selecti
         + [number(row["jobs"])]
         for row in top
     ]
-    header = [key.capitalize(), "Core-hours", "Share", *["Change"] * bool(earlier), *["GPU-hours"] * gpus, "Jobs"]
+    header = [
+        key.capitalize(),
+        "Core-hours",
+        "Share",
+        *(["Change"] if earlier else []),
+        *(["GPU-hours"] if gpus else []),
+        "Jobs",
+    ]
     lead = f"{_name(top[0][key])} used the most, {percent(top[0]['core_hours'] / total)} of the core-hours."
     if frame.height > TOP:
         lead += f" These {TOP} of {frame.height:,} {key}s used {percent(sum(r['core_hours'] for r in top) / total)}."
@@ -135,7 +142,7 @@ def fair_share(snapshot: Snapshot, selection: Selection) -> Section | None:
         deepest = levels[min(1, len(levels) - 1)]
     shown = judged.filter(pl.col("depth") <= deepest).head(MOST_ROWS).to_dicts()
     several = judged["cluster"].n_unique() > 1
-    names = [_name(f"{row['cluster']}: " * several + row["path"].lstrip("/")) for row in shown]
+    names = [_name((f"{row['cluster']}: " if several else "") + row["path"].lstrip("/")) for row in shown]
     rows = [
         [name, _VERDICTS.get(row["verdict"], UNKNOWN), f"{row['target']:.1%}", f"{row['actual']:.1%}"]
         for name, row in zip(names, shown, strict=True)

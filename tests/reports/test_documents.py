@@ -27,11 +27,11 @@ def test_a_closed_statement_exports_the_same_bytes_whatever_changes(tmp_path, mo
         return [statement_file(store.snapshot(), statement, f, payer) for f in SUFFIXES for payer in (None, "tides")]
 
     store = store_with(tmp_path, billing(), run(1, "2025-03-10", 10), run(2, "2025-03-10", 5, project="winds"))
-    close(store, "2025-03")
+    digest = close(store, "2025-03").digest
     before = exports(store)
     assert before[1].splitlines() == [
-        b"payer,kind,usage_period,resource,quantity,price,amount,currency,note",
-        b"tides,usage,2025-03,core_hour,10.000000,0.02,0.20,EUR,",
+        b"payer,kind,usage_period,resource,quantity,price,amount,currency,note,digest",
+        b"tides,usage,2025-03,core_hour,10.000000,0.02,0.20,EUR,," + digest.encode(),
     ]
     load_runs(store, run(3, "2025-03-11", 1))
     with committing(store) as transaction:
@@ -93,3 +93,17 @@ def test_different_names_give_different_file_names():
 def test_a_name_that_no_font_can_print_is_pointed_out():
     rare = "\U00030000"  # an ideograph of 2020, which even the large CJK fonts lack
     assert unprintable(["plain", "marées", "Физика", rare]) == [rare]
+
+
+def test_two_statements_with_one_number_differ_in_their_digest_which_every_file_shows(tmp_path):
+    digests = []
+    for hours in (1, 2):
+        lines = run(1, "2025-03-10", hours), run(2, "2025-03-10", 5, project="winds")
+        store = store_with(tmp_path / str(hours), billing(), *lines)
+        statement = close(store, "2025-03")
+        digests.append(statement.digest)
+        for payer in (None, "winds"):
+            pdf, table = (statement_file(store.snapshot(), statement, format, payer) for format in ("pdf", "csv"))
+            assert f"Digest {statement.digest}" in pdf_text(pdf)
+            assert table.decode().splitlines()[-1].endswith(f",{statement.digest}")
+    assert (statement.number, len(set(digests))) == ("2025-03/1", 2)

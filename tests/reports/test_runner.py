@@ -16,7 +16,7 @@ from serfboard.reports.scheduled.listing import report_list
 from serfboard.reports.scheduled.mail import Mailer
 from serfboard.reports.scheduled.runner import keep_running, run_due
 from serfboard.settings.reports import ReportSettings
-from serfboard.store import Store
+from serfboard.store import Store, plausibility
 from tests.reports.books import load_runs, run, store_with
 from tests.support import epoch, new_store
 
@@ -34,6 +34,7 @@ def _without_figures(monkeypatch):
         return Content("", "", [], subject, now, "", False, "", [], [], [], None, None)
 
     monkeypatch.setattr(delivery, "compose", compose)
+    monkeypatch.setattr(plausibility, "clock", lambda: epoch("2086-01-01T00:00Z"))
 
 
 def report(cron="0 7 1 * *", to='["a@example.org"]', more=""):
@@ -204,6 +205,27 @@ def test_a_month_sent_by_hand_before_its_end_still_goes_out_whole(tmp_path, post
     delivery.deliver(store, store.settings.report[0], early, lambda: now)
     due(store, "04-01T07:00")
     assert post.subjects == ["2085-03-to-2085-03-20T0000", "2085-03"]
+
+
+@pytest.mark.parametrize("first_run_is_fast", [False, True])
+def test_one_run_under_a_fast_clock_does_not_keep_those_months_from_going_out(
+    tmp_path, post, monkeypatch, first_run_is_fast
+):
+    def compose(snapshot, report, period, part, now):
+        return Content("", "", [], period.name, now, "", period.end > true_time, "", [], [], [], None, None)
+
+    monkeypatch.setattr(delivery, "compose", compose)
+    store = store_with(tmp_path, post.start().settings + report(), *RUNS)
+    times = [("03-20", "05-20"), ("03-21", "03-21"), ("04-02", "04-02"), ("05-02", "05-02"), ("05-03", "03-03")]
+    sent = []
+    for true, shown in times if first_run_is_fast else [("03-19", "03-19"), *times]:
+        true_time = epoch(f"2085-{true}T08:00Z")
+        sent += [(true, each.due_date.period.name) for each in due(store, f"{shown}T08:00").editions]
+    early = [] if first_run_is_fast else [("03-20", "2085-03"), ("03-20", "2085-04")]
+    assert sent == [*early, ("04-02", "2085-03"), ("05-02", "2085-04")]
+    # The last run had a slow clock, which sends nothing twice.
+    assert due(store, "05-04T08:00").editions == []
+    assert [state for _, state in states(store, "05-04T08:00")] == ["next", "sent", "sent", *["early" for _ in early]]
 
 
 def test_one_broken_report_does_not_stop_the_next(tmp_path, post):

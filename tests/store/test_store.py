@@ -73,13 +73,19 @@ def test_a_commit_that_fails_at_any_step_loses_and_doubles_nothing(tmp_path, mon
         real_sync(descriptor)
 
     monkeypatch.setattr(os, "fsync", sync)
-    with pytest.raises(StoreError, match=r"No space left.*committed before is whole"):
+    try:
         ingest(store, log)
-    assert one(store, "usage")["core_seconds"] in (100, 110)
+        said = "done"
+    except StoreError as error:
+        said = str(error)
+    assert len(calls) >= failing_sync
+    assert one(store, "usage")["core_seconds"] == (110 if said == "done" else 100)
+    assert said == "done" or ("No space left" in said and "damaged" not in said)
     ingest(store, log)
     assert one(store, "usage")["core_seconds"] == 110
     assert one(store, "rejects")["line"] == 3
-    assert len(list((store.folder / "parts").iterdir())) == len(store.manifest().parts)
+    manifest = store.manifest()
+    assert len(list((store.folder / "parts").iterdir())) == len(manifest.all_parts) + len(manifest.retired)
 
 
 def test_writers_that_load_the_same_file_at_once_load_it_once(tmp_path, cell_a):

@@ -1,6 +1,5 @@
 """Closing a month and giving a credit from the browser: the forms, and the routes that they post to."""
 
-import hashlib
 import json
 import time
 from collections.abc import Mapping
@@ -33,7 +32,7 @@ def close_menu(visit: PageContext, statement: Statement) -> Node:
         return None
     total = f"{' and '.join(amounts(statement.totals))} for {count(len(statement.payers), 'payer')}"
     text = html.P(f"This freezes {total} under your name. Late records then go to the next open month.")
-    known = {"month": statement.month, "draft": _digest(statement)}
+    known = {"month": statement.month, "draft": statement.digest}
     form = _form(visit, "close", known, f"Close {month_title(statement.month)}", text)
     return menu("close", "Close the month", form, classes="right")
 
@@ -65,10 +64,6 @@ def _form(visit: PageContext, act: str, known: Mapping[str, object], label: str,
     )
 
 
-def _digest(statement: Statement) -> str:
-    return hashlib.sha256(json.dumps([line.to_json() for line in statement.lines]).encode()).hexdigest()
-
-
 def action_routes() -> Blueprint:
     routes = Blueprint("acts", __name__)
 
@@ -85,7 +80,7 @@ def action_routes() -> Blueprint:
     @routes.post("/api/v1/billing/close")
     def close() -> Response:
         def review(statement: Statement, _: list[Caveat]) -> None:
-            if _digest(statement) != _given("draft"):
+            if statement.digest != _given("draft"):
                 raise SerfboardError("the draft has changed since this page was drawn; reload it and look again")
 
         site, month = _site_and_month()

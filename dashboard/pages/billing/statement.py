@@ -123,7 +123,7 @@ def _headline(visit: PageContext, statement: Statement, payer: str | None) -> No
     hours = sum(line.quantity or 0 for line in of_kind("usage") if line.resource == "core_hour")
     earlier = sorted({line.usage_period for line in of_kind("adjustment")})
     state = tag(statement.state.capitalize(), _TONES[statement.state])
-    number = f"Statement {statement.number}" if statement.closed else "Draft"
+    number = f"Statement {statement.number}, digest {statement.digest}" if statement.closed else "Draft"
     (unit, total), *others = sorted(statement.totals.items(), key=lambda item: item[0] != currency)
     note = ", ".join([number, *(f"and {money(amount, other)}" for other, amount in others)])
     parts = [
