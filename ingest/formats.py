@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from serfboard.errors import SourceError, UsageError, unknown_name
 from serfboard.ingest.advice import GENERAL_HINTS, Advice, Evidence
@@ -30,11 +31,9 @@ _CONTAINERS = {
 FORMATS: dict[str, Format] = {
     format.name: format
     for format in (
-        events.FORMAT,
-        *gridengine.FORMATS,
-        *pbs.FORMATS,
+        *(replace(one, named_resources=True) for one in (events.FORMAT, *gridengine.FORMATS, *pbs.FORMATS)),
         *maui.FORMATS,
-        *slurm.FORMATS,
+        *(replace(one, named_resources=True) for one in slurm.FORMATS),
         *loadleveler.FORMATS,
         lsf.FORMAT,
         swf.FORMAT,

@@ -18,6 +18,12 @@ import polars as pl
 
 from serfboard.store.tables import TABLES
 
+SETTINGS = {
+    "as_of": "--as-of is for listings",
+    "gpu_resource": "gpu_resource is for formats whose resources have names",
+    "memory_resource": "memory_resource is for formats whose resources have names",
+}
+"""The settings of a source that only some formats can use."""
 _BLOCK = 1 << 17
 _TOO_LARGE = "has a number that is far too large"
 
@@ -181,6 +187,12 @@ class Format:
     """How many times the usual chunk it takes at once."""
     joinable: bool = False
     """Whether small files may be read as one chunk: a line means the same whichever file's lines come before it."""
+    named_resources: bool = False
+    """Whether it follows the context's `gpu_resource` and `memory_resource`."""
+
+    def takes(self, setting: str) -> bool:
+        """Of SETTINGS. Every format honors `timezone`, since epoch seconds are the same in any zone."""
+        return self.settled is None if setting == "as_of" else self.named_resources
 
     @property
     def scheduler(self) -> str:

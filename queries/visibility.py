@@ -22,7 +22,7 @@ OWNER_COLUMNS = ("user", "group", "account", "project", "department")
 PUBLIC_TEXT = frozenset(
     {"cluster", "queue", "pe", "host", "hosts", "step_hosts", "member", "job_id", "task_id", "task", "step"}
     | {"outcome", "state", "event", "kind", "level", "resource", "fact", "origin", "bound"}
-    | {"scheduler", "format", "timezone", "queues", "cause", "cause_jobs", "cause_hosts"}
+    | {"scheduler", "format", "timezone", "assumed", "queues", "cause", "cause_jobs", "cause_hosts"}
 )
 QUOTA_COLUMNS = ("object", "resource")
 """At the level of a quota, these name its rule and the user or project that it limits."""

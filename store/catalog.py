@@ -149,5 +149,5 @@ def _sources(manifest: Manifest) -> pl.DataFrame:
         {**vars(source), **vars(source.counts), "lines": source.counts.lines, "bytes": source.seen.offset}
         for source in manifest.sources.values()
     ]
-    schema = {"id": pl.Int32, **texts, **numbers}
+    schema = {"id": pl.Int32, **texts, **numbers, "assumed": pl.String}
     return pl.DataFrame({name: [row[name] for row in rows] for name in schema}, schema=schema)

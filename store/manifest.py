@@ -12,6 +12,7 @@ from serfboard.files import replacing
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 PARTS = "parts"
+BY_CONTENT, BY_FILE_DATE = "the latest time in it", "the file's date"
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,8 @@ class Source:
     loaded: int = 0
     stated_cluster: str | None = None
     """What the text, or the files beside it, called the cluster. The user may have chosen another name."""
+    assumed: str | None = None
+    """What `as_of` was taken from, if nobody stated it: BY_CONTENT or BY_FILE_DATE."""
     copies: dict[str, list[int]] = field(default_factory=dict)
     """Other files that hold it, or its beginning, with their `stat`."""
     joined: bool = False

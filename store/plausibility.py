@@ -83,8 +83,7 @@ def credible(
 ) -> pl.DataFrame:
     """The rows to store now. `zoned` says that their stamps may have been read in a wrong zone."""
     horizon = int(clock()) + (ZONES_DIFFER if zoned else CLOCKS_DIFFER)
-    rows, table = TABLES[table].conform(rows), table.removeprefix("shadowed_")
-    dates = _dates(table)
+    rows, dates = TABLES[table].conform(rows), _dates(table)
     if any((rows[name].max() or 0) > horizon for name in dates):  # type: ignore[operator]
         due = pl.max_horizontal(dates)
         shown = pl.selectors.by_name("cluster", "job_id", "task_id", "source", "line", require_all=False)

@@ -14,7 +14,9 @@ from serfboard.ingest.formats import COLLECTORS, format_named
 from serfboard.ingest.live.commands import Collector, Runner
 from serfboard.ingest.loading.appending import append_listing
 from serfboard.ingest.loading.targets import Summary, Target
+from serfboard.ingest.loading.unused_settings import refuse_unused
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
+from serfboard.ingest.reader import SETTINGS
 from serfboard.models.writer import committing
 from serfboard.settings import Settings
 from serfboard.store import Store
@@ -91,6 +93,8 @@ def configured_collections(settings: Settings) -> list[Collection]:
         collector = COLLECTORS[source.collect]
         environment = source.path and collector.environment_at(source.path)
         options = Options.configured(source)
+        for setting in (name for name in SETTINGS if getattr(options, name)):
+            refuse_unused(setting, f"source[{number}]", (format_named(one.format) for one in collector.listings))
         named = options.cluster or (source.path and _name_at(Target(source.path)))
         cluster = named or collector.cluster_here() or DEFAULT_CLUSTER
         collections.append(Collection(collector, replace(options, cluster=cluster), source.every, environment or {}))

@@ -1,6 +1,5 @@
 """Tells which source a file is, by its content: one that is known, which it may continue, or a new one."""
 
-import re
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -11,11 +10,13 @@ from serfboard.ingest.files.chunks import LARGEST_PIECE
 from serfboard.ingest.files.decompression import open_stream
 from serfboard.ingest.files.fingerprints import SAMPLE, SourceIndex, continued_source
 from serfboard.ingest.files.neighbors import Neighbors, stated_cluster
+from serfboard.ingest.loading.appending import context_of
+from serfboard.ingest.loading.moments import moment_of, stated_moment
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.reader import Format
 from serfboard.periods import iso
 from serfboard.settings import Settings
-from serfboard.store.manifest import Manifest, Source
+from serfboard.store.manifest import BY_CONTENT, Manifest, Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +66,16 @@ class KnownSources:
         names = self._renamed.get((stated, format.scheduler), set()) if stated else set()
         cluster = options.cluster or earlier or (min(names) if len(names) == 1 else stated) or DEFAULT_CLUSTER
         zone = (options.timezone or self._settings.timezone).key if format.zoned else None
-        as_of = None if format.settled else stated_moment(file.name, options) or stat[2] // 10**9
-        return Source(0, file.name, format.name, cluster, zone, as_of, stated_cluster=stated)
+        source = Source(0, file.name, format.name, cluster, zone, stated_cluster=stated)
+        if format.settled:
+            return source
+        context = context_of(replace(source, as_of=stat[2] // 10**9), options)
+        as_of, assumed = moment_of(file.path, format, context, options)
+        if assumed == BY_CONTENT:  # its newest job may have ended since the listing that stood at this path before
+            as_of = max(
+                [as_of, *(before.as_of + 1 for before in here if before.as_of and before.as_of < context.as_of)]
+            )
+        return replace(source, as_of=as_of, assumed=assumed)
 
     def continued(self, file: File, fresh: Source, head: bytes) -> Source | None:
         alike = [source for source in self._sources(self._index.beginning(head)) if source.format == fresh.format]
@@ -119,15 +128,9 @@ def assumptions(file: File, format: Format, source: Source) -> list[str]:
     notes = []
     if format.zoned and not file.options.timezone:
         notes.append(f"times with no zone were read as {source.timezone}; if that is wrong, give --timezone")
-    if format.undated and source.as_of and stated_moment(file.name, file.options) is None:
-        notes.append(f"taken as of the file's date, {iso(source.as_of)}; if that is wrong, give --as-of")
+    if format.undated and source.as_of and source.assumed:
+        notes.append(f"taken as of {source.assumed}, {iso(source.as_of)}; if that is wrong, give --as-of")
     return notes
-
-
-def stated_moment(name: str, options: Options) -> int | None:
-    """When a listing was taken: from `--as-of`, or epoch seconds in the name of the file or of its folder."""
-    stamps = re.findall(r"(?<!\d)[12]\d{9}(?!\d)", "/".join(Path(name).parts[-2:]))
-    return options.as_of or (int(stamps[-1]) if stamps else None)
 
 
 def _unless_relabeled(file: File, known: Source) -> Source:

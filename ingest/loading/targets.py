@@ -17,6 +17,7 @@ from serfboard.ingest.formats import UnknownFormatError, format_named
 from serfboard.ingest.live.watch import Watch
 from serfboard.ingest.loading.file_load import File
 from serfboard.ingest.loading.loader import Loader, Outcome, Progress
+from serfboard.ingest.loading.unused_settings import check_settings
 from serfboard.ingest.loading.writing import Loaded
 from serfboard.ingest.options import Options
 from serfboard.models.writer import finish_loading
@@ -108,6 +109,8 @@ def take_files(
                 files.append(File(path, name, options, found.cluster_of(path), grew))
                 if found.folders:
                     in_folders.add(files[-1])
+        if not watch:  # which sees only the files that changed
+            check_settings(files)
         outcomes = take(files)
     for file in files:
         if isinstance(outcome := outcomes[file], Loaded):

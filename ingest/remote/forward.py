@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from zoneinfo import ZoneInfo
 
 from serfboard.errors import SourceError
 from serfboard.ingest.files.chunks import LARGEST_PIECE
@@ -13,10 +14,12 @@ from serfboard.ingest.files.fingerprints import continued_source
 from serfboard.ingest.formats import HEAD_BYTES, format_of
 from serfboard.ingest.live.collect import Output
 from serfboard.ingest.live.watch import Watch
-from serfboard.ingest.loading.file_load import File, stated_moment
+from serfboard.ingest.loading.file_load import File
+from serfboard.ingest.loading.moments import moment_of
 from serfboard.ingest.loading.targets import Summary, Target, one_by_one, take_files
 from serfboard.ingest.loading.writing import Loaded
 from serfboard.ingest.options import DEFAULT_CLUSTER
+from serfboard.ingest.reader import Context
 from serfboard.ingest.remote.client import Remote
 from serfboard.periods import Calendar
 from serfboard.store.manifest import Counts, Source
@@ -65,7 +68,8 @@ def _send_file(
         format = format_of(name, head, options.format)
         loaded.format, options = format.name, replace(options, format=format.name)
         if format.settled is None:
-            moment = stated_moment(name, options) or int(file.stat().st_mtime)
+            dated = Context(options.timezone or ZoneInfo("UTC"), int(file.stat().st_mtime), name=name)
+            moment, _ = moment_of(file, format, dated, options)
             if len(listing := stream.read(LARGEST_PIECE)) == LARGEST_PIECE:
                 raise SourceError(f"{name}: a listing of over {LARGEST_PIECE >> 20} MB cannot be sent")
             _note(loaded, remote.send(listing, replace(options, as_of=moment)))

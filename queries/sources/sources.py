@@ -11,7 +11,7 @@ from serfboard.store import Snapshot
 def sources(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     sql = """
         SELECT cluster, path AS source, format, lines, used, ignored, rejected, unfinished, bytes,
-            timezone, as_of, loaded
+            timezone, as_of, loaded, assumed
         FROM stored.sources WHERE coalesce(cluster = $cluster, true) ORDER BY cluster, path, id
     """
     return filtered(query(snapshot, sql, cluster=selection.cluster), selection)

@@ -166,7 +166,7 @@ def test_a_new_host_leaves_earlier_rollups_and_a_new_size_replaces_them(tmp_path
     store = loaded_store(tmp_path, write(tmp_path / "wide", *wide), settings=sized(2))
     used, files = by_host(store)
     assert used == {"n01": 2 * 10, "(unplaced)": 6 * 10}
-    ingest(store, write(tmp_path / "later", record(3, MARCH + 400 * DAY, MARCH + 401 * DAY, host="n02")))
+    ingest(store, write(tmp_path / "later", record(3, MARCH + 280 * DAY, MARCH + 281 * DAY, host="n02")))
     assert by_host(store) == (used | {"n02": 1}, files)
     assert by_host(new_store(tmp_path, sized(3)))[0] == {"n01": 3 * 10, "n02": 1, "(unplaced)": 5 * 10}
 

@@ -8,12 +8,24 @@ from serfboard.ingest.loading.targets import load
 from serfboard.models.writer import committing
 from serfboard.reports.billing.drafts import statement_of
 from serfboard.reports.billing.findings import findings
-from serfboard.store import plausibility
+from serfboard.store import Store, plausibility
 from serfboard.store.undo import forget_sources, rename_cluster
 from tests.cli.command import call
 from tests.ingest.pbs.logs import HOUR, T0, end_line
 from tests.reports.books import billing
-from tests.support import CASES, expected, ingest, loaded_store, new_store, one, outside_sample, record, view, write
+from tests.support import (
+    CASES,
+    expected,
+    ingest,
+    loaded_store,
+    new_store,
+    one,
+    outside_sample,
+    record,
+    unpack,
+    view,
+    write,
+)
 
 YEAR_2100 = 4102444800
 SOUND = record(1, T0, T0 + HOUR)
@@ -127,3 +139,11 @@ def test_a_held_record_goes_with_its_source(tmp_path):
     with committing(store) as transaction:
         forget_sources(transaction, list(transaction.manifest.sources))
     assert store.manifest().parts == []
+
+
+def test_the_records_of_an_older_store_are_checked_when_it_migrates(tmp_path):
+    """Format 1 wrote it from the three cases of a wrong walltime or CPU time, and a record of the year 2100."""
+    unpack("cases/suspects-in-format-1.tar.xz", tmp_path)
+    store = Store.at(tmp_path / "store")
+    assert [job for job, *_ in suspects(store)] == ["53", "51", "61", "99"]
+    assert one(store, "usage")["core_seconds"] == 18_000 + (691_200 + 7200) + 7200

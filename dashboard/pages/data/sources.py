@@ -83,6 +83,10 @@ def _place(row: Row) -> Node:
 
 
 def _sources(visit: PageContext) -> Node:
+    def as_of(row: Row) -> Node:
+        assumed = row["assumed"] and span("muted", " (assumed)", title=f"From {row['assumed']}; give --as-of if wrong")
+        return row["as_of"] and span("", visit.clock.full(row["as_of"]), assumed)
+
     question, paging = visit.ask_now("sources"), Paging(visit.address, 12, "sources_page")
     frame = question.frame.sort("rejected", "lines", descending=True, maintain_order=True)
     columns = [
@@ -95,6 +99,7 @@ def _sources(visit: PageContext) -> Node:
         Column("Ignored", lambda row: number(row["ignored"]), "number"),
         Column("Unfinished", lambda row: number(row["unfinished"]), "number"),
         Column("Rejected", lambda row: span("text-bad" if row["rejected"] else "", number(row["rejected"])), "number"),
+        Column("As of", as_of, "number", optional=True),
         Column("Read", lambda row: visit.clock.full(row["loaded"]), "number"),
     ]
     rows = paged(columns, frame, paging)
