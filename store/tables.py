@@ -1,7 +1,7 @@
 """The tables, in no scheduler's dialect. Times are UTC epoch seconds; null means unknown, and as an end, endless."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import polars as pl
 
@@ -47,7 +47,11 @@ class Table:
         return pl.DataFrame([_as(column, name, self.columns[name]) for name, column in columns.items()])
 
     def empty(self) -> pl.DataFrame:
-        return pl.DataFrame(schema=self.columns)
+        return self._empty.clone()
+
+    @cached_property
+    def _empty(self) -> pl.DataFrame:
+        return pl.DataFrame(schema=self.columns)  # which takes milliseconds for a wide table
 
 
 @cache

@@ -40,16 +40,56 @@ _OF_RESERVATIONS = ["U", "Y", "B", "K", "k", "F"]
 _RANKS = {"S": 0, "s": 1, "c": 2, "E": 1, "R": 2, "u": 3, "e": 3}
 _SECRETS = r"(?is)(Variable_List|Submit_arguments|submit_args|executable|argument_list)=.*"
 _NEEDED = pl.selectors.by_name(
-    *RUN, "type", "stamp", "time", "message", "is_array", "is_pro", "requestor", "destination", require_all=False
+    *RUN,
+    "doubled",
+    "type",
+    "stamp",
+    "time",
+    "message",
+    "is_array",
+    "is_pro",
+    "requestor",
+    "destination",
+    require_all=False,
 )
+# An array's parent has records that look like a long job's, and runs nothing.
+_IS_PARENT = pl.col("is_array").is_not_null() & pl.col("task_id").is_null()
 _QUARTER_HOUR, _FARTHEST_ZONE = 900, 14 * 3600
 
 
 def read_accounting(chunk: Chunk) -> Batch:
-    batch, kind = Batch(), pl.col("type")
+    batch = Batch()
     if not chunk.data:
         return batch
     rows = _records(batch, chunk)
+    # An E repeats all that its S says, so most starts, which are a third of a log, need not be parsed.
+    repeated = _repeated_starts(rows)
+    finished = _add_records(batch, chunk, rows.filter(~pl.col("line").is_in(repeated["line"].implode())))
+    told = repeated.join(finished.filter("ran", pl.col("doubled").is_null()), left_on="end_line", right_on="line")
+    sent = told.select("line", "job_id", "task_id", "submitted", "host", time="started", event=pl.lit(_EVENTS["S"]))
+    batch.add("events", sent)
+    if told.height < repeated.height:
+        untold = repeated.join(told, on="line", how="anti")
+        _add_records(batch, chunk, rows.join(untold, on="line", how="semi", maintain_order="left"))
+    if "rejects" in batch.tables:
+        batch.tables["rejects"] = [batch.frame("rejects").with_columns(pl.col("text").str.replace(_SECRETS, "$1=…"))]
+    return batch
+
+
+def _repeated_starts(rows: pl.DataFrame) -> pl.DataFrame:
+    """The `line` of each S whose id and start stand in an E too, and the `end_line` of that."""
+    message = pl.col("message").cast(pl.Binary).bin
+    start = message.slice(message.find(b" start="), len(" start=1700000000 "))
+    marks = rows.select("line", "type", "id", "is_array", "task_id", start=start).filter(
+        pl.col("start").bin.ends_with(b" "), ~_IS_PARENT
+    )
+    ends = marks.filter(type="E").unique(["id", "start"], keep="first").select("id", "start", end_line="line")
+    return marks.filter(type="S").join(ends, on=["id", "start"]).select("line", "end_line")
+
+
+def _add_records(batch: Batch, chunk: Chunk, rows: pl.DataFrame) -> pl.DataFrame:
+    """Gives the finished runs."""
+    kind = pl.col("type")
     words = words_of(rows["message"])
     rows = rows.hstack(job_fields(words, rows.height, chunk.context, "requestor", "destination", *LOGGED_KEYS))
     rows = _timed(batch, chunk, rows)
@@ -60,9 +100,7 @@ def read_accounting(chunk: Chunk) -> Batch:
     batch.ignored += rows.select((~of_jobs & ~is_reservation).sum()).item()
     rows = described(rows.filter(of_jobs), chunk.context).with_columns(pl.col("job_id").fill_null(pl.col("id")))
     rows = _sound(batch, chunk, rows).select(_NEEDED)  # each filter below copies every column
-    # An array's parent has records that look like a long job's, and runs nothing.
-    is_parent = pl.col("is_array").is_not_null() & pl.col("task_id").is_null()
-    runs = rows.filter(~is_parent, pl.col("user").is_not_null())
+    runs = rows.filter(~_IS_PARENT, pl.col("user").is_not_null())
     runs = runs.with_columns(rank=FROM_LOG + kind.replace_strict(_RANKS, default=0))
     finished = _finished(runs.filter(kind.is_in(_ENDS)))
     batch.add("runs", finished.select(RUN))
@@ -72,10 +110,8 @@ def read_accounting(chunk: Chunk) -> Batch:
     told_by_runs = pl.col("line").is_in(
         finished.select(pl.col("line").filter("ran", kind == "E")).to_series().implode()
     )
-    _add_events(batch, rows.filter(~(is_parent & (kind == "S")), ~told_by_runs))
-    if "rejects" in batch.tables:
-        batch.tables["rejects"] = [batch.frame("rejects").with_columns(pl.col("text").str.replace(_SECRETS, "$1=…"))]
-    return batch
+    _add_events(batch, rows.filter(~(_IS_PARENT & (kind == "S")), ~told_by_runs))
+    return finished
 
 
 def _records(batch: Batch, chunk: Chunk) -> pl.DataFrame:
@@ -205,5 +241,4 @@ FORMAT = Format(
     read_accounting,
     zoned=True,
     joinable=True,
-    chunk_scale=0.75,  # split into words, a chunk takes ten times its size in memory
 )

@@ -78,8 +78,8 @@ def described(fields: pl.DataFrame, context: Context) -> pl.DataFrame:
         memory_bytes=size(_asked(context.memory_resource or "mem"), word),
         memory_per_core=size(_asked("pmem"), word),
     )
-    rows = per_distinct(
-        rows, "Resource_List.walltime", time_limit_seconds=lambda text: clock_seconds(text).cast(pl.Int64)
+    rows = per_distinct(rows, "Resource_List.walltime", time_limit_seconds=clock_seconds).cast(
+        {"time_limit_seconds": pl.Int64}
     )
     rows = with_request(with_placement(rows))
     # Torque's `ncpus` can be 1 beside a request for several cores.

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from serfboard.ingest.parsing.columns import coded
+from serfboard.ingest.parsing.columns import coded, with_parts
 
 _WORD = r"""[^ =]+=(?:"[^"]*"|'[^']*')[^ ]*|[^ ]+"""
 _SWALLOWS_A_KEY = r"""=(?:"[^"]*|'[^']*) (?:ctime|start|end|exec_host|exec_vnode|resources_used\.\w+)="""
@@ -45,8 +45,8 @@ def words_of(messages: pl.Series) -> pl.DataFrame:
 
 
 def _split(rows: pl.DataFrame, words: pl.Expr) -> pl.DataFrame:
-    pair = pl.col("message").str.splitn("=", 2).struct.rename_fields(["key", "value"])
-    return rows.lazy().with_columns(words).explode("message").with_columns(pair).unnest("message").collect()
+    rows = rows.with_columns(words).explode("message")
+    return with_parts(rows, pl.col("message").str.splitn("=", 2), "key", "value").drop("message")
 
 
 def _rejoined(words: pl.DataFrame) -> pl.DataFrame:
@@ -70,7 +70,8 @@ def fields_of(words: pl.DataFrame, count: int, keys: Sequence[str], hidden: Sequ
     names, codes = coded(words["key"])
     code, row = codes.to_numpy(), words["row"].to_numpy()
     # One more than the keys, for all words that have none of them.
-    slot = names.cast(pl.Enum(keys), strict=False).to_physical().fill_null(len(keys)).to_numpy()[code]
+    slots = names.cast(pl.Enum(keys), strict=False).to_physical().fill_null(len(keys)).to_numpy()
+    slot = slots[code]
     at = np.flatnonzero(slot < len(keys))
     cells = slot[at].astype(np.int64) * count + row[at]
     chosen = np.full(len(keys) * count, words.height, np.uint32)
@@ -84,14 +85,13 @@ def fields_of(words: pl.DataFrame, count: int, keys: Sequence[str], hidden: Sequ
         differing = genuine.filter("differs").unique("row", keep="first", maintain_order=True)
         doubled.scatter(differing["row"], differing["key"])
     values = words["value"].clone().append(pl.Series([None], dtype=pl.String)).rechunk()
-    columns = [
-        (values.gather(places) if (places < words.height).any() else absent).alias(key)
-        for key, places in zip(keys, chosen.reshape(len(keys), count), strict=True)
-    ]
+    present = np.flatnonzero(np.isin(np.arange(len(keys)), slots))
+    taken = values.gather(chosen.reshape(len(keys), count)[present].ravel())
+    found = {keys[at]: taken.slice(nth * count, count) for nth, at in enumerate(present)}
     is_shown = names.str.contains(_SHOWN) & names.str.contains(r"^[\w.\-]+$") & ~names.is_in(hidden)
     shown = np.flatnonzero(is_shown.to_numpy()[code])
     objects = _attributes(row[shown], ('"' + names + '":"').gather(code[shown]), values.gather(shown))
-    return pl.DataFrame(columns).with_columns(
+    return pl.DataFrame({key: found.get(key, absent) for key in keys}).with_columns(
         doubled=doubled,
         completeness=pl.Series(np.bincount(row, minlength=count), dtype=pl.Int32),
         attributes=absent.clone().scatter(objects["row"], objects["attributes"]),

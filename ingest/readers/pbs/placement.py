@@ -1,16 +1,14 @@
-"""Where a job ran and what it asked for. Each distinct text is parsed once, since many jobs share one."""
+"""Where a job ran and what it asked for."""
 
 import polars as pl
 
 from serfboard.ingest.parsing.columns import per_distinct, with_parts
 from serfboard.ingest.readers.pbs.values import MOST_CORES, size, whole
 
-_PLACE = ["exec_host", "exec_vnode"]
-
 
 def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
     """Adds `hosts`, `host_cores`, `host_memory`, `placed_cores` and `placed_gpus`, all null where unreadable."""
-    places = rows.select(_PLACE).unique().with_row_index("place")
+    places = rows.select("exec_host", "exec_vnode").with_row_index("place")
     cores = pl.col("cores")
     summed = (
         _host_parts(places)
@@ -25,8 +23,8 @@ def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
         )
         .filter(pl.col("unread") == 0, pl.col("placed_cores") <= MOST_CORES)
     )
-    known = places.join(summed, on="place").drop("place", "unread")
-    return rows.join(known, on=_PLACE, how="left", nulls_equal=True, maintain_order="left")
+    known = places.select("place").join(summed, on="place", how="left", maintain_order="left")
+    return rows.hstack(known.drop("place", "unread"))
 
 
 def _host_parts(places: pl.DataFrame) -> pl.DataFrame:

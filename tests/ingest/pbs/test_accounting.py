@@ -293,3 +293,9 @@ def test_other_sites_records_give_their_published_totals(name):
     assert (recognize(text.encode()).name, rejects(batch)) == ("pbs-accounting", {})
     total = sum(cores * (wall or 0) for cores, wall in rows(batch, "runs", "cores", "wall_seconds"))
     assert total == published(name)["total"]["core_seconds_walltime"]
+
+
+def test_a_start_is_an_event_and_stays_a_run_if_its_end_is_unreadable():
+    batch = read(start_line("1.head") + start_line("2.head") + end_line("1.head") + end_line("2.head", wall="long"))
+    assert rows(batch, "events", "line", "job_id", "time", "host") == [(1, "1", T0, "n01"), (2, "2", T0, "n01")]
+    assert (rows(batch, "runs", "job_id", "ended"), list(rejects(batch))) == ([("1", T0 + HOUR), ("2", None)], [4])
