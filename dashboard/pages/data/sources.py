@@ -83,23 +83,24 @@ def _place(row: Row) -> Node:
 
 
 def _sources(visit: PageContext) -> Node:
-    def as_of(row: Row) -> Node:
-        assumed = row["assumed"] and span("muted", " (assumed)", title=f"From {row['assumed']}; give --as-of if wrong")
-        return row["as_of"] and span("", visit.clock.full(row["as_of"]), assumed)
+    def format(row: Row) -> Node:
+        if not row["assumed"]:
+            return str(row["format"])
+        why = f"From {row['assumed']}; if that is wrong, give --as-of"
+        return box("", row["format"], box("", span("muted", f"assumed {visit.clock.full(row['as_of'])}", title=why)))
 
     question, paging = visit.ask_now("sources"), Paging(visit.address, 12, "sources_page")
     frame = question.frame.sort("rejected", "lines", descending=True, maintain_order=True)
     columns = [
         Column("File", lambda row: _file(row["source"]), "wide"),
         *([Column("Cluster", lambda row: row["cluster"])] if visit.cluster is None else []),
-        Column("Format", lambda row: row["format"]),
+        Column("Format", format),
         Column("Size", lambda row: size(row["bytes"]), "number"),
         Column("Lines", lambda row: number(row["lines"]), "number"),
         Column("Used", lambda row: number(row["used"]), "number"),
         Column("Ignored", lambda row: number(row["ignored"]), "number"),
         Column("Unfinished", lambda row: number(row["unfinished"]), "number"),
         Column("Rejected", lambda row: span("text-bad" if row["rejected"] else "", number(row["rejected"])), "number"),
-        Column("As of", as_of, "number", optional=True),
         Column("Read", lambda row: visit.clock.full(row["loaded"]), "number"),
     ]
     rows = paged(columns, frame, paging)

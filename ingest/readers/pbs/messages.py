@@ -87,7 +87,7 @@ def fields_of(words: pl.DataFrame, count: int, keys: Sequence[str], hidden: Sequ
     values = words["value"].clone().append(pl.Series([None], dtype=pl.String)).rechunk()
     present = np.flatnonzero(np.isin(np.arange(len(keys)), slots))
     taken = values.gather(chosen.reshape(len(keys), count)[present].ravel())
-    found = {keys[at]: taken.slice(nth * count, count) for nth, at in enumerate(present)}
+    found = {keys[at]: taken.slice(nth * count, count) for nth, at in enumerate(present.tolist())}
     is_shown = names.str.contains(_SHOWN) & names.str.contains(r"^[\w.\-]+$") & ~names.is_in(hidden)
     shown = np.flatnonzero(is_shown.to_numpy()[code])
     objects = _attributes(row[shown], ('"' + names + '":"').gather(code[shown]), values.gather(shown))
