@@ -9,8 +9,8 @@ from typing import Literal
 import polars as pl
 
 from serfboard.store.identity.attempts import with_attempts
-from serfboard.store.identity.jobs import CONTENT, UNMATCHED, refuse_unmatched, with_jobs, without_copies
-from serfboard.store.identity.lookup import has_namesakes, named_like, namesakes, parts_near, rivals
+from serfboard.store.identity.jobs import CONTENT, HAS_OTHER_ID, UNMATCHED, refuse_unmatched, with_jobs, without_copies
+from serfboard.store.identity.lookup import REACH, has_namesakes, named_like, namesakes, parts_near, rivals
 from serfboard.store.identity.rows import in_precedence, rows_of, with_standing
 from serfboard.store.identity.zones import WITNESSES, on_one_clock
 from serfboard.store.tables import TABLES
@@ -35,16 +35,17 @@ def merge_records(transaction: Transaction, table: str, records: pl.DataFrame, d
     """A refusal is a SourceError, after which the transaction must not commit."""
     records = TABLES[table].conform(records)
     merged, near = Merged(records.height), namesakes(transaction, [table], records)
-    if near.is_empty() and not has_namesakes(records).any():
-        _append(transaction, table, records)
-    else:
-        contested = has_namesakes(records) | records.select(named_like(near)).to_series()
+    contested = has_namesakes(records)
+    if near.height:
+        contested |= records.select(named_like(near)).to_series()
+    if contested.any():
         new = records.filter(contested)
         rows = _resolve(transaction, table, new, rivals(transaction, table, new, new.clear(), near), merged, doubt)
         _append(transaction, table, pl.concat([records.filter(~contested), rows]))
+    else:
+        _append(transaction, table, records)
     if doubt == "refuse" and records.select(UNMATCHED.any()).item():
-        runs = transaction.scan(table, parts_near(transaction, table, records, 0))
-        refuse_unmatched(runs, records["source"].unique().to_list(), transaction.manifest.sources)
+        _check_ids(transaction, records, records["source"].unique().to_list())
     return merged
 
 
@@ -53,6 +54,13 @@ def resolve_again(transaction: Transaction, table: str, changed: pl.DataFrame) -
     if (near := namesakes(transaction, [table, f"shadowed_{table}"], changed)).height:
         stored = rivals(transaction, table, changed.clear(), changed, near)
         _append(transaction, table, _resolve(transaction, table, changed.clear(), stored, Merged(), "keep"))
+        if table == "runs" and changed.select(HAS_OTHER_ID.any()).item():
+            _check_ids(transaction, changed, list(transaction.manifest.sources))
+
+
+def _check_ids(transaction: Transaction, records: pl.DataFrame, sources: list[int]) -> None:
+    runs = transaction.scan("runs", parts_near(transaction, "runs", records, REACH))
+    refuse_unmatched(runs, sources, transaction.manifest.sources)
 
 
 def _resolve(

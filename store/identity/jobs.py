@@ -28,7 +28,7 @@ _ONLY_RAW = pl.col("raw_id").is_not_null() & ~HAS_OTHER_ID
 _NO_RAW = pl.col("raw_id").is_null() & (pl.col("task_id").is_not_null() | pl.col("job_id").str.contains("[+]"))
 UNMATCHED = IS_SLURM & (_ONLY_RAW | _NO_RAW)
 """A record whose job may have another id that it does not state."""
-_COMPARED = ("cluster", "job_id", "task_id", "source", "submitted", "cores", "host", "server", "zoneless")
+_COMPARED = ("source", "submitted", "cores", "host", "server", "zoneless")
 
 
 def hashed(*values: pl.Expr | str) -> pl.Expr:
@@ -75,13 +75,11 @@ def without_copies(records: pl.DataFrame, sources: dict[int, Source], *, refuse:
     # One id can have thousands of attempts. Where two histories overlap, one of them begins or ends.
     start = pl.col("start")
     ends = ran.filter((start == start.min().over("id", "cluster")) | (start == start.max().over("id", "cluster")))
-    apart = pl.coalesce(pl.col("submitted") - of("submitted"), start - of("start"))
-    shifted = (pl.col("zoneless") | of("zoneless")) & (apart % QUARTER_HOUR == 0) & (apart.abs() <= FARTHEST_ZONES)
     copies = ends.join(ran, on="id").filter(
         pl.col("cluster") != of("cluster"),
         pl.col("job") != of("job"),
-        _agree("stated"),
-        _may_be_one(pl.when(shifted).then(apart).otherwise(0)) | _may_be_one(pl.lit(0)),
+        _agree("stated") | (pl.col("submitted") - of("submitted")).is_not_null(),
+        _may_be_one(),
     )
     copies = pl.concat([copies, copies.select(_swapped(copies.columns))])
     if refuse and (new := copies.filter("new")).height:
@@ -104,39 +102,48 @@ def refuse_unmatched(runs: pl.LazyFrame, new: list[int], sources: dict[int, Sour
     if runs.filter(_ONLY_RAW).head(1).collect().is_empty():
         return
     sides = [_compared(runs.filter(IS_SLURM, kind).drop_nulls("started").collect()) for kind in (_NO_RAW, _ONLY_RAW)]
-    for stamp in ("start", "until", "submitted"):
+    start, until = pl.col("start"), pl.col("until")
+    in_any_zone = pl.when(until > start).then((until - start) * QUARTER_HOUR + start % QUARTER_HOUR)
+    for stamp in (start, until, pl.col("submitted"), in_any_zone):
         # An array's tasks are alike, so they are taken together.
         tasks, numbered = (
-            side.group_by("source", "submitted", "cores", "host", "server", "name", stamp=stamp, size="cores").agg(
-                pl.first("job_id", "task_id"), pl.min("start"), pl.max("until")
+            side.group_by(*_COMPARED, "name", stamp=stamp, size="cores").agg(
+                pl.first("job_id", "task_id"), start.min(), until.max()
             )
             for side in sides
         )
         pairs = tasks.join(numbered, on=["stamp", "size"])
-        pairs = pairs.filter(_may_be_one(pl.lit(0)), pl.col("source").is_in(new) | of("source").is_in(new))
+        pairs = pairs.filter(_may_be_one(), pl.col("source").is_in(new) | of("source").is_in(new))
         for pair in pairs.head(1).iter_rows(named=True):
             task = "_".join(filter(None, (pair["job_id"], pair["task_id"])))
             raise SourceError(
                 f"{sources[pair['source']].path}: job {task} may be job {pair['job_id_right']} of "
                 f"{sources[pair['source_right']].path}, and would count twice. One dump has only JobID and the other "
-                "only JobIDRaw; dump again with both among sacct's fields"
+                "only JobIDRaw; dump again with both among sacct's fields, or do without one of the two"
             )
 
 
 def _compared(records: pl.DataFrame, *columns: str, **more: pl.Expr) -> pl.DataFrame:
-    return records.select(*_COMPARED, *columns, name=USER_NAME, start=START, until=UNTIL, **more)
+    return records.select(
+        "cluster", "job_id", "task_id", *_COMPARED, *columns, name=USER_NAME, start=START, until=UNTIL, **more
+    )
 
 
 def _agree(name: str) -> pl.Expr:
     return (pl.col(name) == of(name)).fill_null(True)
 
 
-def _may_be_one(shift: pl.Expr) -> pl.Expr:
-    """Two runs that overlap, and that nothing tells apart."""
-    start, other_start = pl.col("start") - shift, of("start")
-    overlap = (start == other_start) | ((start < of("until")) & (other_start < pl.col("until") - shift))
-    submitted = (pl.col("submitted") - shift == of("submitted")).fill_null(True)
-    return pl.all_horizontal(overlap, submitted, *map(_agree, ("name", "cores", "host", "server")))
+def _may_be_one() -> pl.Expr:
+    """Two runs that meet, if need be in another zone, and that nothing tells apart."""
+    apart = pl.coalesce(pl.col("submitted") - of("submitted"), pl.col("start") - of("start"))
+    zones = (pl.col("zoneless") | of("zoneless")) & (apart % QUARTER_HOUR == 0) & (apart.abs() <= FARTHEST_ZONES)
+    meet = (_agree("submitted") & meets(0)) | (zones & meets(apart))
+    return pl.all_horizontal(meet, *map(_agree, ("name", "cores", "host", "server")))
+
+
+def meets(shift: pl.Expr | int) -> pl.Expr:
+    """Whether a pair overlaps or adjoins, once the first is moved back by so many seconds."""
+    return (pl.col("start") - shift <= of("until")) & (of("start") <= pl.col("until") - shift)
 
 
 def _swapped(columns: Iterable[str]) -> list[pl.Expr]:

@@ -11,7 +11,7 @@ import polars as pl
 
 from serfboard.errors import SourceError
 from serfboard.periods import HOUR
-from serfboard.store.identity.jobs import FARTHEST_ZONES, IS_SLURM, QUARTER_HOUR, START, UNTIL, of
+from serfboard.store.identity.jobs import FARTHEST_ZONES, IS_SLURM, QUARTER_HOUR, START, UNTIL, meets, of
 from serfboard.store.transaction import Transaction
 
 WITNESSES = 3
@@ -27,6 +27,7 @@ def _apart(name: str) -> pl.Expr:
 
 _SHIFT = pl.col("shift")
 _GOING = pl.col("going") | of("going")
+_ONCE = pl.all_horizontal("first", "last", of("first"), of("last"))
 _EXACT = (_apart("start") == _SHIFT) & (_GOING | (_apart("until") == _SHIFT) | (_apart("wall_seconds") == 0))
 
 
@@ -122,24 +123,20 @@ def _shifted_pairs(each: pl.DataFrame, proven: pl.DataFrame) -> pl.DataFrame:
         for name in ("start", "until")
     )
 
-    def meet(shift: pl.Expr | int) -> pl.Expr:
-        return (pl.col("start") - shift <= of("until")) & (of("start") <= pl.col("until") - shift)
-
     return (
         pairs.filter(_apart("source") != 0, pl.col("zoneless") | of("zoneless"), _apart("start") != 0)
         .join(proven, on=_SOURCES, how="left")
         .with_columns(proven=_SHIFT.is_not_null(), shift=pl.coalesce(_apart("submitted"), *by_times, _SHIFT))
         .filter(_SHIFT != 0, _SHIFT % QUARTER_HOUR == 0, _SHIFT.abs() <= FARTHEST_ZONES)
-        .filter(meet(_SHIFT) | (meet(0) & pl.col("proven") & _apart("submitted").is_null()))
+        .filter(meets(_SHIFT) | (meets(0) & pl.col("proven") & _apart("submitted").is_null()))
     )
 
 
 def _is_witness() -> pl.Expr:
     """A job that each source has once, with the same course, and that is not submitted anew as the other ends."""
-    once = pl.all_horizontal("first", "last", of("first"), of("last"), "final", of("final"))
     follows = (pl.col("submitted") == of("until")) | (of("submitted") == pl.col("until"))
     uncut = (pl.col("start") % QUARTER_HOUR != 0) | _apart("submitted").is_not_null()
-    return _EXACT & once & uncut & ~follows.fill_null(False)
+    return _EXACT & _ONCE & pl.col("final") & of("final") & uncut & ~follows.fill_null(False)
 
 
 def _twins(transaction: Transaction, each: pl.DataFrame, proven: pl.DataFrame) -> dict[int, int]:
@@ -185,12 +182,14 @@ def _refuse_doubtful(pairs: pl.DataFrame, records: pl.DataFrame, sharing_a_clock
     starts = records.select(START).to_series()
     joined = starts.gather(pairs["index"]) == starts.gather(pairs["index_right"])
     # If a recurring job's two histories were one, they would match from where one begins to where one ends.
-    throughout = [(pl.col(edge) | of(edge)).any().over("job", *_SOURCES, "shift") for edge in ("first", "last")]
-    doubtful = pairs.filter("ran", ~joined, pl.col("proven") | pl.all_horizontal(throughout))
+    throughout = pl.all_horizontal(*((pl.col(edge) | of(edge)).any() for edge in ("first", "last")), _EXACT.all()).over(
+        "job", *_SOURCES, "shift"
+    )
+    doubtful = pairs.filter("ran", ~joined, pl.col("proven") | _ONCE | throughout)
     for pair in doubtful.join(sharing_a_clock, on=_SOURCES, how="anti").head(1).iter_rows(named=True):
         raise SourceError(
             f"{pair['path']}: job {pair['job_id']} is also in {pair['path_right']}, {abs(pair['shift']) / HOUR:g} h "
             f"{'earlier' if pair['shift'] > 0 else 'later'}, and nothing tells whether it ran twice or one file was "
             "read in the wrong zone. Give the right --timezone, after `serfboard forget --source` if it is the other "
-            "file that is wrong; or dump both again with Submit, and with SLURM_TIME_FORMAT=%s"
+            "file that is wrong; or for sacct, dump both again with Submit and SLURM_TIME_FORMAT=%s"
         )

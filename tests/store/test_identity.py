@@ -62,6 +62,8 @@ def test_dumps_with_only_one_form_of_id_each_are_refused_unless_a_third_has_both
     store = loaded_store(tmp_path, first)
     assert_refused(store, second, "only JobID and the other only JobIDRaw; dump again with both")
     ingest(store, FIELDS / "full.psv", second)
+    with pytest.raises(SourceError, match="do without one of the two"):
+        forget(store, FIELDS / "full.psv")
     assert (core_seconds(store), stored(store).height) == (9195, 51)
 
 
