@@ -39,7 +39,7 @@ def merge_records(transaction: Transaction, table: str, records: pl.DataFrame, d
     if near.height:
         contested |= records.select(named_like(near)).to_series()
     if contested.any():
-        new = records.filter(contested)
+        new = records.filter(contested).with_columns(content=CONTENT)
         rows = _resolve(transaction, table, new, rivals(transaction, table, new, new.clear(), near), merged, doubt)
         _append(transaction, table, pl.concat([records.filter(~contested), rows]))
     else:
@@ -52,8 +52,9 @@ def merge_records(transaction: Transaction, table: str, records: pl.DataFrame, d
 def resolve_again(transaction: Transaction, table: str, changed: pl.DataFrame) -> None:
     """Makes the rows again to which these records belonged, now that they are forgotten or of another cluster."""
     if (near := namesakes(transaction, [table, f"shadowed_{table}"], changed)).height:
-        stored = rivals(transaction, table, changed.clear(), changed, near)
-        _append(transaction, table, _resolve(transaction, table, changed.clear(), stored, Merged(), "keep"))
+        new = changed.clear().with_columns(content=CONTENT)
+        stored = rivals(transaction, table, new, changed, near)
+        _append(transaction, table, _resolve(transaction, table, new, stored, Merged(), "keep"))
         if table == "runs" and changed.select(HAS_OTHER_ID.any()).item():
             _check_ids(transaction, changed, list(transaction.manifest.sources))
 
@@ -83,18 +84,17 @@ def _resolve(
     records = with_standing(records.filter(pl.col("at_stake").any().over("attempt")), sources)
     rows = rows_of(records)
     losers = records.filter(~pl.col("redundant")).select("index")
-    losers = losers.join(rows.filter(pl.col("composed").is_null()), on="index", how="anti")
-    after = pl.concat(
-        [rows.select(*_COLUMNS, shadowed=False), read[losers["index"]].select(*_COLUMNS, shadowed=True)]
-    ).with_columns(content=CONTENT)
-    before = stored.join(records, on=_LINE, how="semi", nulls_equal=True).with_columns(content=CONTENT)
+    losers = losers.join(rows.select(pl.col("index").filter(pl.col("composed").is_null())), on="index", how="anti")
+    before = stored.select("part", "row", "shadowed", "content", *_LINE)
+    before = before.join(records.select(_LINE), on=_LINE, how="semi", nulls_equal=True)
     same = ["content", "source", "line", "shadowed"]
-    _remove(transaction, table, before.join(after, on=same, how="anti", nulls_equal=True))
-    added = after.join(before, on=same, how="anti", nulls_equal=True).sort("key_time", "source", "line")
-    transaction.append(f"shadowed_{table}", added.filter("shadowed").select(_COLUMNS))
+    after = [rows.with_columns(shadowed=False), read[losers["index"]].with_columns(shadowed=True)]
+    _remove(transaction, table, before.join(pl.concat(one.select(same) for one in after), on=same, how="anti"))
+    added, shadows = (one.join(before, on=same, how="anti").sort("key_time", *_LINE).select(_COLUMNS) for one in after)
+    transaction.append(f"shadowed_{table}", shadows)
     merged.known = min(new.height, new.height - rows.height + before.height - int(before["shadowed"].sum()))
     merged.new -= merged.known
-    return added.filter(~pl.col("shadowed")).select(_COLUMNS)
+    return added
 
 
 def _remove(transaction: Transaction, table: str, places: pl.DataFrame) -> None:

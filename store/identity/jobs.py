@@ -37,11 +37,14 @@ def hashed(*values: pl.Expr | str) -> pl.Expr:
 
 
 ID = hashed("job_id", "task_id", "step")
-# Slurm's raw id stands for the task too.
-OTHER_ID = hashed("raw_id", pl.when(~IS_SLURM).then("task_id"), "step")
-
-
-CONTENT = pl.struct(pl.col(name for name in TABLES["runs"].columns if name not in ("source", "line"))).hash()
+OTHER_ID = (
+    # Slurm's raw ids are a series of their own, in which each task has a number, and any other job has its id.
+    pl.when(IS_SLURM, pl.col("raw_id").is_not_null() | pl.col("task_id").is_null())
+    .then(hashed("step", pl.coalesce("raw_id", "job_id")))
+    .when(pl.col("raw_id").is_not_null())
+    .then(hashed("raw_id", "task_id", "step"))
+)
+CONTENT = hashed(*(name for name in TABLES["runs"].columns if name not in ("source", "line")))
 
 
 def of(name: str) -> pl.Expr:
@@ -53,14 +56,14 @@ def with_jobs(records: pl.DataFrame) -> pl.DataFrame:
     """Adds `job`, which is equal in all records of one job, and of one step."""
     home = pl.col("cluster").hash(9)
     records = records.with_columns(id=ID, job=ID ^ home)
-    aliased = records.filter(pl.col("raw_id").is_not_null())
-    if aliased.is_empty():
+    if not records["raw_id"].count():
         return records
-    raw = aliased.filter(IS_SLURM, HAS_OTHER_ID).select(old=OTHER_ID ^ home, job="job")
+    ids = records.select("id", "job", "rank", "cluster", slurm=IS_SLURM, told=HAS_OTHER_ID, other=OTHER_ID)
+    raw = ids.filter("slurm", ~pl.col("told")).join(ids.filter("slurm", "told"), on=["other", "cluster"])
     # Each of LSF's two clusters names the other's id, and the one that ran the job ranks higher.
-    ends = aliased.filter(~IS_SLURM).select("id", "job", "rank", other=OTHER_ID)
+    ends = ids.filter(~pl.col("slurm"))
     forwarded = ends.join(ends, left_on=["id", "other"], right_on=["other", "id"]).filter(pl.col("rank") < of("rank"))
-    return _renamed(records, pl.concat([raw, forwarded.select(old="job", job=of("job"))]))
+    return _renamed(records, pl.concat(pairs.select(old="job", job=of("job")) for pairs in (raw, forwarded)))
 
 
 def without_copies(records: pl.DataFrame, sources: dict[int, Source], *, refuse: bool) -> pl.DataFrame:
@@ -68,7 +71,7 @@ def without_copies(records: pl.DataFrame, sources: dict[int, Source], *, refuse:
     if records["cluster"].n_unique() == 1:
         return records
     ran = records.filter(pl.col("started").is_not_null())
-    ran = pl.concat([ran, ran.filter(IS_SLURM, HAS_OTHER_ID).with_columns(id=OTHER_ID)])
+    ran = pl.concat([ran, ran.filter(IS_SLURM).with_columns(id=OTHER_ID).drop_nulls("id")])
     stated = {source.id: source.stated_cluster for source in sources.values()}
     own_name = pl.col("source").replace_strict(stated, default=None, return_dtype=pl.String)
     ran = _compared(ran, "id", "job", "new", stated=own_name)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from serfboard.periods import DAY
-from serfboard.store.identity.jobs import CONTENT, HAS_OTHER_ID, ID, OTHER_ID, START, UNTIL
+from serfboard.store.identity.jobs import CONTENT, ID, OTHER_ID, START, UNTIL
 from serfboard.store.manifest import Part
 from serfboard.store.tables import TABLES, job_numbers
 from serfboard.store.transaction import Transaction
@@ -36,10 +36,8 @@ def namesakes(transaction: Transaction, tables: list[str], records: pl.DataFrame
         return found[0]
     ids = pl.concat([records["job_id"], records["raw_id"].drop_nulls()])
     numbers = job_numbers(ids).to_numpy()
-    order = np.argsort(numbers)
-    numbers = numbers[order]
     for part in parts:
-        within = order[numbers.searchsorted(part.lowest_job) : numbers.searchsorted(part.highest_job, side="right")]
+        within = np.flatnonzero((part.lowest_job <= numbers) & (numbers <= part.highest_job))
         if len(within):
             wanted = ids.gather(within).implode()
             rows = transaction.scan(part.table, [part]).select(_KEYS).with_row_index("row")
@@ -51,10 +49,10 @@ def namesakes(transaction: Transaction, tables: list[str], records: pl.DataFrame
             }
             found.append(rows.select(*_KEYS, **place).collect())
     stored = pl.concat(found)
-    if stored.is_empty():
-        return stored
-    records = records.select(_KEYS).filter(named_like(stored))
-    return stored.filter(_overlapping(stored, _SINCE, _TILL, _spans(records, _SINCE - reach, _TILL + reach)))
+    if stored.height:
+        records = records.select(_KEYS).filter(named_like(stored))
+        stored = stored.filter(_overlapping(stored, _SINCE, _TILL, _spans(records, _SINCE - reach, _TILL + reach)))
+    return stored
 
 
 def rivals(
@@ -62,12 +60,14 @@ def rivals(
 ) -> pl.DataFrame:
     """The records that are `at_stake`, and enough of those around them to make each of their attempts whole."""
     rows = _read(transaction, near).with_columns(at_stake=True)
+    if near.is_empty():
+        return rows
     # Most overlaps only repeat the row as it stands, and then its earlier copies, which can be many, stay unread.
-    repeats = CONTENT.is_in(rows.select(CONTENT).to_series().implode())
-    changed = pl.concat([new.filter(~repeats), gone]).select(_KEYS)
+    repeats = pl.col("content").is_in(rows["content"].implode())
+    changed = pl.concat([new.filter(~repeats).select(_KEYS), gone.select(_KEYS)])
     unsettled = named_like(pl.concat([changed, rows.filter("composed").select(_KEYS)]))
     near = near.filter(unsettled)
-    changed = pl.concat([new, gone]).select(_KEYS).filter(unsettled)
+    changed = pl.concat([new.select(_KEYS), gone.select(_KEYS)]).filter(unsettled)
     around = namesakes(transaction, [table, f"shadowed_{table}"], pl.concat([changed, near.select(_KEYS)]), 2 * REACH)
     around = around.join(rows, on=["part", "row"], how="anti")
     spans = pl.concat([_spans(changed, _SINCE - REACH, _TILL + REACH), _spans(near, START, UNTIL)])
@@ -86,12 +86,12 @@ def has_namesakes(records: pl.DataFrame) -> pl.Series:
 def named_like(records: pl.DataFrame) -> pl.Expr:
     """Whether a record shares an id with one of these."""
     ids = _ids(records)["id"].implode()
-    return ID.is_in(ids) | (HAS_OTHER_ID & OTHER_ID.is_in(ids))
+    return ID.is_in(ids) | OTHER_ID.is_in(ids).fill_null(False)
 
 
 def _ids(records: pl.DataFrame, **columns: pl.Expr) -> pl.DataFrame:
     """A row for each id of each record."""
-    ids = records.select(id=ID, other=pl.when(HAS_OTHER_ID).then(OTHER_ID), **columns)
+    ids = records.select(id=ID, other=OTHER_ID, **columns)
     return pl.concat([ids.drop("other"), ids.drop_nulls("other").select(id="other", **{n: n for n in columns})])
 
 
@@ -111,4 +111,4 @@ def _read(transaction: Transaction, places: pl.DataFrame) -> pl.DataFrame:
     for (number,), own in places.select(*_PLACE).sort("row").partition_by("part", as_dict=True).items():
         first, rows = own["row"][0], transaction.scan(parts[number].table, [parts[number]])
         read.append(rows.slice(first, own["row"][-1] - first + 1).collect()[own["row"] - first].hstack(own))
-    return pl.concat(read)
+    return pl.concat(read).with_columns(content=CONTENT)

@@ -51,7 +51,7 @@ def with_standing(records: pl.DataFrame, sources: dict[int, Source]) -> pl.DataF
     records = records.with_columns(outdated=source < source.max().over(version), redundant=repeats | passed)
     order = ["place"]
     if records["outdated"].any():  # a new version takes the place of the old one, and so also beats a copy of that
-        records = records.with_columns(of_copies=pl.col("place").min().over("attempt", CONTENT))
+        records = records.with_columns(of_copies=pl.col("place").min().over("attempt", "content"))
         records = records.with_columns(
             best=pl.min("of_copies").over(version), plain=~pl.col("outdated").any().over(version)
         )
@@ -76,7 +76,8 @@ def rows_of(records: pl.DataFrame) -> pl.DataFrame:
         rows = _filled(records.filter(~pl.col("redundant") | wins), winners)
         rows = rows.update(_whole_runs(records.filter(IS_SLURM, ~pl.col("outdated")), rows), on="attempt")
     changed = pl.DataFrame(rows[name].ne_missing(winners[name]) for name in _VALUES).select(pl.any_horizontal(pl.all()))
-    return rows.with_columns(composed=pl.when(changed.to_series() | (pl.col("shift") != 0)).then(True))
+    rows = rows.with_columns(composed=pl.when(changed.to_series() | (pl.col("shift") != 0)).then(True))
+    return rows.with_columns(content=CONTENT) if rows["composed"].any() else rows
 
 
 def _filled(records: pl.DataFrame, winners: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,89 @@
+"""Stores that the release with format 1 wrote."""
+
+import subprocess
+import sys
+from decimal import Decimal
+from zipfile import ZipFile
+
+import polars as pl
+import pytest
+
+from serfboard.reports.billing.documents import statement_file
+from serfboard.reports.billing.drafts import statement_of
+from serfboard.settings import load_settings
+from serfboard.store import Store
+from serfboard.store.manifest import read_manifest
+from tests.store.histories import core_seconds, stored
+from tests.support import expected, one, unpack
+
+CASE = "format-1-miscounted"
+# Ends the process, with no clean-up, in place of the call with the given number.
+KILLED = """
+import itertools, os, sys
+from serfboard.store import Store
+
+calls = itertools.count()
+def dying(function):
+    return lambda *arguments: os._exit(9) if next(calls) == int(sys.argv[2]) else function(*arguments)
+os.fsync, os.replace = dying(os.fsync), dying(os.replace)
+Store.at(sys.argv[1]).manifest()
+"""
+
+
+def old_store(folder, name):
+    unpack(f"cases/{CASE}/stores.tar.xz", folder)
+    return Store(load_settings(folder / "serfboard.toml").model_copy(update={"store": folder / name}))
+
+
+def old_rows(store, *tables):
+    files = [store.folder / "parts" / part.file for part in read_manifest(store.folder).parts if part.table in tables]
+    return pl.read_parquet(files)
+
+
+def files_of(store):
+    return {path: path.read_bytes() for path in store.folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("name", ["names", "records", "zones"])
+def test_identity_is_resolved_again_and_no_record_is_lost(tmp_path, name):
+    store = old_store(tmp_path, name)
+    before = old_rows(store, "runs", "shadowed_runs")
+    assert core_seconds(store, "cluster") == expected(CASE)[name]
+    after = pl.concat([stored(store).filter(pl.col("composed").is_null()), stored(store, "shadowed_runs")])
+    assert sorted(after["source", "line"].rows()) == sorted(before["source", "line"].rows())
+    assert read_manifest(store.folder).format == 2
+
+
+def test_a_closed_month_keeps_its_books_and_bytes_and_is_corrected_by_an_adjustment(tmp_path):
+    store = old_store(tmp_path, "names")
+    books = old_rows(store, "books")
+    with ZipFile(next((store.folder / "archives").iterdir())) as archive:
+        sent = {format: archive.read(f"all.{format}") for format in ("pdf", "csv")}
+    march = statement_of(store.snapshot(), "2025-03")
+    assert stored(store, "books").equals(books)
+    assert {format: statement_file(store.snapshot(), march, format) for format in sent} == sent
+    assert sum(line.amount for line in march.lines) == Decimal(400)
+    april = statement_of(store.snapshot(), "2025-04").lines
+    assert sum(line.amount for line in april if line.kind == "adjustment") == Decimal(-200)
+
+
+def test_a_reader_who_may_not_write_gets_the_new_answers_and_changes_nothing(tmp_path, monkeypatch):
+    store = old_store(tmp_path, "records")
+    monkeypatch.setattr(Store, "is_writable", False)  # permissions do not bind root
+    before = files_of(store)
+    assert one(store, "usage", cluster="pieces")["core_seconds"] == expected(CASE)["records"]["pieces"]
+    assert files_of(store) == before
+
+
+def test_a_kill_at_any_step_loses_nothing(tmp_path):
+    store = old_store(tmp_path, "names")
+    before, formats = files_of(store), []
+    while 2 not in formats:
+        killed = subprocess.run([sys.executable, "-c", KILLED, store.folder, str(len(formats))], check=False)
+        formats.append(read_manifest(store.folder).format)
+        assert killed.returncode == 9 or formats[-1] == 2
+        changed = {path.name for path, content in before.items() if path.read_bytes() != content}
+        assert changed == ({"manifest.json"} if formats[-1] == 2 else set())
+    assert len(formats) > 3
+    store.sweep()
+    assert (core_seconds(store, "cluster"), stored(store, "books").height) == (expected(CASE)["names"], 1)
