@@ -6,7 +6,7 @@ from serfboard.store.manifest import FORMAT_VERSION, PARTS
 from serfboard.store.plausibility import credible
 from serfboard.store.records import merge_records
 from serfboard.store.tables import RECORD_TABLES
-from serfboard.store.transaction import Transaction
+from serfboard.store.transaction import LARGE_PART_ROWS, Transaction
 
 _TABLES = {"carry": "reader_state", "shadowed_runs": "runs", "shadowed_steps": "steps"}
 _COLUMNS = {"fullness": "completeness"}
@@ -31,7 +31,9 @@ def migrate(transaction: Transaction) -> None:
         table, rows = _TABLES.get(part.table, part.table), rows.rename(_COLUMNS, strict=False)
         if table in RECORD_TABLES:
             rows = credible(transaction, table, rows.with_columns(**_IDENTITY), "", zoned=True)
-            merge_records(transaction, table, rows, "join")
+            # Each shadowed record has rivals, which are held in memory with it.
+            for some in rows.iter_slices(LARGE_PART_ROWS // 2) if "shadowed" in part.table else [rows]:
+                merge_records(transaction, table, some, "join")
         else:
             transaction.append(
                 table, credible(transaction, table, rows, part.merge_group, zoned=True), part.merge_group

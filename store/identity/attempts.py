@@ -23,6 +23,7 @@ class _Record(NamedTuple):
     """In the order of precedence, best first."""
     job: int
     source: int
+    path: str
     scheduler: str | None
     rank: int
     key_time: int
@@ -55,6 +56,9 @@ class _Attempt:
     @classmethod
     def of(cls, record: _Record) -> "_Attempt":
         return cls([record], record, record.start, record.until)
+
+    def shares(self, field: str, other: "_Attempt") -> bool:
+        return not set(map(attrgetter(field), self.records)).isdisjoint(map(attrgetter(field), other.records))
 
     def take(self, other: "_Attempt") -> None:
         self.records += other.records
@@ -137,11 +141,12 @@ def _is_one(earlier: _Attempt, later: _Attempt) -> bool:
             return not (a.ran or b.ran) and abs(a.start - b.start) <= DAY
         return b.start < a.until or b.start - a.start <= _CLOCKS_DIFFER
     # Within one source the reader's key has the last word: a start that fails can be repeated in the same second.
-    if not (a.ran and b.ran) or a.start != b.start or a.step == INTERIM:
+    is_edited = b.start < a.until and earlier.shares("path", later)
+    if not (a.ran and b.ran and (a.start == b.start or is_edited)) or a.step == INTERIM:
         return False
     if a.until != b.until and _differ(a.host, b.host):
         return False
-    return {record.source for record in earlier.records}.isdisjoint(record.source for record in later.records)
+    return not earlier.shares("source", later)
 
 
 def _is_one_in_slurm(earlier: _Attempt, later: _Attempt) -> bool:

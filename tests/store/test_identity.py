@@ -12,7 +12,7 @@ from serfboard.store.undo import rename_cluster
 from tests.ingest.maui.test_records import record as maui_record
 from tests.ingest.pbs.logs import HOUR, T0, end_line, start_line
 from tests.store.histories import core_seconds, forget, stored
-from tests.support import CASES, epoch, expected, ingest, loaded_store, new_store, one, record, view, write
+from tests.support import CASES, epoch, expected, ingest, loaded_store, new_store, one, record, unpack, view, write
 
 FIELDS = CASES / "dumps-with-other-fields"
 HEADER = "JobID|User|Account|State|Submit|Start|End|ElapsedRaw|NCPUS|NodeList\n"
@@ -50,6 +50,12 @@ def test_dumps_with_other_fields_count_once(tmp_path, other, order):
     assert (core_seconds(store), runs.height) == (expected(FIELDS.name)["core_seconds"], 51)
     assert (runs["user"].null_count(), runs["task_id"].count()) == (0, 8 + 6)
     assert stored(store, "shadowed_runs").height >= 51
+
+
+def test_array_tasks_that_never_started_are_one_run_in_sacct_and_jobcomp(tmp_path):
+    unpack("slurm/cluster-a.tar.xz", tmp_path)
+    files = [next(tmp_path.rglob(name)) for name in ("sacct-never-eligible.psv", "final/jobcomp.log")]
+    assert stored(one_by_one(tmp_path, *files)).filter(job_id="23")["task_id"].to_list() == ["0-20:4"]
 
 
 def test_a_resize_is_found_without_submit(tmp_path):
@@ -130,7 +136,7 @@ def test_a_piece_that_is_dumped_over_the_whole_record_does_not_replace_it(tmp_pa
 def test_an_edited_record_replaces_its_earlier_version_whole(tmp_path):
     store = new_store(tmp_path)
     before = [record(1, T0, T0 + 900, project="tides", category="-l h_rt=172800,a=1"), record(2, T0, T0 + 900, slots=9)]
-    after = [record(1, T0, T0 + 900, project="NONE", user="birch"), record(2, T0, T0 + 90)]
+    after = [record(1, T0, T0 + 900, project="NONE", user="birch"), record(2, T0 + 5, T0 + 95)]
     ingest(store, write(tmp_path / "copy", "# older\n", *before), write(tmp_path / "log", *before))
     ingest(store, write(tmp_path / "log", *after))
     ingest(store, write(tmp_path / "dump", HEADER, row(7, T0, T0 + 900, cores=9)))
