@@ -123,7 +123,8 @@ def _dates(table: str) -> list[str]:
 
 def _corrected(records: pl.DataFrame) -> pl.DataFrame:
     """`suspect`, `stated` and `counted` tell of the first rule that a record breaks."""
-    if not records.select(pl.any_horizontal(rule.broken for rule in _rules()).any()).item():
+    broken = records.lazy().select(pl.any_horizontal(rule.broken for rule in _rules()).any())
+    if not broken.collect(engine="in-memory").item():  # lazily, so that what the rules share is computed once
         return records
     for rule in _rules():
         value = rule.credible.cast(records.schema[rule.column])
