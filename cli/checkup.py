@@ -28,7 +28,7 @@ from serfboard.settings import Settings
 from serfboard.store import Snapshot, Store
 from serfboard.store.problems import posted_problems
 from serfboard.store.upkeep import damage
-from serfboard.words import counted
+from serfboard.words import counted, listing
 
 _LITTLE_SPACE = 1 << 30
 
@@ -84,13 +84,18 @@ def _of_store(store: Store, *, has_sources: bool) -> Iterator[Finding]:
         yield Finding("warning" if has_sources else "error", f"There is no store at {store.folder}.", cure)
         return
     try:
-        faults = list(damage(store))
+        faults = damage(store)
     except SerfboardError as error:
         yield Finding("error", str(error))
         return
-    yield from (Finding("error", fault, "Restore the store from a backup.") for fault in faults)
+    yield from (Finding("error", f"{fault}.", f"{fault.cure}.") for fault in faults)
     if not faults:
-        yield Finding("ok", f"The store {store.folder} is whole: {counted(len(store.manifest().parts), 'part')} read.")
+        yield Finding(
+            "ok", f"The store {store.folder} is whole: {counted(len(store.manifest().all_parts), 'part')} read."
+        )
+    if lost := [source.path for source in store.manifest().sources.values() if source.lost]:
+        cure = "`serfboard repair` says which. Load the logs again if they turn up, or `forget` them."
+        yield Finding("warning", f"Rows of {listing(lost)} were lost to damage.", cure)
     if not os.access(store.folder, os.W_OK):
         yield Finding("warning", "This user cannot write to the store.", "Load as its owner; reading works as it is.")
     if (free := shutil.disk_usage(store.folder).free) < _LITTLE_SPACE:

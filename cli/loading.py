@@ -58,12 +58,18 @@ def _over(first: "Options", otherwise: "Options") -> "Options":
     return replace(otherwise, **{name: value for name, value in vars(first).items() if value})
 
 
-def load_and_report(store: "Store", targets: Sequence["Target"], collections: Sequence["Collection"] = ()) -> "Summary":
+def load_and_report(
+    store: "Store", targets: Sequence["Target"], collections: Sequence["Collection"] = (), *, checking: bool = True
+) -> "Summary":
+    """With `checking`, it says that nothing is new only if the store still has what was loaded before."""
     from serfboard.ingest.loading.targets import load
+    from serfboard.store.checksums import damaged_parts, refuse_damage
 
     with _progress_bar() as progress:
         summary = load(store, targets, progress)
     summary = sum((collection.into_store(store) for collection in collections), summary)
+    if checking and summary.files and not any(file.changed for file in summary.files):
+        refuse_damage(damaged_parts(store.folder, store.manifest().all_parts))
     with afterward("the files were loaded, but not all can be said of them"):
         for line in _report(store, summary):
             say(line)

@@ -101,7 +101,7 @@ def run_dashboard(
     # The port is taken first, so that nobody waits through a long load to learn that it is in use.
     server = make_server(store, host=host, port=port, invented=invented, problems=problems, prefix=prefix)
     with closing(server), ExitStack() as cleanup:
-        if targets and (summary := load_and_report(store, targets)).errors and not summary.files:
+        if targets and (summary := load_and_report(store, targets, checking=False)).errors and not summary.files:
             raise typer.Exit(1)
         collections += found_collections(store.create(), targets, collections) if collect else []
         if store.create().settings.auth.mode == "token":

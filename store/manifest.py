@@ -1,6 +1,8 @@
 """The manifest: the one file that says which parts are live and how far each source was read."""
 
 import json
+import re
+import zlib
 from copy import copy
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -13,6 +15,8 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 PARTS = "parts"
 BY_CONTENT, BY_FILE_DATE = "the latest time in it", "the file's date"
+_CHECKSUM = b', "crc32": '
+"""The last member, of all that stands before it."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,16 @@ class Source:
     """Other files that hold it, or its beginning, with their `stat`."""
     joined: bool = False
     """It was read in one chunk with other small files, so no `reader_state` of its own is stored."""
+    replaced_by: int = 0
+    replaced_at: int = 0
+    """The source that is the latest version of its file, if that was edited, and when it was first seen."""
+    lost: dict[str, list[int]] = field(default_factory=dict)
+    """The tables of which damage has cost it rows, each with the times that those can lie between."""
+
+    @property
+    def place(self) -> str:
+        """Its path, without the mark that tells apart the logs which a forwarder found there."""
+        return re.sub(r"#[0-9a-f]{8}\b[^/]*$", "", self.path)
 
 
 @dataclass
@@ -141,13 +155,14 @@ def read_manifest(folder: Path) -> Manifest:
     except OSError as error:
         raise StoreError(f"{path}: cannot be read ({error.strerror}); check its owner and permissions") from None
     except (ValueError, KeyError, TypeError) as error:
-        raise StoreError(f"{path}: is damaged ({error!r}); restore the store from a backup") from None
+        raise StoreError(f"{path}: is damaged ({error}); restore the store from a backup") from None
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     content = {**vars(manifest), "sources": list(manifest.sources.values())}
     with replacing(folder / MANIFEST, private=True) as temporary:
-        temporary.write_text(json.dumps(content, default=vars))
+        text = json.dumps(content, default=vars).encode().removesuffix(b"}")
+        temporary.write_bytes(b"%b%b%d}" % (text, _CHECKSUM, zlib.crc32(text)))
 
 
 @lru_cache(1)
@@ -159,6 +174,8 @@ def _parse(folder: Path, text: bytes) -> Manifest:
             f"{folder}: the store has format {content['format']}, and this serfboard reads up to "
             f"{FORMAT_VERSION}; upgrade serfboard. The store was not changed"
         )
+    if "crc32" in content and content.pop("crc32") != zlib.crc32(text.rpartition(_CHECKSUM)[0]):
+        raise ValueError("it has changed since it was written")
     sources = {}
     for source in content["sources"]:
         source |= {name: Cursor(**source[name]) for name in ("settled", "seen")}

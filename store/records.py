@@ -49,13 +49,13 @@ def merge_records(transaction: Transaction, table: str, records: pl.DataFrame, d
     return merged
 
 
-def resolve_again(transaction: Transaction, table: str, changed: pl.DataFrame) -> None:
+def resolve_again(transaction: Transaction, table: str, changed: pl.DataFrame, *, refuse: bool = True) -> None:
     """Makes the rows again to which these records belonged, now that they are forgotten or of another cluster."""
     if (near := namesakes(transaction, [table, f"shadowed_{table}"], changed)).height:
         new = changed.clear().with_columns(content=CONTENT)
         stored = rivals(transaction, table, new, changed, near)
         _append(transaction, table, _resolve(transaction, table, new, stored, Merged(), "keep"))
-        if table == "runs" and changed.select(HAS_OTHER_ID.any()).item():
+        if refuse and table == "runs" and changed.select(HAS_OTHER_ID.any()).item():
             _check_ids(transaction, changed, list(transaction.manifest.sources))
 
 
@@ -69,7 +69,7 @@ def _resolve(
 ) -> pl.DataFrame:
     """Stores all that follows but the rows to add to the table, which it returns."""
     sources = transaction.manifest.sources
-    paths = {number: source.path for number, source in sources.items() if source.path != "-"}
+    paths = {number: sources.get(one.replaced_by, one).path for number, one in sources.items() if one.path != "-"}
     path = pl.col("source").replace_strict(paths, default=pl.format("input {}", "source"), return_dtype=pl.String)
     read = (
         pl.concat([new.with_columns(at_stake=True), stored.filter(pl.col("composed").is_null())], how="diagonal")

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ import polars as pl
 from serfboard.errors import StoreError
 from serfboard.files import PRIVATE_FOLDER, open_private, temporary_folder
 from serfboard.settings import Settings
+from serfboard.store.checksums import damaged_parts, refuse_damage
 from serfboard.store.manifest import FORMAT_VERSION, MANIFEST, PARTS, Manifest, read_manifest, write_manifest
 from serfboard.store.migration import migrate
 from serfboard.store.snapshot import Snapshot
@@ -123,10 +123,11 @@ class Store:
     def _writing(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, duckdb.IOException, duckdb.InvalidInputException, pl.exceptions.ComputeError) as error:
-            if not re.search("(?i)os error|errno|IO Error", str(error)):
-                detail = str(error).partition("\n")[0]
-                raise StoreError(f"{self.folder}: a part is damaged ({detail}); `serfboard doctor` names it") from error
+        except (OSError, duckdb.Error, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            if self.exists and not isinstance(error, PermissionError):
+                refuse_damage(damaged_parts(self.folder, read_manifest(self.folder).all_parts))
+            if not isinstance(error, OSError | duckdb.IOException | pl.exceptions.ComputeError):
+                raise
             raise StoreError(
                 f"{self.folder}: cannot write to the store ({error}); check its permissions and free space, "
                 "or name another with --store. What was committed before is whole"

@@ -11,7 +11,7 @@ from typing import cast
 import polars as pl
 
 from serfboard.files import make_private, sync
-from serfboard.store.checksums import checksum_of
+from serfboard.store.checksums import checksum_of, damaged_parts, refuse_damage
 from serfboard.store.manifest import PARTS, Manifest, Part, Source, write_manifest
 from serfboard.store.tables import RECORD_TABLES, TABLES, Table, job_numbers
 
@@ -84,6 +84,11 @@ class Transaction:
         )
 
     def drop(self, part: Part) -> None:
+        """Its rows may live on in a new part, where no checksum would show them to be damaged. So it is checked."""
+        refuse_damage(damaged_parts(self.folder, [part]))
+        self.discard(part)
+
+    def discard(self, part: Part) -> None:
         self.manifest.parts.remove(part)
         self.retire(part)
 
@@ -141,9 +146,11 @@ class Transaction:
 
     def compact(self) -> None:
         for parts in mergeable(part for part in self.manifest.parts if part.merge_group != PROVISIONAL):
+            if damaged_parts(self.folder, parts):  # they wait for a repair, and need not hold up the commit
+                continue
             self.append(parts[0].table, self.scan(parts[0].table, parts).collect(), parts[0].merge_group)
             for part in parts:
-                self.drop(part)
+                self.discard(part)
 
 
 def mergeable(parts: Iterable[Part]) -> list[list[Part]]:

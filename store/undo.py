@@ -6,13 +6,13 @@ from dataclasses import replace
 import polars as pl
 
 from serfboard.store.books import write_books
-from serfboard.store.manifest import Part, Source
+from serfboard.store.manifest import Part
 from serfboard.store.records import resolve_again
 from serfboard.store.tables import RECORD_TABLES
 from serfboard.store.transaction import Transaction
 
 
-def forget_sources(transaction: Transaction, sources: Collection[int]) -> None:
+def forget_sources(transaction: Transaction, sources: Collection[int], *, refuse: bool = True) -> None:
     parts, gone = _parts_from(transaction, sources), pl.col("source").is_in(list(sources))
     for part in parts:
         transaction.replace(part, transaction.scan(part.table, [part]).filter(~gone))
@@ -22,18 +22,9 @@ def forget_sources(transaction: Transaction, sources: Collection[int]) -> None:
     for part in parts:
         table = part.table.removeprefix("shadowed_")
         if table in RECORD_TABLES and transaction.manifest.parts_of(f"shadowed_{table}"):
-            resolve_again(transaction, table, transaction.scan(part.table, [part]).filter(gone).collect())
-
-
-def withdraw_rejects(transaction: Transaction, source: Source) -> None:
-    """For a file that was edited and read afresh: whatever is still wrong in it was rejected again."""
-    for part in _parts_from(transaction, [source.id]):
-        if part.table == "rejects":
-            transaction.replace(part, transaction.scan("rejects", [part]).filter(pl.col("source") != source.id))
-    settled, counts = (
-        replace(c, ignored=c.ignored + c.rejected, rejected=0) for c in (source.settled_counts, source.counts)
-    )
-    transaction.put_source(replace(source, settled_counts=settled, counts=counts))
+            resolve_again(
+                transaction, table, transaction.scan(part.table, [part]).filter(gone).collect(), refuse=refuse
+            )
 
 
 def rename_cluster(transaction: Transaction, old: str, new: str) -> None:

@@ -2,19 +2,22 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from serfboard.errors import StoreError, UsageError
-from serfboard.files import PRIVATE_FOLDER, open_private, sync
+from serfboard.files import PRIVATE_FOLDER, afterward, open_private, sync
 from serfboard.store.archives import ARCHIVES
 from serfboard.store.audit import AUDIT
 from serfboard.store.catalog import publish_catalog
+from serfboard.store.checksums import Damage, content_of, damaged_parts, refuse_damage
 from serfboard.store.keys import PSEUDONYM_KEY
-from serfboard.store.manifest import PARTS, write_manifest
+from serfboard.store.manifest import PARTS, Manifest, write_manifest
+from serfboard.store.repair import ARCHIVE_LOST
 from serfboard.store.store import Store
 from serfboard.store.tables import TABLES
 from serfboard.store.transaction import Transaction, scan_parts
@@ -24,39 +27,57 @@ def back_up(store: Store, target: Path) -> int:
     """Copies one commit, while others go on, into a folder that is then a store itself. Gives the bytes copied."""
     manifest = replace(store.manifest(), retired={})
     target = target.absolute()
+    refuse_damage(_damage(store.folder, manifest))
+    files = [Path(ARCHIVES, path.name) for path in _archives(store.folder, manifest)]
+    # The parts of a store that was migrated only for this reader lie outside it.
+    originals = {Path(PARTS, Path(part.file).name): Path(PARTS, part.file) for part in manifest.all_parts}
+    for parts in (manifest.parts, manifest.model_parts):
+        parts[:] = [replace(part, file=Path(part.file).name) for part in parts]
+    files += originals
+    files += [Path(name) for name in (AUDIT, PSEUDONYM_KEY) if (store.folder / name).exists()]
     try:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise UsageError(f"{target}: exists and is not an empty folder; name a new one")
         target.mkdir(mode=0o750, parents=True, exist_ok=True)
-        files = [Path(PARTS, part.file) for part in manifest.all_parts]
-        files += [Path(ARCHIVES, path.name) for path in (store.folder / ARCHIVES).glob("*.zip")]
-        files += [Path(name) for name in (AUDIT, PSEUDONYM_KEY) if (store.folder / name).exists()]
-        for folder in (PARTS, ARCHIVES):
-            (target / folder).mkdir(PRIVATE_FOLDER)
-        for file in files:
-            open(target / file, "x", opener=open_private).close()
-            sync(shutil.copyfile(store.folder / file, target / file))
-        for folder in (PARTS, ARCHIVES):
-            sync(target / folder)
-        write_manifest(target, manifest)  # last, so that a backup that was cut short is no store
+        with ExitStack() as unfinished:
+            for folder in (PARTS, ARCHIVES):
+                (target / folder).mkdir(PRIVATE_FOLDER)
+                unfinished.callback(shutil.rmtree, target / folder)
+            for file in files:
+                open(target / file, "x", opener=open_private).close()
+                unfinished.callback((target / file).unlink)
+                sync(shutil.copyfile(store.folder / originals.get(file, file), target / file))
+            for folder in (PARTS, ARCHIVES):
+                sync(target / folder)
+            if faults := _damage(target, manifest):
+                raise OSError(f"{faults[0].path} differs from its original")
+            write_manifest(target, manifest)  # last, so that a backup that was cut short is no store
+            unfinished.pop_all()
     except OSError as error:
         raise StoreError(f"{target}: the backup failed ({error}); check the free space and permissions") from None
-    publish_catalog(target, manifest)
+    with afterward(f"{target}: has no serfboard.duckdb until its next commit"):
+        publish_catalog(target, manifest)
     return sum((target / file).stat().st_size for file in files)
 
 
-def damage(store: Store) -> Iterator[str]:
-    """Reads every part and archive to its end, and names those that are not what was written."""
-    for part in store.manifest().parts:
-        try:
-            rows = scan_parts(store.folder, TABLES[part.table], [part]).collect().height
-            if rows != part.rows:
-                yield f"{store.folder / PARTS / part.file} has {rows} rows, not {part.rows}"
-        except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            yield f"{store.folder / PARTS / part.file} cannot be read ({str(error).splitlines()[0]})"
-    for path in (store.folder / ARCHIVES).glob("*.zip"):
-        if hashlib.sha256(path.read_bytes()).hexdigest() != path.stem:
-            yield f"{path} has changed since it was written"
+def damage(store: Store) -> list[Damage]:
+    """Reads every part and archive, and names those that are not what was written."""
+    return _damage(store.folder, store.manifest())
+
+
+def _damage(folder: Path, manifest: Manifest) -> list[Damage]:
+    found = damaged_parts(folder, manifest.all_parts)
+    whole = replace(manifest, parts=[part for part in manifest.parts if all(part is not one.part for one in found)])
+    archives = _archives(folder, whole)
+    return found + [Damage(path) for path in archives if hashlib.sha256(content_of(path)).hexdigest() != path.stem]
+
+
+def _archives(folder: Path, manifest: Manifest) -> list[Path]:
+    """Those that the books name, and have not given up."""
+    books = scan_parts(folder, TABLES["books"], manifest.parts_of("books"))
+    named = books.select(pl.col("body").str.json_path_match("$.archive")).drop_nulls().collect().to_series()
+    lost = books.filter(kind=ARCHIVE_LOST).select("key").collect().to_series()
+    return [folder / ARCHIVES / f"{digest}.zip" for digest in sorted({*named} - {*lost})]
 
 
 def prune_plans(transaction: Transaction, before: Mapping[int, int]) -> None:

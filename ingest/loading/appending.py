@@ -14,6 +14,7 @@ from serfboard.errors import SourceError
 from serfboard.ingest.files.chunks import Step, read_steps, read_whole
 from serfboard.ingest.files.decompression import Stream
 from serfboard.ingest.files.fingerprints import SAMPLE, digest
+from serfboard.ingest.loading.edits import write_version
 from serfboard.ingest.loading.writing import Loaded, write_step
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.reader import Batch, Context, Format
@@ -58,6 +59,7 @@ def context_of(source: Source, options: Options) -> Context:
 def append_piece(transaction: Transaction, source: Source, format: Format, data: bytes, options: Options) -> Loaded:
     """Reads on as if the data had been added to a file."""
     loaded = Loaded(source.path)
+    here = [other for other in transaction.manifest.sources.values() if other.path.startswith(f"{source.place}#")]
     origin = max(0, source.settled.offset - SAMPLE)
     text = b"".join(transaction.rows_from("inbox", source.id)["bytes"]) + data
     reader_state = transaction.rows_from("reader_state", source.id)
@@ -68,9 +70,8 @@ def append_piece(transaction: Transaction, source: Source, format: Format, data:
         head = source.head if origin else digest(text[: min(step.source.seen.offset, SAMPLE)])
         kept = text[max(0, step.source.settled.offset - SAMPLE) - origin :]
         step.provisional.add("inbox", pl.DataFrame({"bytes": [kept]}))
-        write_step(
-            transaction, replace(step.source, head=head, loaded=int(time.time())), step, loaded, options.appeared
-        )
+        advanced = replace(step.source, head=head, loaded=int(time.time()))
+        write_version(transaction, here, advanced, step, loaded, options.appeared, is_new=not source.seen.offset)
     return loaded
 
 

@@ -50,7 +50,8 @@ class KnownSources:
 
     def unchanged(self, file: File, stat: list[int]) -> Source | None:
         for source in self._sources(self._index.at(file.name)):
-            if stat in (source.stat, source.copies.get(file.name)) and file.options.as_of in (None, source.as_of):
+            is_same = stat in (source.stat, source.copies.get(file.name)) and not source.lost
+            if is_same and file.options.as_of in (None, source.as_of):
                 return _unless_relabeled(file, source)
         return None
 
@@ -81,7 +82,8 @@ class KnownSources:
         alike = [source for source in self._sources(self._index.beginning(head)) if source.format == fresh.format]
         if fresh.as_of is None:
             # Headers and bare separators look the same on every cluster, and so identify nothing.
-            alike = [source for source in alike if source.path == file.name or _is_distinctive(source)]
+            # A file that is changed back to an earlier version is a new version too.
+            alike = [one for one in alike if (not one.replaced_by if one.path == file.name else _is_distinctive(one))]
         elif alike:
             # A listing is one thing seen at one moment: with more text, or at another moment, it is another source.
             latest = self.at(file.name)[-1:] if stated_moment(file.name, file.options) is None else []
@@ -109,6 +111,8 @@ def held_by(file: File, known: Source, stat: list[int], *, longer: bool) -> Sour
         return replace(known, stat=stat)
     if not Path(file.name).is_absolute():
         return replace(known, stat=[]) if longer else known
+    if known.replaced_by:  # as the backup that an editor leaves
+        return replace(known, copies=copies | {file.name: stat})
     if Path(known.path).is_absolute() and not still_holds(Path(known.path), known):
         return replace(known, path=file.name, stat=stat, copies=copies)
     if longer:

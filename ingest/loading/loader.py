@@ -11,11 +11,12 @@ from serfboard.errors import SourceError
 from serfboard.ingest.files import chunks
 from serfboard.ingest.files.chunks import Step, read_steps, read_whole
 from serfboard.ingest.files.decompression import open_stream
-from serfboard.ingest.files.fingerprints import SAMPLE, SourceIndex, digest, starts_alike, stat_of
+from serfboard.ingest.files.fingerprints import SAMPLE, SourceIndex, digest, stat_of
 from serfboard.ingest.files.neighbors import Neighbors
 from serfboard.ingest.files.prefetch import prefetch
 from serfboard.ingest.formats import FORMATS, HEAD_BYTES, format_of, head_text, recognize
 from serfboard.ingest.loading.appending import context_of
+from serfboard.ingest.loading.edits import write_version
 from serfboard.ingest.loading.file_load import File, KnownSources, assumptions, held_by
 from serfboard.ingest.loading.gathering import SmallFile, read_together, small_file
 from serfboard.ingest.loading.writing import Loaded, write_step
@@ -23,8 +24,10 @@ from serfboard.ingest.reader import Format
 from serfboard.models.writer import committing
 from serfboard.store import Store
 from serfboard.store.manifest import Source
+from serfboard.store.repair import start_over
 from serfboard.store.transaction import Transaction
-from serfboard.store.undo import forget_sources, withdraw_rejects
+from serfboard.store.undo import forget_sources
+from serfboard.store.versions import leftover_runs
 
 COMMIT_SECONDS = 10.0
 WORK_PER_COMMIT = 4
@@ -34,6 +37,7 @@ _LEAST_BYTES = 16 << 10
 
 Progress = Callable[[Path, int, int], None]
 """Is told a file, how many of its bytes on disk are done, and its size."""
+Change = Callable[[Transaction], None]
 Outcome = Loaded | SourceError
 
 
@@ -56,8 +60,10 @@ class Loader:
         """Files that can be written together, by their places in the load, which stand in for their sources' ids."""
         self._gathered_heads, self._gathered_bytes = SourceIndex(), 0.0
 
-    def load(self, files: Sequence[File]) -> dict[File, Outcome]:
+    def load(self, files: Sequence[File], first: Change | None = None) -> dict[File, Outcome]:
         with self._open:
+            if first:
+                first(self._transaction)
             # Known paths first, so that a log is seen to be edited before its backup is taken for its new name.
             for file in sorted(files, key=lambda file: not self._known.at(file.name)):
                 self._try(file, gather=len(files) > 1)
@@ -121,9 +127,9 @@ class Loader:
             return
         self._write_gathered()
         self._read(file, format, source, head, stat, loaded)
-        has_rejects = not known and here and here[-1].counts.rejected and file.name != "-"
-        if has_rejects and (starts_alike(here[-1], head) or loaded.known_runs > loaded.new_runs):
-            withdraw_rejects(self._transaction, self._transaction.manifest.sources[here[-1].id])
+        if here and not known:
+            manifest = self._transaction.manifest
+            loaded.notes += leftover_runs(self.store.folder, manifest, self._known.at(file.name))
 
     def _format_of(self, file: File, head: bytes) -> Format:
         """A daily log shows in its first lines that it is like the one before, in a tenth of the time."""
@@ -179,37 +185,34 @@ class Loader:
 
     def _read(self, file: File, format: Format, source: Source, head: bytes, stat: list[int], loaded: Loaded) -> None:
         """Reads on from where the source was settled. One with no number is new."""
-        is_new = not source.id
-        with closing(self._steps(file, format, source, stat)) as steps:
-            try:
+        is_new, here = not source.id, self._known.at(file.name) if file.name != "-" else []
+        try:
+            with ExitStack() as reading:
+                steps = None
                 while True:
                     with self._transaction.savepoint():
+                        if source.lost:
+                            source = start_over(self._transaction, held_by(file, source, [], longer=False))
+                        steps = steps or reading.enter_context(closing(self._steps(file, format, source, stat)))
                         for step in steps:
                             if step.source.seen == source.seen and not is_new:
                                 continue
-                            placed = held_by(file, source, [], longer=True) if source.id else source
-                            source = replace(
-                                step.source,
-                                id=source.id or self._transaction.manifest.next_source,
-                                path=placed.path,
-                                copies=placed.copies,
-                                head=digest(head[: min(step.source.seen.offset, SAMPLE)]),
-                                stat=[],
-                                loaded=int(time.time()),
-                                joined=False,
+                            source = self._advanced(file, source, step, head)
+                            replaces = write_version(
+                                self._transaction, here, source, step, loaded, file.options.appeared, is_new=is_new
                             )
-                            write_step(self._transaction, source, step, loaded, file.options.appeared)
-                            if not step.last and self._is_due():
+                            # What gave way to a new version could not be brought back, should that fail later.
+                            if not (step.last or replaces) and self._is_due():
                                 break
                         else:
                             break
                     self._commit()
                     if self._transaction.manifest.sources.get(source.id) != source:
                         raise _OvertakenError
-            except SourceError:
-                if is_new and source.id in self._transaction.manifest.sources:
-                    forget_sources(self._transaction, [source.id])
-                raise
+        except SourceError:
+            if is_new and source.id in self._transaction.manifest.sources:
+                forget_sources(self._transaction, [source.id])
+            raise
         # A file that was not compared in full must not pass for unchanged later.
         if (held := held_by(file, source, stat[:-1] if file.only_grew else stat, longer=False)) != source:
             self._transaction.put_source(held)
@@ -217,8 +220,21 @@ class Loader:
         if loaded.changed:
             loaded.notes += assumptions(file, format, source)
 
+    def _advanced(self, file: File, source: Source, step: Step, head: bytes) -> Source:
+        placed = held_by(file, source, [], longer=True) if source.seen.offset else source
+        return replace(
+            step.source,
+            id=source.id or self._transaction.manifest.next_source,
+            path=placed.path,
+            copies=placed.copies,
+            head=digest(head[: min(step.source.seen.offset, SAMPLE)]),
+            stat=[],
+            loaded=int(time.time()),
+            joined=False,
+        )
+
     def _steps(self, file: File, format: Format, source: Source, stat: list[int]) -> Generator[Step, None, None]:
-        if source.id and not format.settled:
+        if source.seen.offset and not format.settled:
             return
         context = context_of(source, file.options)
         with open_stream(file.path) as stream:

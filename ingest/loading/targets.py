@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -16,7 +17,7 @@ from serfboard.ingest.files.neighbors import Neighbors
 from serfboard.ingest.formats import UnknownFormatError, format_named
 from serfboard.ingest.live.watch import Watch
 from serfboard.ingest.loading.file_load import File
-from serfboard.ingest.loading.loader import Loader, Outcome, Progress
+from serfboard.ingest.loading.loader import Change, Loader, Outcome, Progress
 from serfboard.ingest.loading.unused_settings import check_settings
 from serfboard.ingest.loading.writing import Loaded
 from serfboard.ingest.options import Options
@@ -66,15 +67,18 @@ def load(
     targets: Iterable[Target | Path | str],
     progress: Progress = lambda path, done, size: None,
     watch: Watch | None = None,
+    first: Change | None = None,
 ) -> Summary:
-    """Loads what is new in the targets, into a store that is made if need be."""
+    """Loads what is new in the targets, into a store that is made if need be. `first` begins its first transaction."""
     chosen = [target if isinstance(target, Target) else Target(Path(target)) for target in targets]
     for target in chosen:
         if target.options.format:
             format_named(target.options.format)
 
     neighbors = Neighbors([target.path for target in chosen if not (target.is_stream or target.options.cluster)])
-    summary = take_files(chosen, Loader(store, neighbors, progress).load, watch)
+    summary = take_files(
+        chosen, partial(Loader(store, neighbors, progress).load, first=first), watch, as_before=bool(first)
+    )
     if not (watch or summary.errors):
         store.create().manifest()
     if store.exists and (not watch or due_parts(store.snapshot().manifest)):
@@ -84,7 +88,11 @@ def load(
 
 
 def take_files(
-    targets: Iterable[Target], take: Callable[[list[File]], Mapping[File, Outcome]], watch: Watch | None = None
+    targets: Iterable[Target],
+    take: Callable[[list[File]], Mapping[File, Outcome]],
+    watch: Watch | None = None,
+    *,
+    as_before: bool = False,
 ) -> Summary:
     """Gives `take` all files at once. Pipes have been read to their end by then."""
     summary, files, in_folders = Summary(), [], set()
@@ -109,7 +117,7 @@ def take_files(
                 files.append(File(path, name, options, found.cluster_of(path), grew))
                 if found.folders:
                     in_folders.add(files[-1])
-        if not watch:  # which sees only the files that changed
+        if not (watch or as_before):  # which see only some of a source's files
             check_settings(files)
         outcomes = take(files)
     for file in files:

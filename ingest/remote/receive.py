@@ -62,7 +62,11 @@ def streams_of(store: Store, cluster: str) -> list[Source]:
     """The logs that arrive in pieces, so that a sender can find where it stopped."""
     manifest = store.create().manifest()
     numbers = {number for part in manifest.parts_of("inbox") for number in part.sources}
-    return [source for source in manifest.sources.values() if source.id in numbers and source.cluster == cluster]
+    return [
+        source
+        for source in manifest.sources.values()
+        if source.id in numbers and source.cluster == cluster and not source.replaced_by
+    ]
 
 
 def _append_lines(store: Store, name: str, format: Format, data: bytes, options: Options) -> Loaded:

@@ -18,7 +18,9 @@ from serfboard.reports.phrases import moment
 from serfboard.store import Store
 from serfboard.store.archives import write_archive
 from serfboard.store.books import write_books
+from serfboard.store.checksums import refuse_damage
 from serfboard.store.transaction import Transaction
+from serfboard.store.upkeep import damage
 
 
 def close_month(
@@ -29,6 +31,7 @@ def close_month(
 ) -> Statement:
     """Freezes the very draft that `review` saw, unless that raises. The signature's time is the wall clock."""
     _require_signed(signature, needs_reason=False)
+    refuse_damage(damage(store))
     snapshot = store.snapshot()
     ledger, calendar = read_ledger(snapshot), store.settings.calendar
     if (known := ledger.closed.get(month)) and known.closed:

@@ -21,6 +21,7 @@ from serfboard.reports.pdf import unprintable
 from serfboard.reports.phrases import exact
 from serfboard.store import Snapshot
 from serfboard.store.plausibility import FUTURE
+from serfboard.store.versions import leftover_runs
 from serfboard.words import listing, number
 
 _SETTINGS = {"gpu_hour": "gpu_resource", "memory_gb_hour": "memory_resource"}
@@ -28,8 +29,25 @@ _SETTINGS = {"gpu_hour": "gpu_resource", "memory_gb_hour": "memory_resource"}
 
 def findings(snapshot: Snapshot, statement: Statement) -> list[Caveat]:
     found = caveats(snapshot, statement.terms.period, Selection(timezone=statement.terms.calendar.zone))
-    checks = (_in_the_records, _in_the_lines, _in_the_credits, _in_the_settings, _in_the_mapping, _in_earlier_months)
+    checks = (
+        _in_the_sources,
+        _in_the_records,
+        _in_the_lines,
+        _in_the_credits,
+        _in_the_settings,
+        _in_the_mapping,
+        _in_earlier_months,
+    )
     return found + [finding for check in checks for finding in check(snapshot, statement)]
+
+
+def _in_the_sources(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
+    sources, start, end = snapshot.manifest.sources.values(), statement.terms.start, statement.terms.end
+    during = (pl.col("started") < end) & (pl.col("ended") > start)
+    yield from (Caveat("edit", text) for text in leftover_runs(snapshot.folder, snapshot.manifest, sources, during))
+    lost = {source.path: source.lost["runs"] for source in sources if "runs" in source.lost}
+    if paths := [path for path, (since, until) in lost.items() if since < end and until >= start]:
+        yield Caveat("damage", f"Runs from {listing(paths)} were lost to damage. Load those logs again, if you can.")
 
 
 def _in_the_records(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:

@@ -1,11 +1,17 @@
 import json
+import os
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from http.client import HTTPException
+from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
-from tests.support import CASES, new_store, record, write
+from tests.support import CASES, eventually, loaded_store, new_store, record, running, served_at, write
 
 T = 1741593600
 
@@ -111,20 +117,20 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 
-def test_a_thread_that_is_still_in_a_query_does_not_abort_the_exit():
-    code = """if True:
-        import atexit, threading, duckdb
-        from serfboard.cli.leaving import leaving_cleanly
-        def ask(connection):
+def test_a_server_that_is_told_to_stop_amid_queries_and_a_hanging_command_ends_cleanly(tmp_path, cell_a):
+    write(tmp_path / "bin/qstat", f"#!/bin/sh\necho $$ > {tmp_path}/pid\nexec sleep 600\n").chmod(0o755)
+    loaded_store(tmp_path, cell_a / "schedule", settings='[[source]]\ncollect = "gridengine"')
+    environment, answers = os.environ | {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}, []
+
+    def ask(url):
+        with suppress(OSError, HTTPException):
             while True:
-                connection.execute("SELECT sum(n) FROM range(10000) t(n)").fetchall()
-                asked.set()
-        with leaving_cleanly():
-            atexit.register(print, "tidied")
-            asked = threading.Event()
-            threading.Thread(target=ask, args=[duckdb.connect()], daemon=True).start()
-            asked.wait()
-            raise SystemExit(3)
-    """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (done.returncode, done.stdout, done.stderr) == (3, "tidied\n", "")
+                with urlopen(f"{url}api/v1/cycles.csv") as answer:
+                    answers.append(answer.read())
+
+    serve = ("serve", "--config", tmp_path / "serfboard.toml", "--port", "0", "--no-browser")
+    with ThreadPoolExecutor(2) as askers, running(*serve, env=environment) as server:
+        askers.map(ask, [served_at(server)] * 2)
+        command = int(eventually(lambda: len(answers) > 3 and (tmp_path / "pid").read_text()))
+    assert server.returncode == 0
+    assert not Path(f"/proc/{command}").exists()

@@ -66,7 +66,7 @@ def test_doctor_finds_gaps_jobs_that_never_ended_and_damage(serfboard, tmp_path)
     assert "1 job never ended in the records, such as 1." in printed
     part = next((tmp_path / "store/parts").glob("runs-*"))
     part.write_bytes(part.read_bytes()[:-100])
-    assert f"{part.name} cannot be read" in serfboard("doctor", status=1).stdout
+    assert f"{part.name} is damaged" in serfboard("doctor", status=1).stdout
 
 
 def test_doctor_finds_what_would_stop_a_bill_or_a_report(serfboard, tmp_path):

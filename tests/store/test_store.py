@@ -121,7 +121,7 @@ def test_a_damaged_part_is_named(tmp_path):
     (store.folder / "parts" / part.file).write_bytes(b"not parquet at all")
     with pytest.raises(StoreError, match=part.file):
         one(Store(store.settings), "usage")
-    with pytest.raises(StoreError, match=r"a part is damaged.*serfboard doctor"):
+    with pytest.raises(StoreError, match=rf"{part.file} is damaged.*serfboard repair"):
         ingest(store, write(tmp_path / "more", record(2, T, T + 1), record(1, T, T + 1)))
 
 
