@@ -157,7 +157,8 @@ def _with_course(rows: pl.DataFrame, given: list[str]) -> pl.DataFrame:
         rows = rows.with_columns(started=ended - pl.col("elapsed") - paused)
     # After a resize the record keeps the first start and counts from it. Its Submit is the resize, and so is the end
     # of the record before it.
-    resize = submitted
+    # But one that ends before its Submit was read in a wrong zone while the clocks went back.
+    resize = pl.when((submitted <= ended).fill_null(True)).then(submitted)
     if "Submit" not in given:
         own = ("job_id", "task_id", "step", "started")
         is_resized = (state == "RESIZING") if "State" in given else pl.lit(True)

@@ -8,6 +8,7 @@ import pytest
 
 from serfboard.ingest.readers.slurm.values import hosts_in
 from tests.ingest.reading import core_seconds, first_difference, read, read_in_chunks, rejects, rows, stored_text
+from tests.store.histories import stored
 from tests.support import epoch, ingest, loaded_store, new_store, one, outside_sample, view, write
 
 FORMS = ["alloc.psv", "alloc-epoch.psv", "alloc-offset.psv", "alloc-unitsep.txt", "all-fields.psv", "steps.psv"]
@@ -45,6 +46,7 @@ def test_a_dump_read_in_the_wrong_zone_does_not_bill_twice(alpha, tmp_path):
     store = loaded_store(tmp_path, alpha / "final/sacct-alloc-berlin.psv", alpha / "final/sacct-alloc-epoch.psv")
     usage = one(store, "usage")
     assert (usage["core_seconds"], usage["runs"]) == (9195, 49)
+    assert stored(store).height == 49 + 3  # that never started
     assert max(run["ended"] or 0 for run in view(store, "runs")) == epoch("2026-10-25T01:02:30Z")
 
 
