@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 LAYERS := assets cli dashboard demo ingest models queries reports store
-BENCHMARKS ?= start load_accounting load_pbs load_sacct load_schedule many_files follow pages history gantt
+BENCHMARKS ?= start load_accounting load_pbs load_sacct load_schedule many_files follow freshness pages history gantt
 
 .PHONY: demo test check format bench pins
 
@@ -27,6 +27,7 @@ check: $(READY)
 format: $(READY)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	$(BIN)/python -m tests.models.document
 
 bench: $(READY)
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[bench]'

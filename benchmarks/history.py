@@ -1,41 +1,23 @@
-"""Times a month's pages on a large site and on one with ten times its history, by turns, and how a new record shows.
+"""Times a month's pages on a large site and on one with ten times its history, by turns.
 
 python -m benchmarks.history [--full] [--folder KEEP_THE_STORES_HERE]
 """
 
-import time
-from pathlib import Path
-
 import numpy as np
 
-from benchmarks.generate_plans import END
 from benchmarks.serving import (
     HEADER,
     MONTHS,
     PAGES,
     check_usage,
-    copy_of,
     draw,
     month_of,
     row,
     serving,
-    wait_until_ready,
 )
 from benchmarks.site import sites
-from benchmarks.timing import SERFBOARD, timed
-from tests.support import record, write
 
 TIMES = 10
-
-
-def time_commit(folder: Path, title: str) -> None:
-    """The server holds two commits meanwhile, so this is when it needs most memory."""
-    with copy_of(folder) as copy, serving(copy, f"{title}, started again,") as url:
-        log = write(copy / "late", record(1, END, END + 1, host="node0000"))
-        timed([SERFBOARD, "ingest", log, "--config", copy / "serfboard.toml"])
-        began = time.perf_counter()
-        wait_until_ready(url)
-        print(f"A record that came just then was on its pages after {time.perf_counter() - began:.0f} s.")
 
 
 def main() -> None:
@@ -51,8 +33,6 @@ def main() -> None:
             print(f"\nIn all they take {seconds[1].sum() / seconds[0].sum():.2f} times as long.")
             check_usage(one, short_truth)
             check_usage(other, long_truth)
-        for folder, title in zip((short, long), titles, strict=True):
-            time_commit(folder, title)
 
 
 if __name__ == "__main__":

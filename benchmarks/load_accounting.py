@@ -21,7 +21,7 @@ _NAMINGS = {False: "Names in no order", True: "The busiest users' names first"}
 _TITLES = {
     "peer": "`qacct -o`",
     "load": "`serfboard ingest`",
-    "first": "`serfboard export usage --by user`, which makes the rollup",
+    "first": "`serfboard export usage --by user`",
     "usage": "the same again",
 }
 

@@ -13,6 +13,7 @@ from urllib.request import Request, urlopen
 import numpy as np
 
 from benchmarks.beside import check
+from benchmarks.timing import SERFBOARD
 from tests.support import eventually, running, served_at
 
 PAGES = ("", "schedule", "reservations", "fairshare", "nodes", "jobs", "usage", "billing", "reports", "data")
@@ -49,17 +50,19 @@ def row(title: str, seconds: list[float]) -> None:
     print(f"| {title} | {len(seconds)} | {median:.0f} | {slow:.0f} |", flush=True)
 
 
-def wait_until_ready(url: str) -> None:
-    eventually(lambda: not json.loads(fetch(f"{url}_status")[1])["behind"], 3600)
+def status(url: str) -> dict[str, str]:
+    return json.loads(fetch(f"{url}_status")[1])
 
 
 @contextmanager
-def serving(folder: Path, title: str = "The server") -> Iterator[str]:
-    began = time.perf_counter()
-    with running("serve", "--config", folder / "serfboard.toml", "--port", "0", "--no-browser") as server:
+def serving(folder: Path, title: str = "The server", command: str = SERFBOARD, *logs: Path) -> Iterator[str]:
+    """It is ready once it has drawn the Overview, and is not `behind`, as earlier versions were while they prepared."""
+    began, options = time.perf_counter(), ("--config", folder / "serfboard.toml", "--port", "0", "--no-browser")
+    with running("serve", *logs, *options, program=command) as server:
         url = served_at(server)
-        wait_until_ready(url)
-        print(f"\n{title} was ready after {time.perf_counter() - began:.0f} s.", flush=True)
+        eventually(lambda: not status(url).get("behind"), 3600)
+        draw(url, "")
+        print(f"\n{title} was ready after {time.perf_counter() - began:.1f} s.", flush=True)
         yield url
         peak = next(line for line in Path(f"/proc/{server.pid}/status").read_text().splitlines() if "VmHWM" in line)
         print(f"\n{title} peaked at {int(peak.split()[1]) * 1024 / 1e6:,.0f} MB.")

@@ -45,27 +45,30 @@ class Sites:
     jobs: int
     """In three years."""
     plan_days: int
+    times: int
+    commands: dict[str, str]
+    """Ours, and perhaps another version's to compare with."""
 
-    def built(self, times: int = 1) -> tuple[Path, dict[str, int]]:
+    def built(self, times: int = 1, command: str = SERFBOARD) -> tuple[Path, dict[str, int]]:
         """Loads what is not yet there, with the real command. Gives the folder, and each user's true core-seconds."""
-        folder, truth = self.folder / f"times-{times}", Counter[str]()
+        folder, truth = self.folder / f"times-{times}{'' if command == SERFBOARD else '-other'}", Counter[str]()
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "serfboard.toml").write_text(f'auth.mode = "none"\n{SETTINGS}')
         for number in (0, *range(1, times, _MOST_IN_A_FILE)):
             if not (sums := folder / f"truth-{number}.json").exists():
                 length = min(_MOST_IN_A_FILE, times - number) if number else 1
-                sums.write_text(json.dumps(self._load(folder, number, length)))
+                sums.write_text(json.dumps(self._load(command, folder, number, length)))
             truth.update(json.loads(sums.read_text()))
         return folder, truth
 
-    def _load(self, folder: Path, number: int, length: int) -> dict[str, int]:
+    def _load(self, command: str, folder: Path, number: int, length: int) -> dict[str, int]:
         """`length` times three years, which end `number` times three years before the latest do."""
         files, first_end = [folder / f"accounting-{number}"], FIRST_END - (number + length - 1) * SPAN_SECONDS
         totals = write_accounting(files[0], length * self.jobs, 1 + number, first_end, length * SPAN_SECONDS)
         if not number:
             files.append(folder / "schedule")
             write_plans(files[1], files[0], days=self.plan_days)
-        timing = timed([SERFBOARD, "ingest", "--strict", *files, "--config", folder / "serfboard.toml"])
+        timing = timed([command, "ingest", "--strict", *files, "--config", folder / "serfboard.toml"])
         title = f"Loading {length * self.jobs:,} jobs{'' if number else ' and the plans'}"
         print(HEADER, timing.row(title), sep="\n", flush=True)
         for file in files:
@@ -79,7 +82,11 @@ def sites(description: str | None) -> Iterator[Sites]:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--full", action="store_true", help="10 million jobs and 30 days of plans; else a tenth")
     parser.add_argument("--folder", type=Path, help="keep the stores here, and use them again")
+    parser.add_argument("--times", type=int, default=1, help="so many times three years of history")
+    parser.add_argument("--other", help="another version's command, to time beside ours")
     arguments = parser.parse_args()
     compile_sources()
     with tempfile.TemporaryDirectory() as name:
-        yield Sites(arguments.folder or Path(name), *((10_000_000, 30) if arguments.full else (1_000_000, 3)))
+        jobs, plan_days = (10_000_000, 30) if arguments.full else (1_000_000, 3)
+        commands = {"serfboard": SERFBOARD} | ({"The other": arguments.other} if arguments.other else {})
+        yield Sites(arguments.folder or Path(name), jobs, plan_days, arguments.times, commands)

@@ -131,6 +131,8 @@ def sql(
     serfboard sql "SHOW TABLES"
     serfboard sql "SELECT queue, sum(core_seconds) FROM runs GROUP BY queue"
     """
+    from serfboard.queries.user_sql import run_user_sql
+
     snapshot = open_store(store, config).snapshot()
-    emit(snapshot.run_user_sql(query), format, output)
+    emit(run_user_sql(snapshot, query), format, output)
     record_export(snapshot.folder, "sql", query=query)

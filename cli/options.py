@@ -43,8 +43,10 @@ LoadZoneOption = Annotated[
 
 
 def open_store(store: Path | None, config: Path | None) -> "Store":
-    """The store, with its settings. Nothing is read or made yet."""
+    """The store, with its settings. One that an earlier version wrote is brought up to date; none is made yet."""
+    from serfboard.models.writer import refresh_models
     from serfboard.settings import load_settings
     from serfboard.store import Store
 
-    return Store(load_settings(config, store))
+    refresh_models(opened := Store(load_settings(config, store)), settings_too=False)
+    return opened

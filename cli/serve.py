@@ -89,6 +89,7 @@ def run_dashboard(
     from serfboard.dashboard.server import make_server
     from serfboard.ingest.live.collect import configured_collections, found_collections
     from serfboard.ingest.live.follow import lasting_targets
+    from serfboard.models.writer import refresh_models
     from serfboard.reports.scheduled.runner import keep_running
     from serfboard.store.keys import READ_TOKEN, kept_secret
     from serfboard.store.problems import posted_problems
@@ -103,6 +104,7 @@ def run_dashboard(
     with closing(server), ExitStack() as cleanup:
         if targets and (summary := load_and_report(store, targets, checking=False)).errors and not summary.files:
             raise typer.Exit(1)
+        refresh_models(store, settings_too=True)
         collections += found_collections(store.create(), targets, collections) if collect else []
         if store.create().settings.auth.mode == "token":
             with suppress(StoreError):  # whoever may only read the store has the link

@@ -48,7 +48,11 @@ def backup(
     \b
     serfboard backup /backup/serfboard-$(date +%F)
     """
+    from serfboard.models.writer import publish
+    from serfboard.store import Store
     from serfboard.store.upkeep import back_up
 
     opened = open_store(store, config)
-    say(f"Copied {opened.folder} to {folder}: {back_up(opened, folder) / 1e6:,.1f} MB.")
+    size = back_up(opened, folder)
+    publish(Store.at(folder))
+    say(f"Copied {opened.folder} to {folder}: {size / 1e6:,.1f} MB.")

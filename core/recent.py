@@ -22,6 +22,10 @@ class Recent(Generic[V]):
         """Whoever asks for a value that is being computed waits for it."""
         return self._get(key, compute)
 
+    def peek(self, key: Hashable) -> V | None:
+        with self._turn:
+            return self._values.get(key)
+
     def put(self, key: Hashable, value: V) -> None:
         with self._turn:
             self._values[key] = value
@@ -29,7 +33,3 @@ class Recent(Generic[V]):
     def pop(self, key: Hashable) -> V | None:
         with self._turn:
             return self._values.pop(key, None)
-
-    def clear(self) -> None:
-        with self._turn:
-            self._values.clear()

@@ -1,7 +1,5 @@
 """The Dash application. One callback draws whatever the URL names; the browser's script only changes the URL."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -21,10 +19,9 @@ from serfboard.dashboard.pages.data.audit import audit_routes
 from serfboard.dashboard.pages.reports.files import report_routes
 from serfboard.dashboard.palette import ASSETS
 from serfboard.dashboard.responses import current_site
-from serfboard.dashboard.shell import data_stamp, freshness, rehearse, render
+from serfboard.dashboard.shell import data_stamp, freshness, render
 from serfboard.dashboard.sign_in import SignIn, sign_in_for
 from serfboard.dashboard.urls import Url
-from serfboard.dashboard.warming import Warming
 from serfboard.dashboard.widgets import Node
 from serfboard.errors import UsageError
 
@@ -49,8 +46,6 @@ class Shell(Component):
 
 
 def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
-    warming = Warming(site.store, partial(rehearse, site))
-    site = replace(site, ready=warming.snapshot)
     guard = Guard(site, sign_in or sign_in_for(site.store, site.prefix))
     server = Flask(__name__, static_folder=None)
     groups = (api(site.store), ingest_routes(site.store), billing_routes(), action_routes(), report_routes())
@@ -89,10 +84,10 @@ def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
     @server.get(f"{site.prefix}_status")
     def status() -> Response:
         seen = current_site()
-        snapshot, cluster = seen.shown(), request.args.get("cluster")
+        snapshot, cluster = seen.snapshot(), request.args.get("cluster")
         address = Url("").changed(cluster=cluster if cluster in snapshot.clusters else None)
         text, tone = freshness(PageContext(seen, snapshot, address, Screen()))
-        return jsonify(stamp=data_stamp(seen, snapshot), text=text, tone=tone, behind=warming.is_behind)
+        return jsonify(stamp=data_stamp(seen, snapshot), text=text, tone=tone)
 
     @server.get(f"{site.prefix}metrics")
     def prometheus() -> Response:

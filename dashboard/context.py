@@ -15,11 +15,9 @@ from serfboard.dashboard.words import Clock
 from serfboard.periods import HOUR, Period, parse_duration
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.views import view_named
-from serfboard.recent import Recent
 from serfboard.store import Snapshot, Store
 
 Row = dict[str, Any]
-_KEPT_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -30,8 +28,6 @@ class Site:
     prefix: str = "/"
     """What stands before every path, with a slash at each end."""
     viewer: Viewer = ANYONE
-    ready: Callable[[], Snapshot] | None = None
-    """Gives the commit that pages show, where that can be older than the latest."""
 
     def seen_by(self, viewer: Viewer) -> "Site":
         """A problem's text can quote a log."""
@@ -44,10 +40,6 @@ class Site:
     def snapshot(self) -> Snapshot:
         """The latest commit, as far as the viewer may see it."""
         return self.store.snapshot().for_viewer(self.viewer.visibility)
-
-    def shown(self) -> Snapshot:
-        """As `snapshot`, but the latest that is ready to be drawn quickly."""
-        return (self.ready or self.store.snapshot)().for_viewer(self.viewer.visibility)
 
 
 @dataclass(frozen=True)
@@ -78,8 +70,7 @@ class ViewQuery:
             return result if isinstance(result, pl.DataFrame) else pl.concat(result)
 
         # A click or a zoom draws the whole page again, and most of its questions are those of before.
-        answers: Recent[pl.DataFrame] = self.snapshot.cached("answers", lambda: Recent(_KEPT_BYTES, _room))
-        return answers.get((self.view, self.selection), compute)
+        return self.snapshot.cached((self.view, self.selection), compute)
 
     @property
     def row(self) -> Row:
@@ -193,9 +184,3 @@ class PageContext:
         """Another page, on the same cluster."""
         cluster = self.cluster if len(self.snapshot.clusters) > 1 else None
         return Url(self.site.prefix + page).changed(cluster=cluster).changed(**parameters)
-
-
-def _room(answer: pl.DataFrame) -> int:
-    """At most 256 answers are kept, and none so large that it would push out many."""
-    size = int(answer.estimated_size())
-    return max(size, _KEPT_BYTES // 256) if size <= _KEPT_BYTES // 32 else _KEPT_BYTES + 1

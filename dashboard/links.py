@@ -4,7 +4,7 @@ from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url
 from serfboard.dashboard.widgets import Node, link, span
 from serfboard.dashboard.words import UNKNOWN, job_name
-from serfboard.queries.visibility import OTHERS
+from serfboard.store.columns import OTHERS
 
 
 def on_cluster(visit: PageContext, to: Url, row: Row) -> Url:

@@ -20,7 +20,7 @@ class _Figures(Collector):
         self._site = site
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        snapshot, now = self._site.shown(), time.time()
+        snapshot, now = self._site.snapshot(), time.time()
         known = coverage(snapshot, Selection())
         yield GaugeMetricFamily("serfboard_problems", "Sources that cannot be read.", len(self._site.problems()))
         yield GaugeMetricFamily("serfboard_store_version", "Commits to the store.", snapshot.version)

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from serfboard import assets
-from serfboard.queries.visibility import OTHERS
+from serfboard.store.columns import OTHERS
 
 ASSETS = Path(assets.__file__).parent
 HUES = tuple(f"project-{n}" for n in range(1, 6))

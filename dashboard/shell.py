@@ -17,9 +17,9 @@ from serfboard.dashboard.widgets import Node, attributes, blank, box, field, for
 from serfboard.dashboard.words import count, duration
 from serfboard.errors import ForbiddenError, SerfboardError, unknown_name
 from serfboard.periods import DAY, HOUR
-from serfboard.queries.usage.rollups import make_rollups
-from serfboard.queries.visibility import OTHERS, OWNER_COLUMNS
+from serfboard.queries.visibility import OWNER_COLUMNS
 from serfboard.store import Snapshot
+from serfboard.store.columns import OTHERS
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def render(
     foot: list[Node] = []
     kept, stamp, framed = Url(""), "", None
     try:
-        snapshot = site.shown()
+        snapshot = site.snapshot()
         stamp = data_stamp(site, snapshot)
         if page is None:
             raise SerfboardError(unknown_name("page", name, filter(None, PAGES)))
@@ -68,13 +68,6 @@ def render(
         html.Header([box("bar-start", *bar[:3], invented), box("bar-end", *bar[3:], theme)], className="bar"),
         box("stage", main, content.drawer),
     ]
-
-
-def rehearse(site: Site, snapshot: Snapshot) -> None:
-    """Makes the rollups, and all that the pages derive."""
-    make_rollups(snapshot)
-    for name in PAGES:
-        render(Site(site.store, prefix=site.prefix, ready=lambda: snapshot), Url(site.prefix + name), Screen())
 
 
 def data_stamp(site: Site, snapshot: Snapshot) -> str:

@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import duckdb
 
 from serfboard.errors import StoreError
+from serfboard.models.build import build
+from serfboard.models.catalog import CATALOG, publish_catalog
+from serfboard.models.recipes import CODE, changed_recipes
 from serfboard.store import Store
-from serfboard.store.catalog import CATALOG, publish_catalog
 from serfboard.store.manifest import MANIFEST
 from serfboard.store.plausibility import release_due
 from serfboard.store.transaction import Transaction
@@ -22,7 +24,8 @@ def committing(store: Store) -> Iterator[Transaction]:
     with store.transaction() as transaction:
         yield transaction
         transaction.compact()
-    _publish(store)
+        build(transaction, store.settings)
+    publish(store)
 
 
 def finish_loading(store: Store) -> None:
@@ -32,7 +35,17 @@ def finish_loading(store: Store) -> None:
     store.sweep()
 
 
-def _publish(store: Store) -> None:
+def refresh_models(store: Store, *, settings_too: bool) -> None:
+    """Builds the models that another version built, or other settings, so that no reader has to."""
+    if store.exists and store.is_ours:
+        with suppress(StoreError):  # whatever reads the store next says what is wrong with it
+            recipes = changed_recipes(store.manifest(), store.settings, store.settings.timezone)
+            if CODE in recipes or (recipes and settings_too):
+                with committing(store):
+                    pass
+
+
+def publish(store: Store) -> None:
     catalog = store.folder / CATALOG
     try:
         with store.locked():

@@ -48,7 +48,7 @@ class Buckets:
 
     @property
     def values(self) -> dict[str, object]:
-        return {"lo": self.window.start, "hi": self.window.end, "width": self.width, "during": self.window}
+        return {"lo": self.window.start, "hi": self.window.end, "width": self.width}
 
     def spread(self, rows: str, start: str, end: str) -> str:
         """SQL for each of the rows beside every piece that it may touch, given its first and last moment."""
@@ -104,17 +104,12 @@ def buckets(snapshot: Snapshot, selection: Selection) -> Buckets:
     return Buckets(selection.by, window, stretches.with_columns(bucket=bucket))
 
 
-def cut_into(window: Period, calendar: Calendar, unit: str) -> Buckets:
-    """Each bucket is the start of a unit of the calendar."""
+def unit_edges(period: Period, calendar: Calendar, unit: str) -> pl.Series:
+    """Of the units of the calendar that overlap the period."""
     if unit == "hour":  # too many to ask the calendar for each
-        starts = list(range(calendar.containing(window.start, unit).start, window.end, HOUR))
-    else:
-        starts = [one.start for one in calendar.split(window, unit)]
-    bucket = pl.col("bucket")
-    units = pl.DataFrame({"bucket": starts}, schema={"bucket": pl.Int64})
-    return Buckets(
-        (), window, units.with_columns(lo=bucket.clip(window.start), hi=bucket.shift(-1, fill_value=window.end))
-    )
+        return pl.int_range(calendar.containing(period.start, unit).start, period.end + HOUR, HOUR, eager=True)
+    units = list(calendar.split(period, unit))
+    return pl.Series([*(one.start for one in units), *(one.end for one in units[-1:])], dtype=pl.Int64)
 
 
 def _stretches(key: str, window: Period, calendar: Calendar, step: int | None) -> dict[int, str | int | None]:

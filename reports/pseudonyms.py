@@ -11,11 +11,17 @@ import polars.selectors as cs
 
 from serfboard.queries.fairshare.trees import OUTSIDE, UNKNOWN
 from serfboard.queries.keys import TIME_KEYS
-from serfboard.queries.visibility import NUMBERED_RESERVATION, OTHERS, PUBLIC_TEXT, QUOTA_COLUMNS
+from serfboard.store.columns import NUMBERED_RESERVATION, OTHERS
 from serfboard.store.keys import PSEUDONYM_KEY, kept_secret
 
 # Any text column that is in neither set gets pseudonyms.
-_KEPT = PUBLIC_TEXT | {*TIME_KEYS, "size", "verdict", "change", "place", "properties", "old_state", "old_hosts", "lead"}
+_KEPT = {
+    *("cluster", "queue", "queues", "pe", "host", "hosts", "old_hosts", "place", "properties", "job_id", "task_id"),
+    *("outcome", "state", "old_state", "event", "kind", "level", "resource", "origin", "bound", "format", "timezone"),
+    *("cause", "cause_jobs", "cause_hosts", "size", "verdict", "change", "lead", "assumed", *TIME_KEYS),
+}
+_QUOTA_COLUMNS = ("object", "resource")
+"""At the level of a quota, these name its rule and the user or project that it limits."""
 _EMPTIED = {"attributes", "comment", "detail", "note", "reason", "text"}
 _KINDS = {"actor": "user", "cause_reservation": "name"}
 
@@ -23,7 +29,7 @@ _KINDS = {"actor": "user", "cause_reservation": "name"}
 def pseudonymized(batches: Iterable[pl.DataFrame], store: Path, by: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
     key = kept_secret(store / PSEUDONYM_KEY, 0o640).encode()
     for frame in batches:
-        kept = _KEPT - {*QUOTA_COLUMNS} if "level" in frame.columns else _KEPT
+        kept = _KEPT - {*_QUOTA_COLUMNS} if "level" in frame.columns else _KEPT
         changed = [name for name in frame.select(cs.string()).columns if name not in kept]
         frame = frame.with_columns(_replaced(frame, name, key) for name in changed)
         # Rows in the order of the real names would give those away.
@@ -51,7 +57,7 @@ def _replaced(frame: pl.DataFrame, name: str, key: bytes) -> pl.Expr:
         return each(path)
     if name == "reservation_id":
         return each(lambda text: text if re.fullmatch(NUMBERED_RESERVATION, text) else named(text))
-    if name in QUOTA_COLUMNS and "level" in frame.columns:
+    if name in _QUOTA_COLUMNS and "level" in frame.columns:
         return pl.when(pl.col("level") == "L").then(each(named)).otherwise(column).alias(name)
     if name == "subject":  # of a finding: a host, a job, or a node of the share tree
         return each(lambda text: path(text) if text.startswith("/") else text)

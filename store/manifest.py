@@ -36,7 +36,7 @@ class Part:
     """The range of the table's `key`."""
     earliest: int | None = None
     latest: int | None = None
-    """The range of the table's `times`. None where no row states one."""
+    """The range of the table's `times`. None where some row states none."""
     lowest_job: int = 0
     highest_job: int = 0
     """The range of `job_number`, in tables with job ids."""

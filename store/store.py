@@ -50,11 +50,11 @@ class Store:
         return self
 
     def manifest(self) -> Manifest:
-        """Of the latest commit. A store of an older format is migrated first: for good if we may write to it."""
+        """Of the latest commit. A store of an older format is migrated first: for good if it is ours."""
         manifest = read_manifest(self.folder)
         if manifest.format == FORMAT_VERSION:
             return manifest
-        if not self.is_writable:
+        if not self.is_ours:
             trial = Transaction(self.folder, manifest, temporary_folder())
             with self._writing():
                 migrate(trial)
@@ -67,6 +67,11 @@ class Store:
     def is_writable(self) -> bool:
         return all(os.access(self.folder / name, os.W_OK) for name in (".", PARTS))
 
+    @property
+    def is_ours(self) -> bool:
+        """Only its owner writes to a store unasked, since they might be unable to read what root had left."""
+        return self.is_writable and self.folder.stat().st_uid == os.geteuid()
+
     def snapshot(self) -> Snapshot:
         """The latest commit. It is the same object, with all it has computed, until the next."""
         try:
@@ -76,8 +81,6 @@ class Store:
             stamp = None
         latest = self._latest
         if latest is None or latest[0] != stamp:
-            if latest:
-                latest[1].retire()
             self._latest = latest = (stamp, Snapshot(self.folder, self.manifest(), self.settings))
         return latest[1]
 

@@ -1,9 +1,29 @@
 """The tables, in no scheduler's dialect. Times are UTC epoch seconds; null means unknown, and as an end, endless."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import polars as pl
+
+from serfboard.store.columns import (
+    AMOUNT,
+    BILLED,
+    COUNT,
+    COUNTS,
+    LABEL,
+    LABELS,
+    NUMBER,
+    OWNER,
+    PRIVATE,
+    RESERVATION,
+    STATUS,
+    TIME,
+    TRUTH,
+    UNLESS_QUOTA,
+    Column,
+    text,
+)
 
 TEXT, INT, SMALL, REAL, FLAG = pl.String(), pl.Int64(), pl.Int32(), pl.Float64(), pl.Boolean()
 
@@ -27,10 +47,25 @@ OUTCOMES = (
 @dataclass(frozen=True)
 class Table:
     name: str
-    columns: dict[str, pl.DataType]
+    declared: Mapping[str, Column]
     key: str | None = None
     times: tuple[str, ...] = ()
     """Each part knows the range of these columns, and of the `key`, so that it is read only where it matters."""
+    is_usage: bool = False
+    """Whether finance may see whose each row is."""
+    own: str | None = None
+    """SQL for the rows that are a restricted viewer's own. By default those with their `user` or `project`."""
+    shown: str = "true"
+    """SQL for the rows that such a viewer gets at all."""
+
+    @cached_property
+    def columns(self) -> dict[str, pl.DataType]:
+        return {name: column.kind for name, column in self.declared.items()}
+
+    @property
+    def listed(self) -> str:
+        """Its columns, in SQL."""
+        return ", ".join(f'"{name}"' for name in self.declared)
 
     def conform(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The frame with exactly this table's columns; those that it lacks are null."""
@@ -71,81 +106,88 @@ def job_numbers(ids: pl.Series) -> pl.Series:
     return numbers
 
 
-def _logged(name: str, /, **columns: pl.DataType) -> Table:
+def _logged(name: str, /, **columns: Column) -> Table:
     """A table filled from sources. Each row keeps its source, by number, and its line."""
-    return Table(name, {"cluster": TEXT, **columns, "source": SMALL, "line": INT})
+    return Table(name, {"cluster": LABEL, **columns, "source": COUNT, "line": NUMBER})
 
 
 def _records(name: str) -> Table:
-    return replace(_logged(name, **_RECORD), key="key_time", times=("submitted", "started", "ended", "seen"))
+    return replace(_logged(name, **_RECORD), key="key_time", times=("submitted", "started", "ended"), is_usage=True)
 
 
-_JOB: dict[str, pl.DataType] = {
-    "job_id": TEXT,
-    "task_id": TEXT,  # null outside arrays
-    "name": TEXT,
-    "user": TEXT,
-    "group": TEXT,
-    "account": TEXT,
-    "project": TEXT,
-    "department": TEXT,
-    "queue": TEXT,
-    "pe": TEXT,  # parallel environment
-    "category": TEXT,  # the resource request
-    "submitted": INT,
-    "eligible": INT,
-    "started": INT,
-    "cores": SMALL,
-    "time_limit_seconds": INT,
-    "attributes": TEXT,  # a JSON object of whatever else is worth showing; never an environment or a command line
+_JOB: dict[str, Column] = {
+    "job_id": LABEL,
+    "task_id": LABEL,  # null outside arrays
+    "name": BILLED,
+    "user": OWNER,
+    "group": OWNER,
+    "account": OWNER,
+    "project": OWNER,
+    "department": OWNER,
+    "queue": LABEL,
+    "pe": LABEL,  # parallel environment
+    "category": BILLED,  # the resource request
+    "submitted": TIME,
+    "eligible": TIME,
+    "started": TIME,
+    "cores": COUNT,
+    "time_limit_seconds": NUMBER,
+    "attributes": PRIVATE,  # a JSON object of whatever else is worth showing; never an environment or a command line
 }
 
-_RECORD: dict[str, pl.DataType] = {
+_RECORD: dict[str, Column] = {
     **_JOB,
-    "ended": INT,  # null while the run is going, and if it never started
-    "outcome": TEXT,  # one of OUTCOMES; null while the run is going
-    "exit_code": SMALL,
-    "status": TEXT,  # the scheduler's own code
-    "nodes": SMALL,
-    "gpus": REAL,
-    "memory_bytes": INT,  # requested, for the whole run
-    "max_memory_bytes": INT,  # used
-    "wall_seconds": REAL,  # as the record states it; null if it states no usage, which makes the run an estimate
-    "cpu_seconds": REAL,
-    "user_seconds": REAL,
-    "system_seconds": REAL,
-    "memory_gb_seconds": REAL,
-    "io_gb": REAL,
-    "io_wait_seconds": REAL,
-    "host": TEXT,  # the master, or only, host
-    "hosts": pl.List(TEXT),  # every host, where the record names them all
-    "host_cores": pl.List(SMALL),  # beside `hosts`, where the record says
-    "reservation_id": TEXT,
-    "scheduler": TEXT,
-    "step": TEXT,  # in `steps`: which task or step of the run
+    "ended": TIME,  # null while the run is going, and if it never started
+    "outcome": LABEL,  # one of OUTCOMES; null while the run is going
+    "exit_code": COUNT,
+    "status": STATUS,  # the scheduler's own code
+    "nodes": COUNT,
+    "gpus": AMOUNT,
+    "memory_bytes": NUMBER,  # requested, for the whole run
+    "max_memory_bytes": NUMBER,  # used
+    "wall_seconds": AMOUNT,  # as the record states it; null if it states no usage, which makes the run an estimate
+    "cpu_seconds": AMOUNT,
+    "user_seconds": AMOUNT,
+    "system_seconds": AMOUNT,
+    "memory_gb_seconds": AMOUNT,
+    "io_gb": AMOUNT,
+    "io_wait_seconds": AMOUNT,
+    "host": LABEL,  # the master, or only, host
+    "hosts": LABELS,  # every host, where the record names them all
+    "host_cores": COUNTS,  # beside `hosts`, where the record says
+    "reservation_id": RESERVATION,
+    "scheduler": LABEL,
+    "step": LABEL,  # in `steps`: which task or step of the run
     # Identity and precedence; see identity/.
-    "raw_id": TEXT,  # the job's other id: Slurm's JobIDRaw, unless JobID is the same, or LSF's on the other cluster
-    "server": TEXT,  # that gave the id, where several can
-    "zoneless": FLAG,  # its stamps state no zone
-    "composed": FLAG,  # a row made of several records, which all lie in the shadow table
-    "key_time": INT,
-    "key_text": TEXT,
-    "rank": SMALL,
-    "seen": INT,  # null in an unfinished run from a log that goes on to tell what became of it
-    "completeness": SMALL,
+    "raw_id": PRIVATE,  # the job's other id: Slurm's JobIDRaw, unless JobID is the same, or LSF's on the other cluster
+    "server": PRIVATE,  # that gave the id, where several can
+    "zoneless": TRUTH,  # its stamps state no zone
+    "composed": TRUTH,  # a row made of several records, which all lie in the shadow table
+    "key_time": TIME,
+    "key_text": PRIVATE,
+    "rank": COUNT,
+    "seen": TIME,  # null in an unfinished run from a log that goes on to tell what became of it
+    "completeness": COUNT,
     # Why the record was not believed, the value that it states, and the one that stands above; see plausibility.py.
-    "suspect": TEXT,
-    "stated": REAL,
-    "counted": REAL,
+    "suspect": LABEL,
+    "stated": AMOUNT,
+    "counted": AMOUNT,
     # What each task but the master asked for, where Grid Engine's request tells them apart.
-    "slave_gpus": REAL,
-    "slave_memory_bytes": INT,
+    "slave_gpus": AMOUNT,
+    "slave_memory_bytes": NUMBER,
 }
 
 INTERIM = "(interim)"
 """The `step` of a record written in mid-run. It gives the start and earlier usage to a run ranked REMAINDER."""
 REMAINDER = 0
 """The `rank` of a record that leaves out what its interim records hold. Better sources rank higher."""
+
+# An event names no owner. Ids get reused, so it belongs to the job that was submitted at the time that it states.
+_OWN_EVENT = """(cluster, job_id, coalesce(submitted, -1)) IN (
+    SELECT cluster, job_id, submitted FROM stored.jobs WHERE is_own("user", project)
+    UNION SELECT cluster, job_id, submitted FROM stored.runs WHERE is_own("user", project)
+)"""
+_SETTING = text("if(kind = 'reservation', anonymous_reservation({it}), {it})")
 
 _ALL = (
     _records("runs"),
@@ -154,108 +196,135 @@ _ALL = (
     _records("shadowed_runs"),
     _records("shadowed_steps"),
     # Proven: the source tells runs so many seconds later than the other one does.
-    _logged("zone_shifts", other=SMALL, seconds=INT),
+    _logged("zone_shifts", other=COUNT, seconds=NUMBER),
     # A job as seen at a moment. `state` is submitted (a logged submission), or, in a status listing, waiting, held,
     # error, running, suspended or exiting. `tasks` counts the array tasks that the row stands for.
-    _logged("jobs", seen=INT, **_JOB, state=TEXT, status=TEXT, tasks=SMALL, comment=TEXT),
-    _logged(
-        "events", time=INT, job_id=TEXT, task_id=TEXT, submitted=INT, event=TEXT, actor=TEXT, host=TEXT, detail=TEXT
+    _logged("jobs", seen=TIME, **_JOB, state=LABEL, status=STATUS, tasks=COUNT, comment=PRIVATE),
+    replace(
+        _logged(
+            "events",
+            time=TIME,
+            job_id=LABEL,
+            task_id=LABEL,
+            submitted=TIME,
+            event=LABEL,
+            actor=PRIVATE,
+            host=LABEL,
+            detail=PRIVATE,
+        ),
+        own=_OWN_EVENT,
     ),
     # A source is one segment of cycles. Ordinal 0 holds the lines before its first separator.
     _logged(
         "cycles",
-        ordinal=SMALL,
-        kind=TEXT,  # pass, or snapshot
-        time=INT,  # only where the cycle itself tells
-        not_before=INT,
-        not_after=INT,
-        entries=SMALL,
-        digest=INT,  # equal for cycles with equal text
+        ordinal=COUNT,
+        kind=LABEL,  # pass, or snapshot
+        time=TIME,  # only where the cycle itself tells
+        not_before=TIME,
+        not_after=TIME,
+        entries=COUNT,
+        digest=NUMBER,  # equal for cycles with equal text
         # A snapshot gives way to one of higher rank, as a resource manager's does to its scheduler's. Ordinal 0 has one
         # where it is a whole cycle.
-        rank=SMALL,
+        rank=COUNT,
     ),
     # A cycle that a follower saw appear between two polls.
-    _logged("cycle_clocks", ordinal=SMALL, time=INT, not_before=INT, not_after=INT),
+    _logged("cycle_clocks", ordinal=COUNT, time=TIME, not_before=TIME, not_after=TIME),
     # Each entry once, with the ordinals of the first and last cycle in its source that hold it.
     _logged(
         "entries",
-        first=SMALL,
-        last=SMALL,
-        job_id=TEXT,  # null for an advance reservation, which is written once and canceled by negative amounts
-        task_id=TEXT,
-        state=TEXT,
-        start=INT,
-        end=INT,
-        level=TEXT,  # P parallel environment, G global, H host, Q queue on a host, L quota
-        object=TEXT,
-        resource=TEXT,
-        amount=REAL,
-        queue=TEXT,
-        host=TEXT,
-        kind=TEXT,  # what the resource is, where known: cores, gpus or memory
+        first=COUNT,
+        last=COUNT,
+        job_id=LABEL,  # null for an advance reservation, which is written once and canceled by negative amounts
+        task_id=LABEL,
+        state=LABEL,
+        start=TIME,
+        end=TIME,
+        level=LABEL,  # P parallel environment, G global, H host, Q queue on a host, L quota
+        object=UNLESS_QUOTA,
+        resource=UNLESS_QUOTA,
+        amount=AMOUNT,
+        queue=LABEL,
+        host=LABEL,
+        kind=LABEL,  # what the resource is, where known: cores, gpus or memory
     ),
     # What the scheduler says of a host, or with `queue`, of that queue on it. Each holds until the next of its kind.
     # `host` can be a group (`@name`). Facts: cores, gpus and memory (allocatable; `text` names the resource),
     # processors, installed_memory, and state (`text` is up, down or disabled).
     _logged(
         "host_facts",
-        time=INT,
-        host=TEXT,
-        queue=TEXT,
-        fact=TEXT,
-        value=REAL,
-        text=TEXT,
-        rank=SMALL,  # at one time the highest wins, as a queue's value for one host does over its default
+        time=TIME,
+        host=LABEL,
+        queue=LABEL,
+        fact=LABEL,
+        value=AMOUNT,
+        text=LABEL,
+        rank=COUNT,  # at one time the highest wins, as a queue's value for one host does over its default
     ),
-    _logged("host_groups", time=INT, name=TEXT, member=TEXT),
+    _logged("host_groups", time=TIME, name=LABEL, member=LABEL),
     # Measured values: load, and how much of a consumable is in use. With `text`: status, properties and note.
-    _logged("host_loads", time=INT, host=TEXT, queue=TEXT, name=TEXT, value=REAL, capacity=REAL, text=TEXT),
+    _logged(
+        "host_loads",
+        time=TIME,
+        host=LABEL,
+        queue=LABEL,
+        name=LABEL,
+        value=AMOUNT,
+        capacity=AMOUNT,
+        text=text("if(name IN ('status', 'properties'), text, NULL)"),  # a note can blame someone
+    ),
     # A node of the share tree. `usage` and `actual` are null where only the configuration was read.
     _logged(
         "shares",
-        time=INT,
-        path=TEXT,
-        user=TEXT,
-        project=TEXT,
-        shares=REAL,
-        target=REAL,
-        usage=REAL,
-        actual=REAL,
-        bound=TEXT,  # floor or ceiling, where the target is only that
+        time=TIME,
+        path=text("if(path = '/', path, NULL)"),
+        user=OWNER,
+        project=OWNER,
+        shares=AMOUNT,
+        target=AMOUNT,
+        usage=AMOUNT,
+        actual=AMOUNT,
+        bound=LABEL,  # floor or ceiling, where the target is only that
     ),
     # Each row tells something of one advance reservation; `host` and `cores` come one row per host. With no `cores` it
     # takes the whole host, and the host `@all` is every one. A row in the state `listed` has no id, and says that its
     # listing is complete: what earlier ones of that format had, and it lacks, is gone.
     _logged(
         "advance_reservations",
-        time=INT,
-        reservation_id=TEXT,
-        occurrence=INT,  # its start, where several share the id. A row with none speaks of them all
-        submitted=INT,
-        name=TEXT,
-        user=TEXT,
-        account=TEXT,
-        start=INT,
-        end=INT,
-        state=TEXT,  # waiting, active, error, ended or deleted
-        queue=TEXT,
-        host=TEXT,
-        cores=SMALL,
+        time=TIME,
+        reservation_id=RESERVATION,
+        occurrence=TIME,  # its start, where several share the id. A row with none speaks of them all
+        submitted=TIME,
+        name=PRIVATE,
+        user=OWNER,
+        account=OWNER,
+        start=TIME,
+        end=TIME,
+        state=LABEL,  # waiting, active, error, ended or deleted
+        queue=LABEL,
+        host=LABEL,
+        cores=COUNT,
     ),
     # The scheduler's configuration, such as ("scheduler", "", "interval_seconds", "15").
-    _logged("configuration", time=INT, kind=TEXT, object=TEXT, name=TEXT, value=TEXT),
-    _logged("rejects", reason=TEXT, text=TEXT),
+    replace(
+        _logged("configuration", time=TIME, kind=LABEL, object=_SETTING, name=LABEL, value=_SETTING),
+        shown="kind IN ('scheduler', 'cluster', 'pe', 'resource', 'prime', 'reservation')",
+    ),
+    _logged("rejects", reason=PRIVATE, text=PRIVATE),
     # Rows of any `table` that are dated in the future, as JSON, until they are `due`.
-    replace(_logged("held", table=TEXT, due=INT, job_id=TEXT, task_id=TEXT, row=TEXT), times=("due",)),
+    replace(_logged("held", table=PRIVATE, due=NUMBER, job_id=LABEL, task_id=LABEL, row=PRIVATE), times=("due",)),
     # What a reader must remember in order to go on where it stopped.
-    _logged("reader_state", text=TEXT, number=INT, copy=SMALL),
+    _logged("reader_state", text=PRIVATE, number=NUMBER, copy=COUNT),
     # For a log that arrives in pieces, with no file to read again: its last settled bytes and all that follow.
-    _logged("inbox", bytes=pl.Binary()),
+    _logged("inbox", bytes=Column(pl.Binary())),
     # Digests of the pieces that came with no position, by which a repeated one is known.
-    _logged("requests", digest=TEXT),
+    _logged("requests", digest=PRIVATE),
     # Closings, credits and deliveries. No log can rebuild them, so they are append-only. `body` is JSON.
-    Table("books", {"number": INT, "time": INT, "kind": TEXT, "key": TEXT, "author": TEXT, "body": TEXT}),
+    Table(
+        "books",
+        {"number": NUMBER, "time": TIME, "kind": LABEL, "key": PRIVATE, "author": PRIVATE, "body": PRIVATE},
+        shown="false",
+    ),
 )
 TABLES = {table.name: table for table in _ALL}
 RECORD_TABLES = ("runs", "steps")

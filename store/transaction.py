@@ -39,8 +39,13 @@ class Transaction:
         self.changed = False
         self.built_from = list(manifest.parts)
         """The parts that the models in the manifest are up to date with."""
+        self.first_part = manifest.next_part
         self._scratch = scratch
         self._written: list[Path] = []
+
+    @property
+    def is_ahead_of_models(self) -> bool:
+        return _logged(self.manifest.parts) != _logged(self.built_from)
 
     def scan(self, table: str, parts: Iterable[Part] | None = None) -> pl.LazyFrame:
         chosen = self.manifest.parts_of(table) if parts is None else parts
@@ -78,7 +83,7 @@ class Transaction:
             merge_group,
             low or 0,
             high or 0,
-            *_range([frame[name] for name in table.times]),
+            *_range([frame[name] for name in table.times] if _is_dated(frame, table) else []),
             lowest_job or 0,
             highest_job or 0,
         )
@@ -126,7 +131,7 @@ class Transaction:
             raise
 
     def commit(self) -> None:
-        if _logged(self.manifest.parts) != _logged(self.built_from):
+        if self.is_ahead_of_models:
             self.manifest.recipes = {}
         self.manifest.version += 1
         # No reader has seen the parts that came and went within this transaction.
@@ -179,6 +184,12 @@ def _logged(parts: list[Part]) -> set[int]:
 
 def _sources(numbers: pl.Series) -> list[int]:
     return [numbers[0]] if numbers.min() == numbers.max() else sorted(numbers.unique())
+
+
+def _is_dated(frame: pl.DataFrame, table: Table) -> bool:
+    return any(not frame[name].has_nulls() for name in table.times) or not (
+        table.times and frame.select(pl.all_horizontal(pl.col(table.times).is_null()).any()).item()
+    )
 
 
 def _range(columns: list[pl.Series]) -> tuple[int | None, int | None]:

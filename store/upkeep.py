@@ -10,10 +10,9 @@ from pathlib import Path
 import polars as pl
 
 from serfboard.errors import StoreError, UsageError
-from serfboard.files import PRIVATE_FOLDER, afterward, open_private, sync
+from serfboard.files import PRIVATE_FOLDER, open_private, sync
 from serfboard.store.archives import ARCHIVES
 from serfboard.store.audit import AUDIT
-from serfboard.store.catalog import publish_catalog
 from serfboard.store.checksums import Damage, content_of, damaged_parts, refuse_damage
 from serfboard.store.keys import PSEUDONYM_KEY
 from serfboard.store.manifest import PARTS, Manifest, write_manifest
@@ -55,8 +54,6 @@ def back_up(store: Store, target: Path) -> int:
             unfinished.pop_all()
     except OSError as error:
         raise StoreError(f"{target}: the backup failed ({error}); check the free space and permissions") from None
-    with afterward(f"{target}: has no serfboard.duckdb until its next commit"):
-        publish_catalog(target, manifest)
     return sum((target / file).stat().st_size for file in files)
 
 

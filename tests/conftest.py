@@ -11,9 +11,10 @@ from hypothesis.internal.conjecture import providers
 
 from serfboard.dashboard.server import make_server
 from serfboard.demo.cell import write_cell
+from serfboard.models import writer
 from serfboard.process import tune
 from serfboard.store import Store
-from tests.support import loaded_store, unpack
+from tests.support import loaded_store, unpack, with_models
 
 tune()  # as the command does; the workers inherit the environment
 
@@ -54,12 +55,14 @@ def _away_from_the_users_files(tmp_path_factory):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _without_the_catalog(request):
-    """`serfboard.duckdb` is most of a small commit's time, and only other programs read it. The store's own tests, and
-    commands that run as processes, still write it."""
+def _built_on_demand(request):
+    """Models and `serfboard.duckdb` are nearly all of a small commit's time. So in most tests the writer leaves them
+    out, and a reader builds those that it needs, as it does after an upgrade. The tests of the models and of commits,
+    the shared stores, and commands that run as processes have the writer build them."""
     with pytest.MonkeyPatch.context() as patch:
-        if request.path.parent.name != "store":
-            patch.setattr("serfboard.models.writer.publish_catalog", lambda *_: None)
+        if request.path.parent.name != "models" and request.path.name != "test_store.py":
+            patch.setattr(writer, "build", lambda *_: None)
+            patch.setattr(writer, "publish_catalog", lambda *_: None)
         yield
 
 
@@ -102,7 +105,7 @@ def once(tmp_path_factory):
 def cell_store(cell_a, once):
     """All of cell-a but the scheduler's own answers. Tests must not write to it."""
     parts = [path for path in sorted(cell_a.iterdir()) if path.name != "expected"]
-    return Store(once("cell-store", lambda folder: loaded_store(folder, *parts).settings)[1])
+    return Store(once("cell-store", lambda folder: with_models(loaded_store(folder, *parts)).settings)[1])
 
 
 @pytest.fixture(scope="session")
@@ -114,7 +117,7 @@ def simulated(once):
 @pytest.fixture(scope="session")
 def simulated_store(simulated, once):
     """Tests must not write to it."""
-    return Store(once("simulated-store", lambda folder: loaded_store(folder, simulated[0]).settings)[1])
+    return Store(once("simulated-store", lambda folder: with_models(loaded_store(folder, simulated[0])).settings)[1])
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,7 @@ import pytest
 
 from serfboard.ingest.loading.targets import Target, load
 from serfboard.ingest.options import Options
+from serfboard.models.build import build
 from serfboard.queries.selection import parse_selection
 from serfboard.queries.views import view_named
 from serfboard.settings import load_settings
@@ -60,6 +61,12 @@ def ingest(store, *paths, **options):
 def loaded_store(folder, *paths, settings="", zone="UTC"):
     store = new_store(folder, settings, zone)
     ingest(store, *paths)
+    return store
+
+
+def with_models(store):
+    with store.transaction() as transaction:
+        build(transaction, store.settings)
     return store
 
 
@@ -111,9 +118,9 @@ def eventually(check, seconds=30):
 
 
 @contextmanager
-def running(*arguments, **options):
+def running(*arguments, program=None, **options):
     """The `serfboard` command in the background. It must end cleanly on SIGTERM."""
-    command = [Path(sys.executable).with_name("serfboard"), *arguments]
+    command = [program or Path(sys.executable).with_name("serfboard"), *arguments]
     with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stderr=log, **options) as process:
         process.said = lambda: Path(log.name).read_text()
         try:

@@ -1,6 +1,7 @@
 """Opens a file as a stream of text bytes, through compression."""
 
 import bz2
+import codecs
 import lzma
 import os
 from collections.abc import Callable, Iterator
@@ -18,6 +19,10 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh": bz2.BZ2File,
     b"\xfd7zXZ": lzma.LZMAFile,
     b"\x28\xb5\x2f\xfd": lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
+    # As Windows PowerShell saves a command's output.
+    **dict.fromkeys(
+        (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), lambda file: codecs.EncodedFile(file, "utf-8", "utf-16", "replace")
+    ),
 }
 _BLOCK = 1 << 20
 MOST_PACKING, CHECKED_FROM = 20_000, 256 << 20

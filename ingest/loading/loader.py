@@ -30,8 +30,7 @@ from serfboard.store.undo import forget_sources
 from serfboard.store.versions import leftover_runs
 
 COMMIT_SECONDS = 10.0
-WORK_PER_COMMIT = 4
-"""A load commits after COMMIT_SECONDS, or so many times as long as its last commit took, whichever is longer."""
+"""A long load commits so often, which gives other writers their turn and readers what it has so far."""
 _LEAST_BYTES = 16 << 10
 """What a gathered file counts as, for the memory that its frames take."""
 
@@ -53,7 +52,7 @@ class Loader:
 
     def __post_init__(self) -> None:
         self._open = ExitStack()
-        self._commit_seconds = self._due = 0.0
+        self._due = 0.0
         self._last_format: Format | None = None
         self._outcomes: dict[File, Outcome] = {}
         self._gathered: dict[Hashable, dict[int, SmallFile]] = {}
@@ -76,7 +75,7 @@ class Loader:
     @cached_property
     def _transaction(self) -> Transaction:
         transaction = self._open.enter_context(committing(self.store.create()))
-        self._due = time.monotonic() + max(COMMIT_SECONDS, WORK_PER_COMMIT * self._commit_seconds)
+        self._due = time.monotonic() + COMMIT_SECONDS
         return transaction
 
     @cached_property
@@ -88,9 +87,7 @@ class Loader:
 
     def _commit(self) -> None:
         """Other writers get their turn before the next transaction begins."""
-        began = time.monotonic()
         self._open.close()
-        self._commit_seconds = time.monotonic() - began
         for name in ("_transaction", "_known"):
             vars(self).pop(name, None)
 

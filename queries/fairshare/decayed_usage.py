@@ -9,30 +9,14 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from serfboard.models.build import LAST_BUILT
+from serfboard.models.rollups.decay import AMOUNTS
+from serfboard.models.rollups.share_policies import Charge
 from serfboard.periods import DAY, FOREVER, Period
 from serfboard.queries.engine import query, sql_file
-from serfboard.queries.fairshare.policies import Charge
 from serfboard.queries.fairshare.trees import OUTSIDE, Payer, ShareLayout
-from serfboard.queries.kept import fingerprint
-from serfboard.queries.usage.measures import RUNNING
-from serfboard.queries.usage.rollups import RUNS, UTC, Rollup, is_worthwhile, query_rollup, table_of
 from serfboard.store import Snapshot
 
-_AMOUNTS = {
-    "core": "cores * elapsed",
-    "wall": "elapsed",
-    "cpu": "cpu_seconds",
-    "memory": "memory_gb_seconds",
-    "requested_memory": "memory_bytes / 2 ** 30 * elapsed",
-    "io": "io_gb",
-    # Slurm's: the weighted sum of what a run was given, times the usage factor of its quality of service.
-    "billing": """
-        coalesce(try_cast(attributes ->> 'billing' AS DOUBLE), cores) * elapsed * coalesce((
-            SELECT arg_max(try_cast(c.value AS DOUBLE), c.time) FROM stored.configuration c
-            WHERE c.cluster = $cluster AND c.kind = 'qos' AND c.object = (attributes ->> 'qos')
-        ), 1)
-    """,
-}
 _PAYER = '"user", project'
 _HALF_LIVES = 40
 """After so many, under a trillionth is left, and runs are not read."""
@@ -40,10 +24,15 @@ _TYPICAL_SECONDS = 30 * DAY
 _NO_TYPICAL_USAGE = pl.DataFrame(
     schema={"user": pl.String, "name": pl.String, "breadth": pl.Int64, "per_core_second": pl.Float64}
 )
+_DAYS = "FROM derived.decayed_days($horizon, $last) WHERE cluster = $cluster AND measure = $measure AND rate = $rate"
+_USABLE_UNTIL = f"""
+    SELECT coalesce((SELECT min(unit) FROM ({_DAYS}) WHERE unstated > 0), forever())
+    FROM derived.share_charges WHERE cluster = $cluster AND measure = $measure AND rate = $rate
+"""
 _ROLLED = f"""
     SELECT "user", project, greatest(ceil((unit + {DAY} - $first) / $step), 0)::BIGINT AS point,
         fsum(added * exp(-$rate::DOUBLE * (least($first + point * $step, $last) - unit - {DAY}))) AS added
-    FROM {{table}} WHERE cluster = $cluster AND unit >= $horizon AND unit < $since AND added IS NOT NULL
+    FROM ({_DAYS}) WHERE unit < $since AND added IS NOT NULL
     GROUP BY "user", project, point
 """
 
@@ -67,7 +56,7 @@ def decayed_usage(
     """The usage, at each of the moments, of everyone who has any by the last. `payer` is the SQL for who that is."""
     gaps = np.diff(moments.times)
     usage: dict[Payer, np.ndarray] = defaultdict(lambda: np.zeros(len(gaps) + 1))
-    for charge in (charge for charge in charges if charge.measure in _AMOUNTS):
+    for charge in (charge for charge in charges if charge.measure in AMOUNTS):
         added = _added(snapshot, cluster, charge, moments, payer)
         payers = added.select("user", "project").unique().sort(pl.all()).with_row_index()
         added = added.join(payers, on=["user", "project"], nulls_equal=True)
@@ -86,36 +75,29 @@ def _added(snapshot: Snapshot, cluster: str, charge: Charge, moments: Moments, p
     horizon = max(int(moments.first - forgotten) // DAY * DAY, 0)
     values = {"cluster": cluster, "rate": charge.rate, "fallback": float(charge.measure == "cpu"), **vars(moments)}
     since, rolled = horizon, []
-    rollup = _rollup(charge)
-    if (
-        payer == _PAYER
-        and charge.measure != "billing"
-        and is_worthwhile(snapshot, rollup, Period(horizon, moments.last))
-    ):
+    ask = partial(query, snapshot, horizon=horizon, measure=charge.measure, **values)
+    if payer == _PAYER and (usable := ask(_USABLE_UNTIL)).height:
         # Whole days serve up to the first that holds a moment, or a run that does not state what it used.
         inside = next((int(time) for time in moments.times if time % DAY), moments.last)
-        table, days = table_of(snapshot, rollup), Period(horizon, inside // DAY * DAY)
-        ask = partial(query_rollup, snapshot, rollup, days, horizon=horizon, **values)
-        sql = f"SELECT min(unit) FROM {table} WHERE unstated > 0 AND cluster = $cluster AND unit >= $horizon"
-        since = min(days.end, ask(sql).item() or FOREVER)
-        rolled = [ask(_ROLLED.format(table=table), since=since)]
-    sql = sql_file("fairshare/decayed_usage").format(amount=_AMOUNTS[charge.measure], payer=payer)
+        since = max(horizon, min(inside // DAY * DAY, usable.item(), LAST_BUILT))
+        rolled = [ask(_ROLLED, since=since)]
+    sql = sql_file("fairshare/decayed_usage").format(amount=AMOUNTS[charge.measure], payer=payer)
     during = Period(since, moments.last + 1)
     typical_usage = _typical_usage(snapshot, cluster, charge, payer, during)
-    recent = query(snapshot, sql, {"typical_usage": typical_usage}, since=since, during=during, **values)
+    recent = query(snapshot, sql, {"typical_usage": typical_usage}, since=since, **values)
     return pl.concat([recent, *rolled]).group_by("user", "project", "point").sum()
 
 
 def _typical_usage(snapshot: Snapshot, cluster: str, charge: Charge, payer: str, period: Period) -> pl.DataFrame:
     """How those with runs that state no amount have lately used their cores, by the run's name and in all."""
     runs = f"""(
-        SELECT {payer}, name, until, cores * elapsed AS core_seconds, {_AMOUNTS[charge.measure]} AS amount
-        FROM derived.runs WHERE cluster = $cluster AND started < $hi AND until >= $lo
+        SELECT {payer}, name, until, cores * elapsed AS core_seconds, {AMOUNTS[charge.measure]} AS amount
+        FROM derived.runs($lo, $hi) r WHERE cluster = $cluster AND started < $hi AND until >= $lo
     )"""
     if charge.measure in ("core", "wall"):  # these are known while a run goes on
         return _NO_TYPICAL_USAGE
     sql = f'SELECT DISTINCT "user" FROM {runs} WHERE amount IS NULL'
-    users = query(snapshot, sql, cluster=cluster, lo=period.start, hi=period.end, during=period)
+    users = query(snapshot, sql, cluster=cluster, lo=period.start, hi=period.end)
     if users.is_empty():
         return _NO_TYPICAL_USAGE
     lately = Period(period.end - _TYPICAL_SECONDS, period.end)
@@ -124,18 +106,7 @@ def _typical_usage(snapshot: Snapshot, cluster: str, charge: Charge, payer: str,
         FROM {runs} SEMI JOIN users USING ("user")
         WHERE amount IS NOT NULL AND core_seconds > 0 GROUP BY "user", ROLLUP (name)
     """
-    return query(snapshot, sql, {"users": users}, cluster=cluster, lo=lately.start, hi=lately.end, during=lately)
-
-
-def _rollup(charge: Charge) -> Rollup:
-    """By days of UTC, which are all as long, so that moments a number of days apart can all lie between two."""
-    amount = f"({_AMOUNTS[charge.measure]})"
-    added = f"faded({amount}, started, until, lo, hi, bucket + {DAY}, {charge.rate!r}::DOUBLE)"
-    terms = {
-        "added": f"fsum({added}) FILTER ({RUNNING})",
-        "unstated": f"count(*) FILTER ({amount} IS NULL AND {RUNNING})",
-    }
-    return Rollup(f"rolled_fading_{fingerprint(terms)[:8]}", RUNS, "day", ("cluster", "user", "project"), terms, UTC)
+    return query(snapshot, sql, {"users": users}, cluster=cluster, lo=lately.start, hi=lately.end)
 
 
 def usage_by_node(layout: ShareLayout, usage: Mapping[Payer, np.ndarray], points: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 -- every $step seconds, and $last; the first takes all from $since on.
 WITH runs AS (
     SELECT {payer}, name, started, until, cores * elapsed AS core_seconds, {amount} AS amount
-    FROM derived.runs WHERE cluster = $cluster AND started <= $last AND (until > $since OR started >= $since)
+    FROM derived.runs($since, $last) r WHERE cluster = $cluster AND started <= $last AND (until > $since OR started >= $since)
 ), filled AS (
     -- A run that is still going has no record yet. It is taken to use its cores as its owner's runs of that name
     -- typically did, or else as all of the owner's.

@@ -8,19 +8,12 @@ import numpy as np
 import polars as pl
 
 from serfboard.errors import UsageError
+from serfboard.models.rollups.share_policies import EVERY_KIND, Policy, policy_for
 from serfboard.periods import DAY, Period
 from serfboard.queries.buckets import step_for
 from serfboard.queries.engine import query
 from serfboard.queries.fairshare.decayed_usage import Moments
-from serfboard.queries.fairshare.policies import (
-    EVERY_KIND,
-    RULES,
-    Policy,
-    configuration_at,
-    roster_of,
-    scheduler_policy,
-    settings_policy,
-)
+from serfboard.queries.fairshare.rosters import LAYOUTS, configuration_at, roster_of
 from serfboard.queries.fairshare.step_decay import (
     counted_from_one,
     estimated_usage,
@@ -131,13 +124,13 @@ class _Shares:
     def at(self, moments: Moments, lead: int) -> pl.DataFrame:
         """The tree at each moment. The first report also stands for the `lead` seconds before it."""
         times, settings = moments.times, self.snapshot.settings.fairshare
-        rule = RULES.get(self.scheduler or "")
+        lay_out = LAYOUTS.get(self.scheduler)
         configuration = configuration_at(self.snapshot, self.cluster, moments.last)
-        policy = scheduler_policy(rule, configuration, settings) if rule else settings_policy(settings)
+        policy = policy_for(self.scheduler, configuration, settings)
         covered = np.zeros(len(times), bool)
 
         def laid_out(tree: tuple[Node, ...], payers: Collection[Payer]) -> ShareLayout:
-            return rule.layout(tree, roster_of(configuration), payers) if rule else flat_layout(settings.shares, payers)
+            return lay_out(tree, roster_of(configuration), payers) if lay_out else flat_layout(settings.shares, payers)
 
         frames = [pl.DataFrame(schema=_SCHEMA)]
         if len(self.reports):
@@ -222,7 +215,7 @@ def _clusters(snapshot: Snapshot, selection: Selection) -> Iterator[_Shares]:
         GROUP BY ALL ORDER BY time, scheduler
     """
     roots = snapshot.cached("share roots", lambda: query(snapshot, sql))
-    recorded = "SELECT DISTINCT cluster FROM stored.runs WHERE started IS NOT NULL"
+    recorded = "SELECT DISTINCT cluster FROM derived.record_summary WHERE starts > 0"
     with_records = snapshot.cached("clusters with records", lambda: set(query(snapshot, recorded).to_series()))
     for cluster in [selection.cluster] if selection.cluster else snapshot.clusters:
         own = roots.filter(cluster=cluster)

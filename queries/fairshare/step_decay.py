@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from serfboard.models.rollups.share_policies import EVERY_KIND, Policy, Steps
 from serfboard.queries.engine import query
 from serfboard.queries.fairshare.decayed_usage import Moments, decayed_usage, usage_by_node
 from serfboard.queries.fairshare.layouts import KINDS
-from serfboard.queries.fairshare.policies import EVERY_KIND, Policy, Steps
 from serfboard.queries.fairshare.trees import Payer, ShareLayout
 from serfboard.store import Snapshot
 

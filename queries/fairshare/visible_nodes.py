@@ -3,8 +3,9 @@
 import polars as pl
 
 from serfboard.queries.fairshare.trees import OUTSIDE, names_of
-from serfboard.queries.visibility import OTHERS, restriction
+from serfboard.queries.visibility import restriction
 from serfboard.store import Snapshot
+from serfboard.store.columns import OTHERS
 
 _SUMS = ("shares", "target", "usage", "actual")
 _ALIKE = ("origin", "as_of", "depth", "half_life_seconds")

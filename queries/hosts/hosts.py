@@ -5,11 +5,10 @@ from typing import cast
 
 import polars as pl
 
-from serfboard.periods import FOREVER, Period
+from serfboard.periods import FOREVER
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.hosts.utilization import PARTS, divide_capacity
 from serfboard.queries.keys import filtered, natural
-from serfboard.queries.recent import recently
 from serfboard.queries.schedule.plans import chosen_cycles, plan
 from serfboard.queries.schedule.timeline import without_ended
 from serfboard.queries.selection import Selection, data_span
@@ -19,7 +18,7 @@ from serfboard.store import Snapshot
 def hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Each host's size and state, and how the plan of that moment divides its cores. Without a plan that is unknown."""
     moment = selection.moment
-    return filtered(recently(snapshot, "hosts", moment, partial(_hosts, snapshot, moment)), selection)
+    return filtered(snapshot.cached(("hosts", moment), partial(_hosts, snapshot, moment)), selection)
 
 
 def _hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -28,9 +27,7 @@ def _hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     at = chosen["time"].max() if selection.cycle else selection.at
     frames = {"chosen": chosen, "plan": without_ended(snapshot, selection, plan(snapshot, selection))}
     at = cast(int, (span.end if span else FOREVER - 1) if at is None else at)
-    frame = query(
-        snapshot, sql_file("hosts/hosts"), frames, cluster=selection.cluster, at=at, during=Period(at, at + 1)
-    )
+    frame = query(snapshot, sql_file("hosts/hosts"), frames, cluster=selection.cluster, at=at)
     frame = divide_capacity(frame.with_columns(capacity="cores")).select(
         "cluster",
         "host",
@@ -61,7 +58,7 @@ def capacity_warnings(snapshot: Snapshot) -> list[str]:
     """One for each `[[capacity]]` entry none of whose hosts any source names."""
     if not (snapshot.settings.capacity and snapshot.clusters):
         return []
-    matched = set(query(snapshot, "SELECT position FROM derived.stated_capacity WHERE seen = 1").to_series())
+    matched = set(query(snapshot, "SELECT position FROM derived.stated_capacity WHERE seen").to_series())
     return [
         f"capacity[{position}]: no source names any of its hosts ({', '.join(entry.hosts[:3])}); check the spelling"
         for position, entry in enumerate(snapshot.settings.capacity, 1)

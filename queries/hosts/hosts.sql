@@ -1,6 +1,6 @@
 WITH planned AS (
     -- With max_reservation 0 a busy cluster logs only empty plans, which then say nothing.
-    FROM chosen SEMI JOIN (FROM derived.cycles WHERE entries > 0) USING (cluster)
+    FROM chosen SEMI JOIN (FROM derived.plan_spans WHERE plans > 0) USING (cluster)
 ), use AS (
     SELECT cluster, host, sum(busy) AS busy, sum(reserved) AS reserved, sum(memory) AS memory, sum(set_aside) AS set_aside
     FROM (
@@ -13,7 +13,7 @@ WITH planned AS (
         FROM derived.advance_reservations WHERE within($at, start, least("end", released, forever()))
         UNION ALL BY NAME
         SELECT cluster, host, -cores * share AS set_aside
-        FROM derived.placements WHERE reservation_id IS NOT NULL AND within($at, started, until)
+        FROM derived.placements($at, $at) WHERE reservation_id IS NOT NULL AND within($at, started, until)
     )
     GROUP BY ALL
 ), state AS (

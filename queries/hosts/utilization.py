@@ -4,14 +4,13 @@ from dataclasses import replace
 
 import polars as pl
 
+from serfboard.models.rollups.terms import PLACEMENTS, RUNS
 from serfboard.queries.buckets import buckets
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import RUN_KEYS, check_keys, run_columns, run_filter
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import BUSY
-from serfboard.queries.usage.rollups import RUNS
 from serfboard.queries.usage.sums import sums
-from serfboard.queries.volumes import PLACEMENTS
 from serfboard.store import Snapshot
 
 PARTS = ("busy", "down", "held", "stranded", "idle")

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import polars as pl
 
+from serfboard.models.rollups.terms import WAITS
 from serfboard.queries.buckets import buckets
 from serfboard.queries.engine import query
 from serfboard.queries.jobs.waiting import STALE_SECONDS, waiting
 from serfboard.queries.keys import TIME_KEYS, check_keys
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import MEASURES
-from serfboard.queries.usage.rollups import WAITS
 from serfboard.queries.usage.sums import sums
 from serfboard.store import Snapshot
 

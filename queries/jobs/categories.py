@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.periods import FOREVER, Period
+from serfboard.periods import FOREVER
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.jobs.waiting import LONGEST_WAIT, over_waiting_jobs, waiting_moments
 from serfboard.queries.keys import filtered, natural
@@ -31,4 +31,4 @@ def categories(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     # Other people's requests are hidden from some viewers, yet their starts count. Only those counts are given out.
     pending = frames["pending"]
     since = min([*pending["submitted"].drop_nulls(), *(pending["as_of"].drop_nulls() - LONGEST_WAIT)], default=FOREVER)
-    return query(snapshot.unmasked, sql_file("jobs/categories"), frames, since=since, during=Period(since, FOREVER))
+    return query(snapshot.unmasked, sql_file("jobs/categories"), frames, since=since)

@@ -7,7 +7,7 @@ WITH kinds AS (
         min(submitted) AS since, max(as_of) AS as_of
     FROM pending GROUP BY cluster, category
 ), starts AS (
-    SELECT cluster, category, queue, cores, started FROM derived.runs WHERE started >= $since
+    SELECT cluster, category, queue, cores, started FROM derived.runs($since, forever()) WHERE started >= $since
 ), names AS (
     -- Requests repeat, so each is only spelled out once.
     SELECT *, unnest([request_of(category), outline_of(queue, cores), outline_of(NULL, cores)]) AS kind

@@ -6,16 +6,16 @@ from itertools import pairwise
 
 import polars as pl
 
-from serfboard.periods import DAY, FOREVER, Period
+from serfboard.models.rollups.terms import TOUCHED
+from serfboard.periods import DAY, FOREVER
 from serfboard.queries.buckets import buckets
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import RUN_KEYS, TIME_KEYS, check_keys, run_filter
 from serfboard.queries.selection import Selection
-from serfboard.queries.usage.measures import ATTEMPTS, TOUCHED
+from serfboard.queries.usage.measures import ATTEMPTS
 from serfboard.queries.usage.sums import sums
 from serfboard.queries.visibility import own_rows, restriction
 from serfboard.store import Snapshot
-from serfboard.store.scan_range import ScanRange
 
 BATCH_ROWS = 100_000
 ORDERS = {
@@ -34,8 +34,7 @@ def runs(snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
     """Those that touch the period, in batches of bounded size. `period_core_seconds` is the part that lies in it."""
     chosen = _Chosen(snapshot, selection)
     for low, high in pairwise([-1, *_batch_edges(chosen), FOREVER]):
-        reach = chosen.reach.with_keys((low, high))
-        yield chosen.rows("key_time >= $low AND key_time < $high", "key_time", during=reach, low=low, high=high)
+        yield chosen.rows("key_time >= $low AND key_time < $high", "key_time", low=low, high=high)
 
 
 def largest_runs(snapshot: Snapshot, selection: Selection, limit: int, offset: int = 0) -> pl.DataFrame:
@@ -54,9 +53,8 @@ def sorted_runs(
     chosen = _Chosen(snapshot, selection)
     window, days = chosen.cut.window, DAY
     # The latest runs, which is what a page opens on, are found among the last days' as a rule.
-    while (key, descending) == ("started", True) and (since := window.end - days) > window.start and chosen.is_large:
-        lately = Period(since, window.end)
-        found = chosen.first(order, limit, offset, "started >= $since", since=since, during=lately)
+    while (key, descending) == ("started", True) and (since := window.end - days) > window.start:
+        found = chosen.first(order, limit, offset, "started >= $since", since=since)
         if found.height == limit:
             return chosen.these(found, order)
         days *= 16
@@ -65,11 +63,10 @@ def sorted_runs(
 
 def count_runs(snapshot: Snapshot, selection: Selection) -> int:
     chosen = _Chosen(snapshot, selection)
-    if not chosen.is_large or restriction(snapshot) or selection.keys & {"host", *TIME_KEYS}:
+    if restriction(snapshot) or selection.keys & {"host", "job_id", *TIME_KEYS}:
         return int(chosen.ask("SELECT count(*) FROM chosen").item())
     begun = sums(snapshot, replace(selection, by=()), chosen.cut, {"begun": ATTEMPTS})["begun"].sum()
-    start = Period(chosen.cut.window.start, chosen.cut.window.start + 1)
-    return int(begun + chosen.ask("SELECT count(*) FROM chosen", "started < $lo", during=start).item())
+    return int(begun + chosen.ask("SELECT count(*) FROM chosen", "started < $lo", till=chosen.cut.window.start).item())
 
 
 class _Chosen:
@@ -78,26 +75,21 @@ class _Chosen:
     def __init__(self, snapshot: Snapshot, selection: Selection) -> None:
         check_keys(selection.keys)
         self.snapshot, self.selection, self.cut = snapshot, selection, buckets(snapshot, selection)
-        self.reach = ScanRange.during(snapshot.manifest, self.cut.window)
-
-    @property
-    def is_large(self) -> bool:
-        return sum(part.rows for part in self.reach.parts) > BATCH_ROWS and not self.selection.values("job_id")
 
     def ask(self, sql: str, condition: str = "true", **values: object) -> pl.DataFrame:
-        """In the SQL they are `chosen`."""
+        """In the SQL they are `chosen`. The values `since` and `till` narrow the time in which they are sought."""
         return self._query(f"WITH chosen AS ({{chosen}}) {sql}", condition, values)
 
     def first(self, order: str, limit: int, offset: int, condition: str = "true", **values: object) -> pl.DataFrame:
         """Only which runs they are, since sorting needs few of their columns."""
-        sql = f"SELECT run, key_time FROM chosen r ORDER BY {order}, run LIMIT $limit OFFSET $offset"
+        sql = f"SELECT run, key_time, dated FROM chosen r ORDER BY {order}, run LIMIT $limit OFFSET $offset"
         return self.ask(sql, condition, limit=limit, offset=offset, **values)
 
     def these(self, found: pl.DataFrame, order: str) -> pl.DataFrame:
         times = found["key_time"].unique().to_list()
         condition = f"key_time IN ({', '.join(map(str, times or [0]))}) AND list_contains($runs::BIGINT[], run)"
-        reach = self.reach.with_keys(*zip(times, times, strict=True))
-        return self.rows(condition, order, runs=found["run"].to_list(), during=reach)
+        since, till = found["dated"].min() or 0, found["dated"].max() or 0
+        return self.rows(condition, order, runs=found["run"].to_list(), since=since, till=till)
 
     def rows(self, condition: str, order: str, **values: object) -> pl.DataFrame:
         return self._query(sql_file("jobs/runs").replace("{order}", order), condition, values)
@@ -107,9 +99,11 @@ class _Chosen:
         wanted = run_filter(selection, [key for key in RUN_KEYS if key != "host"])
         condition = f"{wanted.sql} AND {own_rows(self.snapshot)} AND {condition}"
         if hosts := selection.values("host"):
-            condition += " AND run IN (SELECT run FROM derived.placements WHERE list_contains($hosts, host))"
+            condition += (
+                " AND run IN (SELECT run FROM derived.placements($since, $till) WHERE list_contains($hosts, host))"
+            )
         dated = f"coalesce(started, submitted, {'NULL' if selection.period else '$lo'}) AS dated"
-        every = f"SELECT *, {dated} FROM derived.runs WHERE {condition}"
+        every = f"SELECT *, {dated} FROM derived.runs($since, $till) WHERE {condition}"
         part = "part(cores * elapsed, started, until, lo, hi)"
         if selection.keys.isdisjoint(TIME_KEYS):
             chosen = f"SELECT *, {part} / 1e6 AS part FROM (SELECT *, $lo AS lo, $hi AS hi FROM ({every})) "
@@ -118,14 +112,14 @@ class _Chosen:
             pieces = cut.spread("FROM every", "dated", "coalesce(until, dated)")
             inside = f"SELECT run, sum({part}) / 1e6 AS part {pieces} WHERE {TOUCHED} GROUP BY run"
             chosen = f"WITH every AS ({every}) FROM every JOIN ({inside}) USING (run)"
-        values = cut.values | wanted.values | {"hosts": hosts} | values
+        values = (
+            cut.values | wanted.values | {"hosts": hosts, "since": cut.window.start, "till": cut.window.end} | values
+        )
         return query(self.snapshot, sql.replace("{chosen}", chosen), {"pieces": cut.pieces}, **values)
 
 
 def _batch_edges(chosen: _Chosen) -> list[int]:
     """Key times that cut the runs into batches. Parts know their range of those, so each batch reads few of them."""
-    if not chosen.is_large:
-        return []
     minutes = chosen.ask("SELECT key_time // 60 * 60 AS edge, count(*) AS runs FROM chosen GROUP BY edge ORDER BY edge")
     batch = pl.col("runs").cum_sum() // BATCH_ROWS
     return minutes.filter(batch > batch.shift())["edge"].to_list()

@@ -1,7 +1,7 @@
 WITH chosen AS (
     {chosen}
 ), aliases AS (
-    SELECT cluster, map(list(name), list(host)) AS alias FROM derived.host_names WHERE name <> host GROUP BY cluster
+    SELECT cluster, map(list(name), list(host)) AS alias FROM derived.host_aliases GROUP BY cluster
 )
 SELECT r.cluster, job_id, task_id, name, "user", "group", account, project, queue,
     submitted, eligible, started, ended, outcome, exit_code, r.cores, gpus,
@@ -21,7 +21,7 @@ SELECT r.cluster, job_id, task_id, name, "user", "group", account, project, queu
     if(started >= eligible, started - eligible, NULL) AS eligible_wait_seconds,
     memory_bytes, max_memory_bytes, reservation_id, last_of_job, attributes
 FROM chosen r
-LEFT JOIN derived.planned_hosts p USING (run)
+LEFT JOIN (SELECT run, hosts FROM derived.planned_hosts($since, $till)) p USING (run)
 LEFT JOIN aliases USING (cluster)
 LEFT JOIN (SELECT id, path FROM stored.sources) s ON s.id = r.source
 ORDER BY {order}, r.cluster, length(job_id), job_id, length(task_id), task_id, started, key_text

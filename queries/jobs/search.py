@@ -11,7 +11,7 @@ from serfboard.store import Snapshot
 KINDS = ("job", "user", "project", "host", "queue", "name")
 _NAMES = """
     WITH owners AS (
-        SELECT DISTINCT cluster, "user", project, queue FROM stored.runs
+        SELECT DISTINCT cluster, "user", project, queue FROM derived.record_names
         UNION SELECT DISTINCT cluster, "user", project, queue FROM stored.jobs
     )
     SELECT DISTINCT * FROM (

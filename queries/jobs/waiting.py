@@ -2,10 +2,9 @@
 
 import polars as pl
 
-from serfboard.periods import DAY, FOREVER, Period
+from serfboard.periods import DAY, FOREVER
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import RUN_KEYS, check_keys, filtered, natural
-from serfboard.queries.recent import recently
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
@@ -29,8 +28,8 @@ _MOMENTS = """
         ) JOIN moments USING (cluster)
         WHERE seen <= moment GROUP BY ALL
     ), logs AS (
-        SELECT cluster, min(time) AS first, max(time) AS last FROM stored.events
-        WHERE event IN ('pending', 'sent', 'deleted', 'canceled') GROUP BY ALL
+        SELECT cluster, min(first) AS first, max(last) AS last
+        FROM derived.log_summary WHERE kind = 'queue' GROUP BY ALL
     ), limits AS (
         -- The earliest known value also holds before it was seen.
         SELECT cluster, arg_min(try_cast(value AS DOUBLE), (time > moment, abs(time - moment))) AS starve
@@ -52,8 +51,8 @@ def waiting_moments(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     end = selection.bounds.end
     limits = {"stale": STALE_SECONDS, "reach": DAY, "starve": snapshot.settings.starving_after}
     asked = {"cluster": selection.cluster, "at": selection.at, "hi": end}
-    moments = recently(
-        snapshot, "waiting", tuple(asked.values()), lambda: query(snapshot, _MOMENTS, None, **asked, **limits)
+    moments = snapshot.cached(
+        ("waiting", tuple(asked.values())), lambda: query(snapshot, _MOMENTS, None, **asked, **limits)
     )
     clusters = selection.values("cluster")
     return moments.filter(pl.col("cluster").is_in(clusters)) if clusters else moments
@@ -64,7 +63,7 @@ def waiting(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     check_keys(selection.keys, KEYS)
     moments = waiting_moments(snapshot, selection)
     state = tuple(moments.select("cluster", "origin", "as_of").rows())
-    jobs = filtered(recently(snapshot, "waiting jobs", state, lambda: _jobs(snapshot, moments)), selection)
+    jobs = filtered(snapshot.cached(("waiting jobs", state), lambda: _jobs(snapshot, moments)), selection)
     # A cluster where nothing waits, or where that is unknown, has a row unless the keys are those of jobs.
     rows = moments.join(jobs, on="cluster", how="left" if set(selection.by) <= {"cluster"} else "inner")
     tasks, cores, origin = pl.col("tasks").cast(pl.Int64), pl.col("cores"), pl.col("origin")
@@ -96,5 +95,4 @@ def over_waiting_jobs(snapshot: Snapshot, sql: str, moments: pl.DataFrame) -> pl
     """Runs SQL that has `waiting.sql` in it."""
     times = moments["as_of"].drop_nulls().to_list()
     bounds = {"earliest": min(times, default=FOREVER), "latest": max(times, default=0), "longest": LONGEST_WAIT}
-    during = Period(bounds["earliest"] - LONGEST_WAIT, bounds["latest"] + LONGEST_WAIT)
-    return query(snapshot, sql, {"moments": moments}, logged="events" in moments["origin"], during=during, **bounds)
+    return query(snapshot, sql, {"moments": moments}, logged="events" in moments["origin"], **bounds)

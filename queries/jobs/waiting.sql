@@ -32,14 +32,14 @@ WITH listed AS (
     SELECT cluster, job_id, task_id, submitted FROM log l WHERE event = 'sent' AND within(as_of, submitted, time)
         -- Where it does not, the job may have been in an earlier run.
         AND NOT EXISTS (
-            FROM derived.runs r WHERE r.cluster = l.cluster AND r.job_id = l.job_id AND r.task_id IS NOT DISTINCT FROM l.task_id
+            FROM derived.runs($earliest, $latest) r WHERE r.cluster = l.cluster AND r.job_id = l.job_id AND r.task_id IS NOT DISTINCT FROM l.task_id
                 AND r.submitted = l.submitted AND within(l.as_of, r.started, r.until) AND r.until <= l.time
                 AND r.started <= $latest AND r.until > $earliest
         )
     UNION ALL
     FROM unsent u WHERE NOT EXISTS (
         -- The log has a gap, but a record shows that the job ran.
-        FROM stored.runs r JOIN moments m USING (cluster)
+        FROM stored.runs($earliest - $longest, $latest) r JOIN moments m USING (cluster)
         WHERE r.cluster = u.cluster AND r.job_id = u.job_id AND coalesce(r.task_id = u.task_id, true)
             AND r.started > u.submitted AND r.started <= m.as_of AND r.started BETWEEN $earliest - $longest AND $latest
     )
@@ -49,24 +49,24 @@ WITH listed AS (
     FROM listed SEMI JOIN fullest USING (cluster, job_id, source)
     UNION ALL BY NAME
     SELECT cluster, job_id, task_id, 1 AS tasks, max(submitted) AS submitted FROM logged GROUP BY cluster, job_id, task_id
-), sights AS (
+), sightings AS (
     SELECT cluster, job_id, seen, submitted, cores, name, "user", "group", account, project, department, queue, pe, category
     FROM stored.jobs SEMI JOIN queued USING (cluster, job_id)
     UNION ALL BY NAME
     SELECT cluster, job_id, coalesce(started, submitted) AS seen, submitted, cores,
         name, "user", "group", account, project, department, queue, pe, category
-    FROM stored.runs SEMI JOIN queued USING (cluster, job_id)
+    FROM stored.runs($earliest - $longest, $latest + $longest) SEMI JOIN queued USING (cluster, job_id)
     WHERE coalesce(ended, submitted, $latest) BETWEEN $earliest - $longest AND $latest + $longest
 ), owners AS (
     -- Ids get reused: this job is the one that was last submitted under its id.
     SELECT cluster, job_id, arg_max("user", (coalesce(submitted, seen), "user")) AS "user"
-    FROM sights JOIN moments USING (cluster) WHERE coalesce(submitted, seen) <= as_of GROUP BY ALL
+    FROM sightings JOIN moments USING (cluster) WHERE coalesce(submitted, seen) <= as_of GROUP BY ALL
 ), details AS (
-    -- No one source tells all of a job. Each value comes from the sight nearest to the moment that has it.
+    -- No one source tells all of a job. Each value comes from the sighting nearest to the moment that has it.
     SELECT cluster, job_id, "user",
         arg_min(COLUMNS('^(cores|name|group|account|project|department|queue|pe|category)$'), (abs(seen - as_of), category, queue)),
         max(submitted) FILTER (submitted <= as_of) AS submitted
-    FROM sights JOIN owners USING (cluster, job_id, "user") JOIN moments USING (cluster)
+    FROM sightings JOIN owners USING (cluster, job_id, "user") JOIN moments USING (cluster)
     GROUP BY cluster, job_id, "user"
 )
 SELECT q.cluster, q.job_id, task_id, tasks, state, status, comment, m.as_of,

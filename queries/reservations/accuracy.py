@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from serfboard.periods import DAY, FOREVER, HOUR, Period
+from serfboard.models.reservations import LEADS
+from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query
 from serfboard.queries.keys import check_keys, filtered, natural
 from serfboard.queries.schedule.plans import chosen_cycles
@@ -12,27 +13,7 @@ from serfboard.store import Snapshot
 KEYS = ("cluster", "lead", "queue", "size", "user", "project")
 ON_TIME_SECONDS = 300
 FEWEST_SAMPLES = 10
-LEADS = {
-    "under 15 min": (-FOREVER, 900),
-    "15 min to 1 h": (900, HOUR),
-    "1 to 4 h": (HOUR, 4 * HOUR),
-    "4 to 12 h": (4 * HOUR, 12 * HOUR),
-    "12 h to 2 days": (12 * HOUR, 2 * DAY),
-    "over 2 days": (2 * DAY, FOREVER),
-}
-"""How far ahead a promised start lies."""
-
-_LEADS = pl.DataFrame([(name, *ends) for name, ends in LEADS.items()], ["lead", "shortest", "longest"], orient="row")
-# A promise that stands for hours passes through several leads. It counts once in each, however often it changed.
-_SAMPLES = """
-    SELECT o.cluster, reservation, lead, queue, size_class(cores) AS size, "user", project, started - start AS error,
-        started, started_in
-    FROM derived.offers o JOIN derived.reservers USING (reservation)
-    JOIN leads ON start - o.time >= shortest AND start - greatest(until - 1, o.time) < longest
-    WHERE started IS NOT NULL
-    QUALIFY row_number() OVER (PARTITION BY reservation, lead ORDER BY first) = 1
-    ORDER BY first, shortest DESC
-"""
+_SAMPLES = "FROM derived.promise_samples ORDER BY first, shortest DESC"
 
 
 def accuracy(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -56,7 +37,7 @@ def accuracy(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     }
     if not selection.by:
         return samples.select(**figures)
-    order = [pl.col(key).cast(pl.Enum(list(LEADS))) if key == "lead" else natural(key) for key in selection.by]
+    order = [pl.col(key).cast(pl.Enum(LEADS["lead"])) if key == "lead" else natural(key) for key in selection.by]
     return samples.group_by(selection.by).agg(**figures).sort(order, nulls_last=True)
 
 
@@ -66,7 +47,7 @@ def likely_starts(snapshot: Snapshot, selection: Selection, current: pl.DataFram
     # A further error falls into each of the n + 1 gaps among n earlier ones alike. Each side leaves out a tenth.
     rank = ((pl.len() + 1) // 10).clip(1) - 1
     ahead = pl.col("last_promise") - moment
-    waiting = current.join(_LEADS, how="cross").filter(ahead >= pl.col("shortest"), ahead < pl.col("longest"))
+    waiting = current.join(LEADS, how="cross").filter(ahead >= pl.col("shortest"), ahead < pl.col("longest"))
     found = [
         waiting.join(
             samples.group_by("cluster", "lead", *alike)
@@ -89,7 +70,7 @@ def likely_starts(snapshot: Snapshot, selection: Selection, current: pl.DataFram
 
 
 def _samples(snapshot: Snapshot, selection: Selection, period: Period | None) -> pl.DataFrame:
-    every = snapshot.cached("promise samples", lambda: query(snapshot, _SAMPLES, {"leads": _LEADS}))
+    every = snapshot.cached("promise samples", lambda: query(snapshot, _SAMPLES))
     chosen, period = chosen_cycles(snapshot, selection), period or Period(0, FOREVER)
     return every.join(chosen.select("cluster", "cycle"), on="cluster", maintain_order="left").filter(
         pl.col("started_in") <= pl.col("cycle"), pl.col("started").is_between(period.start, period.end, closed="left")

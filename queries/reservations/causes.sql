@@ -94,7 +94,7 @@ WITH moved AS (
     UNION ALL BY NAME
     SELECT change, 'host_joined' AS cause, p.host, 4 AS rank
     FROM places p
-    JOIN derived.first_bookings USING (cluster, host, cycle)
+    JOIN (SELECT cluster, host, min(first_booked) AS cycle FROM derived.booked_objects GROUP BY ALL) USING (cluster, host, cycle)
     WHERE NOT later AND NOT EXISTS (
         FROM derived.host_states s WHERE s.cluster = p.cluster AND s.host = p.host AND s.start < p.time_before
     )

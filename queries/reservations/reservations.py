@@ -39,7 +39,6 @@ def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         plan_life=PLAN_LIFE,
         used_from=used.start,
         used_until=used.end,
-        during=used,
         recorded=_recorded_clusters(snapshot),
     )
     likely = likely_starts(snapshot, selection, frame.filter(kind="job", state="promised"), moment)

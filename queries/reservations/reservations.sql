@@ -1,11 +1,11 @@
 -- Job and advance reservations as known at $moment that touch [$lo, $hi), with the cores that they held in it.
 -- Advance reservations lie from $used_from to $used_until. The clusters in $recorded have job records.
 WITH open AS (
-    SELECT reservation, cycle, time FROM derived.waits JOIN chosen USING (cluster) WHERE cycle BETWEEN first AND last
+    SELECT reservation, cycle, time FROM derived.job_reservations JOIN chosen USING (cluster) WHERE cycle BETWEEN first AND last
 ), waits AS (
     SELECT cluster, reservation, job_id, task, since, cores, queue, first_promise, last_promise, "end",
         if(started_in <= cycle, started, NULL) AS started, false AS in_plan, false AS dated, least(until, $moment) AS until, slips
-    FROM derived.waits JOIN chosen USING (cluster) WHERE last < cycle
+    FROM derived.job_reservations JOIN chosen USING (cluster) WHERE last < cycle
     UNION ALL BY NAME
     FROM (
         SELECT cluster, reservation, job_id, task, min(o.time) AS since, arg_max(cores, first) AS cores,
@@ -13,7 +13,7 @@ WITH open AS (
             arg_max(o."end", first) AS "end", max(started) FILTER (started_in <= c.cycle) AS started,
             bool_or(last >= c.cycle AND coalesce(c.time >= $moment - $plan_life, true)) AS in_plan,
             bool_or(last >= c.cycle AND start IS NOT NULL) AS dated, least(max(until), $moment) AS until
-        FROM derived.offers o JOIN open c USING (reservation) WHERE first <= c.cycle
+        FROM derived.promised_starts o JOIN open c USING (reservation) WHERE first <= c.cycle
         GROUP BY cluster, reservation, job_id, task
     ) LEFT JOIN (
         SELECT reservation, count(*) AS slips FROM derived.promises p JOIN open c USING (reservation)
@@ -21,14 +21,14 @@ WITH open AS (
     ) USING (reservation)
 ), job_costs AS (
     SELECT reservation, fsum(held_cores * overlap(lo, hi, $lo, least($hi, $moment))) AS held
-    FROM derived.drains WHERE hi > $lo AND lo < $hi GROUP BY reservation
+    FROM derived.drains($lo, $hi) GROUP BY reservation
 ), costs AS (
     SELECT cluster, reservation_id, start, "end", fsum(held_cores * overlap(lo, hi, $lo, least($hi, $moment))) AS held
     FROM derived.drains WHERE reservation IS NULL GROUP BY ALL
 ), measured AS (
     -- Without plans, or without the hosts' sizes, held cores are unknown.
-    SELECT cluster, min(time) AS planned_since FROM derived.cycles
-    WHERE entries > 0 AND cluster IN (SELECT cluster FROM derived.capacity WHERE cores IS NOT NULL) GROUP BY cluster
+    SELECT cluster, since AS planned_since FROM derived.plan_spans
+    WHERE plans > 0 AND cluster IN (SELECT cluster FROM derived.capacity WHERE cores IS NOT NULL)
 ), jobs AS (
     SELECT 'job' AS kind, w.* EXCLUDE (task, in_plan, dated, until, slips), r.task_id, r.name, r."user", r.project, r.submitted,
         CASE WHEN started IS NOT NULL THEN 'started' WHEN NOT in_plan THEN 'dropped' WHEN dated THEN 'promised'
@@ -53,7 +53,7 @@ WITH open AS (
     WHERE kind = 'reservation' AND name = 'id' GROUP BY ALL
 ), inside AS (
     SELECT r.cluster, coalesce(id, reservation_id) AS reservation_id, cores, started, until
-    FROM derived.runs r LEFT JOIN aliases a ON a.cluster = r.cluster AND alias = reservation_id
+    FROM derived.runs($used_from, $used_until) r LEFT JOIN aliases a ON a.cluster = r.cluster AND alias = reservation_id
     WHERE reservation_id IS NOT NULL AND started < $used_until AND until > $used_from
 ), use AS (
     SELECT w.cluster, w.reservation_id, w.start,
@@ -84,4 +84,4 @@ SELECT kind, job_id, task_id, "user", cores, first_promise, last_promise, starte
     reservation_id, name, project, queue, size_class(cores) AS size, submitted, e.cluster, reservation
 FROM (FROM jobs UNION ALL BY NAME FROM advance) e LEFT JOIN measured m ON m.cluster = e.cluster
     AND coalesce(e."end" > planned_since OR kind = 'job', true)
-ORDER BY held_core_seconds DESC NULLS LAST, planned_held_core_seconds DESC, e.cluster, since, reservation, reservation_id
+ORDER BY held_core_seconds DESC NULLS LAST, planned_held_core_seconds DESC, e.cluster, since, job_id, task_id, reservation_id

@@ -5,7 +5,6 @@ from dataclasses import replace
 import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
-from serfboard.periods import Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.schedule.plans import chosen_cycles
@@ -55,7 +54,6 @@ def allocations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         "last_start": bars["start"].max() or 0,
     }
     bounds["first_ordinal"] = query(snapshot, _FIRST_ORDINAL, since=since - PLAN_LIFE).item()
-    bounds["during"] = Period(since - PLAN_LIFE, selection.bounds.end)
     amounts = query(snapshot, sql_file("schedule/allocations"), frames, resource=name, level=levels[name], **bounds)
     frame = bars.with_columns(resource=pl.lit(name)).join(amounts, on="bar", maintain_order="left")
     return filtered(frame.drop("bar"), selection)

@@ -24,7 +24,7 @@ WITH lines AS (
     SELECT bar, max(if($level = 'pe', r.pe, b.host)) AS place,
         max(CASE $resource WHEN 'gpus' THEN r.gpus WHEN 'memory' THEN r.memory_bytes WHEN 'pe' THEN r.cores END
             * b.cores / nullif(r.cores, 0)) AS amount
-    FROM bars b JOIN derived.runs r ON r.cluster = b.cluster AND r.job_id = b.job_id AND r.started = b.start
+    FROM bars b JOIN derived.runs($since - 86400, greatest($since, $last_start)) r ON r.cluster = b.cluster AND r.job_id = b.job_id AND r.started = b.start
     WHERE r.started BETWEEN $first_start AND $last_start AND r.until >= $since - 86400 AND r.task_id IS NOT DISTINCT FROM b.task_id AND b.state <> 'RESERVING'
     GROUP BY bar
 )

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from serfboard.periods import Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.hosts.hosts import hosts
 from serfboard.queries.keys import filtered, natural
@@ -33,7 +32,6 @@ def _look_ahead(snapshot: Snapshot, now: Selection, name: str) -> pl.DataFrame:
         sql_file("schedule/outlook") + sql_file(f"schedule/{name}"),
         frames,
         moment=moment,
-        during=Period(moment, moment),
     )
 
 

@@ -2,7 +2,7 @@
 WITH available AS (
     FROM hosts WHERE state NOT IN ('down', 'disabled') AND cores IS NOT NULL AND busy_cores IS NOT NULL
 ), inside AS (
-    SELECT DISTINCT cluster, job_id, coalesce(task_id, '1') AS task, reservation_id FROM derived.runs
+    SELECT DISTINCT cluster, job_id, coalesce(task_id, '1') AS task, reservation_id FROM derived.runs($moment, $moment)
     WHERE reservation_id IS NOT NULL AND started <= $moment AND until >= $moment
 ), jobs AS (
     -- A job that is past its end still runs, and is given another minute.

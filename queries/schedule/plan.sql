@@ -3,7 +3,7 @@ WITH jobs AS (
     SELECT cluster, job_id, task_id, cycle, time,
         arg_min_null(COLUMNS('^(state|start|end)$'), (queue_line IS NULL, coalesce(queue_line, position))),
         max(parallel_cores) AS cores
-    FROM derived.stays JOIN chosen USING (cluster)
+    FROM derived.job_spans JOIN chosen USING (cluster)
     WHERE first <= $high AND last >= $low AND cycle BETWEEN first AND last
     GROUP BY cluster, job_id, task_id, cycle, time
 ), in_queues AS (

@@ -6,7 +6,6 @@ from serfboard.errors import UsageError
 from serfboard.periods import FOREVER
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered, natural
-from serfboard.queries.recent import recently
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
@@ -30,7 +29,7 @@ def chosen_cycles(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         GROUP BY cluster
     """
     moment = {"cluster": selection.cluster, "cycle": selection.cycle, "at": selection.at}
-    chosen = recently(snapshot, "cycles", tuple(moment.values()), lambda: query(snapshot, sql, None, **moment))
+    chosen = snapshot.cached(("cycles", tuple(moment.values())), lambda: query(snapshot, sql, None, **moment))
     if selection.cycle is not None and chosen.is_empty():
         count = cycles(snapshot, Selection(cluster=selection.cluster))["cycle"].max() or 0
         raise UsageError(f"there is no cycle {selection.cycle}: the store has {count!s}. The view `cycles` lists them")
@@ -46,7 +45,7 @@ def plan(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         order = ["cluster", natural("job_id"), natural("task_id"), natural("host"), "queue"]
         return frame.sort(order, nulls_last=True)
 
-    return filtered(recently(snapshot, "plans", tuple(chosen.sort("cluster").rows()), read), selection)
+    return filtered(snapshot.cached(("plans", tuple(chosen.sort("cluster").rows())), read), selection)
 
 
 def entries(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -63,10 +62,11 @@ def advance_reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFra
     """Those that touch the period, one row per host. One that was `released` before its start never took place."""
     period, cluster = selection.bounds, selection.cluster
     sql = """
+        SELECT cluster, reservation_id, name, "user", account, start, "end", queue, host, cores, granted, released
         FROM derived.advance_reservations WHERE coalesce(cluster = $cluster, true)
         ORDER BY cluster, start, reservation_id, host, queue
     """
-    every = recently(snapshot, "advance reservations", cluster, lambda: query(snapshot, sql, cluster=cluster))
+    every = snapshot.cached(("advance reservations", cluster), lambda: query(snapshot, sql, cluster=cluster))
     return filtered(
         every.filter(pl.col("start") < period.end, pl.col("end").fill_null(FOREVER) > period.start), selection
     )

@@ -109,12 +109,12 @@ def _ran_between(snapshot: Snapshot, pairs: pl.DataFrame) -> pl.DataFrame:
             SELECT cluster, job_id, task_id FROM derived.dispatches JOIN pairs USING (cluster)
             WHERE first > old_cycle AND first <= cycle
             UNION ALL
-            SELECT cluster, job_id, task_id FROM stored.runs JOIN pairs USING (cluster)
+            SELECT cluster, job_id, task_id FROM stored.runs($lo, $hi) JOIN pairs USING (cluster)
             WHERE started BETWEEN old_time AND time
         )
     """
-    between = Period(min(pairs["old_time"].drop_nulls(), default=FOREVER), max(pairs["time"].drop_nulls(), default=0))
-    return query(snapshot, sql, {"pairs": pairs}, during=between)
+    lo, hi = min(pairs["old_time"].drop_nulls(), default=FOREVER), max(pairs["time"].drop_nulls(), default=0)
+    return query(snapshot, sql, {"pairs": pairs}, lo=lo, hi=hi)
 
 
 def _change() -> pl.Expr:

@@ -3,7 +3,7 @@ WITH booked AS (
     SELECT DISTINCT cluster, if(level = 'P', 'pe', coalesce(kind, resource)) AS resource, level, pe
     FROM derived.booked_objects WHERE level = 'P' OR (level IN ('G', 'H', 'Q') AND kind IS DISTINCT FROM 'cores')
 ), recorded AS (
-    FROM derived.recorded_resources
+    SELECT cluster, pe, bool_or(gpus) AS gpus, bool_or(memory) AS memory FROM derived.record_names GROUP BY ALL
 ), used AS (
     SELECT cluster, resource, if(bool_and(level = 'G'), 'cluster', 'host') AS level
     FROM (

@@ -8,7 +8,7 @@ from serfboard.errors import UsageError
 from serfboard.periods import DAY, FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered, natural
-from serfboard.queries.recent import covering, recently
+from serfboard.queries.schedule.covering import covering
 from serfboard.queries.schedule.plans import advance_reservations, chosen_cycles, plan
 from serfboard.queries.schedule.timeline_sizes import FEW_ROWS, MOST_ROWS, timeline_size
 from serfboard.queries.selection import Selection, data_span
@@ -51,7 +51,7 @@ def without_ended(snapshot: Snapshot, selection: Selection, rows: pl.DataFrame) 
 
     if selection.cycle is not None:
         return rows
-    return rows.join(recently(snapshot, "ended", moment, ended), on=job, how="anti", maintain_order="left")
+    return rows.join(snapshot.cached(("ended", moment), ended), on=job, how="anti", maintain_order="left")
 
 
 def timeline(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -84,7 +84,7 @@ def _placed(snapshot: Snapshot, selection: Selection, period: Period) -> pl.Data
     sql = """
         SELECT cluster, job_id, task_id, run, started, until, outcome, host, queue, "user", project, name, submitted,
             time_limit_seconds, reservation_id, cores * share AS cores, NOT fits AS estimated_place
-        FROM derived.placements
+        FROM derived.placements($lo, $hi)
         WHERE started <= $hi AND until >= $lo AND coalesce(cluster = $cluster, true)
             AND ($low::VARCHAR IS NULL OR (job_id BETWEEN $low AND $high AND list_contains($jobs::VARCHAR[], job_id)))
             AND (len($hosts::VARCHAR[]) = 0 OR list_contains($hosts::VARCHAR[], host))
@@ -95,11 +95,9 @@ def _placed(snapshot: Snapshot, selection: Selection, period: Period) -> pl.Data
         if not jobs and all(timeline_size(snapshot, wide, most) > most for most in (FEW_ROWS, MOST_ROWS)):
             raise UsageError(f"this timeline has over {MOST_ROWS:,} rows; choose a shorter period, or export `runs`")
         named = {"jobs": jobs, "low": min(jobs, default=None), "high": max(jobs, default=None), "hosts": hosts}
-        return query(
-            snapshot, sql, None, cluster=selection.cluster, lo=period.start, hi=period.end, during=period, **named
-        )
+        return query(snapshot, sql, None, cluster=selection.cluster, lo=period.start, hi=period.end, **named)
 
-    return covering(snapshot, "placed", (selection.cluster, tuple(jobs), tuple(hosts)), period, read)
+    return covering(snapshot, ("placed", (selection.cluster, tuple(jobs), tuple(hosts))), period, read)
 
 
 def set_aside(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -140,12 +138,12 @@ def _still_reserving(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     planned = min(plan["time"].drop_nulls(), default=moment)
     sql = """
         FROM plan p WHERE NOT EXISTS (
-            FROM derived.runs r
+            FROM derived.runs($planned, $moment) r
             WHERE started > $planned AND until > $planned AND started <= $moment AND started > p.time
                 AND r.cluster = p.cluster AND r.job_id = p.job_id
                 AND coalesce(r.task_id, '1') = coalesce(p.task_id, '1')
         )
     """
     if planned < moment:
-        plan = query(snapshot, sql, {"plan": plan}, planned=planned, moment=moment, during=Period(planned, moment))
+        plan = query(snapshot, sql, {"plan": plan}, planned=planned, moment=moment)
     return plan.sort("cluster", natural("job_id"), natural("task_id"))

@@ -4,7 +4,6 @@ import polars as pl
 
 from serfboard.periods import Period
 from serfboard.queries.engine import query
-from serfboard.queries.recent import recently
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
@@ -15,13 +14,13 @@ _SEASON = 2**22
 """48 days."""
 _RECORDS = """
     SELECT count(*) FROM (
-        SELECT 1 FROM stored.runs WHERE started < $hi AND ended >= $lo AND coalesce(cluster = $cluster, true)
+        SELECT 1 FROM stored.runs($lo, $hi) WHERE started < $hi AND ended >= $lo AND coalesce(cluster = $cluster, true)
         LIMIT $most
     )
 """
 _PLACEMENTS = """
     SELECT count(*) FROM (
-        SELECT 1 FROM derived.placements
+        SELECT 1 FROM derived.placements($lo, $hi)
         WHERE started < $hi AND until >= $lo AND coalesce(cluster = $cluster, true)
             AND (len($hosts::VARCHAR[]) = 0 OR list_contains($hosts::VARCHAR[], host))
         LIMIT $most
@@ -32,14 +31,14 @@ _PLACEMENTS = """
 def timeline_size(snapshot: Snapshot, selection: Selection, most: int = FEW_ROWS) -> int:
     """About how many rows `timeline` has, at a small part of its cost. It counts no further than past `most`."""
     period, hosts = selection.bounds, selection.values("host")
-    values = {"cluster": selection.cluster, "lo": period.start, "hi": period.end, "hosts": hosts, "during": period}
+    values = {"cluster": selection.cluster, "lo": period.start, "hi": period.end, "hosts": hosts}
     parts = [part for part in snapshot.manifest.parts_of("runs") if period.start <= part.high and part.low < period.end]
     # Where there may be too many, the bare records mostly show it.
     crowded = not hosts and sum(part.rows for part in parts) > most
     if crowded and query(snapshot, _RECORDS, None, most=most + 1, **values).item() > most:
         return most + 1
     # What lies within a period that was counted before, and found small, is small.
-    counted: dict[Period, int] = recently(snapshot, "timeline sizes", (selection.cluster, most, *hosts), dict)
+    counted: dict[Period, int] = snapshot.cached(("timeline sizes", (selection.cluster, most, *hosts)), dict)
     for wider, size in list(counted.items()):
         if wider == period or (size <= FEW_ROWS and wider.start <= period.start and period.end <= wider.end):
             return size
@@ -55,7 +54,7 @@ def era_start(snapshot: Snapshot, cluster: str | None, moment: int, rows: int) -
     sql = """
         SELECT hour * 3600 AS start, (sum(count(*)) OVER (ORDER BY hour) - count(*))::BIGINT AS earlier
         FROM (
-            SELECT started // 3600 AS hour FROM derived.runs
+            SELECT started // 3600 AS hour FROM derived.runs($lo, $hi)
             WHERE started >= $lo AND until >= $lo AND started < $hi AND coalesce(cluster = $cluster, true)
         )
         GROUP BY hour ORDER BY hour
@@ -63,8 +62,8 @@ def era_start(snapshot: Snapshot, cluster: str | None, moment: int, rows: int) -
 
     def count() -> pl.DataFrame:
         seasons = Period(origin, origin + 2 * _SEASON)
-        return query(snapshot, sql, cluster=cluster, lo=seasons.start, hi=seasons.end, during=seasons)
+        return query(snapshot, sql, cluster=cluster, lo=seasons.start, hi=seasons.end)
 
-    hours = recently(snapshot, "starts by hour", (cluster, origin), count)
+    hours = snapshot.cached(("starts by hour", (cluster, origin)), count)
     eras = hours.filter(pl.col("start") <= moment).filter((pl.col("earlier") // rows).is_first_distinct())
     return int(eras["start"][-2]) if eras.height > 2 else origin

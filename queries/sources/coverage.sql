@@ -1,14 +1,13 @@
 WITH clusters AS (
     SELECT cluster, count(*) AS sources, sum(rejected)::BIGINT AS rejects, max(loaded) AS loaded FROM stored.sources GROUP BY ALL
 ), recorded AS (
-    SELECT cluster, count(*) AS runs, min(ended) AS first_record, max(ended) AS last_record,
-        max(ended - started) AS longest_run_seconds
-    FROM stored.runs GROUP BY ALL
+    SELECT cluster, sum(runs)::BIGINT AS runs, min(first_record) AS first_record, max(last_record) AS last_record,
+        max(longest_run_seconds) AS longest_run_seconds
+    FROM derived.record_summary GROUP BY ALL
 ), planned AS (
-    SELECT cluster, count(*) AS cycles, count(*) FILTER (entries > 0) AS plans, min(time) AS first_cycle, max(time) AS last_cycle
-    FROM derived.cycles GROUP BY ALL
+    SELECT cluster, cycles, plans, first AS first_cycle, last AS last_cycle FROM derived.plan_spans
 ), reserving AS (
-    SELECT cluster, count(DISTINCT job_id) AS reserving_jobs FROM derived.stays WHERE state = 'RESERVING' GROUP BY ALL
+    SELECT cluster, count(DISTINCT job_id) AS reserving_jobs FROM derived.job_reservations GROUP BY ALL
 ), sized AS (
     SELECT cluster, count(DISTINCT host) FILTER (host <> '(unplaced)') AS hosts,
         count(DISTINCT host) FILTER (origin IN ('settings', 'scheduler')) AS sized_hosts
@@ -19,7 +18,7 @@ WITH clusters AS (
     SELECT cluster, count(DISTINCT time) AS share_trees, count(DISTINCT time) FILTER (usage IS NOT NULL) AS share_reports
     FROM stored.shares GROUP BY ALL
 ), listed AS (
-    SELECT cluster, max(seen) FILTER (state <> 'submitted') AS last_listing FROM stored.jobs GROUP BY ALL
+    SELECT cluster, max(last) AS last_listing FROM derived.log_summary WHERE kind = 'listing' GROUP BY ALL
 )
 SELECT cluster, first, last, loaded, sources, rejects,
     coalesce(COLUMNS('^(runs|cycles|plans|reserving_jobs|hosts|sized_hosts|watched_hosts|share_trees|share_reports)$'), 0),

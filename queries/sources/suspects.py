@@ -13,9 +13,8 @@ from serfboard.store.transaction import scan_parts
 
 _SQL = """
     WITH found AS (
-        SELECT cluster, job_id, task_id, suspect AS reason, stated, counted, source, line, started, ended
-        FROM (FROM stored.runs UNION ALL FROM stored.steps)
-        WHERE suspect IS NOT NULL AND coalesce(started, submitted, 0) < $hi AND coalesce(ended, $hi) >= $lo
+        SELECT cluster, job_id, task_id, reason, stated, counted, source, line, started, ended
+        FROM derived.suspect_records WHERE coalesce(started, submitted, 0) < $hi AND coalesce(ended, $hi) >= $lo
         UNION ALL
         -- Its date is what is in doubt, so it can belong to any period.
         SELECT cluster, job_id, task_id, $future, due, 0, source, line, NULL, NULL FROM held

@@ -42,8 +42,10 @@ def scheduler_evidence(snapshot: Snapshot, cluster: str) -> dict[str, Any]:
 def never_ended(snapshot: Snapshot) -> pl.DataFrame:
     """Runs that left the plan, or outlived their limit, with no record, although later records were loaded."""
     sql = """
-        SELECT cluster, job_id, task_id, started, until FROM derived.runs
-        JOIN (SELECT cluster, min(ended) AS first, max(ended) AS last FROM stored.runs GROUP BY cluster) USING (cluster)
+        SELECT cluster, job_id, task_id, started, until FROM derived.adjusted_runs JOIN (
+            SELECT cluster, min(first_record) AS first, max(last_record) AS last
+            FROM derived.record_summary GROUP BY ALL
+        ) USING (cluster)
         WHERE started IS NOT NULL AND ended IS NULL AND until > first AND until < last - 3600
             AND (outcome = 'unknown' OR started + time_limit_seconds < last - 86400)
         ORDER BY cluster, started, job_id

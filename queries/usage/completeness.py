@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from serfboard.periods import DAY, FOREVER, Period
+from serfboard.periods import DAY, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import RUN_KEYS, run_filter
 from serfboard.queries.selection import Selection
@@ -17,16 +17,13 @@ def completeness(snapshot: Snapshot, selection: Selection, period: Period) -> pl
     """Per cluster: how far its data reaches, and how many of the selected runs have only an estimate."""
     wanted = run_filter(selection, [key for key in RUN_KEYS if key != "host"])
     sql = sql_file("usage/completeness").format(wanted=wanted.sql)
-    around = Period(period.start - LONGEST_LIMIT, FOREVER)
-    return query(
-        snapshot, sql, lo=period.start, hi=period.end, during=around, longest_limit=LONGEST_LIMIT, **wanted.values
-    )
+    return query(snapshot, sql, lo=period.start, hi=period.end, longest_limit=LONGEST_LIMIT, **wanted.values)
 
 
 def silences(snapshot: Snapshot, period: Period) -> pl.DataFrame:
     """Long stretches of the period in which no run ended, as when a log file was lost. The longest comes first."""
     sql = """
-        SELECT cluster, greatest(start, $lo) AS start, least("end", $hi) AS "end" FROM derived.lulls b
+        SELECT cluster, greatest(start, $lo) AS start, least("end", $hi) AS "end" FROM derived.record_gaps b
         WHERE overlap(b.start, b."end", $lo, $hi) >= $shortest
         ORDER BY overlap(b.start, b."end", $lo, $hi) DESC, cluster, b.start
     """

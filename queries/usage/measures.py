@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from string import Formatter
 
+from serfboard.models.rollups.terms import ENDED, HAS_WAITED, RUNNING, STARTED, TERMS, term_sql
+from serfboard.store.columns import OTHERS
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -18,29 +21,14 @@ class Measure:
     def terms(self) -> set[str]:
         return {name for _, name, _, _ in Formatter().parse(self.sql) if name in TERMS}
 
-    def over_runs(self, *, by_host: bool = False, person: str = '"user"') -> str:
-        """`person` is the column that tells users apart."""
-        return self.sql.format(person=person, **{term: term_sql(term, by_host=by_host) for term in self.terms})
+    def over_runs(self, *, by_host: bool = False) -> str:
+        return self.sql.format_map({term: term_sql(term, by_host=by_host) for term in self.terms})
 
     @property
     def over_terms(self) -> str:
         """Over rows that have the terms as columns."""
         counts = {term: f"sum({term})::BIGINT" for term in self.terms if not term.endswith("_millionths")}
         return self.sql.format_map({term: f"sum({term})" for term in self.terms} | counts)
-
-
-def term_sql(term: str, *, by_host: bool) -> str:
-    """By host there is a row for each run and host, and a run must still count once."""
-    return TERMS[term].format(counted="DISTINCT if(NOT overflow AND" if by_host else "if(", run="run" if by_host else 1)
-
-
-def _spread(total: str, when: str = "NOT estimated") -> str:
-    # Other runs add 0 rather than nothing, so that the sum is unknown only where no run states the figure.
-    return f"sum(if({when} AND started IS NOT NULL, part({total} * share, started, until, lo, hi), 0))"
-
-
-def _count(when: str) -> str:
-    return f"count({{counted}} {when}, {{run}}, NULL))"
 
 
 def _summed(title: str, sql: str) -> Measure:
@@ -65,32 +53,8 @@ def _ratio(used: str, asked: str) -> str:
     return f"sum({used} * share) {both} / sum({asked} * share) {both}"
 
 
-_MEASURED = "within(ended, lo, hi) AND NOT estimated"
-_ENDED, _STARTED = "within(ended, lo, hi)", "within(started, lo, hi)"
-# A launch that fails can be tried thousands of times, and each would count the same wait again.
-HAS_WAITED = "(last_of_job OR NOT estimated)"
-_WAITED = f"{_STARTED} AND {HAS_WAITED}"
-RUNNING = "started < hi AND (until > lo OR started >= lo)"
-TOUCHED = f"({RUNNING}) OR {_ENDED} OR within(dated, lo, hi)"
-
-TERMS = {
-    "jobs": _count(f"{_ENDED} AND last_of_job"),
-    "runs": _count(_ENDED),
-    "not_started": _count("started IS NULL AND within(dated, lo, hi)"),
-    "submitted_jobs": _count("within(submitted, lo, hi) AND first_of_job"),
-    "starts": _count(_STARTED),
-    "started_jobs": _count(f"{_STARTED} AND first_of_job"),
-    "running": _count(RUNNING),  # over several pieces of time, it tells only whether any run was
-    "timeouts": _count(f"{_ENDED} AND outcome = 'timeout'"),
-    "core_millionths": _spread("cores * elapsed"),
-    "estimated_millionths": _spread("cores * elapsed", "estimated"),
-    "gpu_millionths": _spread("gpus * elapsed"),
-    "cpu_millionths": _spread("cpu_seconds"),
-    "wall_millionths": _spread("elapsed"),
-    "node_millionths": _spread("elapsed / nullif(share, 0)", "NOT estimated AND NOT overflow"),
-    "memory_millionths": _spread("memory_bytes / 2 ** 30 * elapsed"),
-}
-"""Whole numbers that add up over time, exactly and in any order."""
+_MEASURED = f"{ENDED} AND NOT estimated"
+_WAITED = f"{STARTED} AND {HAS_WAITED}"
 _CORES, _ESTIMATED, _GPUS, _CPU, _WALL, _NODES, _MEMORY = (
     f"from_millionths({{{name}_millionths}})" for name in ("core", "estimated", "gpu", "cpu", "wall", "node", "memory")
 )
@@ -113,12 +77,16 @@ MEASURES = {
     "jobs_submitted": _summed("Jobs submitted", "{submitted_jobs}"),
     "jobs_started": _summed("Jobs started", "{started_jobs}"),
     "jobs_running": Measure("Jobs running", f"count(DISTINCT run) FILTER ({RUNNING})"),
-    "active_users": Measure("Active users", f"count(DISTINCT {{person}}) FILTER ({RUNNING})"),
+    "active_users": Measure(
+        # Counting hidden people would tell whether two anonymous jobs have one owner.
+        "Active users",
+        f"""if(bool_or("user" = '{OTHERS}' AND {RUNNING}), NULL, count(DISTINCT "user") FILTER ({RUNNING}))""",
+    ),
     "active_hosts": Measure(
         "Active hosts", f"count(DISTINCT (cluster, host)) FILTER ({RUNNING} AND host <> '(unplaced)')"
     ),
-    **_statistics("job size, cores", "cores", "cores", _ENDED),
-    "min_cores": Measure("Smallest job size, cores", f"min(cores) FILTER ({_ENDED})"),
+    **_statistics("job size, cores", "cores", "cores", ENDED),
+    "min_cores": Measure("Smallest job size, cores", f"min(cores) FILTER ({ENDED})"),
     "weighted_cores": Measure(
         "Job size weighted by core-hours",
         f"sum(cores * part(cores * elapsed * share, started, until, lo, hi)) FILTER (NOT estimated)"
@@ -131,12 +99,12 @@ MEASURES = {
     "wait_hours": Measure(
         "Hours waited", f"coalesce(sum(greatest(started - submitted, 0) * share) FILTER ({_WAITED}), 0) / 3600", True
     ),
-    **_statistics("run time", "wall_seconds", "elapsed", _ENDED),
-    **_statistics("peak memory", "memory_bytes", "max_memory_bytes", _ENDED),
+    **_statistics("run time", "wall_seconds", "elapsed", ENDED),
+    **_statistics("peak memory", "memory_bytes", "max_memory_bytes", ENDED),
     "expansion_factor": Measure(
         "Expansion factor",
-        f"1 + sum(started - submitted) FILTER ({_ENDED} AND started >= submitted AND NOT overflow)"
-        f" / nullif(sum(elapsed) FILTER ({_ENDED} AND started >= submitted AND NOT overflow), 0)",
+        f"1 + sum(started - submitted) FILTER ({ENDED} AND started >= submitted AND NOT overflow)"
+        f" / nullif(sum(elapsed) FILTER ({ENDED} AND started >= submitted AND NOT overflow), 0)",
     ),
     "cpu_efficiency": Measure("CPU efficiency", f"{_CPU} / nullif({_CORES}, 0)", summed=True),
     "memory_efficiency": Measure("Memory efficiency", _ratio("max_memory_bytes * elapsed", "memory_bytes * elapsed")),

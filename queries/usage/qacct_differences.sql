@@ -2,9 +2,9 @@
 WITH finished AS (
     SELECT *, scheduler = 'gridengine' AS known_to_qacct, within(started, $lo, $hi) AS starts_inside,
         part(cores * elapsed, started, until, $lo, $hi) AS inside
-    FROM derived.runs WHERE NOT estimated AND started < $hi AND until >= $lo
+    FROM derived.runs($lo, $hi) WHERE NOT estimated AND started < $hi AND until >= $lo
 ), tasks AS (
-    SELECT fsum(wall_seconds) AS seconds FROM stored.steps
+    SELECT fsum(wall_seconds) AS seconds FROM stored.steps($lo, $hi)
     WHERE scheduler = 'gridengine' AND step <> '(interim)' AND within(started, $lo, $hi)
 )
 SELECT -(SELECT seconds FROM tasks) AS task_records,

@@ -1,162 +1,103 @@
-"""Measures per group: from a rollup for the whole days or months of a period, and from the runs for the rest."""
+"""Measures per group: from a rollup for the whole days or hours of a period, and from the runs for its two ends."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from serfboard.periods import DAY, Period
-from serfboard.queries.buckets import Buckets, buckets, cut_into
-from serfboard.queries.engine import query
-from serfboard.queries.keys import ROW_KEYS, TIME_KEYS, filtered, run_columns, run_filter
-from serfboard.queries.recent import recently
+from serfboard.models.build import LAST_BUILT
+from serfboard.models.rollups.sums import ROLLUPS, Rollup
+from serfboard.models.rollups.terms import PLACEMENTS, RUNS, TOUCHED
+from serfboard.periods import Calendar, Period
+from serfboard.queries.buckets import Buckets, unit_edges
+from serfboard.queries.engine import built_zone, query
+from serfboard.queries.keys import ROW_KEYS, run_columns, run_filter
 from serfboard.queries.selection import Selection, data_span
-from serfboard.queries.usage.measures import TOUCHED, Measure, term_sql
-from serfboard.queries.usage.rollups import (
-    MONTHS,
-    ROLLUPS,
-    RUNS,
-    UNDATED,
-    Rollup,
-    is_worthwhile,
-    query_rollup,
-    table_of,
-)
-from serfboard.queries.visibility import PERSON, restriction
-from serfboard.queries.volumes import PLACEMENTS
+from serfboard.queries.usage.measures import Measure
 from serfboard.store import Snapshot
-
-SHORTEST_ROLLED = 3 * DAY
 
 
 @dataclass(frozen=True)
-class _Cover:
+class Cover:
     rollup: Rollup
     units: pl.DataFrame
     """Each `unit` that lies whole in one `bucket`."""
-    edges: list[Period]
+    ends: list[Period]
     """What they leave of the period."""
 
 
 def sums(
-    snapshot: Snapshot, selection: Selection, cut: Buckets, measures: Mapping[str, Measure], table: str = RUNS
+    snapshot: Snapshot, selection: Selection, cut: Buckets, measures: Mapping[str, Measure], rows: str = RUNS
 ) -> pl.DataFrame:
     """A row for each `bucket` and group that a run touches."""
-    terms = sorted({term for measure in measures.values() for term in measure.terms})
+    terms = {term for measure in measures.values() for term in measure.terms}
     summed = all(measure.summed for measure in measures.values())
-    cover = _best_cover(snapshot, selection, cut, terms, table) if summed else None
-    if cover is None:
-        by_host, person = table == PLACEMENTS, PERSON if restriction(snapshot) else '"user"'
-        figures = {name: measure.over_runs(by_host=by_host, person=person) for name, measure in measures.items()}
-        return _from_runs(snapshot, selection, cut, figures, table)
+    if not (summed and (cover := cover_of(snapshot, selection, cut, terms, rows))):
+        figures = (f"{measure.over_runs(by_host=rows == PLACEMENTS)} AS {name}" for name, measure in measures.items())
+        return _from_runs(snapshot, selection, cut, ", ".join(figures), rows, submissions="jobs_submitted" in measures)
 
-    edges = [_edge(snapshot, selection, cut, cover.rollup, terms, edge) for edge in cover.edges]
-    wanted, keys = run_filter(selection), run_columns(selection)
-    rows = f"""
-        SELECT {keys}bucket, {", ".join(terms)} FROM {table_of(snapshot, cover.rollup)} JOIN units USING (unit)
-        WHERE {wanted.sql} AND unit BETWEEN $first AND $last
-    """
-    frames = {"units": cover.units}
-    if edges:
-        # Summed first, so that the many rows stay narrow integers.
-        totals = ", ".join(f"sum({term}) AS {term}" for term in terms)
-        widened = ", ".join(f"{term}::HUGEINT" for term in terms)
-        rows = f"SELECT {keys}bucket, {totals} FROM ({rows}) GROUP BY ALL"
-        rows += f" UNION ALL SELECT {keys}bucket, {widened} FROM edges"
-        frames["edges"] = pl.concat(edges)
+    wanted, frames = run_filter(selection), {"units": cover.units}
+    rolled = f"FROM derived.{cover.rollup.name}($first, $last) JOIN units USING (unit)"
+    if cover.ends:
+        frames["ends"] = pl.concat(_end(snapshot, selection, cut, cover.rollup, end) for end in cover.ends)
+        rolled += " UNION ALL BY NAME FROM ends"
     shown = ", ".join(f"{measure.over_terms} AS {name}" for name, measure in measures.items())
-    first, last = cover.units.select(first=pl.min("unit"), last=pl.max("unit")).row(0)
-    sql = f"SELECT {keys}bucket, {shown} FROM ({rows}) GROUP BY ALL"
-    values = wanted.values | {"first": first, "last": last}
-    return query_rollup(snapshot, cover.rollup, Period(first, last + 1), sql, frames, **values)
+    sql = f"SELECT {run_columns(selection)}bucket, {shown} FROM ({rolled}) WHERE {wanted.sql} GROUP BY ALL"
+    return query(snapshot, sql, frames, first=cover.units["unit"][0], last=cover.units["unit"][-1], **wanted.values)
 
 
-def is_rolled(snapshot: Snapshot, selection: Selection, cut: Buckets, terms: list[str], table: str) -> bool:
-    return _best_cover(snapshot, selection, cut, terms, table) is not None
+def cover_of(snapshot: Snapshot, selection: Selection, cut: Buckets, terms: set[str], rows: str) -> Cover | None:
+    """The first rollup that has the keys and terms, and whose units leave no more than the period's two ends."""
+    # A run on several hosts counts once for each, so counts by host add up only host by host.
+    if cut.stretches.is_empty() or (rows == PLACEMENTS and "host" not in selection.by):
+        return None
+    keys = selection.keys & ROW_KEYS.keys()
+    fitting = (one for one in ROLLUPS if one.rows == rows and keys <= set(one.keys) and terms <= set(one.terms))
+    return next(filter(None, (_cover(snapshot, selection, cut, rollup) for rollup in fitting)), None)
 
 
-def _edge(
-    snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup, terms: list[str], edge: Period
-) -> pl.DataFrame:
-    """The terms in an end of the period that is no whole unit."""
+def _cover(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup) -> Cover | None:
+    window, span = cut.window, data_span(snapshot) or cut.window
+    # Runs that state no time are in no rollup. With no period they count at the start of the data, in its raw end.
+    inside = Period(max(window.start + (selection.period is None), 0), min(window.end, LAST_BUILT))
+    edges = unit_edges(inside, Calendar(built_zone(snapshot) if rollup.unit == "day" else ZoneInfo("UTC")), rollup.unit)
+    # The last unit was summed as far as the data goes.
+    units = pl.DataFrame({"unit": edges[:-1], "till": edges[1:].clip(upper_bound=span.end + 1)})
+    whole = (
+        units.filter(pl.col("unit") >= inside.start, pl.col("till") <= inside.end)
+        .join_asof(cut.stretches, left_on="unit", right_on="lo")
+        .filter(pl.col("till") <= pl.col("hi"))
+    )
+    if whole.is_empty():
+        return None
+    since, till = whole["unit"][0], whole["till"][-1]
+    between = cut.stretches.select((pl.col("hi").clip(since, till) - pl.col("lo").clip(since, till)).sum()).item()
+    if between != (whole["till"] - whole["unit"]).sum():
+        return None
+    ends = (Period(window.start, since), Period(till, window.end))
+    return Cover(rollup, whole.select("unit", "bucket"), [end for end in ends if end.start < end.end])
 
-    def exact(terms: Iterable[str]) -> dict[str, str]:
-        return {term: f"{term_sql(term, by_host=rollup.table == PLACEMENTS)}::DECIMAL(38, 0)" for term in terms}
 
-    stretches = cut.within(edge).stretches
-    if selection.period is None or stretches.select("lo", "hi").rows() != [(edge.start, edge.end)]:
-        return _from_runs(snapshot, selection, cut, exact(terms), rollup.table, edge)
-    # A page asks several questions of one period, so this is summed once, as finely as any rollup would.
-    finest = max((one for one in ROLLUPS if one.table == rollup.table), key=lambda one: (len(one.keys), len(one.terms)))
-    whole = Selection(period=edge, by=finest.keys)
-    summing = partial(_from_runs, snapshot, whole, buckets(snapshot, whole), exact(finest.terms), rollup.table)
-    rows = recently(snapshot, "edges", (rollup.table, edge), summing, most=32)
-    rows = rows.filter(cluster=selection.cluster) if selection.cluster else rows
-    rows = filtered(rows, selection.without(*TIME_KEYS))
-    bucket = pl.lit(stretches["bucket"].item(), pl.Int64).alias("bucket")
-    return rows.with_columns(bucket).select(*(key for key in selection.by if key in ROW_KEYS), "bucket", *terms)
+def _end(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup, end: Period) -> pl.DataFrame:
+    """As finely as the rollup would have it, since a page asks several questions of one period."""
+    pieces, undated = cut.within(end), selection.period is None and end.start == cut.window.start
+    every = Selection(period=None if undated else end, by=rollup.keys)
+    summing = partial(_from_runs, snapshot, every, pieces, rollup.aggregates(), rollup.rows)
+    return snapshot.cached((rollup, every, *pieces.stretches.select("lo", "hi", "bucket").rows()), summing)
 
 
 def _from_runs(
-    snapshot: Snapshot,
-    selection: Selection,
-    cut: Buckets,
-    figures: Mapping[str, str],
-    table: str,
-    edge: Period | None = None,
+    snapshot: Snapshot, selection: Selection, cut: Buckets, figures: str, rows: str, *, submissions: bool = False
 ) -> pl.DataFrame:
     # An attempt that never started is dated by its submission; with no time at all, by the start of the data.
-    undated = "NULL" if selection.period else str(cut.window.start)
-    cut, wanted = cut.within(edge) if edge else cut, run_filter(selection)
-    runs = f"SELECT *, coalesce(started, submitted, {undated}) AS dated FROM {table} WHERE {wanted.sql}"
-    submissions = "jobs_submitted" in figures
-    life = ("least(submitted, dated)", "greatest(submitted, until, dated)")
-    pieces = cut.spread(runs, *life) if submissions else cut.spread(runs, "dated", "coalesce(until, dated)")
-    touched = TOUCHED + (" OR within(submitted, lo, hi)" if submissions else "")
-    shown = ", ".join(f"{sql} AS {name}" for name, sql in figures.items())
-    sql = f"SELECT {run_columns(selection)}bucket, {shown} {pieces} WHERE {touched} GROUP BY ALL"
+    undated, wanted = "NULL" if selection.period else "$lo", run_filter(selection)
+    runs = f"SELECT *, coalesce(started, submitted, {undated}) AS dated FROM {rows} WHERE {wanted.sql}"
+    if submissions:
+        pieces = cut.spread(runs, "least(submitted, dated)", "greatest(submitted, until, dated)")
+    else:
+        pieces = cut.spread(runs, "dated", "coalesce(until, dated)")
+    touched = f"{TOUCHED} OR within(submitted, lo, hi)" if submissions else TOUCHED
+    sql = f"SELECT {run_columns(selection)}bucket, {figures} {pieces} WHERE {touched} GROUP BY ALL"
     return query(snapshot, sql, {"pieces": cut.pieces}, **cut.values, **wanted.values)
-
-
-def _best_cover(snapshot: Snapshot, selection: Selection, cut: Buckets, terms: list[str], table: str) -> _Cover | None:
-    if cut.window.end - cut.window.start < SHORTEST_ROLLED:
-        return None
-    keys = selection.keys & ROW_KEYS.keys()
-    # A run on several hosts counts once for each, so counts by host add up only host by host.
-    if table == PLACEMENTS and "host" not in selection.by:
-        return None
-    best = None
-    for rollup in sorted(ROLLUPS, key=lambda rollup: len(rollup.keys)):
-        fits = rollup.table == table and keys <= set(rollup.keys) and set(terms) <= set(rollup.terms)
-        if fits and is_worthwhile(snapshot, rollup, cut.window):
-            best = _cover(snapshot, selection, cut, rollup) or best
-            if best and not (best.edges and rollup is MONTHS):
-                break
-    return best
-
-
-def _cover(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup) -> _Cover | None:
-    """None unless the units leave at most the period's two ends."""
-    span, window = data_span(snapshot, selection.cluster), cut.window
-    assert span
-    assert rollup.unit
-    calendar = rollup.calendar(snapshot)
-    first, last = (calendar.containing(moment, rollup.unit) for moment in (window.start, window.end - 1))
-    # Nothing lies outside the span, so a unit at its start or end need only be covered that far.
-    units = cut_into(Period(first.start, last.end), calendar, rollup.unit).stretches.select(
-        unit="bucket", since=pl.col("lo").clip(span.start), till=pl.col("hi").clip(upper_bound=span.end + 1)
-    )
-    found = units.join_asof(cut.stretches, left_on="since", right_on="lo")
-    whole = found.filter(pl.col("till") <= pl.col("hi"))
-    if whole.is_empty():
-        return None
-    since, till = whole["since"][0], whole["till"][-1]
-    between = cut.stretches.select((pl.col("hi").clip(since, till) - pl.col("lo").clip(since, till)).sum()).item()
-    if between != (whole["till"] - whole["since"]).sum():
-        return None
-    edges = [Period(window.start, since)] * (window.start < since) + [Period(till, window.end)] * (till < window.end)
-    units = whole.select("unit", "bucket")
-    if selection.period is None and since == window.start:
-        units = pl.concat([units.head(1).with_columns(unit=pl.lit(UNDATED, pl.Int64)), units])
-    return _Cover(rollup, units, edges)

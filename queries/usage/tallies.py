@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import polars as pl
 
+from serfboard.models.rollups.terms import RUNS, STARTS
 from serfboard.queries.buckets import Buckets
 from serfboard.queries.keys import RUN_KEYS
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import Measure
-from serfboard.queries.usage.rollups import RUNS, STARTS
-from serfboard.queries.usage.sums import is_rolled, sums
-from serfboard.queries.visibility import restriction
+from serfboard.queries.usage.sums import cover_of, sums
 from serfboard.store import Snapshot
+from serfboard.store.columns import OTHERS
 
 _WAIT_QUANTILES = {"median_wait_seconds": 0.5, "p90_wait_seconds": 0.9}
 _COUNT = pl.col("count")
@@ -19,9 +19,11 @@ _COUNT = pl.col("count")
 
 def can_tally(snapshot: Snapshot, selection: Selection, cut: Buckets, name: str) -> bool:
     """Whether rollups have the counts. Without them, a pass over the runs is quicker."""
-    if name == "active_users":  # for a restricted viewer, all other users have one name
-        return not restriction(snapshot) and is_rolled(snapshot, _finer(selection, "user"), cut, ["running"], RUNS)
-    return name in _WAIT_QUANTILES and is_rolled(snapshot, _finer(selection, "wait"), cut, ["starts"], STARTS)
+    if name == "active_users":
+        return cover_of(snapshot, _finer(selection, "user"), cut, {"running"}, RUNS) is not None
+    return (
+        name in _WAIT_QUANTILES and cover_of(snapshot, _finer(selection, "wait"), cut, {"starts"}, STARTS) is not None
+    )
 
 
 def tally(snapshot: Snapshot, selection: Selection, cut: Buckets, name: str) -> pl.DataFrame:
@@ -29,9 +31,12 @@ def tally(snapshot: Snapshot, selection: Selection, cut: Buckets, name: str) -> 
     counts = sums(snapshot, _finer(selection, key), cut, {"count": Measure("", f"{{{term}}}", summed=True)}, table)
     groups = [*(key for key in selection.by if key in RUN_KEYS), "bucket"]
     if name == "active_users":
-        figure = (pl.col("user").is_not_null() & (_COUNT > 0)).sum().cast(pl.Int64)
+        active = pl.col("user").filter(_COUNT > 0)
+        figure = pl.when(~(active == OTHERS).any()).then(active.count().cast(pl.Int64)).otherwise(None)
     else:
         counts, figure = counts.sort("wait"), _quantile(pl.col("wait"), _WAIT_QUANTILES[name])
+    if not selection.by:
+        return counts.select(figure.alias(name))
     return cut.labeled(counts.group_by(groups).agg(figure.alias(name)))
 
 

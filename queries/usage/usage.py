@@ -6,17 +6,18 @@ import polars as pl
 import polars.selectors as cs
 
 from serfboard.errors import UsageError, unknown_name
+from serfboard.models.rollups.terms import PLACEMENTS, RUNS
 from serfboard.periods import FOREVER
 from serfboard.queries.buckets import buckets
 from serfboard.queries.hosts.utilization import utilization
 from serfboard.queries.keys import TIME_KEYS, check_keys
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import DEFAULT_MEASURES, MEASURES, NEED_HOSTS
-from serfboard.queries.usage.rollups import RUNS
 from serfboard.queries.usage.sums import sums
 from serfboard.queries.usage.tallies import can_tally, tally
-from serfboard.queries.volumes import PLACEMENTS
 from serfboard.store import Snapshot
+
+_COUNTS = ("jobs_running", "active_users", "active_hosts")
 
 
 def usage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -40,8 +41,6 @@ def usage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         frame = _beside(frame, exact_usage(snapshot, selection, more), selection)
     for name in tallied:
         frame = _beside(frame, tally(snapshot, selection, cut, name), selection)
-    if "active_users" in tallied:
-        frame = frame.with_columns(pl.col("active_users").fill_null(0))
     if "utilization" in names:
         frame = _beside(frame, utilization(snapshot, selection).select(*selection.by, "utilization"), selection)
     return frame.select(*selection.by, *names).with_columns(cs.decimal().cast(pl.Float64))
@@ -54,7 +53,7 @@ def exact_usage(snapshot: Snapshot, selection: Selection, measures: list[str]) -
     by_host = "host" in selection.keys or any(name in NEED_HOSTS for name in measures)
     frame = sums(snapshot, selection, cut, {name: MEASURES[name] for name in measures}, PLACEMENTS if by_host else RUNS)
     if frame.is_empty() and not selection.by:
-        zero = [name for name in measures if MEASURES[name].additive or MEASURES[name].sql.startswith("count(")]
+        zero = [name for name in measures if MEASURES[name].additive or name in _COUNTS]
         frame = frame.clear(1).with_columns(pl.col(name).fill_null(0) for name in zero)
     return cut.labeled(frame)
 

@@ -12,6 +12,7 @@ import pytest
 from serfboard.dashboard import concurrency
 from serfboard.dashboard.concurrency import BusyError, RequestQueue
 from serfboard.errors import LimitError
+from serfboard.models.catalog import publish_catalog
 from serfboard.queries.engine import query
 from serfboard.queries.views import VIEWS, View
 from serfboard.reports.billing.closing import close_month
@@ -19,7 +20,7 @@ from serfboard.store.problems import post_problems
 from serfboard.store.upkeep import back_up
 from tests.access.people import march_store, people, visit
 from tests.reports.books import ADA
-from tests.support import eventually
+from tests.support import eventually, with_models
 
 ENDLESS = "SELECT sum(hash(n)) AS total FROM range(1000000000000) t(n)"
 HOSTILE = "x'); DROP TABLE stored.sources; --\" $cluster derived.runs"
@@ -131,6 +132,7 @@ def test_the_stores_files_are_private_even_in_an_open_folder_and_under_an_open_u
         people(store)("ada").get("/api/v1/sources.csv?pseudonymize=1")
         post_problems(store.folder, ["a problem"])
         back_up(store, tmp_path / "copy")
+        publish_catalog(store.folder, with_models(store).manifest())
     finally:
         os.umask(before)
     paths = [*store.folder.rglob("*"), *(tmp_path / "copy").rglob("*")]

@@ -11,20 +11,20 @@ from serfboard.access import Viewer
 from serfboard.dashboard.pages import PAGES
 from serfboard.dashboard.pages.billing.files import _TABLES
 from serfboard.errors import ForbiddenError
-from serfboard.queries.engine import execute, query
+from serfboard.queries.engine import query
+from serfboard.queries.user_sql import run_user_sql
 from serfboard.queries.views import VIEWS
 from serfboard.reports.billing.closing import grant_credit
 from serfboard.reports.billing.statement import Signature
 from serfboard.reports.scheduled.delivery import deliver
 from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.reports.scheduled.listing import past
-from serfboard.store import transaction
 from serfboard.store.audit import append_audit
 from serfboard.store.books import read_books
 from tests.access.people import MARCH, march_store, named, people
 from tests.cli.command import call
 from tests.reports.books import LATER, close, pdf_text
-from tests.support import ingest, loaded_store, record, write
+from tests.support import ingest, loaded_store, record, with_models, write
 
 MORE = """
 [[billing.budget]]
@@ -79,16 +79,7 @@ def store(cell_a, tmp_path_factory):
     close(store, "2025-03")
     deliver(store, store.settings.report[0], DueDate(store.settings.calendar.period("2025-03")), lambda: LATER)
     append_audit(store.folder, "ottilie", "export", "usage.csv")
-    as_tables(store.snapshot(), "runs", "named_placements", "placements", "entries")
-    return store
-
-
-def as_tables(snapshot, *names):
-    """Otherwise DuckDB plans these views anew in each of a thousand queries. They lie below the masks."""
-    for name in names:
-        execute(snapshot, f"CREATE TABLE derived.copy AS FROM derived.{name}")
-        with snapshot.cursor() as cursor:
-            cursor.execute(f"DROP VIEW derived.{name}; ALTER TABLE derived.copy RENAME TO {name}")
+    return with_models(store)
 
 
 @pytest.fixture(scope="module")
@@ -200,7 +191,7 @@ def test_the_callback_that_draws_pages_is_the_only_one(as_):
 def test_every_figure_is_the_same_for_a_user_as_for_support(as_, views_of):
     def figures(rows):
         """Without `load`, which two listings of one second round differently."""
-        frame = pl.DataFrame(rows, infer_schema_length=None).select(pl.exclude(*PERSONAL, "load"))
+        frame = pl.DataFrame(rows, infer_schema_length=None).select(pl.exclude(*PERSONAL, "load", "active_users"))
         return sorted(frame.with_columns(pl.selectors.float().round_sig_figs(9)).rows(), key=repr)
 
     for (view, each), answer in views_of("bodhi").items():
@@ -277,29 +268,39 @@ def test_of_a_log_finance_reads_only_the_records_behind_a_bill(store, as_):
     assert "zuleika" in as_("ada").page(f"{url}2")
 
 
-def test_a_new_table_is_masked_by_its_columns_names_and_unknown_text_is_hidden(store):
-    whole = store.snapshot()
-    query(whole, "FROM derived.spans")
-    with whole.cursor() as cursor:
-        cursor.execute(
-            "CREATE TABLE derived.novel AS FROM (VALUES ('bodhi', 'a', ['b'], 1), ('amara', 'c', ['d'], 2), "
-            "(NULL, 'e', ['f'], 3)) t(\"user\", motto, tags, cores)"
-        )
-    whole.cached(("derived", "novel"), lambda: None)
-    assert query(whole.for_viewer(Viewer("bodhi").visibility), "FROM derived.novel ORDER BY cores").rows() == [
-        ("bodhi", "a", ["b"], 1),
-        ("(others)", None, None, 2),
-        (None, None, None, 3),
-    ]
+@pytest.mark.parametrize(
+    "table",
+    ['stored."runs"', "STORED.Runs", '"derived" . "runs"(0, forever())', "stored/**/.runs", "derived.usage_days"],
+)
+def test_a_restricted_query_is_masked_however_it_is_spelled(store, table):
+    users = query(store.snapshot().for_viewer(Viewer("bodhi").visibility), f'SELECT DISTINCT "user" FROM {table}')
+    assert set(users.to_series().drop_nulls()) == {"bodhi", "(others)"}
 
 
-def test_rollups_are_masked_too(tmp_path, monkeypatch):
-    monkeypatch.setattr(transaction, "LARGE_PART_ROWS", 2)
-    store = march_store(tmp_path)
-    as_ = people(store)
+@pytest.mark.parametrize(
+    "table", ["read_parquet('{file}')", "'{file}'", "query_table('{file}')", "memory.stored.runs", "duckdb_views()"]
+)
+def test_a_query_cannot_go_around_the_tables_to_their_files(store, table):
+    file = store.folder / "parts" / store.manifest().parts_of("runs")[0].file
+    with pytest.raises(ValueError, match="only stored and derived tables"):
+        query(store.snapshot().for_viewer(Viewer("bodhi").visibility), f"FROM {table.format(file=file)}")
+
+
+def test_rollups_are_masked_too(tmp_path):
+    as_ = people(march_store(tmp_path))
     for name, seen in (("bodhi", {"bodhi": 2, "(others)": 43}), ("fiona", {"alder": 40, "corin": 3, "bodhi": 2})):
-        assert {row["user"]: row["core_hours"] for row in as_(name).rows("usage", "by=user")} == seen
-    assert store.snapshot().remembers(("mask", "derived", "rolled_months"))
+        assert {row["user"]: row["core_hours"] for row in as_(name).rows("usage", "by=user&period=2025-03")} == seen
+
+
+@pytest.mark.parametrize("selected", ["where=job_id=9&where=job_id=10", "where=job_id=9&where=job_id=11", "period=all"])
+def test_hidden_people_are_not_counted(tmp_path, selected):
+    """That would tell whether two anonymous jobs have one owner."""
+    owners = {9: "alder", 10: "alder", 11: "corin", 12: "bodhi"}
+    lines = (record(job, 1741593600, 1741593600 + 5 * 86400, user=user) for job, user in owners.items())
+    as_ = people(march_store(tmp_path, lines=lines))
+    assert as_("bodhi").rows("usage", f"measures=active_users&{selected}") == [{"active_users": None}]
+    assert as_("bodhi").rows("usage", "measures=active_users&where=user=bodhi") == [{"active_users": 1}]
+    assert as_("fiona").rows("usage", "measures=active_users") == [{"active_users": 3}]
 
 
 def test_a_viewers_snapshot_shares_no_answers_and_opens_neither_books_nor_sql(store):
@@ -312,7 +313,4 @@ def test_a_viewers_snapshot_shares_no_answers_and_opens_neither_books_nor_sql(st
         with pytest.raises(ForbiddenError):
             read_books(snapshot, "closing")
         with pytest.raises(ForbiddenError):
-            next(snapshot.run_user_sql("FROM runs"))
-    for number in range(100):
-        whole.for_viewer(Viewer(f"user{number}").visibility)
-    assert whole.for_viewer(bodhi.visibility) is not bodhi
+            next(run_user_sql(snapshot, "FROM runs"))

@@ -91,5 +91,6 @@ def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_resta
         slots = {"amara": 14, "bodhi": 8}
         assert int(exported("usage.csv")[0]["core_seconds"]) == sum(slots[f[0]] * int(f[1]) for f in theirs)
         separators = sum(path.read_text().count("::::::::") for path in common.glob("schedule*"))
-        assert separators - 3 <= len(exported("cycles.csv")) <= separators + 1
+        cycles = eventually(lambda: len(rows := exported("cycles.csv")) >= separators - 1 and len(rows))
+        assert cycles <= sum(path.read_text().count("::::::::") for path in common.glob("schedule*"))
         assert exported("rejects.csv") == []

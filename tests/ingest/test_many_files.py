@@ -83,7 +83,6 @@ def test_a_file_that_is_broken_or_refused_does_not_lose_the_others(tmp_path):
 def test_a_long_load_commits_on_the_way_and_takes_a_file_back_that_fails_late(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 40_000)
     monkeypatch.setattr(loader, "COMMIT_SECONDS", 0)
-    monkeypatch.setattr(loader, "WORK_PER_COMMIT", 0)
     packed = gzip.compress("".join(record(job, T, T + 1) for job in range(100, 1100)).encode())
     (log := tmp_path / "long.gz").write_bytes(packed[:-20])
     store = new_store(tmp_path)

@@ -9,6 +9,7 @@ import pytest
 
 from serfboard.errors import StoreError, UsageError
 from serfboard.models.writer import committing
+from serfboard.queries.user_sql import run_user_sql
 from serfboard.store import Store, transaction
 from serfboard.store.books import read_books, write_books
 from tests.support import ingest, loaded_store, new_store, one, record, write
@@ -131,17 +132,17 @@ def test_a_damaged_part_is_named(tmp_path):
 )
 def test_users_sql_only_reads_the_store(tmp_path, query):
     with pytest.raises(UsageError):
-        list(new_store(tmp_path).snapshot().run_user_sql(query.format(folder=tmp_path)))
+        list(run_user_sql(new_store(tmp_path).snapshot(), query.format(folder=tmp_path)))
     assert not (tmp_path / "out.csv").exists()
 
 
 def test_users_sql_gives_an_interval_as_seconds(tmp_path):
     store = loaded_store(tmp_path, write(tmp_path / "accounting", record(1, T, T + 90)))
-    assert pl.concat(store.snapshot().run_user_sql("SELECT ended - started FROM runs")).item() == 90
+    assert pl.concat(run_user_sql(store.snapshot(), "SELECT ended - started FROM runs")).item() == 90
 
 
 def test_a_reader_may_stop_while_the_next_rows_are_fetched(tmp_path):
-    batches = new_store(tmp_path).snapshot().run_user_sql("SELECT md5(range::VARCHAR) FROM range(3000000)")
+    batches = run_user_sql(new_store(tmp_path).snapshot(), "SELECT md5(range::VARCHAR) FROM range(3000000)")
     assert next(batches).height == 100_000
     batches.close()
 

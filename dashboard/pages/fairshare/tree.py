@@ -7,7 +7,7 @@ from serfboard.dashboard.context import PageContext, Row
 from serfboard.dashboard.palette import OTHER, assign_hues
 from serfboard.dashboard.widgets import Node, tag
 from serfboard.dashboard.words import times
-from serfboard.queries.visibility import OTHERS
+from serfboard.store.columns import OTHERS
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from serfboard.dashboard.words import NONE, shortened
 from serfboard.errors import UsageError
 from serfboard.periods import Period
 from serfboard.queries.keys import natural
-from serfboard.queries.recent import covering, recently
+from serfboard.queries.schedule.covering import covering
 from serfboard.queries.schedule.replay import dispatch_times, host_sizes
 from serfboard.queries.schedule.timeline import set_aside
 from serfboard.queries.schedule.timeline_sizes import era_start
@@ -111,7 +111,7 @@ class Scene:
         period = question.selection.period or self._lookback
         # A click or a zoom needs no new bars.
         key = replace(question.selection, period=None)
-        bars = covering(self.visit.snapshot, "schedule bars", key, period, lambda: question.frame)
+        bars = covering(self.visit.snapshot, ("schedule bars", key), period, lambda: question.frame)
         bars = bars.filter(in_sight(period).fill_null(True))
         return self._banded(bars.with_columns(place="host", amount="cores") if question.view == "timeline" else bars)
 
@@ -190,12 +190,12 @@ class Scene:
 
         sized = bands.drop_nulls("capacity") if steady else bands
         key = (replace(question.selection, period=None), self.by, self._lane, whole, *sized["band", "capacity"].rows())
-        return covering(self.visit.snapshot, "schedule pieces", key, around, deal)
+        return covering(self.visit.snapshot, ("schedule pieces", key), around, deal)
 
     @property
     def _dispatches(self) -> pl.DataFrame:
         snapshot, cluster, period = self.visit.snapshot, self.visit.cluster, self._lookback
-        return recently(snapshot, "dispatches", (cluster, period), lambda: dispatch_times(snapshot, cluster, period))
+        return snapshot.cached(("dispatches", (cluster, period)), lambda: dispatch_times(snapshot, cluster, period))
 
     @lazy
     def _lane(self) -> float:

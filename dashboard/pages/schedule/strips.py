@@ -11,7 +11,6 @@ from serfboard.dashboard.pages.schedule.scene import Scene
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.queries.buckets import buckets, step_for
 from serfboard.queries.hosts.utilization import utilization
-from serfboard.queries.recent import recently
 
 Strips = tuple[pl.DataFrame, Demand | None]
 
@@ -29,7 +28,7 @@ def _allocated(scene: Scene) -> pl.DataFrame:
     snapshot, window = scene.visit.snapshot, scene.stretch.window
     step = step_for(window, 300)
     selection = replace(scene.question(window).selection, at=None, cycle=None, by=("time",), step=step)
-    used = recently(snapshot, "schedule strip", selection, lambda: utilization(snapshot, selection))
+    used = snapshot.cached(("schedule strip", selection), lambda: utilization(snapshot, selection))
     return _until_moment(mean_cores(used, step, selection.window(snapshot), scene.visit.clock.calendar), scene.stretch)
 
 

@@ -66,6 +66,8 @@ def _headline(visit: PageContext, choices: Choices) -> Node:
             note = [box("", more), note] if note and recorded else more
         if not recorded:
             return figure(MEASURES[name].title, UNKNOWN, note=note if name == "core_hours" else None)
+        if name == "active_users" and row[name] is None:
+            return figure(MEASURES[name].title, "Hidden", note="Other people are not counted")
         return figure(MEASURES[name].title, scale_of(name).write(row[name]), before and change(row[name], before), note)
 
     return box("card figures", *map(headline, _HEADLINES), download(question), id="headline")

@@ -1,0 +1,234 @@
+"""A DuckDB in memory over the parts of one manifest. A table on disk is `stored.NAME`, and a model `derived.NAME`."""
+
+import json
+import re
+import secrets
+import threading
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from serfboard.errors import StoreError
+from serfboard.files import temporary_folder
+from serfboard.models.graph import MODELS, parts_of, table_of
+from serfboard.models.model import Kind, sql_file
+from serfboard.models.references import references
+from serfboard.store.columns import COUNT, LABEL, NUMBER, NUMBERED_RESERVATION, PRIVATE, TIME
+from serfboard.store.manifest import PARTS, Counts, Manifest, Part
+from serfboard.store.tables import Table
+
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "enable_external_file_cache": False,  # the system keeps files in memory by itself, and gives that memory back
+    # Joins run as written. Parquet does not say that `cluster` has one value, and the optimizer would join on it first.
+    "disabled_optimizers": "join_order",
+}
+_SALT = secrets.token_hex(16)
+_SQL_TYPES: dict[pl.DataType, str] = {
+    pl.String(): "VARCHAR",
+    pl.Int64(): "BIGINT",
+    pl.Int32(): "INTEGER",
+    pl.Float64(): "DOUBLE",
+    pl.Boolean(): "BOOLEAN",
+    pl.Decimal(38, 0): "DECIMAL(38, 0)",
+    pl.List(pl.String): "VARCHAR[]",
+    pl.List(pl.Int32): "INTEGER[]",
+}
+SOURCES = Table(
+    "sources",
+    {"id": COUNT, "path": PRIVATE}
+    | dict.fromkeys(("format", "cluster", "timezone"), LABEL)
+    | dict.fromkeys(("as_of", "loaded"), TIME)
+    | dict.fromkeys(("bytes", "lines", *vars(Counts())), NUMBER)
+    | {"assumed": LABEL},
+)
+_spill_folder = cache(temporary_folder)
+"""DuckDB's default is the current folder, where a reader may not be able to write, and others may read."""
+
+
+class Scope:
+    """Narrows the tables that a model is built from. This one leaves them whole."""
+
+    def parts(self, name: str, parts: list[Part]) -> list[Part]:
+        return parts
+
+    def rows(self, name: str, parts: Sequence[Part], rows: str) -> str:
+        return rows
+
+
+EVERYTHING = Scope()
+
+
+@dataclass(frozen=True)
+class _Arrow:
+    """Hands a Polars frame to DuckDB. Given the frame itself, DuckDB would import pyarrow."""
+
+    frame: pl.DataFrame
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.frame.__arrow_c_stream__(requested_schema)
+
+
+class Database:
+    """Threads may share one. If it is `masked`, it is for restricted viewers, and has no table but masked ones."""
+
+    def __init__(self, folder: Path, manifest: Manifest, *, masked: bool = False, file: Path | None = None) -> None:
+        self.folder, self.manifest, self._masked = folder, manifest, masked
+        self._defined: dict[tuple[str, bool], Hashable] = {}
+        self._defining = threading.RLock()
+        spill = _spill_folder() / secrets.token_hex(8)
+        spill.parent.mkdir(0o700, exist_ok=True)  # a cleaner may have removed it
+        self.connection = duckdb.connect(config=_CONFIG | {"temp_directory": str(spill)})
+        self._opening = "SET enable_progress_bar = false; SET python_enable_replacements = false;"
+        if file:  # under the name by which clients will open it
+            self.connection.execute(f"ATTACH {literal(str(file))} AS serfboard (BLOCK_SIZE 16384)")
+            self._opening += "USE serfboard;"
+        masks = sql_file("masks").format(salt=_SALT, numbered=NUMBERED_RESERVATION) if masked else ""
+        self.connection.execute(
+            f"{self._opening} SET GLOBAL parquet_metadata_cache = true; CREATE SCHEMA stored; CREATE SCHEMA derived;"
+            f"{sql_file('macros')} {masks}"
+        )
+
+    def query(
+        self, sql: str, frames: Mapping[str, pl.DataFrame], values: Mapping[str, object], scope: Scope = EVERYTHING
+    ) -> pl.DataFrame:
+        with self.cursor(sql, frames, scope) as cursor:
+            return fetch(cursor, sql, values)
+
+    @contextmanager
+    def cursor(
+        self, sql: str, frames: Mapping[str, pl.DataFrame], scope: Scope = EVERYTHING
+    ) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A connection for one thread, with the tables that the SQL reads, and the frames under their names."""
+        with self.naming_damage(), self.connection.cursor() as cursor:
+            cursor.execute(self._opening)
+            for name, frame in frames.items():
+                cursor.register(name, _Arrow(frame))
+            self.define(cursor, sql, scope)
+            yield cursor
+
+    def define(self, cursor: duckdb.DuckDBPyConnection, sql: str, scope: Scope = EVERYTHING) -> None:
+        """Tables are defined as they are needed, since defining them all takes longer than most queries."""
+        with self._defining:
+            for name, for_period in sorted(references(cursor, sql).tables):
+                self._define(cursor, name, for_period, scope)
+
+    def reading(self, name: str, parts: Sequence[Part]) -> str:
+        """A SELECT of these parts of a table."""
+        if parts:
+            return _read(f"[{', '.join(map(literal, self._patterns(parts)))}]")
+        nulls = (f'NULL::{_SQL_TYPES[kind]} AS "{column}"' for column, kind in table_of(name).columns.items())
+        return f"SELECT {', '.join(nulls)} WHERE false"
+
+    @contextmanager
+    def naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, pl.exceptions.ComputeError) as error:
+            if ".parquet" not in str(error):
+                raise
+            detail = str(error).partition("\n")[0]
+            raise StoreError(
+                f"{self.folder}: a part is damaged or missing ({detail}); run `serfboard repair`"
+            ) from None
+
+    def _define(self, cursor: duckdb.DuckDBPyConnection, name: str, for_period: bool, scope: Scope) -> None:
+        is_view = name in MODELS and MODELS[name].kind is Kind.VIEW
+        if is_view:
+            self.define(cursor, MODELS[name].sql, scope)
+        elif self._masked and name != "stored.sources" and table_of(name).own:
+            self.define(cursor, f"SELECT {table_of(name).own}")
+        parts = [] if is_view else scope.parts(name, parts_of(self.manifest, name))
+        state = (
+            None
+            if is_view or name == "stored.sources"
+            else (scope.rows(name, parts, ""), *(part.number for part in parts))
+        )
+        if self._defined.get((name, for_period), False) == state:
+            return
+        if is_view:
+            sql = MODELS[name].sql
+        elif name == "stored.sources":
+            cursor.register("listed_sources", _Arrow(_sources(self.manifest)))
+            cursor.execute(f"CREATE TABLE {name} AS {self._shown(SOURCES, 'FROM listed_sources')}")
+            self._defined[name, for_period] = state
+            return
+        else:
+            table = table_of(name)
+            rows = self._during(table, parts) if for_period and parts else self.reading(name, parts)
+            sql = self._shown(table, scope.rows(name, parts, rows))
+        qualified = name if name.startswith("stored.") else f"derived.{name}"
+        head = f"MACRO {qualified}(period_start, period_end) AS TABLE" if for_period else f"VIEW {qualified} AS"
+        cursor.execute(f"CREATE OR REPLACE {head} {sql}")
+        self._defined[name, for_period] = state
+
+    def _during(self, table: Table, parts: Sequence[Part]) -> str:
+        """The rows whose times reach into the period, ends included, or that have none. Other parts are not opened."""
+        listed = [
+            {"file": file, "earliest": part.earliest, "latest": part.latest}
+            for part, file in zip(parts, self._patterns(parts), strict=True)
+        ]
+        # As one text, this is parsed several times faster than a list of structs.
+        every = f"{literal(json.dumps(listed))}::JSON::STRUCT(file VARCHAR, earliest BIGINT, latest BIGINT)[]"
+        reaches = "p['earliest'] <= period_end AND p['latest'] >= period_start"
+        near = f"[p['file'] FOR p IN {every} IF coalesce({reaches}, true)]"
+        spare = literal(self._patterns([min(parts, key=lambda part: part.rows)])[0])  # one is needed for its columns
+        times = ", ".join(f'"{name}"' for name in table.times)
+        return (
+            f"{_read(f'coalesce(nullif({near}, []), [{spare}])')} "
+            f"WHERE coalesce(least({times}) <= period_end AND greatest({times}) >= period_start, true)"
+        )
+
+    def _shown(self, table: Table, rows: str) -> str:
+        if not self._masked:
+            return rows
+        owners = (f'"{name}"' if name in table.columns else "NULL" for name in ("user", "project"))
+        own = table.own or f"is_own({', '.join(owners)})"
+        billed = f"({own} OR getvariable('viewer_usage')::BOOLEAN)" if table.is_usage else own
+        columns = (
+            f'{column.masked.format(it=f"t.{quoted(name)}", own=own, billed=billed)} AS "{name}"'
+            for name, column in table.declared.items()
+        )
+        return f"SELECT {', '.join(columns)} FROM ({rows}) t WHERE {table.shown}"
+
+    def _patterns(self, parts: Iterable[Part]) -> list[str]:
+        """DuckDB reads every path as a pattern."""
+        folder = _pattern(f"{self.folder / PARTS}/")
+        return [_pattern(part.file) if part.file.startswith("/") else folder + part.file for part in parts]
+
+
+def fetch(cursor: duckdb.DuckDBPyConnection, sql: str, values: Mapping[str, object]) -> pl.DataFrame:
+    """Values that the SQL does not use are ignored. Read at once as a relation, it would be planned twice."""
+    used = {name: values[name] for name in references(cursor, sql).parameters}
+    return pl.DataFrame(cursor.execute(f"CREATE OR REPLACE TEMP TABLE fetched AS {sql}", used).table("fetched"))
+
+
+def literal(text: str) -> str:
+    """Text as SQL, for the statements that take no bound values."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def quoted(name: str) -> str:
+    return f'"{name}"'
+
+
+def _pattern(path: str) -> str:
+    return re.sub(r"[*?\[]", r"[\g<0>]", path)
+
+
+def _read(files: str) -> str:
+    return f"FROM read_parquet({files}, hive_partitioning = false)"
+
+
+def _sources(manifest: Manifest) -> pl.DataFrame:
+    rows = [
+        {**vars(source), **vars(source.counts), "lines": source.counts.lines, "bytes": source.seen.offset}
+        for source in manifest.sources.values()
+    ]
+    return pl.DataFrame({name: [row[name] for row in rows] for name in SOURCES.columns}, schema=SOURCES.columns)

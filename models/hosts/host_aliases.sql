@@ -1,0 +1,1 @@
+FROM derived.host_names WHERE name <> host

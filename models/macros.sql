@@ -1,0 +1,71 @@
+CREATE MACRO forever() AS 1099511627776;  -- periods.FOREVER
+
+-- One number for a record, to join on.
+CREATE MACRO run_number(source, line) AS (source::BIGINT << 40) + line;
+
+-- A record of rank 0 can have been cut at midnight. Its interim records know the start, and failing them its wallclock.
+CREATE MACRO whole_start(rank, started, ended, wall_seconds, interim_start) AS CASE
+    WHEN rank = 0 THEN coalesce(interim_start, if(ended - wall_seconds < started - 5, (ended - wall_seconds)::BIGINT, started))
+    ELSE started
+END;
+
+-- How many times a request is granted. `apart` says that the master task has one of its own, and takes no slot.
+CREATE MACRO times_granted(per, cores, hosts, apart) AS
+    CASE per WHEN 'job' THEN 1 WHEN 'host' THEN coalesce(len(hosts), 1) ELSE cores + coalesce(apart, false)::INTEGER END;
+
+-- How many millionths of `total`, spread evenly from `started` to `ended`, lie before `moment`.
+CREATE MACRO millionths_before(total, started, ended, moment) AS CASE
+    WHEN total IS NULL THEN NULL
+    WHEN moment <= started THEN 0
+    WHEN moment >= ended THEN try_cast(total::DOUBLE * 1e6 AS HUGEINT)
+    ELSE try_cast(total::DOUBLE * 1e6 * ((moment - started) / (ended - started)) AS HUGEINT)
+END;
+
+-- A period's part, in whole millionths. As a difference of running totals, the parts of neighboring periods add up
+-- exactly, and as integers they sum to the same in any order.
+CREATE MACRO part(total, started, ended, lo, hi) AS CASE
+    -- Most runs lie inside, and the narrower integer is quicker to get.
+    WHEN started >= lo AND ended < hi AND total < 9e12 AND total >= 0 THEN (total::DOUBLE * 1e6)::BIGINT
+    ELSE millionths_before(total, started, ended, hi) - millionths_before(total, started, ended, lo)
+END;
+
+-- The same for an amount that grows at a steady `rate`. The parts of a run that is going stay as they are meanwhile.
+CREATE MACRO steady_part(rate, started, until, lo, hi) AS
+    try_cast(rate::DOUBLE * 1e6 * (greatest(least(until, hi), started) - started) AS HUGEINT)
+    - try_cast(rate::DOUBLE * 1e6 * (greatest(least(until, lo), started) - started) AS HUGEINT);
+
+-- Which of the days or months between the `edges` holds a moment, counted from 1. They are all about `width` long.
+CREATE MACRO unit_near(moment, edges, guess) AS guess + (moment >= edges[guess + 1])::INTEGER - (moment < edges[guess])::INTEGER;
+CREATE MACRO unit_of(moment, edges, width) AS unit_near(moment, edges, (moment - edges[1]) // width + 1);
+
+CREATE MACRO from_millionths(amount) AS amount::DECIMAL(38, 0) * 0.000001;
+
+CREATE MACRO overlap(started, ended, lo, hi) AS greatest(0, least(ended, hi) - greatest(started, lo));
+
+-- What is left at `moment` of the part of `total` that was used between `lo` and `hi`.
+CREATE MACRO mean_left(fading) AS if(fading > 1e-6, (1 - exp(-fading)) / fading, 1 - fading / 2);
+CREATE MACRO faded(total, started, ended, lo, hi, moment, rate) AS
+    total * if(ended > started, overlap(started, ended, lo, hi) / (ended - started), 1)
+    * mean_left(rate * overlap(started, ended, lo, hi)) * exp(-rate * (moment - least(ended, hi)));
+
+CREATE MACRO within(moment, lo, hi) AS moment >= lo AND moment < hi;
+
+-- The parts of a host's free cores. `claimed` is what reservations will take; `full` means that no memory is left.
+CREATE MACRO down_cores(free, unavailable) AS if(unavailable, free, 0);
+CREATE MACRO held_cores(free, unavailable, claimed) AS if(unavailable, 0, least(free, claimed));
+CREATE MACRO stranded_cores(free, unavailable, claimed, "full") AS
+    if("full" AND NOT unavailable, free - least(free, claimed), 0);
+
+CREATE MACRO size_class(cores) AS CASE
+    WHEN cores <= 2 THEN cores::VARCHAR
+    ELSE (2 ** (ceil(log2(cores)) - 1) + 1)::BIGINT || '-' || (2 ** ceil(log2(cores)))::BIGINT
+END;
+
+-- What a claim to `cores` gets of `supply`, where it and the claims before it add up to `running_total`.
+CREATE MACRO dealt(supply, cores, running_total) AS greatest(0, least(cores, supply - (running_total - cores)));
+
+-- What a job asks for. A record's category also tells who asked (-u, -U, -P), and a listing's does not.
+CREATE MACRO request_of(category) AS nullif(trim(regexp_replace(' ' || category, ' -[uUP] \S+', '', 'g')), '');
+
+-- What stands for the category where no source gives one.
+CREATE MACRO outline_of(queue, cores) AS nullif(concat_ws(', ', queue, cores || if(cores = 1, ' core', ' cores')), '');

@@ -1,0 +1,30 @@
+-- The runs that are more than their own record: other records or plans add to them, or they have not ended.
+WITH recorded AS (
+    SELECT r.* REPLACE (
+            whole_start(r.rank, r.started, r.ended, r.wall_seconds, d.started) AS started,
+            coalesce(r.ended, o.ended) AS ended, coalesce(r.outcome, o.outcome) AS outcome,
+            r.cpu_seconds + coalesce(d.cpu_seconds, 0) AS cpu_seconds,
+            r.memory_gb_seconds + coalesce(d.memory_gb_seconds, 0) AS memory_gb_seconds,
+            r.io_gb + coalesce(d.io_gb, 0) AS io_gb
+        ),
+        CASE WHEN r.started IS NOT NULL THEN coalesce(
+            r.ended, o.until, least(greatest(r.seen, r.started), r.started + r.time_limit_seconds)
+        ) END AS until,
+        r.started IS NOT NULL AND (r.ended IS NULL OR r.wall_seconds IS NULL) AS estimated,
+        if(len(d.hosts) > 1, d.hosts, NULL) AS step_hosts
+    FROM (
+        SELECT *, run_number(source, line) AS run FROM stored.runs
+        WHERE run_number(source, line) IN (
+            SELECT run FROM derived.run_details UNION SELECT run FROM derived.reruns
+            UNION SELECT run_number(source, line) FROM stored.runs
+            WHERE outcome IS NULL OR (started IS NOT NULL AND ended IS NULL)
+                OR whole_start(rank, started, ended, wall_seconds, NULL) <> started
+        )
+    ) r
+    LEFT JOIN derived.run_details d USING (run)
+    LEFT JOIN derived.open_runs o USING (run)
+), every AS (
+    FROM recorded UNION ALL BY NAME SELECT *, true AS estimated, started AS key_time FROM derived.unrecorded_runs
+)
+SELECT every.*, again.has_later IS NOT true AS last_of_job, again.has_earlier IS NOT true AS first_of_job
+FROM every LEFT JOIN derived.reruns again USING (run)

@@ -1,0 +1,33 @@
+-- Runs of which a log gives only the start: they have no outcome and no `seen`. Each lasts until its job was requeued,
+-- started again or deleted, or else as far as the log reaches; and no longer than its limit.
+WITH open AS (
+    SELECT cluster, job_id, coalesce(task_id, '') AS task, submitted, started, time_limit_seconds,
+        run_number(source, line) AS run, (started::HUGEINT << 40) + line AS place
+    FROM stored.runs WHERE outcome IS NULL AND seen IS NULL AND started IS NOT NULL
+), marks AS (
+    -- Within one second, the later line is the later event.
+    SELECT cluster, job_id, coalesce(task_id, '') AS task, submitted, started AS time, started::HUGEINT << 40 AS place,
+        true AS requeued
+    FROM stored.runs SEMI JOIN open USING (cluster, job_id) WHERE started IS NOT NULL
+    UNION ALL
+    SELECT cluster, job_id, coalesce(task_id, ''), submitted, time, (time::HUGEINT << 40) + line, event = 'restart'
+    FROM stored.events SEMI JOIN open USING (cluster, job_id) WHERE event IN ('restart', 'canceled', 'deleted')
+), listed AS (
+    SELECT o.run, max(d.last_seen) AS last
+    FROM open o JOIN derived.dispatches d
+        ON d.cluster = o.cluster AND d.job_id = o.job_id AND (o.task = '' OR d.task_id = o.task) AND abs(d.start - o.started) <= 60
+    GROUP BY o.run
+), bounded AS (
+    SELECT o.run, o.job_id, o.started + o.time_limit_seconds AS due, m.time AS marked,
+        m.requeued AND coalesce(m.submitted = o.submitted, true) AS requeued,
+        coalesce(m.time, greatest(s.last, l.last, o.started)) AS last, l.last AS last_listed
+    FROM open o
+    ASOF LEFT JOIN marks m ON m.cluster = o.cluster AND m.job_id = o.job_id AND m.task = o.task AND o.place < m.place
+    LEFT JOIN derived.log_ends s ON s.cluster = o.cluster
+    LEFT JOIN listed l ON l.run = o.run
+)
+SELECT run, job_id, marked, least(last, due) AS until, if(requeued, until, NULL) AS ended,
+    CASE WHEN requeued THEN 'requeued'
+        WHEN marked IS NOT NULL OR last > greatest(due, coalesce(last_listed, 0)) + 3600 AND due IS NOT NULL THEN 'unknown'
+    END AS outcome
+FROM bounded

@@ -1,0 +1,45 @@
+"""Narrows the tables that a model is built from to what a commit changed."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from serfboard.models.database import Scope
+from serfboard.models.graph import table_of
+from serfboard.store.manifest import Part
+from serfboard.store.tables import job_numbers
+
+
+class NewParts(Scope):
+    """Each row has the number of its part as `part`."""
+
+    def __init__(self, added: Callable[[str], list[Part]]) -> None:
+        self._added = added
+
+    def parts(self, name: str, parts: list[Part]) -> list[Part]:
+        return self._added(name)
+
+    def rows(self, name: str, parts: Sequence[Part], rows: str) -> str:
+        if not parts:
+            return f"SELECT *, 0 AS part FROM ({rows})"
+        return f"SELECT *, {[part.number for part in parts]}[file_index::BIGINT + 1] AS part {rows}"
+
+
+class Jobs(Scope):
+    """The database has the ids as the table `touched`."""
+
+    def __init__(self, ids: pl.Series) -> None:
+        self._numbers = job_numbers(ids).sort().to_numpy()
+
+    def may_hold(self, part: Part) -> bool:
+        return bool(self._numbers.searchsorted(part.lowest_job) < self._numbers.searchsorted(part.highest_job, "right"))
+
+    def parts(self, name: str, parts: list[Part]) -> list[Part]:
+        return list(filter(self.may_hold, parts)) if parts and _has_jobs(name) else parts
+
+    def rows(self, name: str, parts: Sequence[Part], rows: str) -> str:
+        return f"FROM ({rows}) WHERE job_id IN (FROM touched)" if parts and _has_jobs(name) else rows
+
+
+def _has_jobs(name: str) -> bool:
+    return "job_id" in table_of(name).columns

@@ -1,0 +1,67 @@
+"""Keeps a model's rows in parts, so that replacing the recent ones rewrites few others."""
+
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+from serfboard.models.graph import parts_of
+from serfboard.models.model import Model
+from serfboard.store.checksums import damaged_parts, refuse_damage
+from serfboard.store.manifest import Part
+from serfboard.store.tables import job_numbers
+from serfboard.store.transaction import Transaction, scan_parts
+
+PART_ROWS = 1 << 17
+KEEP_RETIRED_SECONDS = 1200
+"""Less than for stored parts, since a follower replaces some thirty of these at each commit."""
+
+
+def replace_all(transaction: Transaction, model: Model, rows: pl.DataFrame) -> None:
+    """If the rows are the same as before, so are the parts, and no model that follows is built again."""
+    old = parts_of(transaction.manifest, model.name)
+    if sum(part.rows for part in old) == rows.height:
+        stored = scan_parts(transaction.folder, model.table, old).collect()
+        if stored.hash_rows().sort().equals(rows.hash_rows().sort()):
+            return
+    drop(transaction, old)
+    if rows.height:
+        transaction.manifest.model_parts.append(transaction.write(model.table, rows))
+
+
+def replace_some(
+    transaction: Transaction, model: Model, may_hold: Callable[[Part], bool], replaced: pl.Expr, rows: pl.DataFrame
+) -> None:
+    """The new rows are the likeliest to be replaced next, so they are kept apart from a larger rest."""
+
+    def scan(parts: Iterable[Part]) -> pl.LazyFrame:
+        return scan_parts(transaction.folder, model.table, parts)
+
+    every = parts_of(transaction.manifest, model.name)
+    near = list(filter(may_hold, every))
+    holds = pl.collect_all(scan([part]).select(replaced.any()) for part in near)
+    old = [part for part, found in zip(near, holds, strict=True) if found.item()]
+    if not (old or rows.height):
+        return
+    rest = scan(old).filter(~replaced).collect()
+    apart = [rows] if rest.height > rows.height or rows.height > PART_ROWS // 8 else []
+    together = [rest] if apart else [rest, rows]
+    # Taking in the parts that are hardly larger keeps their number logarithmic.
+    for part in sorted((part for part in every if part not in old), key=lambda part: part.rows):
+        size = sum(frame.height for frame in together)
+        if part.rows <= 2 * size and size + part.rows <= PART_ROWS:
+            old.append(part)
+            together.append(scan([part]).collect())
+    refuse_damage(damaged_parts(transaction.folder, old))
+    drop(transaction, old)
+    for frame in (pl.concat(together), *apart):
+        if frame.height > PART_ROWS:
+            frame = frame[(frame[model.table.key] if model.table.key else job_numbers(frame["job_id"])).arg_sort()]
+        transaction.manifest.model_parts += [
+            transaction.write(model.table, one) for one in frame.iter_slices(PART_ROWS)
+        ]
+
+
+def drop(transaction: Transaction, parts: list[Part]) -> None:
+    for part in parts:
+        transaction.manifest.model_parts.remove(part)
+        transaction.retire(part, KEEP_RETIRED_SECONDS)

@@ -1,0 +1,68 @@
+"""What is true of all history. Parts never change, so each is summed up once, and the summaries are merged."""
+
+from serfboard.models.model import Effect, Kind, Model
+from serfboard.store.columns import AMOUNT, COUNT, LABEL, NUMBER, OWNER, TIME, TRUTH
+
+MODELS = (
+    Model(
+        "summaries/record_summary", Kind.PER_PART, "part and cluster",
+        "stored.runs!",
+        {
+            LABEL: "cluster", NUMBER: "runs starts longest_run_seconds",
+            TIME: "first last first_record last_record last_logged",
+        },
+    ),
+    Model(
+        "summaries/record_hours", Kind.PER_PART, "part and hour in which runs ended",
+        "stored.runs!",
+        {LABEL: "cluster", TIME: "first last"},
+    ),
+    Model(
+        "summaries/record_names", Kind.PER_PART, "part, owner, queue and parallel environment",
+        "stored.runs!",
+        {LABEL: "cluster queue pe", OWNER: "user project", TRUTH: "gpus memory"},
+        is_usage=True,
+    ),
+    Model(
+        "summaries/log_summary", Kind.PER_PART, "part, source and kind of row",
+        "stored.steps stored.cycles stored.jobs stored.events stored.shares stored.host_facts stored.host_loads "
+        "stored.advance_reservations",
+        {LABEL: "cluster kind", COUNT: "source", TIME: "first last"},
+    ),
+    Model(
+        "summaries/named_hosts", Kind.PER_PART, "part and name of a host",
+        "stored.runs stored.steps stored.host_facts stored.host_groups stored.host_loads stored.advance_reservations",
+        {LABEL: "cluster name kind", TIME: "first last"},
+    ),
+    Model(
+        "summaries/entry_summary", Kind.PER_PART, "part, source, object and resource",
+        "stored.entries!",
+        {LABEL: "cluster level kind resource pe queue host", COUNT: "source first last first_booked", NUMBER: "lines"},
+    ),
+    Model(
+        "summaries/advance_entries", Kind.PER_PART, "entry of an advance reservation's cores",
+        "stored.entries!",
+        {LABEL: "queue host", COUNT: "source first last", TIME: "start end", AMOUNT: "amount"},
+    ),
+    Model(
+        "summaries/suspect_records", Kind.PER_PART, "suspect record",
+        "stored.runs! stored.steps!",
+        {
+            LABEL: "cluster job_id task_id reason", AMOUNT: "stated counted", COUNT: "source", NUMBER: "line",
+            TIME: "submitted started ended",
+        },
+    ),
+    Model("summaries/record_gaps", Kind.VIEW, "stretch of over an hour in which no run ended", "record_hours"),
+    Model(
+        "summaries/log_ends", Kind.WHOLE, "cluster, with how far its log of jobs reaches",
+        "log_summary record_summary",
+        {LABEL: "cluster", TIME: "last"},
+        touches="SELECT job_id FROM derived.open_runs WHERE marked IS NULL",
+    ),
+    Model(
+        "summaries/spans", Kind.WHOLE, "cluster, with its first and last logged event",
+        "record_summary log_summary cycles dispatches stored.sources",
+        {LABEL: "cluster", TIME: "first last"},
+        effect=Effect("cluster", "first", "last"),
+    ),
+)  # fmt: skip

@@ -1,6 +1,0 @@
--- The sources that speak for a cluster's fair share. Where Maui schedules, the files of PBS's own scheduler lie unused.
-CREATE TABLE derived.share_sources AS
-WITH named AS (
-    SELECT id AS source, cluster, split_part(format, '-', 1) AS scheduler FROM stored.sources
-)
-FROM named WHERE scheduler <> 'pbs' OR cluster NOT IN (SELECT cluster FROM named WHERE scheduler = 'maui');
