@@ -20,6 +20,7 @@ from serfboard.models.scopes import Jobs, NewParts
 from serfboard.models.storage import drop, replace_all, replace_some
 from serfboard.periods import FOREVER, Calendar, Period
 from serfboard.settings import Settings
+from serfboard.store.checksums import damaged_parts, refuse_damage
 from serfboard.store.transaction import Transaction
 
 LAST_BUILT = 4102444800

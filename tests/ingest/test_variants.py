@@ -59,6 +59,16 @@ def test_an_encoding_does_not_change_the_text(encoding):
     assert decode_text(ENCODINGS[encoding](text)) == text
 
 
+@pytest.mark.parametrize("encoding", ["UTF-16", "UTF-16, big end first"])
+def test_a_dump_that_powershell_saved_gives_the_same_totals(encoding, tmp_path):
+    (dump := tmp_path / "dump").write_bytes(
+        ENCODINGS[encoding](f"{'|'.join(HEADER)}\n7|zoë|1741590000|1741590060|2|a\n")
+    )
+    ingest(store := new_store(tmp_path), dump)
+    usage = one(store, "usage", by="user")
+    assert (usage["user"], usage["core_seconds"]) == ("zoë", 2 * 60)
+
+
 def test_a_fault_is_found_wherever_it_stands_in_a_chunk():
     lines = b"a line\n" * 100_000
     assert clean_lines(lines + b"b\r\n\0") == lines + b"b\n"
@@ -171,7 +181,7 @@ def test_an_archive_is_refused_for_what_it_is():
     with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
         archive.writestr("accounting", log)
     causes = {"tar archive": tar.getvalue(), "zip archive": zipped.getvalue(), "packed twice": gzip.compress(log)}
-    causes |= {"iconv -f UTF-16": log.decode().encode("utf-16"), "carriage returns": log.replace(b"\n", b"\r")}
+    causes |= {"carriage returns": log.replace(b"\n", b"\r")}
     for cause, data in (causes | {"NUL bytes": bytes(1 << 16) + log, "RTF": b"{\\rtf1\n" + log}).items():
         with pytest.raises(SourceError, match=cause):
             steps_of(data)

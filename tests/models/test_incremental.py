@@ -12,6 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from serfboard.demo.cell import write_cell
+from serfboard.errors import StoreError
 from serfboard.models import changes, storage
 from serfboard.models.graph import MODELS, parts_of
 from serfboard.models.model import Kind
@@ -188,3 +189,19 @@ def test_a_new_record_leaves_the_models_of_other_times_and_jobs_unread(tmp_path,
         (store.folder / "parts" / part.file).unlink()
     ingest(store, write(tmp_path / "new", record(141, start + 141 * day, start + 141 * day + 7)))
     assert one(store, "usage", start=str(start + 100 * day))["core_seconds"] == 40 * 100 + 7
+
+
+@pytest.mark.parametrize("table", ["stored.runs", "usage_days"])
+def test_nothing_is_built_from_a_damaged_part(tmp_path, table):
+    """It would stay wrong after the part was restored from a backup."""
+    start = 1_700_000_000
+    store = loaded_store(tmp_path, write(tmp_path / "old", record(1, start, start + 100)))
+    file = store.folder / "parts" / parts_of(store.manifest(), table)[0].file
+    whole = file.read_bytes()
+    file.write_bytes(whole.replace(b"tides", b"tidet"))
+    new = write(tmp_path / "new", record(2, start, start + 10))
+    with pytest.raises(StoreError, match=f"{file.name} is damaged"):
+        ingest(store, new)
+    file.write_bytes(whole)
+    ingest(store, new)
+    assert one(store, "usage", where=["project=tides"], period="2023-11")["core_seconds"] == 110
