@@ -186,7 +186,8 @@ class Format:
     chunk_scale: float = 1
     """How many times the usual chunk it takes at once."""
     joinable: bool = False
-    """Whether small files may be read as one chunk: a line means the same whichever file's lines come before it."""
+    """Whether small files may be read as one chunk: a line means the same whichever file's lines come before it.
+    Those of a `headed` format are only joined if their first lines are the same."""
     named_resources: bool = False
     """Whether it follows the context's `gpu_resource` and `memory_resource`."""
 

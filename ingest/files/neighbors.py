@@ -10,9 +10,17 @@ from pathlib import Path
 from serfboard.errors import SourceError
 from serfboard.ingest.files.decompression import open_stream
 from serfboard.ingest.files.discovery import discover
-from serfboard.ingest.files.fingerprints import stat_of
+from serfboard.ingest.files.fingerprints import SAMPLE, stat_of
 from serfboard.ingest.formats import FORMATS, HEAD_BYTES, head_text, recognize
 from serfboard.ingest.reader import Format
+
+_OPENING_LINES = 12
+
+
+def format_of_opening(head: bytes) -> Format | None:
+    """A daily log shows its format in its first lines, in a fraction of the time that its whole head would take."""
+    format = recognize(b"".join(line + b"\n" for line in head[:SAMPLE].split(b"\n", _OPENING_LINES)[:-1]))
+    return format if format and format.joinable else None
 
 
 def stated_cluster(format: Format, head: bytes) -> str | None:
@@ -55,5 +63,5 @@ def _told_by(file: Path) -> tuple[str, str] | None:
 def _read_head(file: Path, *version: int) -> tuple[str, str] | None:
     with open_stream(file) as stream:
         head = stream.read(HEAD_BYTES)
-    format = recognize(head)
+    format = format_of_opening(head) or recognize(head)
     return (format.scheduler, name) if format and (name := stated_cluster(format, head)) else None

@@ -1,7 +1,8 @@
 """Makes one step of many small files, since reading and writing each cost about as much for one line as for 10,000."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,7 +27,7 @@ class SmallFile:
 
 
 def small_file(file: File, source: Source, text: bytes) -> SmallFile:
-    seen = Cursor(len(text), count_lines(text), zlib_ng.crc32(text))
+    seen = _cursor_after(text)
     source = replace(source, seen=seen, head=digest(text[:SAMPLE]), edge=digest(text[-SAMPLE:]))
     return SmallFile(file, replace(source, settled=seen) if text.endswith(b"\n") else source, text)
 
@@ -35,9 +36,12 @@ def read_together(format: Format, files: Sequence[SmallFile]) -> tuple[list[Sour
     """The files' sources, and a step whose rows each name theirs."""
     sources: dict[int, Source] = {}
     settled, provisional = Batch(), Batch()
-    whole = [one for one in files if format.joinable and one.text.endswith(b"\n") and one.text[:1].isascii()]
-    if whole:
-        sources = {source.id: source for source in _read_joined(format, whole, settled)}
+    joinable: dict[object, list[SmallFile]] = defaultdict(list)
+    for one in files:
+        if format.joinable and one.text.endswith(b"\n") and one.text[:1].isascii():
+            joinable[one.source.stated_cluster, format.headed and one.text[: one.text.index(b"\n")]].append(one)
+    for alike in joinable.values():
+        sources |= {source.id: source for source in _read_joined(format, alike, settled, provisional)}
     for one in files:
         if one.source.id in sources:
             continue
@@ -53,25 +57,40 @@ def read_together(format: Format, files: Sequence[SmallFile]) -> tuple[list[Sour
     return in_order, Step(in_order[-1], settled, provisional, last=True)
 
 
-def _read_joined(format: Format, files: Sequence[SmallFile], gathered: Batch) -> Iterator[Source]:
-    """Reads them as one text, and tells by each row's line which file it is from."""
+def _read_joined(format: Format, files: Sequence[SmallFile], settled: Batch, provisional: Batch) -> list[Source]:
+    """Reads them as one text, and tells by each row's line which file it is from. It may leave some out."""
+    if len(files) < 2 or not format.settled:
+        return []
     context = context_of(files[0].source, files[0].file.options)
     batch, counts = read_whole(format, b"".join(one.text for one in files), context)
-    edges = np.cumsum([0, *(one.source.seen.line for one in files)])
+    cursors = [_cursor_after(one.text[: format.settled(one.text)]) for one in files]
+    # Each file has two stretches of lines: those that are settled, and the rest.
+    lengths = [(cursor.line, one.source.seen.line - cursor.line) for one, cursor in zip(files, cursors, strict=True)]
+    edges = np.concatenate([[0], np.cumsum(lengths)])
     if counts.lines != edges[-1]:  # some lines end otherwise than in a newline
-        return
-    numbers = np.array([one.source.id for one in files], np.int32)
-    gave_rows = np.zeros(counts.lines, bool)
+        return []
+    stretches = edges.searchsorted(batch.frame("rejects")["line"].to_numpy()) - 1
+    rejected = np.bincount(stretches, minlength=2 * len(files)).reshape(-1, 2)
+    if format.headed and rejected.any():  # what stands before a header may have been read by the file before's
+        clean = [one for one, own in zip(files, rejected, strict=True) if not own.any()]
+        return _read_joined(format, clean, settled, provisional)
+    numbers, gave_rows = np.array([one.source.id for one in files], np.int32), np.zeros(counts.lines, bool)
     for table in batch.tables:
-        rows = batch.frame(table)
-        lines = rows["line"].to_numpy()
-        places = edges.searchsorted(lines) - 1
-        gathered.add(table, rows.with_columns(source=numbers[places], line=lines - edges[places]))
+        lines = (rows := batch.frame(table))["line"].to_numpy()
+        places, is_unsettled = np.divmod(edges.searchsorted(lines) - 1, 2)
+        rows = rows.with_columns(source=numbers[places], line=lines - edges[2 * places])
+        settled.add(table, rows.filter(is_unsettled == 0))
+        provisional.add(table, rows.filter(is_unsettled == 1))
         gave_rows[lines - 1] = True
-    gathered.notes += batch.notes
-    rejected = np.bincount(edges.searchsorted(batch.frame("rejects")["line"].to_numpy()) - 1, minlength=len(files))
+    settled.notes += batch.notes
     # A reader says only how many lines it ignored. They are among those that gave no row.
-    ignored = np.diff(np.concatenate([[0], np.cumsum(~gave_rows)])[edges].clip(max=counts.ignored))
-    for one, its_ignored, its_rejected in zip(files, ignored.tolist(), rejected.tolist(), strict=True):
-        own = Counts(one.source.seen.line - its_ignored - its_rejected, its_ignored, its_rejected)
-        yield replace(one.source, settled_counts=own, counts=own, joined=True)
+    ignored = np.diff(np.concatenate([[0], np.cumsum(~gave_rows)])[edges].clip(max=counts.ignored)).reshape(-1, 2)
+    counted = np.stack([np.array(lengths) - ignored - rejected, ignored, rejected], axis=2).tolist()
+    return [
+        replace(one.source, settled=at, settled_counts=Counts(*own), counts=Counts(*own) + Counts(*rest), joined=True)
+        for one, at, (own, rest) in zip(files, cursors, counted, strict=True)
+    ]
+
+
+def _cursor_after(text: bytes) -> Cursor:
+    return Cursor(len(text), count_lines(text), zlib_ng.crc32(text))

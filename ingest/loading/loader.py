@@ -12,9 +12,9 @@ from serfboard.ingest.files import chunks
 from serfboard.ingest.files.chunks import Step, read_steps, read_whole
 from serfboard.ingest.files.decompression import open_stream
 from serfboard.ingest.files.fingerprints import SAMPLE, SourceIndex, digest, stat_of
-from serfboard.ingest.files.neighbors import Neighbors
+from serfboard.ingest.files.neighbors import Neighbors, format_of_opening
 from serfboard.ingest.files.prefetch import prefetch
-from serfboard.ingest.formats import FORMATS, HEAD_BYTES, format_of, head_text, recognize
+from serfboard.ingest.formats import FORMATS, HEAD_BYTES, format_of, head_text
 from serfboard.ingest.loading.appending import context_of
 from serfboard.ingest.loading.edits import write_version
 from serfboard.ingest.loading.file_load import File, KnownSources, assumptions, held_by
@@ -129,9 +129,8 @@ class Loader:
             loaded.notes += leftover_runs(self.store.folder, manifest, self._known.at(file.name))
 
     def _format_of(self, file: File, head: bytes) -> Format:
-        """A daily log shows in its first lines that it is like the one before, in a tenth of the time."""
-        last, opening = self._last_format, head[: head.rfind(b"\n", 0, SAMPLE) + 1]
-        if not last or not last.joinable or file.options.format or recognize(opening) is not last:
+        last = self._last_format
+        if not last or file.options.format or format_of_opening(head) is not last:
             self._last_format = last = format_of(file.name, head, file.options.format)
         return last
 

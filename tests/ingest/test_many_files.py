@@ -71,6 +71,34 @@ def test_a_pbs_log_that_was_read_with_others_goes_on_in_its_servers_zone(tmp_pat
     assert [row["time"] for row in view(store, "events") if row["event"] == "canceled"] == [T + 600]
 
 
+def test_daily_sacct_dumps_are_read_together_by_their_own_headers_and_can_grow(tmp_path):
+    def job(number, state="COMPLETED"):
+        return {
+            "JobID": number,
+            "User": "alder",
+            "Submit": T,
+            "Start": T,
+            "End": T + 10**number,
+            "NCPUS": 1,
+            "State": state,
+        }
+
+    def dump(name, fields, *jobs):
+        rows = [fields, *([str(one[field]) for field in fields] for one in jobs)]
+        return write(tmp_path / "logs" / name, *("|".join(row) + "\n" for row in rows))
+
+    fields, waiting = list(job(0)), job(4, "PENDING") | {"Start": "Unknown", "End": "Unknown"}
+    dump("a", fields, job(1), waiting)
+    dump("b", fields[::-1], job(2))
+    dump("c", fields, job(3), job(1))
+    store = loaded_store(tmp_path, tmp_path / "logs")
+    assert [source.joined for source in store.manifest().sources.values()] == [True, False, True]
+    assert (stored_core_seconds(store), store.snapshot().rows("jobs")) == (1110, 1)
+    summary = ingest(store, dump("a", fields, job(1), waiting, job(5)))
+    assert vars(summary.counts) == {"used": 3, "ignored": 1, "rejected": 0, "unfinished": 0}
+    assert (stored_core_seconds(store), store.snapshot().rows("jobs")) == (101110, 1)
+
+
 def test_a_file_that_is_broken_or_refused_does_not_lose_the_others(tmp_path):
     files, store = days(tmp_path / "logs", 6), new_store(tmp_path)
     ingest(store, write(tmp_path / "other", record(3, T, T + 3), record(100, T, T + 100)), cluster="alpha")

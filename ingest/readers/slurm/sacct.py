@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import astuple
+from itertools import pairwise
 
 import polars as pl
 
@@ -71,9 +72,15 @@ def read_sacct(chunk: Chunk) -> Batch:
     layout, cluster = _recalled(chunk)
     suspects = lines["text"].str.contains("(?i-u:jobid)").arg_true()
     headers = {at: header_layout(lines["text"][at], "".join(lines["text"][at + 1 : at + 2])) for at in suspects}
-    starts = [at for at, found in headers.items() if found]
+    found = [(at, header) for at, header in headers.items() if header]
+    # Dumps with the same fields are read at once. With no Submit, two dumps' records of a job would look like a resize.
+    repeats = [at for (_, a), (at, b) in pairwise(found) if a == b and not b.widths and "Submit" in b.names]
+    starts = sorted({at for at, _ in found} - {*repeats})
+    batch.ignored += len(repeats)
     for start, end in zip([-1, *starts], [*starts, lines.height], strict=True):
         section = lines[start + 1 : end]
+        if repeats:
+            section = section.remove((pl.col("line") - chunk.first_line).is_in(repeats))
         if start >= 0:
             layout, batch.ignored = headers[start], batch.ignored + 1
         elif layout is None and (not starts or _XDMOD_ROW.search("\n".join(section["text"].head(_BANNER_LINES)))):
@@ -114,5 +121,6 @@ FORMAT = Format(
     zoned=True,
     cluster_in=_cluster_in,
     headed=True,
+    joinable=True,
     chunk_scale=0.5,  # its short rows take many times their size in memory
 )
