@@ -94,6 +94,16 @@ def test_each_part_can_be_made_again_from_the_logs_also_once_they_are_rotated(tm
         assert not first_difference(figures(), before), tables
 
 
+def test_a_damaged_model_is_built_again_with_no_log_at_hand(tmp_path):
+    store = store_with(tmp_path, billing(), *MARCH)
+    (tmp_path / "accounting.0").unlink()
+    for part in store.manifest().model_parts:
+        flip(store.folder / "parts" / part.file)
+    assert "serfboard repair" in on(store, "doctor", status=1).stdout
+    assert "no row is lost" in on(store, "repair", "--yes").stderr
+    assert (damage(store), view(store, "usage", period="2025-03")[0]["core_hours"]) == ([], 15)
+
+
 def test_what_no_file_holds_is_named_and_what_is_whole_stays(tmp_path, cell_a):
     logs = [Path(shutil.copy(cell_a / name, tmp_path)) for name in ("accounting", "reporting")]
     store = new_store(tmp_path, billing())

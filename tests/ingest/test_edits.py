@@ -11,6 +11,7 @@ from serfboard.ingest.loading import loader
 from serfboard.ingest.loading.targets import load
 from serfboard.ingest.options import Options
 from serfboard.ingest.remote.receive import receive
+from serfboard.queries.user_sql import run_user_sql
 from serfboard.reports.billing.drafts import draft
 from serfboard.reports.billing.findings import findings
 from tests.cli.command import call
@@ -135,7 +136,7 @@ def test_events_plans_and_rejects_of_a_rewritten_log_count_once(tmp_path, cell_a
         "SELECT host, count(*) FROM host_loads WHERE host <> 'node02' GROUP BY ALL ORDER BY ALL",
         "SELECT host, sum(last - first + 1) FROM entries GROUP BY ALL ORDER BY ALL",
     ):
-        ours, theirs = (next(each.snapshot().run_user_sql(query)).rows() for each in (store, once))
+        ours, theirs = (next(run_user_sql(each.snapshot(), query)).rows() for each in (store, once))
         assert not first_difference(ours, theirs), query
     assert not first_difference(*([row["time"] for row in view(each, "cycles")] for each in (store, once)))
 

@@ -10,6 +10,7 @@ import zstandard
 
 from serfboard.errors import SourceError
 from serfboard.ingest.files import chunks
+from serfboard.queries.user_sql import run_user_sql
 from tests.ingest.reading import first_difference, stored_core_seconds
 from tests.support import ingest, loaded_store, new_store, one, record, view, write
 
@@ -193,7 +194,7 @@ def test_damaged_bytes_give_rows_or_rejects_and_spare_the_lines_between(tmp_path
     counts = ingest(store, tmp_path / "log", format=f"gridengine-{name}").counts
     assert (counts.lines, counts.rejected) == (1200, len(view(store, "rejects")))
     if name == "schedule":
-        (spared,) = store.snapshot().run_user_sql("SELECT count(*) FROM entries WHERE queue = 'spared'")
+        (spared,) = run_user_sql(store.snapshot(), "SELECT count(*) FROM entries WHERE queue = 'spared'")
         assert spared.item() == 600
     else:
         assert {row["user"]: row["core_seconds"] for row in view(store, "usage", by="user")}["spared"] == 600 * 10
