@@ -33,8 +33,8 @@ START = 1_741_593_600
 
 def accounting_line(job: int) -> str:
     """Job N uses N core-seconds, so the first N add up to N(N+1)/2, and a total shows a lost or doubled job."""
-    end = START + 15 * job
-    fields = ["all.q", "n01", "lab", "alder", "sim", job, "sge", 0, end - 20, end - 15, end, 0, 0, job, *[0] * 17]
+    start, end = START + 14 * job, START + 15 * job
+    fields = ["all.q", "n01", "lab", "alder", "sim", job, "sge", 0, start - 5, start, end, 0, 0, job, *[0] * 17]
     return ":".join(map(str, [*fields, "NONE", "NONE", "NONE", 1, 0, 0, 0, 0, "NONE", 0, "NONE", 0, 0, 0])) + "\n"
 
 
@@ -102,10 +102,13 @@ def kills(folder: Path, count: int) -> None:
         readers = [threading.Thread(target=trial.check, args=(ask,)) for ask in askers]
 
         def kill_again_and_again(times: int) -> None:
-            for _ in range(times):
+            for number in range(times):
                 with subprocess.Popen(writer, stdout=subprocess.PIPE) as process:
                     process.stdout.readline()  # it has finished importing
-                    time.sleep(chance.uniform(0, 0.8))
+                    # Every other writer is left to finish a load, so that the kills spread over all of the next.
+                    if number % 2 == 0:
+                        seconds = float(process.stdout.readline() or 0)
+                    time.sleep(chance.uniform(0, 1.2 * seconds))
                     if process.poll() is not None:
                         trial.faults.append("a writer failed by itself")
                     process.kill()
@@ -129,8 +132,8 @@ def kills(folder: Path, count: int) -> None:
     strays = len(os.listdir(trial.store.folder / "parts")) - len(manifest.all_parts) - len(manifest.retired)  # noqa: PTH208
     print(f"{count} kills over {commits} commits; {trial.jobs} jobs and cycles; {trial.answers} answers checked")
     right = f"{trial.jobs},{trial.jobs},{3 * trial.jobs - 3}"
-    if faults := [*trial.faults, *damage(trial.store)] or found != right or not is_consistent(usage) or strays:
-        sys.exit(f"FAILED: {faults}; runs, cycles and entries are {found}, and should be {right}; {strays} strays")
+    if (faults := [*trial.faults, *damage(trial.store)]) or found != right or not is_consistent(usage) or strays:
+        sys.exit(f"FAILED: {faults}; runs, cycles, entries: {found} for {right}; {strays} strays; usage: {usage}")
     print("Nothing was lost or doubled, and no stray part is left.")
 
 
@@ -138,7 +141,9 @@ def writer(folder: Path) -> None:
     store = Store.at(folder / "store")
     print(flush=True)
     while True:
+        began = time.monotonic()
         load(store, [folder / "logs"])
+        print(time.monotonic() - began, flush=True)
 
 
 def cpu_milliseconds(work: Callable[[], object]) -> float:
@@ -164,7 +169,9 @@ def commits(folder: Path, count: int) -> None:
             figures = (*timings, len(store.manifest().parts), files, size, memory)
             print(f"| {job:,} | " + " | ".join(f"{figure:.0f}" for figure in figures) + " |", flush=True)
             times = []
-    usage = subprocess.check_output([SERFBOARD, "export", "usage", "--store", store.folder], text=True)
+    usage = subprocess.check_output(
+        [SERFBOARD, "export", "usage", "--store", store.folder, "--config", os.devnull], text=True
+    )
     if not is_consistent(usage) or store.snapshot().rows("runs") != count:
         sys.exit(f"FAILED: {usage}")
 

@@ -60,7 +60,7 @@ def _built_on_demand(request):
     out, and a reader builds those that it needs, as it does after an upgrade. The tests of the models and of commits,
     the shared stores, and commands that run as processes have the writer build them."""
     with pytest.MonkeyPatch.context() as patch:
-        if request.path.parent.name != "models" and request.path.name != "test_store.py":
+        if request.path.parent.name != "models" and request.path.name not in ("test_store.py", "test_repair.py"):
             patch.setattr(writer, "build", lambda *_: None)
             patch.setattr(writer, "publish_catalog", lambda *_: None)
         yield

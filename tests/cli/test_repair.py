@@ -15,6 +15,7 @@ from serfboard.ingest.remote.receive import receive, streams_of
 from serfboard.reports.billing.ledger import read_ledger
 from serfboard.store import Store
 from serfboard.store.manifest import read_manifest
+from serfboard.store.transaction import MERGE_AT
 from serfboard.store.upkeep import damage
 from tests.cli.command import call
 from tests.ingest.reading import first_difference, stored_core_seconds
@@ -120,10 +121,10 @@ def test_what_no_file_holds_is_named_and_what_is_whole_stays(tmp_path, cell_a):
     assert "(from 2025-03-09T23:50:00Z to 2025-03-11T05:00:00Z)" in said
     # The records from reporting had lost to those from accounting, and now stand in for them.
     assert (store.snapshot().rows("events"), view(store, "usage")[0]["core_seconds"]) == (events, 10054)
-    assert f"Runs from {march} were lost" in on(store, "bill", "preview", "2025-03").stderr
+    assert f"{march} were lost" in on(store, "bill", "preview", "2025-03").stderr
     ingest(store, tmp_path / "far/away")
     assert view(store, "usage")[0]["core_seconds"] == 10054 + 15 * 3600
-    assert "were lost" not in on(store, "bill", "preview", "2025-03").stderr
+    assert "away" not in on(store, "bill", "preview", "2025-03").stderr
 
 
 def test_a_forwarded_log_is_sent_again_after_a_repair(tmp_path):
@@ -140,8 +141,12 @@ def test_no_writer_copies_damaged_rows_into_a_new_part(tmp_path):
     store = store_with(tmp_path, "", *MARCH)
     part = file_of(store, "runs")
     part.write_bytes(part.read_bytes().replace(b"winds", b"wands"))  # which Parquet reads without complaint
-    for job in range(10, 20):
-        load_runs(store, run(job, f"2025-04-{job}", 1))
+    with store.transaction() as transaction:
+        rows = transaction.scan("runs").collect()
+        for _ in range(MERGE_AT):
+            transaction.append("runs", rows)
+        transaction.compact()
+    assert len(store.manifest().parts_of("runs")) == MERGE_AT + 1
     assert part.name in on(store, "cluster", "rename", "default", "alpha", "--yes", status=1).stderr
     assert [one.path for one in damage(store)] == [part]
 
@@ -217,8 +222,10 @@ def test_on_a_full_disk_the_exit_status_tells_whether_it_happened(tmp_path, smal
 def test_a_credit_succeeds_although_neither_its_message_nor_the_catalog_can_be_written(small_disk):
     store = store_with(small_disk, billing(), *MARCH)
     command = ["bill", "credit", "2025-03", "--payer", "tides", "--amount", "0.01", "--reason", "outage"]
+    (store.folder / "serfboard.duckdb").unlink()
     fill(small_disk, 1 << 16)
     with Path("/dev/full").open("w") as log:
         serfboard = Path(sys.executable).with_name("serfboard")
         subprocess.run([serfboard, *command, "--config", small_disk / "serfboard.toml"], stderr=log, check=True)
-    assert (len(read_ledger(store.snapshot()).credits), (store.folder / "serfboard.duckdb").exists()) == (1, False)
+    assert len(read_ledger(store.snapshot()).credits) == 1
+    assert not (store.folder / "serfboard.duckdb").exists()

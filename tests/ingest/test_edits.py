@@ -146,7 +146,6 @@ def test_an_edit_that_fails_late_leaves_the_earlier_version_as_it_was(tmp_path, 
     before = store.manifest()
     for name, value in (
         ("COMMIT_SECONDS", 0),
-        ("WORK_PER_COMMIT", 0),
         ("chunks.CHUNK_BYTES", 1 << 18),
         ("chunks.LARGEST_PIECE", 1 << 19),
     ):
