@@ -14,19 +14,18 @@ CREATE MACRO times_granted(per, cores, hosts, apart) AS
     CASE per WHEN 'job' THEN 1 WHEN 'host' THEN coalesce(len(hosts), 1) ELSE cores + coalesce(apart, false)::INTEGER END;
 
 -- How many millionths of `total`, spread evenly from `started` to `ended`, lie before `moment`.
-CREATE MACRO millionths_before(total, started, ended, moment) AS CASE
-    WHEN total IS NULL THEN NULL
-    WHEN moment <= started THEN 0
-    WHEN moment >= ended THEN try_cast(total::DOUBLE * 1e6 AS HUGEINT)
-    ELSE try_cast(total::DOUBLE * 1e6 * ((moment - started) / (ended - started)) AS HUGEINT)
-END;
+CREATE MACRO millionths_before(total, started, ended, moment) AS
+    total::DOUBLE * 1e6 * CASE WHEN moment <= started THEN 0 WHEN moment >= ended THEN 1 ELSE (moment - started) / (ended - started) END;
 
 -- A period's part, in whole millionths. As a difference of running totals, the parts of neighboring periods add up
 -- exactly, and as integers they sum to the same in any order.
 CREATE MACRO part(total, started, ended, lo, hi) AS CASE
-    -- Most runs lie inside, and the narrower integer is quicker to get.
-    WHEN started >= lo AND ended < hi AND total < 9e12 AND total >= 0 THEN (total::DOUBLE * 1e6)::BIGINT
-    ELSE millionths_before(total, started, ended, hi) - millionths_before(total, started, ended, lo)
+    WHEN total IS NULL THEN NULL
+    -- The narrower integer is several times quicker to get.
+    WHEN total < 9e12 AND total >= 0
+        THEN millionths_before(total, started, ended, hi)::BIGINT - millionths_before(total, started, ended, lo)::BIGINT
+    ELSE try_cast(millionths_before(total, started, ended, hi) AS HUGEINT)
+        - try_cast(millionths_before(total, started, ended, lo) AS HUGEINT)
 END;
 
 -- The same for an amount that grows at a steady `rate`. The parts of a run that is going stay as they are meanwhile.

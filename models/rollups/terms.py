@@ -26,19 +26,17 @@ def _spread(total: str, when: str = "NOT estimated") -> str:
     return f"sum(if({when} AND started IS NOT NULL, part({total} * share, started, until, lo, hi), 0))"
 
 
-def _count(when: str) -> str:
-    return f"count(*) FILTER ({{once}}{when})"
-
-
-TERMS = {
-    "jobs": _count(f"{ENDED} AND last_of_job"),
-    "runs": _count(ENDED),
-    "not_started": _count("started IS NULL AND within(dated, lo, hi)"),
-    "submitted_jobs": _count("within(submitted, lo, hi) AND first_of_job"),
-    "starts": _count(STARTED),
-    "started_jobs": _count(f"{STARTED} AND first_of_job"),
-    "running": _count(RUNNING),  # over several pieces of time, it tells only whether any run was
-    "timeouts": _count(f"{ENDED} AND outcome = 'timeout'"),
+_COUNTS = {
+    "jobs": f"{ENDED} AND last_of_job",
+    "runs": ENDED,
+    "not_started": "started IS NULL AND within(dated, lo, hi)",
+    "submitted_jobs": "within(submitted, lo, hi) AND first_of_job",
+    "starts": STARTED,
+    "started_jobs": f"{STARTED} AND first_of_job",
+    "running": RUNNING,  # over several pieces of time, it tells only whether any run was
+    "timeouts": f"{ENDED} AND outcome = 'timeout'",
+}
+TERMS = {name: f"count(if({when}, 1, NULL))" for name, when in _COUNTS.items()} | {
     "core_millionths": _spread("cores * elapsed"),
     "estimated_millionths": "sum(if(estimated, steady_part(cores * share, started, until, lo, hi), 0))",
     "gpu_millionths": _spread("gpus * elapsed"),
@@ -51,6 +49,10 @@ TERMS = {
 
 
 def term_sql(term: str, *, by_host: bool) -> str:
-    """By host there is a row for each run and host, and a run must still count once."""
-    sql = TERMS[term].format(once="NOT overflow AND " if by_host else "")
-    return sql.replace("count(*)", "count(DISTINCT run)") if by_host else sql
+    """By host there is a row for each run and host, and a run must still count once. Only those that name several
+    hosts need the slow way of counting."""
+    if not (by_host and term in _COUNTS):
+        return TERMS[term]
+    when = f"{_COUNTS[term]} AND NOT overflow"
+    alone, shared = f"count(if({when} AND NOT shared, 1, NULL))", f"list(run) FILTER ({when} AND shared)"
+    return f"({alone} + coalesce(list_unique({shared}), 0)::BIGINT)"

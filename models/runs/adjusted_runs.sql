@@ -1,5 +1,9 @@
 -- The runs that are more than their own record: other records or plans add to them, or they have not ended.
-WITH recorded AS (
+WITH special AS MATERIALIZED (
+    SELECT job_id, run FROM derived.run_details UNION SELECT job_id, run FROM derived.reruns
+    UNION SELECT job_id, run_number(source, line) FROM stored.runs
+    WHERE outcome IS NULL OR (started IS NOT NULL AND ended IS NULL) OR whole_start(rank, started, ended, wall_seconds, NULL) <> started
+), recorded AS (
     SELECT r.* REPLACE (
             whole_start(r.rank, r.started, r.ended, r.wall_seconds, d.started) AS started,
             coalesce(r.ended, o.ended) AS ended, coalesce(r.outcome, o.outcome) AS outcome,
@@ -12,15 +16,7 @@ WITH recorded AS (
         ) END AS until,
         r.started IS NOT NULL AND (r.ended IS NULL OR r.wall_seconds IS NULL) AS estimated,
         if(len(d.hosts) > 1, d.hosts, NULL) AS step_hosts
-    FROM (
-        SELECT *, run_number(source, line) AS run FROM stored.runs
-        WHERE run_number(source, line) IN (
-            SELECT run FROM derived.run_details UNION SELECT run FROM derived.reruns
-            UNION SELECT run_number(source, line) FROM stored.runs
-            WHERE outcome IS NULL OR (started IS NOT NULL AND ended IS NULL)
-                OR whole_start(rank, started, ended, wall_seconds, NULL) <> started
-        )
-    ) r
+    FROM (SELECT *, run_number(source, line) AS run FROM stored.runs) r SEMI JOIN special USING (job_id, run)
     LEFT JOIN derived.run_details d USING (run)
     LEFT JOIN derived.open_runs o USING (run)
 ), every AS (

@@ -17,7 +17,7 @@ WITH listed AS (
     SELECT * EXCLUDE (host, hosts, weights, single), unnest(coalesce(hosts, [host])) AS host,
         if(hosts IS NULL, 1, coalesce(unnest(weights) / nullif(list_sum(weights), 0), 1 / len(hosts)))::DOUBLE AS share,
         if(hosts IS NULL, single, weights IS NOT NULL OR len(hosts) = 1) AS fits,
-        hosts IS NULL AND NOT single AS master_only
+        hosts IS NULL AND NOT single AS master_only, coalesce(len(hosts) > 1, false) AS shared
     FROM listed
 )
 SELECT s.* REPLACE (if(s.host NOT LIKE '@%', coalesce(n.host, s.host), '(unplaced)') AS host)
