@@ -89,7 +89,7 @@ class Builder:
                     replace_some(self.transaction, model, jobs.may_hold, replaced, self._rows(model, jobs))
 
     def _by_time(self, model: Model, changed: list[str]) -> None:
-        extent, unit = self._extent, "day" if model.kind is Kind.BY_DAY else "month"
+        extent, unit = self._extent, "day" if model.kind is Kind.BY_DAY else "week"
         calendar = Calendar(self._zone if "settings.timezone" in model.inputs else ZoneInfo("UTC"))
         first = calendar.containing(extent.start, unit).start
         beyond = calendar.containing(extent.end - 1, unit).end if extent.start < extent.end else first

@@ -179,11 +179,13 @@ class Database:
         reaches = "p['earliest'] <= period_end AND p['latest'] >= period_start"
         near = f"[p['file'] FOR p IN {every} IF coalesce({reaches}, true)]"
         spare = literal(self._patterns([min(parts, key=lambda part: part.rows)])[0])  # one is needed for its columns
-        times = ", ".join(f'"{name}"' for name in table.times)
-        return (
-            f"{_read(f'coalesce(nullif({near}, []), [{spare}])')} "
-            f"WHERE coalesce(least({times}) <= period_end AND greatest({times}) >= period_start, true)"
-        )
+        times = [quoted(name) for name in table.times]
+        if len(times) <= 2:  # a start and an end, or one moment; DuckDB applies these conditions while it reads
+            within = f"{times[0]} <= period_end AND {times[-1]} >= period_start"
+        else:
+            listed_times = ", ".join(times)
+            within = f"coalesce(least({listed_times}) <= period_end AND greatest({listed_times}) >= period_start, true)"
+        return f"{_read(f'coalesce(nullif({near}, []), [{spare}])')} WHERE {within}"
 
     def _shown(self, table: Table, rows: str) -> str:
         if not self._masked:

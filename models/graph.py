@@ -10,7 +10,7 @@ from serfboard.store.manifest import Manifest, Part
 from serfboard.store.tables import TABLES, Table
 
 MODELS = {model.name: model for room in (summaries, plans, runs, reservations, hosts, rollups) for model in room.MODELS}
-BY_TIME = (Kind.BY_DAY, Kind.BY_MONTH)
+BY_TIME = (Kind.BY_DAY, Kind.BY_WEEK)
 
 
 @cache

@@ -13,6 +13,9 @@ END;
 CREATE MACRO times_granted(per, cores, hosts, apart) AS
     CASE per WHEN 'job' THEN 1 WHEN 'host' THEN coalesce(len(hosts), 1) ELSE cores + coalesce(apart, false)::INTEGER END;
 
+-- The narrower integer is several times quicker to get.
+CREATE MACRO millionths(total) AS if(abs(total) < 9e12, (total * 1e6)::BIGINT, try_cast(total * 1e6 AS HUGEINT));
+
 -- How many millionths of `total`, spread evenly from `started` to `ended`, lie before `moment`.
 CREATE MACRO millionths_before(total, started, ended, moment) AS
     total::DOUBLE * 1e6 * CASE WHEN moment <= started THEN 0 WHEN moment >= ended THEN 1 ELSE (moment - started) / (ended - started) END;
@@ -21,7 +24,6 @@ CREATE MACRO millionths_before(total, started, ended, moment) AS
 -- exactly, and as integers they sum to the same in any order.
 CREATE MACRO part(total, started, ended, lo, hi) AS CASE
     WHEN total IS NULL THEN NULL
-    -- The narrower integer is several times quicker to get.
     WHEN total < 9e12 AND total >= 0
         THEN millionths_before(total, started, ended, hi)::BIGINT - millionths_before(total, started, ended, lo)::BIGINT
     ELSE try_cast(millionths_before(total, started, ended, hi) AS HUGEINT)
@@ -33,7 +35,7 @@ CREATE MACRO steady_part(rate, started, until, lo, hi) AS
     try_cast(rate::DOUBLE * 1e6 * (greatest(least(until, hi), started) - started) AS HUGEINT)
     - try_cast(rate::DOUBLE * 1e6 * (greatest(least(until, lo), started) - started) AS HUGEINT);
 
--- Which of the days or months between the `edges` holds a moment, counted from 1. They are all about `width` long.
+-- Which of the days or weeks between the `edges` holds a moment, counted from 1. They are all about `width` long.
 CREATE MACRO unit_near(moment, edges, guess) AS guess + (moment >= edges[guess + 1])::INTEGER - (moment < edges[guess])::INTEGER;
 CREATE MACRO unit_of(moment, edges, width) AS unit_near(moment, edges, (moment - edges[1]) // width + 1);
 

@@ -29,8 +29,8 @@ class Kind(Enum):
     BY_JOB = "by job"
     """Those of the job ids that changed. Its inputs then hold only these."""
     BY_DAY = "by day"
-    BY_MONTH = "by month"
-    """Those whose `unit` lies in a day or month that changed. The SQL gets some of these as `$lo`, `$hi`, `$edges` and
+    BY_WEEK = "by week"
+    """Those whose `unit` lies in a day or week that changed. The SQL gets some of these as `$lo`, `$hi`, `$edges` and
     `$width`. They are those of UTC, unless the model reads `settings.timezone`."""
 
 
@@ -96,7 +96,7 @@ class Model:
         declared = {name: column for column, names in self.columns.items() for name in names.split()}
         if self.kind is Kind.PER_PART:
             return Table(self.name, declared | {"part": NUMBER}, "part", is_usage=self.is_usage)
-        if self.kind in (Kind.BY_DAY, Kind.BY_MONTH):
+        if self.kind in (Kind.BY_DAY, Kind.BY_WEEK):
             return Table(self.name, declared | {"unit": TIME}, "unit", self.times or ("unit",), self.is_usage)
         return Table(self.name, declared, None, self.times, self.is_usage)
 

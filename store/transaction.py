@@ -21,6 +21,8 @@ PROVISIONAL = "provisional"
 MERGE_AT = 8
 LARGE_PART_ROWS = MERGE_AT**5
 KEEP_RETIRED_SECONDS = 3600
+_ROW_GROUP = 1 << 15
+"""Rows that a query reads or skips together."""
 
 _JOB_IDS = pl.selectors.by_name("job_id", "raw_id", require_all=False)
 
@@ -66,7 +68,10 @@ class Transaction:
         self._written.append(path)
         # Records take a third more room with lz4, and are quicker to write and to read.
         frame.write_parquet(
-            path, compression="lz4" if table.key else "zstd", compression_level=None if table.key else 1
+            path,
+            row_group_size=_ROW_GROUP,
+            compression="lz4" if table.key else "zstd",
+            compression_level=None if table.key else 1,
         )
         make_private(path)
         self.manifest.next_part += 1

@@ -39,7 +39,7 @@ MODELS = (
         stated_capacity.build,
     ),
     Model(
-        "hosts/service", Kind.BY_MONTH, "host and month with runs",
+        "hosts/service", Kind.BY_WEEK, "host and week with runs",
         "named_placements",
         {LABEL: "cluster host", TIME: "first last"},
     ),
@@ -55,7 +55,7 @@ MODELS = (
         effect=Effect("cluster, host", "first", "forever()"),
     ),
     Model(
-        "hosts/peaks", Kind.BY_MONTH, "such a host and month",
+        "hosts/peaks", Kind.BY_WEEK, "such a host and week",
         "unsized_hosts! named_placements",
         {LABEL: "cluster host", COUNT: "peak"},
     ),

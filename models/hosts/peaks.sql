@@ -1,4 +1,4 @@
--- The most cores that runs are known to have held at once in the month, on each host whose size nothing states.
+-- The most cores that runs are known to have held at once in the week, on each host whose size nothing states.
 WITH held AS (
     SELECT cluster, host, started, greatest(until, started + 1) AS until, cores * share AS cores,
         unnest(generate_series(

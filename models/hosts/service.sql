@@ -1,4 +1,4 @@
--- When the `first` run on each host started, and until when the `last` ran, as far as that lies in the month.
+-- When the `first` run on each host started, and until when the `last` ran, as far as that lies in the week.
 SELECT cluster, host, $edges[number] AS unit, min(greatest(started, $edges[number])) AS first,
     max(least(until, $edges[number + 1], $hi)) AS last
 FROM (

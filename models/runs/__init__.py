@@ -67,9 +67,11 @@ MODELS = (
     Model(
         "runs/planned_hosts", Kind.BY_JOB, "run whose hosts a plan shows",
         "dispatches! dispatch_hosts runs",
-        {LABEL: "cluster job_id", NUMBER: "run", TIME: "submitted started until", LABELS: "hosts", COUNTS: "cores"},
-        times=("submitted", "started", "until"),
-        effect=Effect("cluster, job_id, started, hosts, cores", "started", "until"),
+        {
+            LABEL: "cluster job_id", NUMBER: "run", TIME: "started until earliest latest", LABELS: "hosts",
+            COUNTS: "cores",
+        },
+        times=("earliest", "latest"), effect=Effect("cluster, job_id, started, hosts, cores", "started", "until"),
     ),
     Model(
         "runs/named_placements", Kind.VIEW, "run and host that it names",

@@ -1,8 +1,10 @@
--- The runs that are more than their own record: other records or plans add to them, or they have not ended.
+-- The runs that are more than their own record: other records or plans add to them, they have not ended, or a
+-- clock put their times out of order.
 WITH special AS MATERIALIZED (
     SELECT job_id, run FROM derived.run_details UNION SELECT job_id, run FROM derived.reruns
     UNION SELECT job_id, run_number(source, line) FROM stored.runs
-    WHERE outcome IS NULL OR (started IS NOT NULL AND ended IS NULL) OR whole_start(rank, started, ended, wall_seconds, NULL) <> started
+    WHERE outcome IS NULL OR (started IS NOT NULL AND ended IS NULL) OR submitted > least(started, ended) OR started > ended
+        OR whole_start(rank, started, ended, wall_seconds, NULL) <> started
 ), recorded AS (
     SELECT r.* REPLACE (
             whole_start(r.rank, r.started, r.ended, r.wall_seconds, d.started) AS started,

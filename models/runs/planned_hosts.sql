@@ -14,6 +14,7 @@ WITH candidates AS (
 ), summed AS (
     SELECT run, host, sum(cores)::INTEGER AS cores FROM matched JOIN derived.dispatch_hosts USING (dispatch) GROUP BY ALL
 )
-SELECT run, cluster, job_id, submitted, started, until, list(host ORDER BY host) AS hosts, list(cores ORDER BY host) AS cores
+SELECT run, cluster, job_id, started, until, least(submitted, started, until) AS earliest, greatest(submitted, started, until) AS latest,
+    list(host ORDER BY host) AS hosts, list(cores ORDER BY host) AS cores
 FROM summed JOIN matched USING (run)
 GROUP BY ALL

@@ -5,6 +5,8 @@ WITH every AS (
         started IS NOT NULL AND wall_seconds IS NULL AS estimated, true AS last_of_job, true AS first_of_job
     FROM stored.runs(period_start, period_end) r
     ANTI JOIN (SELECT run AS adjusted FROM derived.adjusted_runs(period_start, period_end)) ON adjusted = run_number(source, line)
+    -- Their times are in order. A condition on one column lets DuckDB skip the others while it reads.
+    WHERE coalesce(ended, forever()) >= period_start AND coalesce(submitted, 0) <= period_end
     UNION ALL BY NAME FROM derived.adjusted_runs(period_start, period_end)
 )
 -- Grid Engine's readers take GPUs per job, and memory and the slave tasks' requests per slot.

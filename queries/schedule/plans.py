@@ -52,10 +52,15 @@ def entries(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Every level and resource of a plan, as the scheduler wrote it."""
     sql = """
         SELECT job_id, task_id, state, start, "end", level, object, resource, amount, cluster, cycle
-        FROM derived.entries JOIN chosen USING (cluster) WHERE cycle BETWEEN first AND last
+        FROM derived.entries JOIN chosen USING (cluster) WHERE cycle BETWEEN first AND last AND stored_last >= $ordinal
         ORDER BY cluster, length(job_id), job_id, length(task_id), task_id, level, object, resource
     """
-    return filtered(query(snapshot, sql, {"chosen": chosen_cycles(snapshot, selection)}), selection)
+    frames = {"chosen": chosen_cycles(snapshot, selection)}
+    # Entries are stored in the order in which they end, so this spares reading those of earlier cycles.
+    lowest = (
+        "SELECT min(if(completed_by IS NULL, ordinal, 0)) FROM derived.cycles SEMI JOIN chosen USING (cluster, cycle)"
+    )
+    return filtered(query(snapshot, sql, frames, ordinal=query(snapshot, lowest, frames).item()), selection)
 
 
 def advance_reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

@@ -17,7 +17,7 @@ def qacct(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     cut, wanted = buckets(snapshot, selection), run_filter(selection)
     undated = "NULL" if selection.period else "$lo"
     records = f"SELECT *, coalesce(started, {undated}) AS dated FROM ({sql_file('usage/qacct')}) WHERE {wanted.sql}"
-    sums = ", ".join(f"sum(({name} * 1e6)::HUGEINT) / 1e6 AS {name}" for name in SUMS)
+    sums = ", ".join(f"sum(millionths({name})) / 1e6 AS {name}" for name in SUMS)
     sql = (
         f"SELECT {run_columns(selection)}bucket, {sums} {cut.spread(records, 'dated', 'dated')} "
         "WHERE within(dated, lo, hi) GROUP BY ALL"
