@@ -92,7 +92,7 @@ def advice(visit: PageContext, *names: str) -> list[Node]:
 def plan_advice(visit: PageContext) -> list[Node]:
     """Why the schedule has no future in it: by the scheduler's own settings, where they are known."""
     found = [
-        notice(f"{row['cluster']}: " * (len(visit.coverage) > 1) + one.fault, *spelled(one.cure))
+        notice(f"{row['cluster']}: {one.fault}" if len(visit.coverage) > 1 else one.fault, *spelled(one.cure))
         for row in visit.coverage
         for one in _advice_for(visit.snapshot, row["cluster"])
         if one.about_plans or not row["plans"]

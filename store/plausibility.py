@@ -117,7 +117,7 @@ def release_due(transaction: Transaction) -> None:
 def _dates(table: str) -> list[str]:
     """The columns that tell when something happened, unlike those that plan ahead."""
     if table in RECORD_TABLES:
-        return list(TABLES[table].times)
+        return ["submitted", "started", "ended", "seen"]
     return [name for name in ("time", "seen") if name in TABLES[table].columns and table != "books"]
 
 

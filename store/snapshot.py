@@ -1,14 +1,15 @@
 """The store as of one commit, as one viewer may see it."""
 
+import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import polars as pl
+from cachetools import LRUCache, cached
 
 from serfboard.access import Visibility
-from serfboard.recent import Recent
 from serfboard.settings import Settings
 from serfboard.store.manifest import Manifest
 
@@ -20,6 +21,12 @@ def _size(value: object) -> int:
     return (1 << 16) + (int(value.estimated_size()) if isinstance(value, pl.DataFrame) else 0)
 
 
+class _Cache:
+    def __init__(self) -> None:
+        self.values, self.turn = LRUCache[Hashable, Any](_CACHE_BYTES, _size), threading.Condition()
+        self.get = cached(self.values, lambda key, compute: key, condition=self.turn)(lambda key, compute: compute())
+
+
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     """Later commits do not change it. Threads may share one."""
@@ -28,7 +35,7 @@ class Snapshot:
     manifest: Manifest
     settings: Settings
     visibility: Visibility | None = None
-    _cache: Recent[Any] = field(default_factory=lambda: Recent(_CACHE_BYTES, _size))
+    _cache: _Cache = field(default_factory=_Cache)
 
     @property
     def unmasked(self) -> "Snapshot":
@@ -49,9 +56,11 @@ class Snapshot:
     def rows(self, table: str) -> int:
         return sum(part.rows for part in self.manifest.parts_of(table))
 
-    def peek(self, key: Hashable) -> Any:
-        return self._cache.peek((self.visibility, key))
+    def peek(self, key: Hashable) -> pl.DataFrame | None:
+        with self._cache.turn:
+            return self._cache.values.get((self.visibility, key))
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """The one cache of answers. It ends with this commit, and viewers share an answer only if they see the same."""
+        """The one cache of answers. It ends with this commit, and viewers share an answer only if they see the same.
+        Whoever asks for one that is being computed waits for it."""
         return cast(T, self._cache.get((self.visibility, key), compute))

@@ -111,8 +111,10 @@ def _logged(name: str, /, **columns: Column) -> Table:
     return Table(name, {"cluster": LABEL, **columns, "source": COUNT, "line": NUMBER})
 
 
-def _records(name: str) -> Table:
-    return replace(_logged(name, **_RECORD), key="key_time", times=("submitted", "started", "ended"), is_usage=True)
+def _records(name: str, *more: str) -> Table:
+    return replace(
+        _logged(name, **_RECORD), key="key_time", times=("submitted", "started", "ended", *more), is_usage=True
+    )
 
 
 _JOB: dict[str, Column] = {
@@ -193,8 +195,8 @@ _ALL = (
     _records("runs"),
     _records("steps"),
     # Every record as it was read that is not itself the row of its attempt. Rows are made again from these.
-    _records("shadowed_runs"),
-    _records("shadowed_steps"),
+    _records("shadowed_runs", "seen"),
+    _records("shadowed_steps", "seen"),
     # Proven: the source tells runs so many seconds later than the other one does.
     _logged("zone_shifts", other=COUNT, seconds=NUMBER),
     # A job as seen at a moment. `state` is submitted (a logged submission), or, in a status listing, waiting, held,

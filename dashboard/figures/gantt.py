@@ -45,7 +45,7 @@ class Schedule:
 def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
     """`room` is the height in pixels that the chart should fill, as far as its bands allow."""
     layout, colors, window, moment = schedule.layout, canvas.palette, canvas.window, schedule.moment
-    above = _STRIP + _GAP + (_QUEUE + _GAP) * bool(schedule.demand)
+    above = _STRIP + _GAP + (_QUEUE + _GAP if schedule.demand else 0)
     tallest = 26 if schedule.by in ("host", "job") else 60
     pixels = min(max(room - _TOP - above, min(16 * layout.bands.height, 1100), 240), tallest * layout.height)
     scale, whole = pixels / layout.height, pixels + above

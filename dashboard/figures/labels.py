@@ -43,7 +43,8 @@ def bar_labels(
         letters, middle = int((row["room"] - 5) / LETTER), row["top"] + row["height"] / 2
         amount = resource.amount(row["total"] if resource.name != "cores" else round(row["total"]))
         lines = _label_lines(row, canvas, amount, letters, two=row["height"] * scale >= 2.6 * LINE)
-        lines = [amount] * (len(amount) <= letters) if named else lines
+        if named:
+            lines = [amount] if len(amount) <= letters else []
         if not lines:
             continue
         if row["look"] in ("FINISHED", "RUNNING", "REMAINING"):

@@ -92,9 +92,11 @@ def _wanted(demand: Demand) -> list[str]:
         return ["<b>No job</b> waits"]
     if cores is None:
         return [f"<b>{jobs:,}</b> waiting"]
-    amount = f"<b>{number(cores)}{'+' * bool(demand.waiting['unsized_jobs'])}</b> {'core' if cores == 1 else 'cores'}"
+    more = "+" if demand.waiting["unsized_jobs"] else ""
+    amount = f"<b>{number(cores)}{more}</b> {'core' if cores == 1 else 'cores'}"
     plain = f"{amount} wanted by {count(jobs, 'waiting job')}"
-    return [f"{plain}, {demand.reserving:,} with a reservation"] * bool(demand.reserving) + [plain, f"{amount} wanted"]
+    longest = [f"{plain}, {demand.reserving:,} with a reservation"] if demand.reserving else []
+    return [*longest, plain, f"{amount} wanted"]
 
 
 def _held(bars: pl.DataFrame, resource: Resource, moment: int, canvas: Canvas) -> list[Part]:

@@ -11,11 +11,12 @@ from serfboard.store import Snapshot
 def covering(snapshot: Snapshot, key: Hashable, period: Period, make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
     """The cached frame of this key whose period holds this one, or else a new one."""
     latest: list[Period] = snapshot.cached((key, "latest period"), list)
-    frame = (
-        snapshot.peek((key, latest[0]))
-        if latest and latest[0].start <= period.start and period.end <= latest[0].end
-        else None
-    )
-    if frame is None:
-        frame, latest[:] = snapshot.cached((key, period), make), [period]
-    return frame
+    for wider in latest[:]:
+        if (
+            wider.start <= period.start
+            and period.end <= wider.end
+            and (frame := snapshot.peek((key, wider))) is not None
+        ):
+            return frame
+    latest[:] = [period]
+    return snapshot.cached((key, period), make)

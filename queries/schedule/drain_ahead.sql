@@ -1,7 +1,7 @@
--- Goes on from outlook.sql: the cores that each reservation holds at $moment, and will hold if the plan comes true.
-, claims AS (
-    SELECT s.cluster, s.host, s.lo, job_id, task, planned_start AS start, j.cores
-    FROM steps s JOIN jobs j USING (cluster, host) WHERE reserving AND s.lo < j.lo
+-- The cores that each reservation holds at $moment, and will hold if the plan comes true.
+WITH claims AS (
+    SELECT s.cluster, s.host, s.lo, j.job_id, j.task, j.start, j.cores
+    FROM free s JOIN job j USING (cluster, host) WHERE s.lo < j.lo
     UNION ALL BY NAME FROM unused
 ), ahead AS (
     SELECT cluster, job_id, task, reservation_id, start, "end", (nullif(hi, forever()) - lo) * dealt(
@@ -15,7 +15,7 @@
         PARTITION BY cluster, host ORDER BY start, job_id NULLS FIRST, task, reservation_id ROWS UNBOUNDED PRECEDING
     )) AS cores
     FROM (
-        SELECT cluster, host, job_id, task, planned_start AS start, cores FROM jobs WHERE reserving
+        SELECT cluster, host, job_id, task, start, cores FROM job
         UNION ALL BY NAME FROM unused WHERE lo = $moment
     ) c JOIN available USING (cluster, host)
 )

@@ -10,29 +10,35 @@ from serfboard.queries.schedule.timeline import current_plan, moment_of, set_asi
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
+_OUTLOOK = {
+    "free": ("hi", "unoccupied"),
+    "job": ("job_id", "task", "start"),
+    "unused": ("reservation_id", "start", "end"),
+}
+
 
 def look_ahead(snapshot: Snapshot, selection: Selection, name: str) -> pl.DataFrame:
-    """Runs an SQL file that goes on from `outlook.sql`, on the plan of the selected moment."""
-    now = selection.moment
-    if now.at is None and now.cycle is None:
-        return snapshot.cached((name, now.cluster), lambda: _look_ahead(snapshot, now, name))
-    return _look_ahead(snapshot, now, name)
+    """Runs an SQL file on the rows of `outlook.sql`, for the plan of the selected moment."""
+    now, moment = selection.moment, moment_of(snapshot, selection)
 
+    def ask() -> pl.DataFrame:
+        is_up = ~pl.col("state").is_in(["down", "disabled"])
+        frames = {
+            "plan": without_ended(snapshot, now, current_plan(snapshot, now)),
+            "available": hosts(snapshot, now).filter(is_up).drop_nulls(["cores", "busy_cores"]),
+            "advance": set_aside(snapshot, now),
+            "chosen": chosen_cycles(snapshot, now),
+        }
+        rows = snapshot.cached(
+            ("outlook", now), lambda: query(snapshot, sql_file("schedule/outlook"), frames, moment=moment)
+        )
+        frames |= {
+            kind: rows.filter(kind=kind).select("cluster", "host", "lo", "cores", *more)
+            for kind, more in _OUTLOOK.items()
+        }
+        return query(snapshot, sql_file(f"schedule/{name}"), frames, moment=moment)
 
-def _look_ahead(snapshot: Snapshot, now: Selection, name: str) -> pl.DataFrame:
-    frames = {
-        "plan": without_ended(snapshot, now, current_plan(snapshot, now)),
-        "hosts": hosts(snapshot, now),
-        "advance": set_aside(snapshot, now),
-        "chosen": chosen_cycles(snapshot, now),
-    }
-    moment = moment_of(snapshot, now)
-    return query(
-        snapshot,
-        sql_file("schedule/outlook") + sql_file(f"schedule/{name}"),
-        frames,
-        moment=moment,
-    )
+    return snapshot.cached((name, now), ask)
 
 
 def holes(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

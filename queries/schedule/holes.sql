@@ -1,5 +1,5 @@
--- Goes on from outlook.sql: the maximal rectangles under `free`, once for each queue that reaches their host.
-, rectangles AS (
+-- The maximal rectangles under `free`, once for each queue that reaches their host.
+WITH rectangles AS (
     -- Each step is widened until a lower one stops it on either side.
     SELECT DISTINCT f.cluster, f.host, f.cores,
         coalesce(max(low.hi) FILTER (low.lo < f.lo), $moment) AS start, min(low.lo) FILTER (low.lo > f.lo) AS "end"
@@ -23,7 +23,7 @@
     SELECT cluster, host, sum(memory) AS taken FROM derived.claims JOIN chosen USING (cluster)
     WHERE cycle BETWEEN first AND last GROUP BY ALL
 )
-SELECT cluster, host, queue, r.cores, least(r.cores, slots)::INTEGER AS queue_cores, start::BIGINT AS start, r."end",
+SELECT cluster, host, queue, r.cores::INTEGER AS cores, least(r.cores, slots)::INTEGER AS queue_cores, start::BIGINT AS start, r."end",
     if(memory_bytes IS NULL, NULL, greatest(memory_bytes - coalesce(taken, 0), 0))::BIGINT AS free_memory_bytes
 FROM rectangles r JOIN available USING (cluster, host)
 LEFT JOIN room USING (cluster, host) LEFT JOIN memory USING (cluster, host)

@@ -1,7 +1,6 @@
--- Named steps that others go on from: `free` is what `plan` leaves of each available host from $moment on.
-WITH available AS (
-    FROM hosts WHERE state NOT IN ('down', 'disabled') AND cores IS NOT NULL AND busy_cores IS NOT NULL
-), inside AS (
+-- The future of each `available` host from $moment on, in three kinds of rows: the cores that `plan` leaves `free` in each
+-- step of time, each `job` reservation, and the `unused` cores of each advance reservation in each step.
+WITH inside AS (
     SELECT DISTINCT cluster, job_id, coalesce(task_id, '1') AS task, reservation_id FROM derived.runs($moment, $moment)
     WHERE reservation_id IS NOT NULL AND started <= $moment AND until >= $moment
 ), jobs AS (
@@ -33,9 +32,12 @@ WITH available AS (
     LEFT JOIN occupied o ON o.cluster = s.cluster AND o.host = s.host AND o.lo = s.lo AND o.reservation_id = w.reservation_id
     WHERE within(s.lo, w.lo, w.hi)
 ), free AS (
-    SELECT cluster, host, lo, hi, greatest(a.cores - coalesce(o.cores, 0), 0) AS unoccupied,
+    SELECT cluster, host, lo, hi, greatest(a.cores - coalesce(o.cores, 0), 0)::BIGINT AS unoccupied,
         greatest(unoccupied - coalesce(u.cores, 0), 0)::INTEGER AS cores
     FROM steps JOIN available a USING (cluster, host)
     LEFT JOIN (SELECT cluster, host, lo, sum(cores) AS cores FROM occupied GROUP BY ALL) o USING (cluster, host, lo)
     LEFT JOIN (SELECT cluster, host, lo, sum(cores) AS cores FROM unused GROUP BY ALL) u USING (cluster, host, lo)
 )
+SELECT 'free' AS kind, * FROM free
+UNION ALL BY NAME SELECT 'job' AS kind, cluster, host, lo, job_id, task, planned_start AS start, cores FROM jobs WHERE reserving
+UNION ALL BY NAME SELECT 'unused' AS kind, * REPLACE (cores::BIGINT AS cores) FROM unused

@@ -25,7 +25,7 @@ def parts_near(transaction: Transaction, table: str, records: pl.DataFrame, reac
         for part in transaction.manifest.parts_of(table)
         if records.height
         and min(part.low, part.earliest or part.low) <= till
-        and since <= max(part.high, part.latest or 0)
+        and (part.merge_group or since <= max(part.high, part.latest or 0))  # a run with no end can reach any time
     ]
 
 

@@ -36,8 +36,8 @@ def _lead(tree: Tree) -> str:
     if not groups:
         return ""
     low, high = (extreme(groups, key=lambda node: node["ratio"]) for extreme in (min, max))
-    sentences = [f"{name_of(high)} has used {of_share(high)}."] * (high["verdict"] == "over")
-    sentences += [f"{name_of(low)} has had {of_share(low)}."] * (low["verdict"] == "under")
+    sentences = [f"{name_of(high)} has used {of_share(high)}."] if high["verdict"] == "over" else []
+    sentences += [f"{name_of(low)} has had {of_share(low)}."] if low["verdict"] == "under" else []
     return " ".join(sentences) or f"Every group is within {percent(ON_TARGET)} of its share."
 
 

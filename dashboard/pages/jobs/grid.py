@@ -49,7 +49,7 @@ def grid_card(visit: PageContext, question: ViewQuery, title: str = "Runs") -> N
         offset=paging.offset,
     )
     body = table(order.headed(columns), runs.to_dicts()) if total else no_match(visit, "No runs match")
-    about = count(total, "run") + "; gray figures are estimates" * bool(runs["estimated_core_seconds"].sum())
+    about = count(total, "run") + ("; gray figures are estimates" if runs["estimated_core_seconds"].sum() else "")
     if lacks(visit, "listings") and runs.filter(pl.col("outcome").is_null(), pl.col("user").is_null()).height:
         about += "; without job listings, a job's name and user are unknown until it ends"
     return card("runs", title, body, paging.pager(total - paging.offset, total), about=about, data=question)

@@ -92,7 +92,7 @@ def _failure(visit: PageContext, edition: Delivery) -> Node:
 def _next(visit: PageContext, upcoming: list[Coming], now: int) -> list[Node]:
     def places(row: Row) -> str:
         report = row["report"]
-        own = [f"each {report.split}'s address"] * bool(report.addresses)
+        own = [f"each {report.split}'s address"] if report.addresses else []
         folder = [f"the folder “{report.folder.name}”"] if report.folder else []
         return listing([*report.to, *own, *folder]) or "this page"
 

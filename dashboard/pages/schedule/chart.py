@@ -88,8 +88,8 @@ def render(visit: PageContext) -> Content:
         layout = _dressed(scene, layout, _hue(scene, comparison, color, hues), run or reservation, picked)
         schedule = _schedule(scene, layout, strips.result(), comparison)
         canvas = Canvas(visit.palette, clock, window, max(300, width - text_margin(layout.bands["label"])))
-        drawing = gantt(schedule, canvas, visit.screen.height - 258 - 34 * bool(comparison), _links(here, scene))
-        body = [box("pickable" * (scene.by == "host"), graph("gantt", drawing)), *legend(schedule, color, hues)]
+        drawing = gantt(schedule, canvas, visit.screen.height - (292 if comparison else 258), _links(here, scene))
+        body = [box("pickable" if scene.by == "host" else "", graph("gantt", drawing)), *legend(schedule, color, hues)]
         notes = remarks(visit, schedule, stretch, rastered=bool(drawing["layout"]["images"]))
         lead = _matching(layout.boxes) if filters and scene.by != "job" else _lead(visit, scene, clock)
     if scene.by == "job":

@@ -38,11 +38,14 @@ def legend(schedule: Schedule, color: str, hues: dict[str, str]) -> list[Node]:
     states, used = set(boxes["state"].unique()), set(boxes["job_id", "hue"].drop_nulls()["hue"].unique())
     compared = schedule.ghosts is not None
     looks = [key(*entry) for state, entry in _KEYS.items() if state in states]
-    looks += [key("down", "Host down")] * bool(schedule.outages.height)
-    looks += [key("unmatched", "Unchanged or filtered out" if compared else "Filtered out")] * (UNMATCHED in used)
-    looks += [key("earlier", "In the earlier plan")] * compared + [key("wait", "Waiting")] * (schedule.by == "job")
+    looks += [key("down", "Host down")] if schedule.outages.height else []
+    looks += (
+        [key("unmatched", "Unchanged or filtered out" if compared else "Filtered out")] if UNMATCHED in used else []
+    )
+    looks += [key("earlier", "In the earlier plan")] if compared else []
+    looks += [key("wait", "Waiting")] if schedule.by == "job" else []
     owners = [hue_key(hue, STATES[name] if color == "state" else shortened(name, 28)) for name, hue in hues.items()]
-    owners += [hue_key(OTHER, f"Other or unknown {color}")] * (OTHER in used and color != "state")
+    owners += [hue_key(OTHER, f"Other or unknown {color}")] if OTHER in used and color != "state" else []
     parts = schedule.allocated
     losses = [key(part, part.capitalize()) for part in ("held", "stranded") if parts.height and parts[part].sum()]
     blank = " Blank = unused or unplanned." if schedule.layout.bands["capacity"].count() else ""

@@ -101,7 +101,7 @@ class Scene:
 
     def question(self, period: Period, **moment: int | None) -> ViewQuery:
         cores = self.resource.name == "cores"
-        where = self.narrowed + [f"resource={self.resource.name}"] * (not cores)
+        where = self.narrowed if cores else [*self.narrowed, f"resource={self.resource.name}"]
         edges = {"from": period.start, "to": period.end}
         view = "timeline" if cores else "allocations"
         return self.visit.ask_now(view, where=where, **(moment or self.stretch.parameters), **edges)

@@ -62,7 +62,7 @@ def _headline(visit: PageContext, choices: Choices) -> Node:
         before = row.get(f"previous_{name}")
         note: Node = None if before is None else f"{scale_of(name).write(before)} in the period before"
         if name == "core_hours" and row["estimated_core_seconds"]:
-            more = f"{core_hours(row['estimated_core_seconds'])} {'more ' * recorded}estimated"
+            more = f"{core_hours(row['estimated_core_seconds'])} {'more ' if recorded else ''}estimated"
             note = [box("", more), note] if note and recorded else more
         if not recorded:
             return figure(MEASURES[name].title, UNKNOWN, note=note if name == "core_hours" else None)

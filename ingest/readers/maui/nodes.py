@@ -34,7 +34,7 @@ def read_nodes(chunk: Chunk) -> Batch:
                     raise ValueError("is not a node of a resource trace, with its state and 21 fields")
                 own = list(_sizes(words[8], words[6]))
                 # schedctl calls every node AVAILABLE, so only another word tells anything.
-                own += [{"fact": "state", "text": _TRACE_STATES[words[1]]}] * (words[1] != "AVAILABLE")
+                own += [{"fact": "state", "text": _TRACE_STATES[words[1]]}] if words[1] != "AVAILABLE" else []
                 host, measured = words[3], [_features(words[14])]
             elif (node := _DIAGNOSED.fullmatch(text)) and node[1].strip("-"):
                 own = [*_sizes(node[3], node[4]), {"fact": "state", "text": _UNAVAILABLE.get(node[2], "up")}]
