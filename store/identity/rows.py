@@ -60,7 +60,7 @@ def with_standing(records: pl.DataFrame, sources: dict[int, Source]) -> pl.DataF
 
 
 def _midnights(ends: pl.Series, sources: dict[int, Source]) -> list[int]:
-    zones = {ZoneInfo(source.timezone or "UTC") for source in sources.values()}
+    zones = {ZoneInfo(source.timezone or "UTC") for source in sources.values()} | {ZoneInfo("UTC")}
     return [
         end
         for end in ends.filter((ends + 1) % QUARTER_HOUR <= 1).unique()

@@ -46,7 +46,7 @@ def test_a_dump_read_in_the_wrong_zone_does_not_bill_twice(alpha, tmp_path):
     store = loaded_store(tmp_path, alpha / "final/sacct-alloc-berlin.psv", alpha / "final/sacct-alloc-epoch.psv")
     usage = one(store, "usage")
     assert (usage["core_seconds"], usage["runs"]) == (9195, 49)
-    assert stored(store).height == 49 + 3  # that never started
+    assert stored(store).height == 49 + 3  # 20, 30 and the range of 23 never started
     assert max(run["ended"] or 0 for run in view(store, "runs")) == epoch("2026-10-25T01:02:30Z")
 
 
