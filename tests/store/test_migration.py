@@ -14,7 +14,7 @@ from serfboard.settings import load_settings
 from serfboard.store import Store
 from serfboard.store.manifest import read_manifest
 from tests.store.histories import core_seconds, stored
-from tests.support import expected, one, unpack
+from tests.support import expected, one, unpack, view
 
 CASE = "format-1-miscounted"
 # Ends the process, with no clean-up, in place of the call with the given number.
@@ -49,6 +49,7 @@ def test_identity_is_resolved_again_and_no_record_is_lost(tmp_path, name):
     store = old_store(tmp_path, name)
     before = old_rows(store, "runs", "shadowed_runs")
     assert core_seconds(store, "cluster") == expected(CASE)[name]
+    assert {row["cluster"]: row["core_seconds"] for row in view(store, "usage", by="cluster")} == expected(CASE)[name]
     after = pl.concat([stored(store).filter(pl.col("composed").is_null()), stored(store, "shadowed_runs")])
     assert sorted(after["source", "line"].rows()) == sorted(before["source", "line"].rows())
     assert read_manifest(store.folder).format == 2
