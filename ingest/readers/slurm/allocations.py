@@ -41,7 +41,7 @@ def with_amounts(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
         suspended=pl.col("suspended").cast(INT),
         charged=pl.coalesce(pl.col("CPUTimeRAW").cast(REAL, strict=False), "charged"),
         nodes=pl.coalesce("tres_nodes", "nodes"),
-        gpus=pl.max_horizontal("gpus", "gres"),
+        gpus=pl.max_horizontal("gpus", "gres").abs(),  # a sum of no typed counts is -0.0
     )
     implied = pl.when(pl.col("charged") == 0).then(0).otherwise(pl.col("charged") / pl.col("elapsed"))
     asked = pl.col("ReqCPUS").cast(SMALL, strict=False)
