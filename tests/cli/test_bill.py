@@ -7,7 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from tests.reports.books import billing, pdf_text, rate, run, store_with
-from tests.support import CASES, expected, ingest, loaded_store
+from tests.support import CASES, expected, ingest, loaded_store, with_models
 
 CONFIG = ("--config", "serfboard.toml")
 
@@ -47,7 +47,7 @@ def test_a_credit_and_a_statement_per_payer(serfboard, tmp_path):
 
 
 def test_on_a_terminal_a_closing_with_findings_can_be_declined(tmp_path):
-    store = store_with(tmp_path, billing(), run(1, "2025-03-10", 10))
+    store = with_models(store_with(tmp_path, billing(), run(1, "2025-03-10", 10)))
     version, (ours, theirs) = store.manifest().version, pty.openpty()
     os.write(ours, b"n\n")
     command = [Path(sys.executable).with_name("serfboard"), "bill", "close", "2025-03", *CONFIG]
