@@ -70,7 +70,7 @@ class ViewQuery:
             return result if isinstance(result, pl.DataFrame) else pl.concat(result)
 
         # A click or a zoom draws the whole page again, and most of its questions are those of before.
-        return self.snapshot.cached((self.view, self.selection), compute)
+        return self.snapshot.cached(("view", self.view, self.selection), compute)
 
     @property
     def row(self) -> Row:
