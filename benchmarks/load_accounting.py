@@ -1,6 +1,6 @@
 """Times loading a Grid Engine accounting file, and exporting its usage, beside one `qacct -o` pass; checks the answers.
 
-python -m benchmarks.load_accounting [--full | --jobs N] [--rounds 3] [--export]
+python -m benchmarks.load_accounting [--full | --jobs N] [--rounds 3] [--export] [--other PATH/TO/serfboard]
 
 The time of `qacct` depends on where the busy users stand in the alphabet, so the jobs are timed under two namings.
 """
@@ -36,6 +36,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--rounds", type=int, default=3, help="the median is reported")
     parser.add_argument("--export", action="store_true", help="also time exporting every run")
+    parser.add_argument("--other", help="another version's command, to time beside ours")
     arguments = parser.parse_args()
     jobs = arguments.jobs or (5_000_000 if arguments.full else 2_000_000)
     if not qacct.is_installed():
@@ -44,10 +45,10 @@ def main() -> None:
 
     for busiest_first, naming in _NAMINGS.items():
         print(f"\n{naming}: ", end="")
-        compare(jobs, arguments.rounds, busiest_first=busiest_first, export=arguments.export)
+        compare(jobs, arguments.rounds, busiest_first=busiest_first, export=arguments.export, other=arguments.other)
 
 
-def compare(jobs: int, repeats: int, *, busiest_first: bool, export: bool) -> None:
+def compare(jobs: int, repeats: int, *, busiest_first: bool, export: bool, other: str | None) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         file, store = folder / "accounting", ["--store", str(folder / "store")]
@@ -63,6 +64,12 @@ def compare(jobs: int, repeats: int, *, busiest_first: bool, export: bool) -> No
                 rounds[name].append(timed([SERFBOARD, "export", "usage", "--by", "user", *store]))
         peer, load, first, usage = medians = [median_run(timings) for timings in rounds.values()]
         print(*(timing.row(title) for timing, title in zip(medians, _TITLES.values(), strict=True)), sep="\n")
+        if other and not busiest_first:
+            exporting = ["export", "usage", "--by", "user"]
+            for title, arguments in zip(
+                list(_TITLES.values())[1:], (["ingest", file], exporting, exporting), strict=True
+            ):
+                print(timed([other, *arguments, "--store", folder / "other"]).row(f"The other: {title}"))
         sums = timed([SERFBOARD, "export", "qacct", "--by", "user", *store])
         for ending in ("csv", "parquet") if export else ():
             timing = timed([SERFBOARD, "export", "runs", "-o", folder / f"runs.{ending}", *store])
@@ -73,8 +80,7 @@ def compare(jobs: int, repeats: int, *, busiest_first: bool, export: bool) -> No
     if column(sums, "wallclock") != qacct.wallclock_by_owner(peer.output):
         sys.exit("The qacct view differs from qacct.")
     print(
-        f"\nAnswers are right. Loading is {peer.wall_seconds / load.wall_seconds:.2f} times as fast as qacct, "
-        f"and {peer.wall_seconds / (load.wall_seconds + first.wall_seconds):.2f} times with the rollup. "
+        f"\nAnswers are right. Loading is {peer.wall_seconds / load.wall_seconds:.2f} times as fast as qacct. "
         f"The export is then {peer.wall_seconds / usage.wall_seconds:.0f} times as fast."
     )
 
