@@ -51,9 +51,10 @@ def time_pages(url: str) -> None:
     row("Every page, any period", every)
 
 
-def time_views(url: str) -> None:
+def time_views(url: str, *, with_suspects: bool = True) -> None:
     times = {}
-    for number, view in enumerate(VIEWS):
+    # An earlier version lacks `suspects`.
+    for number, view in enumerate(view for view in VIEWS if with_suspects or view != "suspects"):
         days = [f"period=2025-12-{day}" for day in (11, 23)]
         asked = days if view in _LISTS else periods(100 + number)[1::2]
         by = "&by=user" if view in ("usage", "qacct") else ""
