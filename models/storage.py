@@ -62,6 +62,8 @@ def replace_some(
 
 
 def drop(transaction: Transaction, parts: list[Part]) -> None:
+    # A new list, since other threads of a reader that builds for itself may be going through this one.
+    numbers, manifest = {part.number for part in parts}, transaction.manifest
+    manifest.model_parts = [part for part in manifest.model_parts if part.number not in numbers]
     for part in parts:
-        transaction.manifest.model_parts.remove(part)
         transaction.retire(part, KEEP_RETIRED_SECONDS)
