@@ -12,8 +12,8 @@ import polars as pl
 
 from serfboard.models.changes import Changes, batches_of
 from serfboard.models.database import EVERYTHING, Database, Scope, fetch
-from serfboard.models.graph import BY_TIME, MODELS, in_order, parts_of, preceding, stored_inputs
-from serfboard.models.model import Kind, Model
+from serfboard.models.graph import MODELS, in_order, parts_of, preceding, stored_inputs
+from serfboard.models.model import BY_TIME, Kind, Model
 from serfboard.models.recipes import CODE, changed_recipes
 from serfboard.models.references import references
 from serfboard.models.scopes import Jobs, NewParts
@@ -111,7 +111,7 @@ class Builder:
     @cached_property
     def _extent(self) -> Period:
         """The time that there is data for."""
-        spans = self.database.query("SELECT min(first), max(last) + 1 FROM derived.spans", {}, {})
+        spans = self.database.query("SELECT min(first), max(last) + 1 FROM derived.spans")
         start, end = (min(max(moment or 0, 0), LAST_BUILT) for moment in spans.row(0))
         return Period(start, end)
 

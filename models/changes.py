@@ -81,7 +81,7 @@ class Changes:
             else:
                 sides = {"added": self.added(name), "removed": self.removed(name)}
                 frames = {side: self._scan(name, parts).collect() for side, parts in sides.items()}
-                found.append(self._database.query(MODELS[name].touches or "", frames, {}).to_series().cast(pl.String))
+                found.append(self._database.query(MODELS[name].touches or "", **frames).to_series().cast(pl.String))
         known = pl.concat(found).drop_nulls().unique()
         numbers = job_numbers(known)
         weights = pl.concat([

@@ -95,11 +95,9 @@ class Database:
             f"{sql_file('macros')} {masks}"
         )
 
-    def query(
-        self, sql: str, frames: Mapping[str, pl.DataFrame], values: Mapping[str, object], scope: Scope = EVERYTHING
-    ) -> pl.DataFrame:
-        with self.cursor(sql, frames, scope) as cursor:
-            return fetch(cursor, sql, values)
+    def query(self, sql: str, **frames: pl.DataFrame) -> pl.DataFrame:
+        with self.cursor(sql, frames) as cursor:
+            return fetch(cursor, sql, {})
 
     @contextmanager
     def cursor(
@@ -139,34 +137,27 @@ class Database:
             ) from None
 
     def _define(self, cursor: duckdb.DuckDBPyConnection, name: str, for_period: bool, scope: Scope) -> None:
-        is_view = name in MODELS and MODELS[name].kind is Kind.VIEW
-        if is_view:
-            self.define(cursor, MODELS[name].sql, scope)
-        elif self._masked and name != "stored.sources" and table_of(name).own:
-            self.define(cursor, f"SELECT {table_of(name).own}")
-        parts = [] if is_view else scope.parts(name, parts_of(self.manifest, name))
-        state = (
-            None
-            if is_view or name == "stored.sources"
-            else (scope.rows(name, parts, ""), *(part.number for part in parts))
-        )
-        if self._defined.get((name, for_period), False) == state:
-            return
-        if is_view:
-            sql = MODELS[name].sql
-        elif name == "stored.sources":
-            cursor.register("listed_sources", _Arrow(_sources(self.manifest)))
-            cursor.execute(f"CREATE TABLE {name} AS {self._shown(SOURCES, 'FROM listed_sources')}")
-            self._defined[name, for_period] = state
-            return
-        else:
-            table = table_of(name)
-            rows = self._during(table, parts) if for_period and parts else self.reading(name, parts)
-            sql = self._shown(table, scope.rows(name, parts, rows))
+        key = (name, for_period)
         qualified = name if name.startswith("stored.") else f"derived.{name}"
         head = f"MACRO {qualified}(period_start, period_end) AS TABLE" if for_period else f"VIEW {qualified} AS"
-        cursor.execute(f"CREATE OR REPLACE {head} {sql}")
-        self._defined[name, for_period] = state
+        state: Hashable = None
+        if name == "stored.sources":
+            if key not in self._defined:
+                cursor.register("listed_sources", _Arrow(_sources(self.manifest)))
+                cursor.execute(f"CREATE TABLE {name} AS {self._shown(SOURCES, 'FROM listed_sources')}")
+        elif name in MODELS and MODELS[name].kind is Kind.VIEW:
+            self.define(cursor, MODELS[name].sql, scope)
+            if key not in self._defined:
+                cursor.execute(f"CREATE OR REPLACE {head} {MODELS[name].sql}")
+        else:  # the builder changes a table's parts and scope as it goes
+            table, parts = table_of(name), scope.parts(name, parts_of(self.manifest, name))
+            if self._masked and table.own:
+                self.define(cursor, f"SELECT {table.own}")
+            state = (scope.rows(name, parts, ""), *(part.number for part in parts))
+            if self._defined.get(key) != state:
+                rows = self._during(table, parts) if for_period and parts else self.reading(name, parts)
+                cursor.execute(f"CREATE OR REPLACE {head} {self._shown(table, scope.rows(name, parts, rows))}")
+        self._defined[key] = state
 
     def _during(self, table: Table, parts: Sequence[Part]) -> str:
         """The rows whose times reach into the period, ends included, or that have none. Other parts are not opened."""

@@ -5,12 +5,11 @@ from functools import cache
 from graphlib import TopologicalSorter
 
 from serfboard.models import hosts, plans, reservations, rollups, runs, summaries
-from serfboard.models.model import Kind, Model
+from serfboard.models.model import BY_TIME, Kind, Model
 from serfboard.store.manifest import Manifest, Part
 from serfboard.store.tables import TABLES, Table
 
 MODELS = {model.name: model for room in (summaries, plans, runs, reservations, hosts, rollups) for model in room.MODELS}
-BY_TIME = (Kind.BY_DAY, Kind.BY_WEEK)
 
 
 @cache

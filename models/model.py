@@ -34,6 +34,9 @@ class Kind(Enum):
     `$width`. They are those of UTC, unless the model reads `settings.timezone`."""
 
 
+BY_TIME = (Kind.BY_DAY, Kind.BY_WEEK)
+
+
 class Inputs(Protocol):
     @property
     def settings(self) -> Settings: ...
@@ -96,7 +99,7 @@ class Model:
         declared = {name: column for column, names in self.columns.items() for name in names.split()}
         if self.kind is Kind.PER_PART:
             return Table(self.name, declared | {"part": NUMBER}, "part", is_usage=self.is_usage)
-        if self.kind in (Kind.BY_DAY, Kind.BY_WEEK):
+        if self.kind in BY_TIME:
             return Table(self.name, declared | {"unit": TIME}, "unit", self.times or ("unit",), self.is_usage)
         return Table(self.name, declared, None, self.times, self.is_usage)
 

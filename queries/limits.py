@@ -21,9 +21,9 @@ _allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None
 
 
 @contextmanager
-def time_limit(seconds: float | None) -> Iterator[None]:
-    """The queries in this block may take so long together. None lifts the limit, for work that others will share."""
-    token = _allowance.set(None if seconds is None else _Allowance(seconds))
+def time_limit(seconds: float) -> Iterator[None]:
+    """The queries in this block may take so long together."""
+    token = _allowance.set(_Allowance(seconds))
     try:
         yield
     finally:
