@@ -43,7 +43,7 @@ def demo(
     serfboard demo --store /tmp/demo --port 8060 --no-browser
     """
     from serfboard.cli.demo_books import keep_books, write_settings
-    from serfboard.dashboard.server import make_server
+    from serfboard.dashboard.web.server import make_server
     from serfboard.demo.cell import write_cell
     from serfboard.ingest.loading.targets import Target
     from serfboard.ingest.options import Options

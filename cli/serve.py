@@ -32,7 +32,7 @@ from serfboard.cli.report import catch_up
 from serfboard.errors import StoreError
 
 if TYPE_CHECKING:
-    from serfboard.dashboard.server import DashboardServer
+    from serfboard.dashboard.web.server import DashboardServer
     from serfboard.ingest.loading.targets import Target
     from serfboard.store import Store
 
@@ -86,7 +86,7 @@ def run_dashboard(
     invented: bool = False,
     prefix: str | None = None,
 ) -> None:
-    from serfboard.dashboard.server import make_server
+    from serfboard.dashboard.web.server import make_server
     from serfboard.ingest.live.collect import configured_collections, found_collections
     from serfboard.ingest.live.follow import lasting_targets
     from serfboard.models.writer import refresh_models
@@ -121,7 +121,7 @@ def run_dashboard(
 
 
 def _greeting(server: "DashboardServer", store: "Store", host: str) -> Iterator[str]:
-    from serfboard.dashboard.sign_in import is_loopback
+    from serfboard.dashboard.web.sign_in import is_loopback
     from serfboard.store.keys import READ_TOKEN
 
     auth = store.settings.auth

@@ -8,21 +8,21 @@ from dash.development.base_component import Component
 from flask import Flask, Response, jsonify, request
 from flask_compress import Compress
 
-from serfboard.dashboard.api import api
-from serfboard.dashboard.context import PageContext, Screen, Site
-from serfboard.dashboard.guard import DRAW, Guard
-from serfboard.dashboard.ingest_api import ingest_routes
-from serfboard.dashboard.metrics import metrics
+from serfboard.dashboard.components.widgets import Node
+from serfboard.dashboard.figures.palette import ASSETS
+from serfboard.dashboard.frame.context import PageContext, Screen, Site
+from serfboard.dashboard.frame.shell import data_stamp, freshness, render
+from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages.billing.actions import action_routes
 from serfboard.dashboard.pages.billing.files import billing_routes
 from serfboard.dashboard.pages.data.audit import audit_routes
 from serfboard.dashboard.pages.reports.files import report_routes
-from serfboard.dashboard.palette import ASSETS
-from serfboard.dashboard.responses import current_site
-from serfboard.dashboard.shell import data_stamp, freshness, render
-from serfboard.dashboard.sign_in import SignIn, sign_in_for
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.widgets import Node
+from serfboard.dashboard.web.api import api
+from serfboard.dashboard.web.guard import DRAW, Guard
+from serfboard.dashboard.web.ingest_api import ingest_routes
+from serfboard.dashboard.web.metrics import metrics
+from serfboard.dashboard.web.responses import current_site
+from serfboard.dashboard.web.sign_in import SignIn, sign_in_for
 from serfboard.errors import UsageError
 
 # The theme is set before the first paint, so that a dark page does not flash white.

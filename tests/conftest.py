@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.internal.conjecture import providers
 
-from serfboard.dashboard.server import make_server
+from serfboard.dashboard.web.server import make_server
 from serfboard.demo.cell import write_cell
 from serfboard.models import writer
 from serfboard.process import tune

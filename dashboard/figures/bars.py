@@ -6,13 +6,13 @@ from urllib.parse import quote_plus, urlencode
 
 import polars as pl
 
-from serfboard.dashboard.bands import SET_ASIDE, UNPLACED
-from serfboard.dashboard.context import Row
+from serfboard.dashboard.components.jobs import titled
+from serfboard.dashboard.components.words import count, job_name, shortened
+from serfboard.dashboard.figures.bands import SET_ASIDE, UNPLACED
 from serfboard.dashboard.figures.canvas import Canvas, Part, literal, pattern
-from serfboard.dashboard.jobs import titled
-from serfboard.dashboard.palette import Palette
-from serfboard.dashboard.resources import Resource
-from serfboard.dashboard.words import count, job_name, shortened
+from serfboard.dashboard.figures.palette import Palette
+from serfboard.dashboard.figures.resources import Resource
+from serfboard.dashboard.frame.context import Row
 
 UNMATCHED = "cap-idle"
 """The hue of a job that the filters leave out. It is still drawn, since a blank means idle cores."""

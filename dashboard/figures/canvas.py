@@ -8,8 +8,8 @@ import html
 from dataclasses import dataclass
 from typing import Any
 
-from serfboard.dashboard.palette import Palette
-from serfboard.dashboard.words import Clock
+from serfboard.dashboard.components.words import Clock
+from serfboard.dashboard.figures.palette import Palette
 from serfboard.periods import DAY, HOUR, Period
 
 Figure = dict[str, Any]

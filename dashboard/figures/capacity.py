@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from serfboard.dashboard.components.words import number, percent
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, pattern
-from serfboard.dashboard.palette import Palette
-from serfboard.dashboard.words import number, percent
+from serfboard.dashboard.figures.palette import Palette
 from serfboard.periods import FOREVER, Calendar, Period
 from serfboard.queries.buckets import step_end
 

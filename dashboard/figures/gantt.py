@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from serfboard.dashboard.bands import BandLayout
-from serfboard.dashboard.context import Row
+from serfboard.dashboard.figures.bands import BandLayout
 from serfboard.dashboard.figures.bars import UNMATCHED, down_marker, job_traces, rectangles, segments
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, literal
 from serfboard.dashboard.figures.labels import LETTER, LINE, bar_labels, text_margin
 from serfboard.dashboard.figures.raster import raster
+from serfboard.dashboard.figures.resources import Resource
 from serfboard.dashboard.figures.strips import Demand, allocation_strip, demand_strip
-from serfboard.dashboard.resources import Resource
+from serfboard.dashboard.frame.context import Row
 
 MOST_SHAPES = 2500
 """Beyond this many rectangles a browser takes over a second to draw and to zoom."""

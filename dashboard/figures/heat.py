@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import polars as pl
 
+from serfboard.dashboard.components.words import count, duration, percent
 from serfboard.dashboard.figures.bars import down_marker, rectangles
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, literal
 from serfboard.dashboard.figures.labels import host_label, label_margin
-from serfboard.dashboard.words import count, duration, percent
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import Period
 from serfboard.queries.buckets import step_end

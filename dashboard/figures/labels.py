@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import polars as pl
 
-from serfboard.dashboard.bands import SET_ASIDE
-from serfboard.dashboard.context import Row
+from serfboard.dashboard.components.words import job_name, shortened
+from serfboard.dashboard.figures.bands import SET_ASIDE
 from serfboard.dashboard.figures.bars import UNMATCHED, fill, reservation_title
 from serfboard.dashboard.figures.canvas import Canvas, Part, literal
-from serfboard.dashboard.palette import ink_on
-from serfboard.dashboard.resources import Resource
-from serfboard.dashboard.words import job_name, shortened
+from serfboard.dashboard.figures.palette import ink_on
+from serfboard.dashboard.figures.resources import Resource
+from serfboard.dashboard.frame.context import Row
 
 LINE, LETTER = 14, 6.6
 """In pixels: a line of text, and a mean letter."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard.context import Row
 from serfboard.dashboard.figures.canvas import Canvas, Figure, time_ticks
+from serfboard.dashboard.frame.context import Row
 from serfboard.periods import Period
 
 _MOST_STEPS = 2000

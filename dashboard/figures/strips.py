@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from serfboard.dashboard.context import Row
+from serfboard.dashboard.components.words import count, number
 from serfboard.dashboard.figures.canvas import Canvas, Part, literal
 from serfboard.dashboard.figures.capacity import ceiling, planned_steps, stacked_parts
 from serfboard.dashboard.figures.labels import LETTER
-from serfboard.dashboard.resources import Resource
-from serfboard.dashboard.words import count, number
+from serfboard.dashboard.figures.resources import Resource
+from serfboard.dashboard.frame.context import Row
 
 _STEPS = 300
 

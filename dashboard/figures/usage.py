@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from serfboard.dashboard.components.words import shortened
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, literal
-from serfboard.dashboard.words import shortened
 from serfboard.periods import Period
 
 

@@ -5,7 +5,7 @@ import re
 from html import unescape
 
 from serfboard.dashboard.app import create_app
-from serfboard.dashboard.context import Site
+from serfboard.dashboard.frame.context import Site
 from tests.reports.books import billing, rate, run, store_with
 from tests.support import write
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from serfboard.access import login_name
-from serfboard.dashboard.csrf import FIELD, form_token
+from serfboard.dashboard.web.csrf import FIELD, form_token
 from serfboard.reports.audit import audit_log
 from serfboard.reports.billing.ledger import read_ledger
 from serfboard.reports.pseudonyms import pseudonymized

@@ -9,8 +9,8 @@ from urllib.parse import quote
 import polars as pl
 import pytest
 
-from serfboard.dashboard import concurrency
-from serfboard.dashboard.concurrency import BusyError, RequestQueue
+from serfboard.dashboard.web import concurrency
+from serfboard.dashboard.web.concurrency import BusyError, RequestQueue
 from serfboard.errors import LimitError
 from serfboard.models.catalog import publish_catalog
 from serfboard.queries.engine import query

@@ -11,9 +11,9 @@ import pytest
 from serfboard.cli.demo import _open
 from serfboard.cli.serve import _greeting
 from serfboard.dashboard.app import create_app
-from serfboard.dashboard.context import Site
-from serfboard.dashboard.guard import OPEN
-from serfboard.dashboard.server import make_server
+from serfboard.dashboard.frame.context import Site
+from serfboard.dashboard.web.guard import OPEN
+from serfboard.dashboard.web.server import make_server
 from serfboard.errors import SettingsError
 from serfboard.store import Store
 from serfboard.store.keys import READ_TOKEN, kept_secret

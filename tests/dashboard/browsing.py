@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image
 
 from serfboard.dashboard.app import create_app
-from serfboard.dashboard.context import Screen, Site
-from serfboard.dashboard.html import Element
-from serfboard.dashboard.shell import render
-from serfboard.dashboard.urls import Url
+from serfboard.dashboard.components.html import Element
+from serfboard.dashboard.frame.context import Screen, Site
+from serfboard.dashboard.frame.shell import render
+from serfboard.dashboard.frame.urls import Url
 
 SCREEN = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
 _DRAWN = """() => {

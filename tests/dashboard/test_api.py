@@ -9,7 +9,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from serfboard.dashboard.server import make_server
+from serfboard.dashboard.web.server import make_server
 from serfboard.errors import SerfboardError
 from serfboard.queries.views import VIEWS
 from tests.support import loaded_store, record, write

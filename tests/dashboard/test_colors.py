@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from serfboard.dashboard.palette import HUES, OTHER, palette
+from serfboard.dashboard.figures.palette import HUES, OTHER, palette
 
 # Machado, Oliveira and Fernandes (2009), at full severity, for linear RGB.
 SIGHTS = {

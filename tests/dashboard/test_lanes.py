@@ -4,8 +4,8 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from serfboard.dashboard.bands import arrange, deal_lanes
-from serfboard.dashboard.lanes import Role, pack
+from serfboard.dashboard.figures.bands import arrange, deal_lanes
+from serfboard.dashboard.figures.lanes import Role, pack
 from serfboard.periods import Period
 
 BARS = st.lists(

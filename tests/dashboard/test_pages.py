@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 import plotly.graph_objects as go
 import pytest
 
+from serfboard.dashboard.components.words import Clock
 from serfboard.dashboard.figures.canvas import time_ticks
 from serfboard.dashboard.pages import PAGES
 from serfboard.dashboard.pages.schedule import chart
-from serfboard.dashboard.words import Clock
 from serfboard.periods import Calendar, Period
 from tests.dashboard.browsing import Drawn, boxes, picture, strength_at
 from tests.support import epoch, ingest, loaded_store, new_store, record, view, write

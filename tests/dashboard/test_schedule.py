@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from serfboard.dashboard.bands import SET_ASIDE, in_sight
-from serfboard.dashboard.context import PageContext, Screen, Site
+from serfboard.dashboard.figures.bands import SET_ASIDE, in_sight
+from serfboard.dashboard.frame.context import PageContext, Screen, Site
+from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages.schedule import chart
 from serfboard.dashboard.pages.schedule import scene as scenes
 from serfboard.dashboard.pages.schedule.stretch import stretch_of
-from serfboard.dashboard.urls import Url
 from tests.dashboard.browsing import Drawn, boxes, picture, strength_at
 from tests.support import epoch, loaded_store, record, write
 

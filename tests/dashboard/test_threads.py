@@ -1,7 +1,7 @@
 import threading
 from contextvars import ContextVar
 
-from serfboard.dashboard.threads import lazy, meanwhile
+from serfboard.dashboard.frame.threads import lazy, meanwhile
 
 
 def test_a_value_that_takes_long_does_not_hold_up_that_of_another_instance():

@@ -1,6 +1,6 @@
 """What do I bill, can I close the month, and why does it differ from `qacct`?"""
 
-from serfboard.dashboard.page import Page
+from serfboard.dashboard.frame.page import Page
 from serfboard.dashboard.pages.billing.jobs import DRILL_PARAMETERS
 from serfboard.dashboard.pages.billing.statement import render
 from serfboard.dashboard.pages.billing.visibility import sees_bills

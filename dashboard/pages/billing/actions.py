@@ -6,13 +6,13 @@ from collections.abc import Mapping
 
 from flask import Blueprint, Response, jsonify, request
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Site
-from serfboard.dashboard.csrf import FIELD, form_token
-from serfboard.dashboard.responses import current_site
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.widgets import Node, attributes, field, menu, span
-from serfboard.dashboard.words import count
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.widgets import Node, attributes, field, menu, span
+from serfboard.dashboard.components.words import count
+from serfboard.dashboard.frame.context import PageContext, Site
+from serfboard.dashboard.frame.urls import Url
+from serfboard.dashboard.web.csrf import FIELD, form_token
+from serfboard.dashboard.web.responses import current_site
 from serfboard.errors import ForbiddenError, SerfboardError, StoreError, UsageError
 from serfboard.reports.billing.closing import close_month, grant_credit
 from serfboard.reports.billing.drafts import next_open_month

@@ -2,13 +2,13 @@
 
 from decimal import Decimal
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.guidance import spelled
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.guidance import spelled
+from serfboard.dashboard.components.tables import Column, table
+from serfboard.dashboard.components.widgets import Node, blank, card, link, meter, notice, span, tag
+from serfboard.dashboard.components.words import UNKNOWN, percent
+from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.pages.billing.files import file_link, offered
-from serfboard.dashboard.tables import Column, table
-from serfboard.dashboard.widgets import Node, blank, card, link, meter, notice, span, tag
-from serfboard.dashboard.words import UNKNOWN, percent
 from serfboard.errors import SerfboardError
 from serfboard.reports.billing.bridge import TOTALS, bridge
 from serfboard.reports.billing.budgets import budgets

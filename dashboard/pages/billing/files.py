@@ -6,11 +6,11 @@ import polars as pl
 from flask import Blueprint, Response
 
 from serfboard.access import Viewer
-from serfboard.dashboard.context import PageContext, ViewQuery
+from serfboard.dashboard.components.widgets import Node, icon, link
+from serfboard.dashboard.frame.context import PageContext, ViewQuery
+from serfboard.dashboard.frame.urls import Url, Value
 from serfboard.dashboard.pages.billing.visibility import books_for, statement_for
-from serfboard.dashboard.responses import asked, attachment, current_site, format_for, table_file
-from serfboard.dashboard.urls import Url, Value
-from serfboard.dashboard.widgets import Node, icon, link
+from serfboard.dashboard.web.responses import asked, attachment, current_site, format_for, table_file
 from serfboard.errors import UsageError, unknown_name
 from serfboard.reports.billing.bridge import bridge
 from serfboard.reports.billing.budgets import budgets

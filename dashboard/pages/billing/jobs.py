@@ -4,14 +4,14 @@ from pathlib import PurePath
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.links import job_link, user_link
+from serfboard.dashboard.components.links import job_link, user_link
+from serfboard.dashboard.components.source_lines import source_line
+from serfboard.dashboard.components.tables import Column, Paging, paged
+from serfboard.dashboard.components.widgets import Node, blank, box, card, drawer, drawer_head, facts, link, tag
+from serfboard.dashboard.components.words import count
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages.billing.files import offered, runs_at
-from serfboard.dashboard.source_lines import source_line
-from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.widgets import Node, blank, box, card, drawer, drawer_head, facts, link, tag
-from serfboard.dashboard.words import count
 from serfboard.errors import ForbiddenError, UsageError
 from serfboard.reports.billing.layout import RESOURCE_TITLES
 from serfboard.reports.billing.statement import Statement

@@ -4,18 +4,30 @@ import time
 from dataclasses import replace
 from decimal import Decimal
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.guidance import not_set, spelled
-from serfboard.dashboard.page import Content
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.guidance import not_set, spelled
+from serfboard.dashboard.components.tables import Column, Paging, table
+from serfboard.dashboard.components.widgets import (
+    Node,
+    blank,
+    box,
+    card,
+    chooser,
+    figure,
+    link,
+    menu_items,
+    notice,
+    span,
+    tag,
+)
+from serfboard.dashboard.components.words import count
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.page import Content
 from serfboard.dashboard.pages.billing.actions import close_menu, credit_menu
 from serfboard.dashboard.pages.billing.cards import bridge_card, budget_card, credit_card, history_card, money
 from serfboard.dashboard.pages.billing.files import file_link, offered
 from serfboard.dashboard.pages.billing.jobs import jobs_card, source_drawer
 from serfboard.dashboard.pages.billing.visibility import books_for, statement_for
-from serfboard.dashboard.tables import Column, Paging, table
-from serfboard.dashboard.widgets import Node, blank, box, card, chooser, figure, link, menu_items, notice, span, tag
-from serfboard.dashboard.words import count
 from serfboard.errors import SerfboardError
 from serfboard.reports.billing.drafts import next_open_month
 from serfboard.reports.billing.findings import findings

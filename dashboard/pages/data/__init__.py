@@ -1,6 +1,6 @@
 """What was read, what was rejected, what is missing, and how to turn it on."""
 
-from serfboard.dashboard.page import Page
+from serfboard.dashboard.frame.page import Page
 from serfboard.dashboard.pages.data.sources import render
 
 PAGE = Page(

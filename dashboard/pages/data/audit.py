@@ -2,11 +2,11 @@
 
 from flask import Blueprint, Response
 
-from serfboard.dashboard.context import PageContext
-from serfboard.dashboard.responses import asked, current_site, table_file
-from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.widgets import Node, blank, card
-from serfboard.dashboard.words import shortened
+from serfboard.dashboard.components.tables import Column, Paging, paged
+from serfboard.dashboard.components.widgets import Node, blank, card
+from serfboard.dashboard.components.words import shortened
+from serfboard.dashboard.frame.context import PageContext
+from serfboard.dashboard.web.responses import asked, current_site, table_file
 from serfboard.reports.audit import audit_log
 
 

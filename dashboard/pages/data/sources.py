@@ -2,14 +2,14 @@
 
 from pathlib import PurePath
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.guidance import INPUTS, cure, incomplete_notice, spelled, welcome
-from serfboard.dashboard.page import Content
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.guidance import INPUTS, cure, incomplete_notice, spelled, welcome
+from serfboard.dashboard.components.tables import Column, Paging, paged, table
+from serfboard.dashboard.components.widgets import Node, blank, box, card, download, figure, notice, span, tag
+from serfboard.dashboard.components.words import UNKNOWN, count, duration, job_name, number, shortened, size
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.page import Content
 from serfboard.dashboard.pages.data.audit import audit_card
-from serfboard.dashboard.tables import Column, Paging, paged, table
-from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, notice, span, tag
-from serfboard.dashboard.words import UNKNOWN, count, duration, job_name, number, shortened, size
 from serfboard.queries.hosts.hosts import capacity_warnings
 from serfboard.store.plausibility import EARLY, FUTURE, MEMORY
 from serfboard.words import listing

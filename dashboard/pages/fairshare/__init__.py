@@ -1,6 +1,6 @@
 """Does each user and group get its share, and since when?"""
 
-from serfboard.dashboard.page import Page
+from serfboard.dashboard.frame.page import Page
 from serfboard.dashboard.pages.fairshare.summary import render
 
 PAGE = Page(

@@ -4,13 +4,13 @@ import math
 
 import polars as pl
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Row
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.widgets import Node, blank, box, card, dot, graph, key, link, span
+from serfboard.dashboard.components.words import percent, shortened
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.shares import share_chart
+from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.pages.fairshare.tree import Tree, first_level, name_of, origin_tag, round_up
-from serfboard.dashboard.widgets import Node, blank, box, card, dot, graph, key, link, span
-from serfboard.dashboard.words import percent, shortened
 from serfboard.errors import UsageError
 
 _MOST_CHARTS = 10

@@ -1,14 +1,14 @@
 """The Fair share page: its verdict in a sentence, the cards, and whose figures they are."""
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.guidance import advice, no_data
-from serfboard.dashboard.page import Content
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.guidance import advice, no_data
+from serfboard.dashboard.components.widgets import Node, blank, box
+from serfboard.dashboard.components.words import duration, percent
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.page import Content
 from serfboard.dashboard.pages.fairshare.history import history_card
 from serfboard.dashboard.pages.fairshare.table import MOST_OPEN, tree_card
 from serfboard.dashboard.pages.fairshare.tree import Tree, name_of, of_share, tree_of
-from serfboard.dashboard.widgets import Node, blank, box
-from serfboard.dashboard.words import duration, percent
 from serfboard.queries.fairshare.fairshare import ON_TARGET
 from serfboard.queries.fairshare.trees import UNKNOWN
 

@@ -1,7 +1,11 @@
 """The share tree as a table: each node's target against its use."""
 
-from serfboard.dashboard.context import PageContext, Row, ViewQuery
-from serfboard.dashboard.guidance import lacks
+from serfboard.dashboard.components.guidance import lacks
+from serfboard.dashboard.components.tables import Column, Paging, paged
+from serfboard.dashboard.components.widgets import Node, card, dot, icon_link, key, link, meter, span, tag
+from serfboard.dashboard.components.words import UNKNOWN, number, percent, shortened
+from serfboard.dashboard.figures.palette import OTHER
+from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.pages.fairshare.tree import (
     Tree,
     headings_of,
@@ -12,10 +16,6 @@ from serfboard.dashboard.pages.fairshare.tree import (
     round_up,
     whose,
 )
-from serfboard.dashboard.palette import OTHER
-from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.widgets import Node, card, dot, icon_link, key, link, meter, span, tag
-from serfboard.dashboard.words import UNKNOWN, number, percent, shortened
 from serfboard.queries.fairshare.fairshare import ON_TARGET
 from serfboard.queries.keys import RUN_KEYS
 

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.palette import OTHER, assign_hues
-from serfboard.dashboard.widgets import Node, tag
-from serfboard.dashboard.words import times
+from serfboard.dashboard.components.widgets import Node, tag
+from serfboard.dashboard.components.words import times
+from serfboard.dashboard.figures.palette import OTHER, assign_hues
+from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.store.columns import OTHERS
 
 

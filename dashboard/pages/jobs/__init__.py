@@ -1,6 +1,6 @@
 """Find a job, a user or a category, and see who waits and who wastes."""
 
-from serfboard.dashboard.page import Page
+from serfboard.dashboard.frame.page import Page
 from serfboard.dashboard.pages.jobs.choices import FILTERS
 from serfboard.dashboard.pages.jobs.tabs import render
 

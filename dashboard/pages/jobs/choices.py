@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from serfboard.dashboard.context import PageContext
-from serfboard.dashboard.filters import filter_menu, named_hosts
-from serfboard.dashboard.jobs import titled
-from serfboard.dashboard.widgets import Node, chip
-from serfboard.dashboard.words import shortened
+from serfboard.dashboard.components.filters import filter_menu, named_hosts
+from serfboard.dashboard.components.jobs import titled
+from serfboard.dashboard.components.widgets import Node, chip
+from serfboard.dashboard.components.words import shortened
+from serfboard.dashboard.frame.context import PageContext
 from serfboard.queries.jobs.search import known_names
 from serfboard.store.tables import OUTCOMES
 

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext, Row, ViewQuery
-from serfboard.dashboard.guidance import lacks, no_match
-from serfboard.dashboard.jobs import cpu_efficiency, elapsed_seconds, state_tag
-from serfboard.dashboard.links import job_link, user_link
-from serfboard.dashboard.tables import Column, Paging, sorting, table
-from serfboard.dashboard.widgets import Node, card, link, span
-from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, number, percent
+from serfboard.dashboard.components.guidance import lacks, no_match
+from serfboard.dashboard.components.jobs import cpu_efficiency, elapsed_seconds, state_tag
+from serfboard.dashboard.components.links import job_link, user_link
+from serfboard.dashboard.components.tables import Column, Paging, sorting, table
+from serfboard.dashboard.components.widgets import Node, card, link, span
+from serfboard.dashboard.components.words import UNKNOWN, core_hours, count, duration, number, percent
+from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.queries.jobs.runs import count_runs, sorted_runs
 
 _PAGE_ROWS = 50

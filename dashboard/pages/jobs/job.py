@@ -6,18 +6,18 @@ from typing import Any
 
 import polars as pl
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext
-from serfboard.dashboard.jobs import elapsed_seconds, state_tag
-from serfboard.dashboard.links import job_address, user_link
-from serfboard.dashboard.page import Content
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.jobs import elapsed_seconds, state_tag
+from serfboard.dashboard.components.links import job_address, user_link
+from serfboard.dashboard.components.promises import promise_section
+from serfboard.dashboard.components.widgets import Node, blank, box, card, download, facts, figure, link, notice, tag
+from serfboard.dashboard.components.words import Clock, core_hours, count, duration, job_name, number, percent
+from serfboard.dashboard.frame.context import PageContext
+from serfboard.dashboard.frame.page import Content
 from serfboard.dashboard.pages.jobs.grid import grid_card
 from serfboard.dashboard.pages.jobs.job_cards import attempts_card, events_card, hosts_card, source_card, use_card
 from serfboard.dashboard.pages.jobs.queued import waiting_jobs_card, waiting_tag
 from serfboard.dashboard.pages.jobs.story import Story, is_array, story_of
-from serfboard.dashboard.promises import promise_section
-from serfboard.dashboard.widgets import Node, blank, box, card, download, facts, figure, link, notice, tag
-from serfboard.dashboard.words import Clock, core_hours, count, duration, job_name, number, percent
 
 
 def job_page(visit: PageContext, job_id: str) -> Content:

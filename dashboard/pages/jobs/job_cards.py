@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from serfboard.dashboard import html
-from serfboard.dashboard.bands import UNPLACED
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.jobs import state_tag, titled
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.jobs import state_tag, titled
+from serfboard.dashboard.components.source_lines import source_line
+from serfboard.dashboard.components.tables import Column, Paging, paged, table
+from serfboard.dashboard.components.widgets import Node, box, card, link, meter, span
+from serfboard.dashboard.components.words import UNKNOWN, Clock, core_hours, count, duration, number, percent, size
+from serfboard.dashboard.figures.bands import UNPLACED
+from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.pages.jobs.grid import ran
 from serfboard.dashboard.pages.jobs.story import MOST_ATTEMPTS, Story
-from serfboard.dashboard.source_lines import source_line
-from serfboard.dashboard.tables import Column, Paging, paged, table
-from serfboard.dashboard.widgets import Node, box, card, link, meter, span
-from serfboard.dashboard.words import UNKNOWN, Clock, core_hours, count, duration, number, percent, size
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import FOREVER
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Row, ViewQuery
-from serfboard.dashboard.guidance import INPUTS, cure, spelled
-from serfboard.dashboard.links import user_link
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.guidance import INPUTS, cure, spelled
+from serfboard.dashboard.components.links import user_link
+from serfboard.dashboard.components.tables import Column, Paging, paged, sorting
+from serfboard.dashboard.components.widgets import Node, blank, box, card, download, figure, link, span, tag
+from serfboard.dashboard.components.words import UNKNOWN, count, duration, job_name, number
+from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.pages.jobs.choices import OF_ANY_JOB, conditions
-from serfboard.dashboard.tables import Column, Paging, paged, sorting
-from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, span, tag
-from serfboard.dashboard.words import UNKNOWN, count, duration, job_name, number
 
 _PAGE_ROWS = 25
 _NO_CATEGORY = "(unknown)"

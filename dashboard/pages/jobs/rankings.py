@@ -5,13 +5,13 @@ from functools import partial
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.links import user_link
+from serfboard.dashboard.components.links import user_link
+from serfboard.dashboard.components.tables import Column, Paging, paged, sorting
+from serfboard.dashboard.components.widgets import Node, blank, box, card, link, meter, segments, span
+from serfboard.dashboard.components.words import NONE, UNKNOWN, number, percent
+from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.pages.jobs.choices import conditions
 from serfboard.dashboard.pages.usage.choices import key_title, scale_of
-from serfboard.dashboard.tables import Column, Paging, paged, sorting
-from serfboard.dashboard.widgets import Node, blank, box, card, link, meter, segments, span
-from serfboard.dashboard.words import NONE, UNKNOWN, number, percent
 
 _PAGE_ROWS = 25
 _WAITS = {

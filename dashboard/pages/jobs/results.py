@@ -4,13 +4,13 @@ from contextlib import suppress
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.filters import named_hosts
-from serfboard.dashboard.links import on_cluster
-from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url
-from serfboard.dashboard.widgets import Node, blank, card, link
-from serfboard.dashboard.words import job_name
+from serfboard.dashboard.components.filters import named_hosts
+from serfboard.dashboard.components.links import on_cluster
+from serfboard.dashboard.components.tables import Column, Paging, paged
+from serfboard.dashboard.components.widgets import Node, blank, card, link
+from serfboard.dashboard.components.words import job_name
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url
 from serfboard.errors import UsageError
 from serfboard.queries.jobs.search import known_names, search
 

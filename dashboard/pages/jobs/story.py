@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext, Row, ViewQuery
-from serfboard.dashboard.jobs import DISPATCH_SECONDS
+from serfboard.dashboard.components.jobs import DISPATCH_SECONDS
+from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.periods import FOREVER, Period
 from serfboard.queries.jobs.runs import sorted_runs
 from serfboard.queries.jobs.states import last_sightings, number_jobs

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from serfboard.dashboard.context import PageContext
-from serfboard.dashboard.guidance import advice, incomplete_notice
-from serfboard.dashboard.page import Content
+from serfboard.dashboard.components.guidance import advice, incomplete_notice
+from serfboard.dashboard.components.widgets import box, link, segments
+from serfboard.dashboard.frame.context import PageContext
+from serfboard.dashboard.frame.page import Content
 from serfboard.dashboard.pages.jobs.choices import FILTERS, OF_ANY_JOB, conditions, filter_menus
 from serfboard.dashboard.pages.jobs.grid import grid_card
 from serfboard.dashboard.pages.jobs.job import job_page
@@ -12,7 +13,6 @@ from serfboard.dashboard.pages.jobs.queued import states_card, waiting_cards
 from serfboard.dashboard.pages.jobs.rankings import efficiency_card, limits_card, waits_card
 from serfboard.dashboard.pages.jobs.results import found, only_answer, results_card
 from serfboard.dashboard.pages.jobs.user import user_cards
-from serfboard.dashboard.widgets import box, link, segments
 
 _TABS = {
     "runs": "Runs",

@@ -1,14 +1,14 @@
 """A user's usage and share, above their jobs."""
 
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.guidance import lacks
+from serfboard.dashboard.components.guidance import lacks
+from serfboard.dashboard.components.tables import Column, table
+from serfboard.dashboard.components.widgets import Node, blank, box, card, download, figure, link, tag
+from serfboard.dashboard.components.words import UNKNOWN, core_hours, count, duration, number, percent
+from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.pages.fairshare.table import VERDICTS
 from serfboard.dashboard.pages.jobs.choices import OF_ANY_JOB, conditions
 from serfboard.dashboard.pages.usage.choices import Choices
 from serfboard.dashboard.pages.usage.summary import over_time
-from serfboard.dashboard.tables import Column, table
-from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, tag
-from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, number, percent
 
 _MEASURES = (
     "core_hours,estimated_core_seconds,jobs,median_wait_seconds,p90_wait_seconds,cpu_efficiency,memory_efficiency"

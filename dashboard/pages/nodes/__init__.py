@@ -1,6 +1,6 @@
 """Which hosts are full, idle, down, or failing their jobs."""
 
-from serfboard.dashboard.page import Page
+from serfboard.dashboard.frame.page import Page
 from serfboard.dashboard.pages.nodes.health import render
 
 _PARAMETERS = ("host", "sort", "page", "hosts_page")

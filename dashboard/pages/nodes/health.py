@@ -2,15 +2,15 @@
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext, Row, ViewQuery
-from serfboard.dashboard.filters import chosen_hosts, host_conditions, host_menu
-from serfboard.dashboard.guidance import advice, incomplete_notice, no_data
-from serfboard.dashboard.host_heat import heat_card
-from serfboard.dashboard.page import Content
+from serfboard.dashboard.components.filters import chosen_hosts, host_conditions, host_menu
+from serfboard.dashboard.components.guidance import advice, incomplete_notice, no_data
+from serfboard.dashboard.components.host_heat import heat_card
+from serfboard.dashboard.components.tables import Column, Paging, paged, sorting
+from serfboard.dashboard.components.widgets import Node, blank, box, card, download, figure, link, meter, span, tag
+from serfboard.dashboard.components.words import UNKNOWN, core_hours, count, number, percent
+from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
+from serfboard.dashboard.frame.page import Content
 from serfboard.dashboard.pages.nodes.inventory import inventory_card
-from serfboard.dashboard.tables import Column, Paging, paged, sorting
-from serfboard.dashboard.widgets import Node, blank, box, card, download, figure, link, meter, span, tag
-from serfboard.dashboard.words import UNKNOWN, core_hours, count, number, percent
 from serfboard.queries.keys import natural
 from serfboard.words import listing
 

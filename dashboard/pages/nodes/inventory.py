@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext
-from serfboard.dashboard.filters import host_conditions
-from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.widgets import Node, card, link
-from serfboard.dashboard.words import UNKNOWN, number, size
+from serfboard.dashboard.components.filters import host_conditions
+from serfboard.dashboard.components.tables import Column, Paging, paged
+from serfboard.dashboard.components.widgets import Node, card, link
+from serfboard.dashboard.components.words import UNKNOWN, number, size
+from serfboard.dashboard.frame.context import PageContext
 
 _COLUMNS = {
     "status": Column("Scheduler's status", lambda row: row["status"] or UNKNOWN),

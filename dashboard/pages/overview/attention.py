@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.widgets import Node, blank, box, card, icon, link, span, tag
-from serfboard.dashboard.words import core_hours, count, duration, job_name, percent, times
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.widgets import Node, blank, box, card, icon, link, span, tag
+from serfboard.dashboard.components.words import core_hours, count, duration, job_name, percent, times
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.urls import Url
 from serfboard.queries.hosts.health import STALE_SECONDS
 
 

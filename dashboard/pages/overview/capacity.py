@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.guidance import incomplete_since
+from serfboard.dashboard.components.jobs import on_hosts
+from serfboard.dashboard.components.links import zoom_links
+from serfboard.dashboard.components.widgets import Node, box, card, download, figure, graph, key, link, span
+from serfboard.dashboard.components.words import UNKNOWN, count, duration, number, percent
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.capacity import PARTS, capacity_chart, mean_cores, with_backlog
-from serfboard.dashboard.guidance import incomplete_since
-from serfboard.dashboard.jobs import on_hosts
-from serfboard.dashboard.links import zoom_links
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.widgets import Node, box, card, download, figure, graph, key, link, span
-from serfboard.dashboard.words import UNKNOWN, count, duration, number, percent
+from serfboard.dashboard.frame.context import PageContext
+from serfboard.dashboard.frame.urls import Url
 from serfboard.hostlists import fold_hosts
 from serfboard.queries.buckets import step_for
 from serfboard.queries.schedule.timeline import PLAN_LIFE, current_plan, without_ended

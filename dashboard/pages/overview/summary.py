@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext, Row
+from serfboard.dashboard.components.guidance import advice, no_data, none_or_unknown
+from serfboard.dashboard.components.promises import moved
+from serfboard.dashboard.components.tables import Column, table
+from serfboard.dashboard.components.widgets import Node, box, card, dot, link, meter, span
+from serfboard.dashboard.components.words import NONE, UNKNOWN, core_hours, job_name, number, percent
 from serfboard.dashboard.figures.bars import reservation_title
-from serfboard.dashboard.guidance import advice, no_data, none_or_unknown
-from serfboard.dashboard.page import Content
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.page import Content
 from serfboard.dashboard.pages.overview.attention import attention_card
 from serfboard.dashboard.pages.overview.capacity import now_card, over_time_card
-from serfboard.dashboard.promises import moved
-from serfboard.dashboard.tables import Column, table
-from serfboard.dashboard.widgets import Node, box, card, dot, link, meter, span
-from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, job_name, number, percent
 
 _ROWS = 7
 

@@ -1,6 +1,6 @@
 """What was sent, and what is next?"""
 
-from serfboard.dashboard.page import Page
+from serfboard.dashboard.frame.page import Page
 from serfboard.dashboard.pages.reports.deliveries import render
 
 PAGE = Page(

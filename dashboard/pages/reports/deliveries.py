@@ -7,14 +7,10 @@ from urllib.parse import quote as url_quote
 
 from cronsim import CronSim
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.guidance import not_set, spelled
-from serfboard.dashboard.page import Content
-from serfboard.dashboard.pages.reports.files import reports_for
-from serfboard.dashboard.tables import Column, Paging, paged, table
-from serfboard.dashboard.urls import Url, Value
-from serfboard.dashboard.widgets import (
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.guidance import not_set, spelled
+from serfboard.dashboard.components.tables import Column, Paging, paged, table
+from serfboard.dashboard.components.widgets import (
     Node,
     blank,
     box,
@@ -29,7 +25,11 @@ from serfboard.dashboard.widgets import (
     span,
     tag,
 )
-from serfboard.dashboard.words import NONE, UNKNOWN, count
+from serfboard.dashboard.components.words import NONE, UNKNOWN, count
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.page import Content
+from serfboard.dashboard.frame.urls import Url, Value
+from serfboard.dashboard.pages.reports.files import reports_for
 from serfboard.errors import SerfboardError
 from serfboard.periods import Period
 from serfboard.reports.phrases import period_title

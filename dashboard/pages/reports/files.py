@@ -4,9 +4,9 @@ import time
 
 from flask import Blueprint, Response
 
-from serfboard.dashboard.context import Site
-from serfboard.dashboard.responses import asked, attachment, current_site, table_file
-from serfboard.dashboard.urls import Url
+from serfboard.dashboard.frame.context import Site
+from serfboard.dashboard.frame.urls import Url
+from serfboard.dashboard.web.responses import asked, attachment, current_site, table_file
 from serfboard.errors import ForbiddenError, UsageError, unknown_name
 from serfboard.reports.scheduled.compose import compose
 from serfboard.reports.scheduled.due_dates import period_at

@@ -1,10 +1,10 @@
 """The Reservations page's card of how well promises were kept."""
 
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.guidance import none_or_unknown
-from serfboard.dashboard.tables import Column, table
-from serfboard.dashboard.widgets import Node, box, card, hue_key, segments, span
-from serfboard.dashboard.words import UNKNOWN, duration, number, percent
+from serfboard.dashboard.components.guidance import none_or_unknown
+from serfboard.dashboard.components.tables import Column, table
+from serfboard.dashboard.components.widgets import Node, box, card, hue_key, segments, span
+from serfboard.dashboard.components.words import UNKNOWN, duration, number, percent
+from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.queries.reservations.accuracy import ON_TIME_SECONDS
 
 _KEYS = {"lead": "Lead time", "queue": "Queue", "size": "Cores"}

@@ -2,15 +2,15 @@
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext, Row
+from serfboard.dashboard.components.guidance import INPUTS, lacks, none_or_unknown
+from serfboard.dashboard.components.links import user_link
+from serfboard.dashboard.components.promises import likely_range, moved
+from serfboard.dashboard.components.tables import Column, Paging, paged
+from serfboard.dashboard.components.widgets import Node, blank, box, card, dot, link, meter, segments, span, tag
+from serfboard.dashboard.components.words import UNKNOWN, core_hours, duration, job_name, number, percent
 from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
-from serfboard.dashboard.guidance import INPUTS, lacks, none_or_unknown
-from serfboard.dashboard.links import user_link
-from serfboard.dashboard.promises import likely_range, moved
-from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.widgets import Node, blank, box, card, dot, link, meter, segments, span, tag
-from serfboard.dashboard.words import UNKNOWN, core_hours, duration, job_name, number, percent
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.urls import Url
 
 STATE_TAGS = {
     "promised": ("Reserving", "accent"),

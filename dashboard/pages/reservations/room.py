@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.guidance import none_or_unknown
-from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.widgets import Node, card, link, segments, span
-from serfboard.dashboard.words import UNKNOWN, duration, number
+from serfboard.dashboard.components.guidance import none_or_unknown
+from serfboard.dashboard.components.tables import Column, Paging, paged
+from serfboard.dashboard.components.widgets import Node, card, link, segments, span
+from serfboard.dashboard.components.words import UNKNOWN, duration, number
+from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.periods import DAY, FOREVER, HOUR
 
 _LIMITS = (60, 900, HOUR, 4 * HOUR, 12 * HOUR, DAY, FOREVER)

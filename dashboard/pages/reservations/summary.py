@@ -2,15 +2,10 @@
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext
-from serfboard.dashboard.guidance import advice, lacks
-from serfboard.dashboard.links import job_address, user_link
-from serfboard.dashboard.page import Content
-from serfboard.dashboard.pages.reservations.accuracy import accuracy_card
-from serfboard.dashboard.pages.reservations.lists import STATE_TAGS, advance_card, jobs_card
-from serfboard.dashboard.pages.reservations.room import room_card
-from serfboard.dashboard.promises import promise_section, reservation_of
-from serfboard.dashboard.widgets import (
+from serfboard.dashboard.components.guidance import advice, lacks
+from serfboard.dashboard.components.links import job_address, user_link
+from serfboard.dashboard.components.promises import promise_section, reservation_of
+from serfboard.dashboard.components.widgets import (
     Node,
     box,
     download,
@@ -23,7 +18,12 @@ from serfboard.dashboard.widgets import (
     span,
     tag,
 )
-from serfboard.dashboard.words import UNKNOWN, core_hours, count, duration, job_name, number, percent
+from serfboard.dashboard.components.words import UNKNOWN, core_hours, count, duration, job_name, number, percent
+from serfboard.dashboard.frame.context import PageContext
+from serfboard.dashboard.frame.page import Content
+from serfboard.dashboard.pages.reservations.accuracy import accuracy_card
+from serfboard.dashboard.pages.reservations.lists import STATE_TAGS, advance_card, jobs_card
+from serfboard.dashboard.pages.reservations.room import room_card
 from serfboard.queries.reservations.accuracy import ON_TIME_SECONDS
 
 DRAWER_PARAMETERS = ("job", "task", "at")

@@ -1,6 +1,6 @@
 """What ran, runs and is planned, and where."""
 
-from serfboard.dashboard.page import Page
+from serfboard.dashboard.frame.page import Page
 from serfboard.dashboard.pages.schedule.chart import render
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.scene import FILTERS

@@ -4,13 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
-from serfboard.dashboard.links import job_link, user_link
-from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
-from serfboard.dashboard.pages.schedule.stretch import Stretch
-from serfboard.dashboard.widgets import (
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.links import job_link, user_link
+from serfboard.dashboard.components.widgets import (
     Node,
     box,
     download,
@@ -22,7 +18,11 @@ from serfboard.dashboard.widgets import (
     span,
     tag,
 )
-from serfboard.dashboard.words import Clock, core_hours, count, duration, percent
+from serfboard.dashboard.components.words import Clock, core_hours, count, duration, percent
+from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
+from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import FOREVER, Period
 from serfboard.queries.schedule.timeline import set_aside

@@ -5,18 +5,23 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard import html
-from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, BandLayout
-from serfboard.dashboard.context import PageContext, Row
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.filters import host_conditions
+from serfboard.dashboard.components.guidance import advice, incomplete_since, plan_advice
+from serfboard.dashboard.components.host_heat import heat_card
+from serfboard.dashboard.components.jobs import on_hosts
+from serfboard.dashboard.components.widgets import Node, blank, box, download, graph, notice
+from serfboard.dashboard.components.words import Clock, count
+from serfboard.dashboard.figures.bands import SET_ASIDE, UNPLACED, BandLayout
 from serfboard.dashboard.figures.bars import UNMATCHED, job_query
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.gantt import Schedule, gantt
 from serfboard.dashboard.figures.labels import text_margin
-from serfboard.dashboard.filters import host_conditions
-from serfboard.dashboard.guidance import advice, incomplete_since, plan_advice
-from serfboard.dashboard.host_heat import heat_card
-from serfboard.dashboard.jobs import on_hosts
-from serfboard.dashboard.page import Content
+from serfboard.dashboard.figures.palette import OTHER, assign_hues
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.page import Content
+from serfboard.dashboard.frame.threads import meanwhile
+from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url
 from serfboard.dashboard.pages.schedule.advance import chosen_reservation, reservation_drawer
 from serfboard.dashboard.pages.schedule.comparison import Comparison, changes_card, comparison_bar, comparison_of
 from serfboard.dashboard.pages.schedule.controls import COLORS, choices, hosts_menu, toolbar, zoom_buttons
@@ -27,11 +32,6 @@ from serfboard.dashboard.pages.schedule.replay import replay_bar
 from serfboard.dashboard.pages.schedule.scene import FILTERS, Scene
 from serfboard.dashboard.pages.schedule.stretch import stretch_of
 from serfboard.dashboard.pages.schedule.strips import Strips, strips_of
-from serfboard.dashboard.palette import OTHER, assign_hues
-from serfboard.dashboard.threads import meanwhile
-from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url
-from serfboard.dashboard.widgets import Node, blank, box, download, graph, notice
-from serfboard.dashboard.words import Clock, count
 from serfboard.errors import UsageError
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import HOUR, Period

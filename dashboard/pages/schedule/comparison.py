@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext, Row, ViewQuery
-from serfboard.dashboard.jobs import STATES
-from serfboard.dashboard.links import user_link
+from serfboard.dashboard.components.jobs import STATES
+from serfboard.dashboard.components.links import user_link
+from serfboard.dashboard.components.promises import moved
+from serfboard.dashboard.components.tables import Column, Paging, paged
+from serfboard.dashboard.components.widgets import Node, blank, box, card, link, menu_items, segments, span, tag
+from serfboard.dashboard.components.words import UNKNOWN, Clock, job_name, number
+from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.replay import PREVIOUS, reach_of, slider, time_menu
 from serfboard.dashboard.pages.schedule.stretch import Stretch
-from serfboard.dashboard.promises import moved
-from serfboard.dashboard.tables import Column, Paging, paged
-from serfboard.dashboard.widgets import Node, blank, box, card, link, menu_items, segments, span, tag
-from serfboard.dashboard.words import UNKNOWN, Clock, job_name, number
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import HOUR, Period
 from serfboard.queries.schedule.replay import CHANGES, compared_cycles

@@ -4,13 +4,13 @@ import math
 
 import polars as pl
 
-from serfboard.dashboard.filters import filter_menu, host_menu
-from serfboard.dashboard.jobs import STATES
+from serfboard.dashboard.components.filters import filter_menu, host_menu
+from serfboard.dashboard.components.jobs import STATES
+from serfboard.dashboard.components.widgets import Node, box, chooser, icon_link, link, menu_items, segments, span
+from serfboard.dashboard.components.words import shortened
+from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url
 from serfboard.dashboard.pages.schedule.scene import FILTERS, ROWS, Scene
 from serfboard.dashboard.pages.schedule.stretch import Stretch
-from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url
-from serfboard.dashboard.widgets import Node, box, chooser, icon_link, link, menu_items, segments, span
-from serfboard.dashboard.words import shortened
 
 COLORS = ("project", "user", "queue", "state")
 _PLACES = {"cluster": "Cluster", "pe": "Environments"}

@@ -5,14 +5,11 @@ from pathlib import PurePath
 
 import polars as pl
 
-from serfboard.dashboard import html
-from serfboard.dashboard.bands import UNPLACED
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.jobs import cpu_efficiency, job_conditions, state_tag
-from serfboard.dashboard.links import job_address, user_link
-from serfboard.dashboard.pages.schedule.stretch import Stretch
-from serfboard.dashboard.promises import promise_section, promised_start
-from serfboard.dashboard.widgets import (
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.jobs import cpu_efficiency, job_conditions, state_tag
+from serfboard.dashboard.components.links import job_address, user_link
+from serfboard.dashboard.components.promises import promise_section, promised_start
+from serfboard.dashboard.components.widgets import (
     Node,
     box,
     download,
@@ -24,7 +21,10 @@ from serfboard.dashboard.widgets import (
     link,
     span,
 )
-from serfboard.dashboard.words import Clock, core_hours, count, duration, job_name, percent, size
+from serfboard.dashboard.components.words import Clock, core_hours, count, duration, job_name, percent, size
+from serfboard.dashboard.figures.bands import UNPLACED
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.hostlists import fold_hosts
 from serfboard.queries.jobs.runs import largest_runs
 

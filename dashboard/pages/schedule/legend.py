@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard import html
-from serfboard.dashboard.bands import SET_ASIDE, UNPLACED
-from serfboard.dashboard.context import PageContext
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.guidance import lacks
+from serfboard.dashboard.components.jobs import STATES
+from serfboard.dashboard.components.widgets import Node, box, hue_key, key, link, span
+from serfboard.dashboard.components.words import count, duration, job_name, shortened
+from serfboard.dashboard.figures.bands import SET_ASIDE, UNPLACED
 from serfboard.dashboard.figures.bars import UNMATCHED, job_query
 from serfboard.dashboard.figures.gantt import Schedule
-from serfboard.dashboard.guidance import lacks
-from serfboard.dashboard.jobs import STATES
+from serfboard.dashboard.figures.palette import OTHER
+from serfboard.dashboard.frame.context import PageContext
+from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.stretch import Stretch
-from serfboard.dashboard.palette import OTHER
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.widgets import Node, box, hue_key, key, link, span
-from serfboard.dashboard.words import count, duration, job_name, shortened
 from serfboard.queries.schedule.timeline import set_aside
 from serfboard.words import listing
 

@@ -4,13 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext, Row, ViewQuery
-from serfboard.dashboard.filters import chosen_hosts, host_conditions
-from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
-from serfboard.dashboard.pages.schedule.stretch import Stretch
-from serfboard.dashboard.tables import Column, table
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.widgets import (
+from serfboard.dashboard.components.filters import chosen_hosts, host_conditions
+from serfboard.dashboard.components.tables import Column, table
+from serfboard.dashboard.components.widgets import (
     Node,
     box,
     download,
@@ -23,7 +19,11 @@ from serfboard.dashboard.widgets import (
     link,
     span,
 )
-from serfboard.dashboard.words import UNKNOWN, Clock, count, duration, job_name, shortened
+from serfboard.dashboard.components.words import UNKNOWN, Clock, count, duration, job_name, shortened
+from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
+from serfboard.dashboard.frame.urls import Url
+from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
+from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import FOREVER, Period
 from serfboard.queries.schedule.timeline import set_aside

@@ -4,14 +4,26 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.jobs import job_conditions
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.jobs import job_conditions
+from serfboard.dashboard.components.promises import numbered_moves
+from serfboard.dashboard.components.widgets import (
+    Node,
+    attributes,
+    box,
+    chooser,
+    field,
+    form,
+    icon,
+    icon_link,
+    link,
+    span,
+    tag,
+)
+from serfboard.dashboard.components.words import Clock, duration
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages.schedule.stretch import Stretch
-from serfboard.dashboard.promises import numbered_moves
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.widgets import Node, attributes, box, chooser, field, form, icon, icon_link, link, span, tag
-from serfboard.dashboard.words import Clock, duration
 from serfboard.periods import DAY, HOUR, Period
 from serfboard.queries.schedule.plans import chosen_cycles
 from serfboard.queries.schedule.replay import cycles_around

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from serfboard.dashboard.bands import SET_ASIDE, UNPLACED, BandLayout, arrange, deal_lanes, in_sight
-from serfboard.dashboard.context import PageContext, ViewQuery
+from serfboard.dashboard.components.filters import chosen_hosts
+from serfboard.dashboard.components.jobs import STATES
+from serfboard.dashboard.components.tables import Paging
+from serfboard.dashboard.components.words import NONE, shortened
+from serfboard.dashboard.figures.bands import SET_ASIDE, UNPLACED, BandLayout, arrange, deal_lanes, in_sight
 from serfboard.dashboard.figures.labels import short_host
-from serfboard.dashboard.filters import chosen_hosts
-from serfboard.dashboard.jobs import STATES
+from serfboard.dashboard.figures.resources import Resource
+from serfboard.dashboard.frame.context import PageContext, ViewQuery
+from serfboard.dashboard.frame.threads import lazy
+from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages.schedule.stretch import Stretch
-from serfboard.dashboard.resources import Resource
-from serfboard.dashboard.tables import Paging
-from serfboard.dashboard.threads import lazy
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.words import NONE, shortened
 from serfboard.errors import UsageError
 from serfboard.periods import Period
 from serfboard.queries.keys import natural

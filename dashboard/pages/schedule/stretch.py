@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext
+from serfboard.dashboard.frame.context import PageContext
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, FOREVER, HOUR, Period
 from serfboard.queries.schedule.timeline import current_plan, moment_of, upcoming

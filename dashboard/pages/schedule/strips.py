@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext
 from serfboard.dashboard.figures.capacity import mean_cores
 from serfboard.dashboard.figures.strips import Demand
+from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.pages.schedule.scene import Scene
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.queries.buckets import buckets, step_for

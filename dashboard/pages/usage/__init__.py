@@ -1,6 +1,6 @@
 """Any measure by any grouping, over any period."""
 
-from serfboard.dashboard.page import Page
+from serfboard.dashboard.frame.page import Page
 from serfboard.dashboard.pages.usage.summary import render
 
 PAGE = Page(

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from serfboard.dashboard.context import PageContext
+from serfboard.dashboard.components.jobs import titled
+from serfboard.dashboard.components.widgets import Node, box, chip, chooser, menu_items
+from serfboard.dashboard.components.words import NONE, duration, number, percent, shortened, size
 from serfboard.dashboard.figures.usage import Scale
-from serfboard.dashboard.jobs import titled
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.widgets import Node, box, chip, chooser, menu_items
-from serfboard.dashboard.words import NONE, duration, number, percent, shortened, size
+from serfboard.dashboard.frame.context import PageContext
+from serfboard.dashboard.frame.urls import Url
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, FOREVER, HOUR, UNITS
 from serfboard.queries.keys import RUN_KEYS, check_keys

@@ -4,15 +4,15 @@ from functools import partial
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext, Row, ViewQuery
-from serfboard.dashboard.guidance import no_match
-from serfboard.dashboard.jobs import state_tag
-from serfboard.dashboard.links import job_link, user_link
+from serfboard.dashboard.components.guidance import no_match
+from serfboard.dashboard.components.jobs import state_tag
+from serfboard.dashboard.components.links import job_link, user_link
+from serfboard.dashboard.components.tables import Column, Paging, paged, table
+from serfboard.dashboard.components.widgets import Node, card, link, meter, segments, span
+from serfboard.dashboard.components.words import NONE, UNKNOWN, core_hours, count, duration, number, percent
+from serfboard.dashboard.figures.palette import OTHER
+from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.pages.usage.choices import Choices, key_title, scale_of
-from serfboard.dashboard.palette import OTHER
-from serfboard.dashboard.tables import Column, Paging, paged, table
-from serfboard.dashboard.widgets import Node, card, link, meter, segments, span
-from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, count, duration, number, percent
 from serfboard.periods import UNITS
 from serfboard.queries.jobs.runs import largest_runs
 from serfboard.queries.usage.measures import MEASURES

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard.context import PageContext
+from serfboard.dashboard.components.guidance import advice, incomplete_notice, incomplete_since, no_data
+from serfboard.dashboard.components.links import zoom_links
+from serfboard.dashboard.components.widgets import Node, box, card, download, figure, graph, hue_key
+from serfboard.dashboard.components.words import NONE, UNKNOWN, core_hours, duration, shortened
 from serfboard.dashboard.figures.canvas import Canvas
+from serfboard.dashboard.figures.palette import OTHER, assign_hues
 from serfboard.dashboard.figures.usage import Series, usage_chart
-from serfboard.dashboard.guidance import advice, incomplete_notice, incomplete_since, no_data
-from serfboard.dashboard.links import zoom_links
-from serfboard.dashboard.page import Content
+from serfboard.dashboard.frame.context import PageContext
+from serfboard.dashboard.frame.page import Content
 from serfboard.dashboard.pages.usage.choices import Choices, choices_of, controls, key_title, scale_of
 from serfboard.dashboard.pages.usage.listings import change, groups_card, groups_question, jobs_card
-from serfboard.dashboard.palette import OTHER, assign_hues
-from serfboard.dashboard.widgets import Node, box, card, download, figure, graph, hue_key
-from serfboard.dashboard.words import NONE, UNKNOWN, core_hours, duration, shortened
 from serfboard.periods import DAY, HOUR, UNITS, Period
 from serfboard.queries.buckets import step_for
 from serfboard.queries.usage.measures import MEASURES

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Row
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.jobs import DISPATCH_SECONDS, job_conditions
+from serfboard.dashboard.components.widgets import Node, box, download, figure, graph, link, span, tag
+from serfboard.dashboard.components.words import Clock, core_hours, count, duration, number
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.promises import promise_chart
-from serfboard.dashboard.jobs import DISPATCH_SECONDS, job_conditions
-from serfboard.dashboard.widgets import Node, box, download, figure, graph, link, span, tag
-from serfboard.dashboard.words import Clock, core_hours, count, duration, number
+from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import HOUR, Period
 

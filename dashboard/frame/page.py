@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from serfboard.access import Viewer
-from serfboard.dashboard.context import PageContext
-from serfboard.dashboard.widgets import Node
+from serfboard.dashboard.components.widgets import Node
+from serfboard.dashboard.frame.context import PageContext
 from serfboard.settings import Settings
 
 

@@ -7,8 +7,8 @@ from operator import itemgetter
 
 import polars as pl
 
-from serfboard.dashboard.jobs import DISPATCH_SECONDS
-from serfboard.dashboard.lanes import Piece, Role, pack
+from serfboard.dashboard.components.jobs import DISPATCH_SECONDS
+from serfboard.dashboard.figures.lanes import Piece, Role, pack
 from serfboard.periods import FOREVER, Period
 
 SET_ASIDE = "SET_ASIDE"

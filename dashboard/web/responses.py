@@ -7,8 +7,8 @@ from typing import cast
 import polars as pl
 from flask import Response, g, request, send_file
 
-from serfboard.dashboard.context import Site
-from serfboard.dashboard.urls import Url
+from serfboard.dashboard.frame.context import Site
+from serfboard.dashboard.frame.urls import Url
 from serfboard.errors import UsageError, unknown_name
 from serfboard.reports.exports import FORMATS, write_export
 from serfboard.reports.scheduled.files import media_type

@@ -10,11 +10,11 @@ from contextlib import ExitStack, contextmanager
 from flask import Flask, Response, g, request
 from werkzeug.exceptions import HTTPException
 
-from serfboard.dashboard.concurrency import PLACES, BusyError, RequestQueue
-from serfboard.dashboard.context import Site
-from serfboard.dashboard.csrf import require_own_form
-from serfboard.dashboard.responses import asked, current_site, plain
-from serfboard.dashboard.sign_in import SignIn
+from serfboard.dashboard.frame.context import Site
+from serfboard.dashboard.web.concurrency import PLACES, BusyError, RequestQueue
+from serfboard.dashboard.web.csrf import require_own_form
+from serfboard.dashboard.web.responses import asked, current_site, plain
+from serfboard.dashboard.web.sign_in import SignIn
 from serfboard.errors import ForbiddenError, SerfboardError, StoreError, UsageError
 from serfboard.queries.limits import time_limit
 from serfboard.store.audit import append_audit

@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from serfboard.access import ANYONE, Viewer
-from serfboard.dashboard.palette import OTHER, Palette, assign_hues, palette
-from serfboard.dashboard.threads import lazy
-from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url, Value
-from serfboard.dashboard.words import Clock
+from serfboard.dashboard.components.words import Clock
+from serfboard.dashboard.figures.palette import OTHER, Palette, assign_hues, palette
+from serfboard.dashboard.frame.threads import lazy
+from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url, Value
 from serfboard.periods import HOUR, Period, parse_duration
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.views import view_named

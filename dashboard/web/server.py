@@ -13,9 +13,9 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from serfboard.dashboard.app import create_app
-from serfboard.dashboard.context import Site
-from serfboard.dashboard.guard import THREADS
-from serfboard.dashboard.sign_in import SignIn, TokenSignIn, is_loopback, sign_in_for
+from serfboard.dashboard.frame.context import Site
+from serfboard.dashboard.web.guard import THREADS
+from serfboard.dashboard.web.sign_in import SignIn, TokenSignIn, is_loopback, sign_in_for
 from serfboard.errors import SerfboardError, UsageError
 from serfboard.periods import HOUR
 from serfboard.settings.access import parse_prefix

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import Row
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.widgets import Node, box, link, span
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.widgets import Node, box, link, span
+from serfboard.dashboard.frame.context import Row
+from serfboard.dashboard.frame.urls import Url
 from serfboard.errors import UsageError, unknown_name
 from serfboard.queries.keys import natural
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.widgets import Node, chooser, field, form, menu_items
-from serfboard.dashboard.words import shortened
+from serfboard.dashboard.components.widgets import Node, chooser, field, form, menu_items
+from serfboard.dashboard.components.words import shortened
+from serfboard.dashboard.frame.urls import Url
 from serfboard.errors import UsageError
 from serfboard.hostlists import expand_hosts
 

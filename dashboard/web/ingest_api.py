@@ -5,8 +5,8 @@ import zlib
 
 from flask import Blueprint, Response, jsonify, request
 
-from serfboard.dashboard.responses import asked, plain, unauthorized
-from serfboard.dashboard.sign_in import bearer_token, same_secret
+from serfboard.dashboard.web.responses import asked, plain, unauthorized
+from serfboard.dashboard.web.sign_in import bearer_token, same_secret
 from serfboard.errors import SourceError, UsageError
 from serfboard.ingest.loading.appending import GapError
 from serfboard.ingest.options import Options

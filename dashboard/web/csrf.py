@@ -6,7 +6,7 @@ import secrets
 from flask import request
 
 from serfboard.access import Viewer
-from serfboard.dashboard.sign_in import same_secret
+from serfboard.dashboard.web.sign_in import same_secret
 from serfboard.errors import ForbiddenError
 
 FIELD = "form_token"

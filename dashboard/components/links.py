@@ -1,9 +1,9 @@
 """Links to the pages of jobs and users, from wherever a row names one, and from a chart to its zoom."""
 
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url
-from serfboard.dashboard.widgets import Node, link, span
-from serfboard.dashboard.words import UNKNOWN, job_name
+from serfboard.dashboard.components.widgets import Node, link, span
+from serfboard.dashboard.components.words import UNKNOWN, job_name
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url
 from serfboard.store.columns import OTHERS
 
 

@@ -2,13 +2,13 @@
 
 import math
 
-from serfboard.dashboard.context import PageContext
+from serfboard.dashboard.components.guidance import incomplete_since
+from serfboard.dashboard.components.links import zoom_links
+from serfboard.dashboard.components.widgets import Node, card, graph, key, span
+from serfboard.dashboard.components.words import duration
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.heat import MOST_ROWS, columns_for, heat_map
-from serfboard.dashboard.guidance import incomplete_since
-from serfboard.dashboard.links import zoom_links
-from serfboard.dashboard.widgets import Node, card, graph, key, span
-from serfboard.dashboard.words import duration
+from serfboard.dashboard.frame.context import PageContext
 from serfboard.queries.buckets import step_for
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 from flask import Response, request
 
 from serfboard.access import ANYONE, Viewer, login_name
-from serfboard.dashboard.responses import plain, unauthorized
+from serfboard.dashboard.web.responses import plain, unauthorized
 from serfboard.errors import SerfboardError, SettingsError
 from serfboard.ingest.remote.client import read_token
 from serfboard.settings.access import SECRET_HEADER, AuthSettings

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from serfboard.dashboard.words import count, number, size
+from serfboard.dashboard.components.words import count, number, size
 
 _TITLES = {"cores": "Cores", "gpus": "GPUs", "memory": "Memory", "pe": "Parallel environments"}
 _NOUNS = {"cores": "core", "gpus": "GPU", "pe": "core"}

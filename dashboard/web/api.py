@@ -8,8 +8,8 @@ from contextvars import copy_context
 import polars as pl
 from flask import Blueprint, Response, send_file
 
-from serfboard.dashboard.responses import asked, current_site, plain
-from serfboard.dashboard.urls import SELECTION_PARAMETERS
+from serfboard.dashboard.frame.urls import SELECTION_PARAMETERS
+from serfboard.dashboard.web.responses import asked, current_site, plain
 from serfboard.errors import LimitError, unknown_name
 from serfboard.queries.jobs.runs import count_runs
 from serfboard.queries.selection import Selection

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from serfboard.dashboard.context import Row
-from serfboard.dashboard.widgets import Node, tag
-from serfboard.dashboard.words import count
+from serfboard.dashboard.components.widgets import Node, tag
+from serfboard.dashboard.components.words import count
+from serfboard.dashboard.frame.context import Row
 
 DISPATCH_SECONDS = 300
 """A run starts a little after its dispatch, by a clock that may differ from the scheduler's."""

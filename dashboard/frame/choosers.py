@@ -1,9 +1,9 @@
 """The top bar's choice of cluster and period."""
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext
-from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url
-from serfboard.dashboard.widgets import Node, box, chooser, field, form, menu_items, span
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.widgets import Node, box, chooser, field, form, menu_items, span
+from serfboard.dashboard.frame.context import PageContext
+from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url
 from serfboard.periods import Period, parse_duration
 
 _SPANS = ("5m", "15m", "1h", "6h", "24h", "3d", "7d", "30d", "90d", "365d")

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import PageContext, Row
-from serfboard.dashboard.widgets import Node, blank, box, link, notice
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.widgets import Node, blank, box, link, notice
+from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.ingest.advice import Advice, Evidence
 from serfboard.ingest.formats import advise, hint_for
 from serfboard.periods import Period

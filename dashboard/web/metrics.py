@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from serfboard.dashboard.context import Site
+from serfboard.dashboard.frame.context import Site
 from serfboard.queries.hosts.hosts import hosts
 from serfboard.queries.hosts.utilization import PARTS
 from serfboard.queries.selection import Selection

@@ -6,15 +6,27 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 from serfboard.access import Viewer
-from serfboard.dashboard import html
-from serfboard.dashboard.choosers import cluster_chooser, period_chooser
-from serfboard.dashboard.context import PageContext, Screen, Site
-from serfboard.dashboard.guidance import welcome
-from serfboard.dashboard.page import Content, Page
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.guidance import welcome
+from serfboard.dashboard.components.widgets import (
+    Node,
+    attributes,
+    blank,
+    box,
+    field,
+    form,
+    icon,
+    link,
+    notice,
+    span,
+    tag,
+)
+from serfboard.dashboard.components.words import count, duration
+from serfboard.dashboard.frame.choosers import cluster_chooser, period_chooser
+from serfboard.dashboard.frame.context import PageContext, Screen, Site
+from serfboard.dashboard.frame.page import Content, Page
+from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url
 from serfboard.dashboard.pages import PAGES, SECTIONS
-from serfboard.dashboard.urls import PERIOD_PARAMETERS, Url
-from serfboard.dashboard.widgets import Node, attributes, blank, box, field, form, icon, link, notice, span, tag
-from serfboard.dashboard.words import count, duration
 from serfboard.errors import ForbiddenError, SerfboardError, unknown_name
 from serfboard.periods import DAY, HOUR
 from serfboard.queries.visibility import OWNER_COLUMNS

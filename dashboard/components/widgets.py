@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from serfboard.dashboard import html
-from serfboard.dashboard.context import ViewQuery
+from serfboard.dashboard.components import html
+from serfboard.dashboard.components.words import UNKNOWN
 from serfboard.dashboard.figures.canvas import Figure
-from serfboard.dashboard.urls import Url
-from serfboard.dashboard.words import UNKNOWN
+from serfboard.dashboard.frame.context import ViewQuery
+from serfboard.dashboard.frame.urls import Url
 from serfboard.queries.views import VIEWS
 from serfboard.reports.exports import FORMATS
 

@@ -1,0 +1,1 @@
+"""What cards are made of, and the parts that several pages show."""

@@ -1,0 +1,1 @@
+"""The HTTP server: sign-in, limits and the routes that are no pages."""
