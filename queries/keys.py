@@ -17,6 +17,8 @@ RUN_KEYS = {name: f'"{name}"' for name in _COLUMNS} | {
     "name": "name",
     "job_id": "job_id",
     "task_id": "task_id",
+    "qos": "qos",
+    "gpu_type": "gpu_type",
 }
 """Each with its SQL over a row of runs."""
 ROW_KEYS = RUN_KEYS | {"wait": "wait"}

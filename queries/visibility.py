@@ -5,7 +5,7 @@ from serfboard.access import Visibility
 from serfboard.store import Snapshot
 from serfboard.store.columns import OTHERS
 
-OWNER_COLUMNS = ("user", "group", "account", "project", "department")
+OWNER_COLUMNS = ("user", "group", "account", "project", "department", "qos")
 
 
 def restriction(snapshot: Snapshot) -> Visibility | None:

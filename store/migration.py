@@ -5,7 +5,7 @@ import polars as pl
 from serfboard.store.manifest import FORMAT_VERSION, PARTS
 from serfboard.store.plausibility import credible
 from serfboard.store.records import merge_records
-from serfboard.store.tables import RECORD_TABLES
+from serfboard.store.tables import GPU_TYPE, RECORD_TABLES
 from serfboard.store.transaction import LARGE_PART_ROWS, Transaction
 
 _TABLES = {"carry": "reader_state", "shadowed_runs": "runs", "shadowed_steps": "steps"}
@@ -16,6 +16,21 @@ _IDENTITY = {
     # Format 1 does not tell whether a dump was in epoch seconds. PBS's listings have rank 2.
     "zoneless": pl.col("scheduler").is_in(["slurm", "loadleveler"])
     | ((pl.col("scheduler") == "pbs") & (pl.col("rank") == 2)),
+}
+_ATTRIBUTES = pl.col("attributes").str
+_TYPES = _ATTRIBUTES.extract_all(r"gres/gpu:[^=,]+").list.eval(pl.element().str.strip_prefix("gres/gpu:"))
+_ENERGY = _ATTRIBUTES.extract(r'(?:[",]energy=|\.energy_used":")([0-9]{1,15})[",]').cast(pl.Float64)
+_ASKED = {
+    "qos": _ATTRIBUTES.extract(r'[".]qos":"([^"]+)"'),
+    "gpu_type": pl.coalesce(
+        _TYPES.list.sort().list.join("+").replace("", None),
+        _ATTRIBUTES.extract(r'\.gpu_type":"([^"]+)"'),
+        pl.col("category").str.replace(" -soft.*", "").str.extract(GPU_TYPE),
+    ),
+}
+_CHARGED = {
+    "billing": _ATTRIBUTES.extract(r'"billing":([0-9]+)').cast(pl.Float64),
+    "energy_joules": pl.when(_ENERGY > 0).then(_ENERGY),
 }
 
 
@@ -29,8 +44,10 @@ def migrate(transaction: Transaction) -> None:
     for part in sorted(parts, key=lambda part: ("steps" in part.table, part.table)):
         rows = pl.read_parquet(transaction.folder / PARTS / part.file, glob=False, hive_partitioning=False)
         table, rows = _TABLES.get(part.table, part.table), rows.rename(_COLUMNS, strict=False)
+        if table in (*RECORD_TABLES, "jobs"):
+            rows = rows.with_columns(**_ASKED)
         if table in RECORD_TABLES:
-            rows = credible(transaction, table, rows.with_columns(**_IDENTITY), "", zoned=True)
+            rows = credible(transaction, table, rows.with_columns(**_IDENTITY, **_CHARGED), "", zoned=True)
             # Each shadowed record has rivals, which are held in memory with it.
             for some in rows.iter_slices(LARGE_PART_ROWS // 2) if "shadowed" in part.table else [rows]:
                 merge_records(transaction, table, some, "join")

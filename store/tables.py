@@ -135,6 +135,8 @@ _JOB: dict[str, Column] = {
     "cores": COUNT,
     "time_limit_seconds": NUMBER,
     "attributes": PRIVATE,  # a JSON object of whatever else is worth showing; never an environment or a command line
+    "qos": OWNER,  # it can be named after a group
+    "gpu_type": LABEL,  # several are joined by +
 }
 
 _RECORD: dict[str, Column] = {
@@ -177,8 +179,12 @@ _RECORD: dict[str, Column] = {
     # What each task but the master asked for, where Grid Engine's request tells them apart.
     "slave_gpus": AMOUNT,
     "slave_memory_bytes": NUMBER,
+    "billing": AMOUNT,  # the scheduler's weight for each second of the run
+    "energy_joules": AMOUNT,  # what the meters of its hosts counted meanwhile, for whichever runs were on them
 }
 
+GPU_TYPE = r"(?:^|[ ,:])gpu_?(?:type|model)=([^ ,:+]+)"
+"""In a `category`. Grid Engine and PBS have no resource of their own for it, and these are the names that sites use."""
 INTERIM = "(interim)"
 """The `step` of a record written in mid-run. It gives the start and earlier usage to a run ranked REMAINDER."""
 REMAINDER = 0

@@ -17,8 +17,8 @@ AMOUNTS = {
     "io": "io_gb",
     # Slurm's: the weighted sum of what a run was given, times the usage factor of its quality of service.
     "billing": """
-        coalesce(try_cast(attributes ->> 'billing' AS DOUBLE), cores) * elapsed * coalesce((
-            SELECT factor FROM derived.usage_factors f WHERE f.cluster = r.cluster AND qos = (attributes ->> 'qos')
+        coalesce(billing, cores) * elapsed * coalesce((
+            SELECT factor FROM derived.usage_factors f WHERE f.cluster = r.cluster AND f.qos = r.qos
         ), 1)
     """,
 }

@@ -6,9 +6,10 @@ from serfboard.models.model import Kind, Model
 from serfboard.models.rollups.terms import PLACEMENTS, RUNS, STARTS, TOUCHED, WAITS, term_sql
 from serfboard.store.columns import EXACT, LABEL, NUMBER, OWNER
 
-_OWNERS = ("user", "group", "account", "project", "department")
+_OWNERS = ("user", "group", "account", "project", "department", "qos")
 _USE = ("not_started", "core_millionths", "estimated_millionths")
 _MORE = ("gpu_millionths", "cpu_millionths", "wall_millionths", "memory_millionths")
+_CHARGED = ("billing_millionths", "wasted_millionths", "metered_core_millionths", "metered_gpu_millionths")
 
 # The number of the unit that holds a moment, and the start of a numbered one.
 _UNITS = {"day": ("unit_of({}, $edges, $width)", "$edges[{}]"), "hour": ("{} // 3600", "({}) * 3600")}
@@ -67,8 +68,8 @@ def _sql_type(term: str) -> str:
 ROLLUPS = (
     Rollup("usage_hours", RUNS, "hour", ("cluster",), (*_USE, "starts")),
     Rollup(
-        "usage_days", RUNS, "day", ("cluster", *_OWNERS, "queue"),
-        (*_USE, *_MORE, "runs", "jobs", "running", "starts", "started_jobs", "timeouts"),
+        "usage_days", RUNS, "day", ("cluster", *_OWNERS, "queue", "gpu_type"),
+        (*_USE, *_MORE, *_CHARGED, "runs", "jobs", "running", "starts", "started_jobs", "timeouts"),
     ),
     Rollup("waiting_hours", WAITS, "hour", ("cluster",), ("core_millionths",)),
     Rollup("wait_days", STARTS, "day", ("cluster", "wait"), ("starts",)),

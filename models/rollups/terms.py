@@ -19,6 +19,7 @@ STARTS = f"""(
 ENDED, STARTED = "within(ended, lo, hi)", "within(started, lo, hi)"
 RUNNING = "started < hi AND (until > lo OR started >= lo)"
 TOUCHED = f"({RUNNING}) OR {ENDED} OR within(dated, lo, hi)"
+_METERED = "energy_joules IS NOT NULL AND NOT estimated"
 
 
 def _spread(total: str, when: str = "NOT estimated") -> str:
@@ -44,6 +45,11 @@ TERMS = {name: f"count(if({when}, 1, NULL))" for name, when in _COUNTS.items()} 
     "wall_millionths": _spread("elapsed"),
     "node_millionths": _spread("elapsed / nullif(share, 0)", "NOT estimated AND NOT overflow"),
     "memory_millionths": _spread("memory_bytes / 2 ** 30 * elapsed"),
+    "billing_millionths": _spread("billing * elapsed"),
+    "wasted_millionths": _spread("if(cpu_seconds > cores * elapsed, 0, cores * elapsed - cpu_seconds)"),
+    # Of the runs that state their energy. Most state none, and then these cost nothing.
+    "metered_core_millionths": _spread("cores * elapsed", _METERED),
+    "metered_gpu_millionths": _spread("gpus * elapsed", _METERED),
 }
 """Whole numbers that add up over time, exactly and in any order."""
 

@@ -9,8 +9,8 @@ _LIFE = ("least(submitted, started, ended, until)", "greatest(submitted, started
 _FACTS = """
     cluster, "user", "group", account, project, department, queue, pe, scheduler, submitted, started, ended, outcome,
     cores, nodes, host, hosts, host_cores, step_hosts, reservation_id, gpus, memory_bytes,
-    slave_gpus, slave_memory_bytes, first_of_job, last_of_job,
-    if(estimated, NULL, (wall_seconds, cpu_seconds, memory_gb_seconds, io_gb))
+    slave_gpus, slave_memory_bytes, first_of_job, last_of_job, qos, gpu_type, billing,
+    if(estimated, NULL, (wall_seconds, cpu_seconds, memory_gb_seconds, io_gb, energy_joules))
 """
 _TIMES = "(submitted, started, ended)"
 RECORDS = Effect(TABLES["runs"].listed, f"least{_TIMES}", f"greatest{_TIMES}", "outcome IS NOT NULL")

@@ -14,9 +14,8 @@ from serfboard.queries.fairshare.layouts import KINDS
 from serfboard.queries.fairshare.trees import Payer, ShareLayout
 from serfboard.store import Snapshot
 
-_ENTITIES = {name: f'"{name}"' for name in ("user", "group", "account", "project", "queue")} | {
+_ENTITIES = {name: f'"{name}"' for name in ("user", "group", "account", "project", "queue", "qos")} | {
     "group:user": """concat("group", ':', "user")""",
-    "qos": "attributes ->> 'qos'",
 }
 Usage = dict[Payer, np.ndarray]
 

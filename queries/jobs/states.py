@@ -8,7 +8,20 @@ from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
 STATES = ("running", "exiting", "suspended", "waiting", "held", "error")
-_KEYS = ("cluster", "user", "group", "account", "project", "department", "queue", "pe", "name", "job_id")
+_KEYS = (
+    "cluster",
+    "user",
+    "group",
+    "account",
+    "project",
+    "department",
+    "queue",
+    "pe",
+    "name",
+    "job_id",
+    "qos",
+    "gpu_type",
+)
 _STATES = """
     WITH latest AS (
         SELECT cluster, max(seen) AS seen

@@ -45,16 +45,16 @@ WITH listed AS (
     )
 ), queued AS (
     SELECT cluster, job_id, task_id, coalesce(tasks, 1) AS tasks, state, status, comment, submitted, cores,
-        name, "user", "group", account, project, department, queue, pe, category
+        name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type
     FROM listed SEMI JOIN fullest USING (cluster, job_id, source)
     UNION ALL BY NAME
     SELECT cluster, job_id, task_id, 1 AS tasks, max(submitted) AS submitted FROM logged GROUP BY cluster, job_id, task_id
 ), sightings AS (
-    SELECT cluster, job_id, seen, submitted, cores, name, "user", "group", account, project, department, queue, pe, category
+    SELECT cluster, job_id, seen, submitted, cores, name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type
     FROM stored.jobs SEMI JOIN queued USING (cluster, job_id)
     UNION ALL BY NAME
     SELECT cluster, job_id, coalesce(started, submitted) AS seen, submitted, cores,
-        name, "user", "group", account, project, department, queue, pe, category
+        name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type
     FROM stored.runs($earliest - $longest, $latest + $longest) SEMI JOIN queued USING (cluster, job_id)
     WHERE coalesce(ended, submitted, $latest) BETWEEN $earliest - $longest AND $latest + $longest
 ), owners AS (
@@ -64,7 +64,7 @@ WITH listed AS (
 ), details AS (
     -- No one source tells all of a job. Each value comes from the sighting nearest to the moment that has it.
     SELECT cluster, job_id, "user",
-        arg_min(COLUMNS('^(cores|name|group|account|project|department|queue|pe|category)$'), (abs(seen - as_of), category, queue)),
+        arg_min(COLUMNS('^(cores|name|group|account|project|department|queue|pe|category|qos|gpu_type)$'), (abs(seen - as_of), category, queue)),
         max(submitted) FILTER (submitted <= as_of) AS submitted
     FROM sightings JOIN owners USING (cluster, job_id, "user") JOIN moments USING (cluster)
     GROUP BY cluster, job_id, "user"
@@ -74,5 +74,6 @@ SELECT q.cluster, q.job_id, task_id, tasks, state, status, comment, m.as_of,
     coalesce(q.cores, d.cores) AS cores, coalesce(q.name, d.name) AS name, coalesce(q."user", d."user") AS "user",
     coalesce(q."group", d."group") AS "group", coalesce(q.account, d.account) AS account,
     coalesce(q.project, d.project) AS project, coalesce(q.department, d.department) AS department,
-    coalesce(q.queue, d.queue) AS queue, coalesce(q.pe, d.pe) AS pe, coalesce(q.category, d.category) AS category
+    coalesce(q.queue, d.queue) AS queue, coalesce(q.pe, d.pe) AS pe, coalesce(q.category, d.category) AS category,
+    coalesce(q.qos, d.qos) AS qos, coalesce(q.gpu_type, d.gpu_type) AS gpu_type
 FROM queued q JOIN moments m USING (cluster) LEFT JOIN details d USING (cluster, job_id)

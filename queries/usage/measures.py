@@ -116,6 +116,9 @@ MEASURES = {
         True,
     ),
     "timed_out_runs": _summed("Runs that hit their time limit", "{timeouts}"),
+    "billing_seconds": _summed("Billing-seconds", "from_millionths({billing_millionths})"),
+    "billing_hours": _summed("Billing-hours", "from_millionths({billing_millionths}) / 3600"),
+    "wasted_core_hours": _summed("Wasted core-hours", "from_millionths({wasted_millionths}) / 3600"),
     "utilization": Measure("Share of available capacity", "", True),
 }
 DEFAULT_MEASURES = tuple(MEASURES)[:8]

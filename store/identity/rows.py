@@ -30,8 +30,8 @@ _PRECEDENCE = [
 
 # Only sacct lets its user choose the fields. In other formats an empty field says that there is none.
 _DESCRIBED = ("name", "group", "account", "project", "queue", "category", "eligible", "time_limit_seconds")
-_GIVEN = ("nodes", "gpus", "memory_bytes", "reservation_id")
-_USED = ("exit_code", "max_memory_bytes", "cpu_seconds", "user_seconds", "system_seconds")
+_GIVEN = ("nodes", "gpus", "memory_bytes", "reservation_id", "qos", "gpu_type", "billing")
+_USED = ("exit_code", "max_memory_bytes", "cpu_seconds", "user_seconds", "system_seconds", "energy_joules")
 
 
 def in_precedence(records: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """What `qstat -xml` prints, plain or with -f, -r, -ext and -g."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.ingest.readers.gridengine.documents import Document, documents, opens_xml, value_of
 from serfboard.ingest.readers.gridengine.hosts import Instance, add_instances
 from serfboard.ingest.readers.gridengine.listings import local_time, seconds_in, whole_number
+from serfboard.store.tables import GPU_TYPE
 
 _PENDING = ("waiting", "held", "error")
 
@@ -68,6 +70,7 @@ def _row(element: Element, context: Context) -> dict[str, Any]:
         "queue": queues[0].partition("@")[0] if len(queues) == 1 else None,
         "pe": pe,
         "category": " ".join(f"{option} {value}" for option, value in options.items() if value) or None,
+        "gpu_type": next(iter(re.findall(GPU_TYPE, options["-l"])), None),
         "cores": None if granted is None else whole_number((granted.text or "").strip(), "granted_pe"),
         "time_limit_seconds": seconds_in(limit) if limit else None,
         "state": _state(letters, element.get("state", "")),

@@ -15,7 +15,7 @@ from serfboard.ingest.readers.gridengine.values import (
     requested,
     seconds,
 )
-from serfboard.store.tables import INTERIM, REMAINDER, SMALL, TABLES
+from serfboard.store.tables import GPU_TYPE, INTERIM, REMAINDER, SMALL, TABLES
 
 FROM_REPORTING, FROM_ACCOUNTING = REMAINDER, REMAINDER + 1
 
@@ -64,7 +64,7 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
 def _columns() -> list[pl.Expr]:
     start, end, wall = pl.col("start"), pl.col("end"), pl.col("ru_wallclock")
     columns: dict[str, pl.Expr | str] = {
-        **{name: name for name in ("line", "completeness", "time_limit_seconds")},
+        **{name: name for name in ("line", "completeness", "time_limit_seconds", "gpu_type")},
         "job_id": "job_number",
         "task_id": pl.when(pl.col("task_number") > 0).then("task_number"),
         "step": pl.when("interim").then(pl.lit(INTERIM)).otherwise(given(pl.col("pe_taskid"))),
@@ -116,7 +116,7 @@ def _requests(categories: pl.Series, context: Context) -> pl.DataFrame:
     # In steps, because an expression is evaluated once for each place that it stands in.
     for step in _request_steps(gpu_resources(context), memory_resources(context)):
         parsed = parsed.with_columns(**step)
-    parsed = parsed.select("list", "time_limit_seconds", "gpus", "memory", "slave_gpus", "slave_memory")
+    parsed = parsed.select("list", "time_limit_seconds", "gpus", "memory", "slave_gpus", "slave_memory", "gpu_type")
     return lists.join(parsed, on="list", how="left", maintain_order="left").drop("list")
 
 
@@ -140,7 +140,7 @@ def _request_steps(gpus: tuple[str, ...], memory: tuple[str, ...]) -> list[dict[
         {"hard": pl.col("list").str.replace_all(r"(?:^| )-soft.*?( -scope |$)", "${1}")},
         scopes,
         asked | {"time_limit_seconds": duration(requested(hard, "h_rt", "s_rt"))},
-        amounts,
+        amounts | {"gpu_type": hard.str.extract(GPU_TYPE)},
     ]
 
 

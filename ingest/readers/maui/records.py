@@ -92,6 +92,7 @@ def described(batch: Batch, fields: pl.DataFrame) -> pl.DataFrame:
         # Maui 3.0 names only the master.
         nodes=pl.max_horizontal(named.list.len(), positive("nodes_asked", 10**7)),
         reservation_id="reservation",
+        qos=shown["qos"],
         attributes=json_objects(shown),
         scheduler=pl.lit(SCHEDULER),
         rank=RANK,

@@ -8,13 +8,14 @@ from serfboard.ingest.reader import Context
 from serfboard.ingest.readers.pbs.messages import fields_of, text_of
 from serfboard.ingest.readers.pbs.placement import with_placement, with_request
 from serfboard.ingest.readers.pbs.values import MOST_CORES, SCHEDULER, moment, outcome, size, whole
+from serfboard.store.tables import GPU_TYPE
 
 FROM_LISTING, FROM_LOG = 2, 3
 """Ranks. Maui's record of the same run has 1."""
 
 JOB = (
     *("line", "job_id", "task_id", "name", "user", "group", "account", "project", "queue", "category"),
-    *("submitted", "eligible", "started", "cores", "time_limit_seconds", "attributes"),
+    *("submitted", "eligible", "started", "cores", "time_limit_seconds", "attributes", "qos", "gpu_type"),
 )
 RUN = (
     *JOB,
@@ -32,9 +33,24 @@ RUN = (
     ),
     "rank",
     "server",
+    "energy_joules",
 )
 
-_ASKED = ("select", "nodes", "ncpus", "procs", "ngpus", "gpus", "gpu", "mem", "pmem", "walltime", "place")
+_ASKED = (
+    "select",
+    "nodes",
+    "ncpus",
+    "procs",
+    "ngpus",
+    "gpus",
+    "gpu",
+    "mem",
+    "pmem",
+    "walltime",
+    "place",
+    "qos",
+    "gpu_type",
+)
 _SHOWN_ELSEWHERE = (
     *(f"Resource_List.{name}" for name in ("select", "nodes", "neednodes", "nodect", "ncpus", "walltime", "place")),
     *(f"resources_used.{name}" for name in ("walltime", "cput", "mem", "ncpus")),
@@ -43,7 +59,7 @@ _KEYS = (
     *("user", "group", "account", "project", "jobname", "queue", "owner", "resvID", "run_count", "Exit_status"),
     *("ctime", "qtime", "etime", "start", "end", "exec_host", "exec_vnode", "Resource_Request_2.0"),
     *(f"Resource_List.{name}" for name in _ASKED),
-    *(f"resources_used.{name}" for name in ("walltime", "cput", "mem", "ncpus")),
+    *(f"resources_used.{name}" for name in ("walltime", "cput", "mem", "ncpus", "energy_used")),
 )
 
 
@@ -91,7 +107,11 @@ def described(fields: pl.DataFrame, context: Context) -> pl.DataFrame:
     counted = [pl.when(pl.col(name) > 0).then(name) for name in ("placed_gpus", "asked_gpus")]
     named = [whole(_asked(context.gpu_resource))] if context.gpu_resource else []
     limits = [pl.lit(f"{name}=") + _asked(name) for name in ("procs", "place", "mem", "pmem", "walltime")]
+    energy = whole(pl.col("resources_used.energy_used"))
     return rows.with_columns(cores=cores).with_columns(
+        qos=_asked("qos"),
+        gpu_type=pl.coalesce(_asked("gpu_type"), pl.col("request").str.extract(GPU_TYPE)),
+        energy_joules=pl.when(energy > 0).then(energy),
         name="jobname",
         project=pl.col("project").replace("_pbs_project_default", None),
         category=pl.concat_str("request", *limits, separator=" ", ignore_nulls=True).replace("", None),

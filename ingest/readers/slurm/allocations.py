@@ -15,7 +15,7 @@ SPANS |= {"TotalCPU": "cpu_seconds", "UserCPU": "user_seconds", "SystemCPU": "sy
 
 
 def with_amounts(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
-    """Adds the SPANS in seconds, and `cores`, `nodes`, `gpus`, `billing`, `memory_bytes` and `max_memory_bytes`."""
+    """Adds the SPANS in seconds, and the columns of `runs` that say how much: `cores`, `nodes`, `gpus` and so on."""
     gpu, mem = values.resource_name(context.gpu_resource, "gpu"), values.resource_name(context.memory_resource, "mem")
     for theirs, ours in SPANS.items():
         rows = per_distinct(rows, theirs, **{ours: duration})
@@ -27,9 +27,19 @@ def with_amounts(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
         memory=lambda text: size(tres(text, f"(?:gres/)?{mem}")),
         billing=lambda text: count(tres(text, "billing")),
         gpus=lambda text: values.gpus(text, gpu),
+        gpu_type=lambda text: values.gpu_type(text, gpu),
+        energy=lambda text: values.joules(tres(text, "energy")),
     )
     rows = per_distinct(per_distinct(rows, "cpus", cores=count), "hosts", nodes=count).drop("hosts")
-    rows = per_distinct(rows, "AllocGRES", gres=lambda text: values.gres_gpus(text, gpu))
+    rows = per_distinct(
+        rows,
+        "AllocGRES",
+        gres=lambda text: values.gres_gpus(text, gpu),
+        gres_type=lambda text: values.gpu_type(text, gpu),
+    )
+    rows = per_distinct(
+        per_distinct(rows, "ConsumedEnergyRaw", raw=values.joules), "ConsumedEnergy", rounded=values.joules
+    )
     rows = per_distinct(rows, "TRESUsageInTot", used_bytes=lambda text: size(tres(text, "mem"), 1))
     # MaxRSS is one task's peak. Without the step's total, that of all its tasks together is an upper bound.
     bound = size(pl.col("MaxRSS"), 1) * count(pl.col("NTasks")).fill_null(1).clip(1)
@@ -42,6 +52,8 @@ def with_amounts(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
         charged=pl.coalesce(pl.col("CPUTimeRAW").cast(REAL, strict=False), "charged"),
         nodes=pl.coalesce("tres_nodes", "nodes"),
         gpus=pl.max_horizontal("gpus", "gres").abs(),  # a sum of no typed counts is -0.0
+        gpu_type=pl.coalesce("gpu_type", "gres_type"),
+        energy_joules=pl.coalesce("raw", "energy", "rounded"),
     )
     implied = pl.when(pl.col("charged") == 0).then(0).otherwise(pl.col("charged") / pl.col("elapsed"))
     asked = pl.col("ReqCPUS").cast(SMALL, strict=False)

@@ -21,6 +21,7 @@ FIELDS = frozenset(
     {"JobID", "JobName", "Cluster", "User", "UID", "Group", "Account", "Partition", "State", "ExitCode", "NodeList"}
     | {"ElapsedRaw", "TimelimitRaw", "CPUTimeRAW", "NCPUS", "AllocCPUS", "ReqCPUS", "NNodes", "AllocNodes", "ReqMem"}
     | {"ReqTRES", "AllocGRES", "MaxRSS", "NTasks", "TRESUsageInTot", "ReservationId", *STAMPS, *_SHOWN, *SPANS}
+    | {"ConsumedEnergy", "ConsumedEnergyRaw"}
 )
 """Those that are read, as `sacct` heads them."""
 
@@ -33,7 +34,7 @@ _OUTCOMES |= {"OUT_OF_ME": "out_of_memory", "NODE_FAIL": "node_failure", "BOOT_F
 # After each of these the job can go on in another record.
 _OUTCOMES |= dict.fromkeys(("REQUEUED", "PREEMPTED", "RESIZING"), "requeued")
 _DESCRIBED = {"name": "JobName", "group": "Group", "queue": "Partition", "account": "Account", "project": "Account"}
-_DESCRIBED |= {"category": "ReqTRES", "time_limit_seconds": "limit"}
+_DESCRIBED |= {"category": "ReqTRES", "time_limit_seconds": "limit", "qos": "QOS"}
 # How much a field adds to a record's completeness. What bills depend on outweighs all the rest.
 _WORTH = dict.fromkeys(("JobName", "Group", "Partition", "eligible", "limit", "max_memory_bytes", "hosts"), 1)
 _WORTH |= dict.fromkeys(("ReqTRES", "QOS", "ExitCode", "State", "reservation_id", "suspended"), 1)
@@ -65,7 +66,7 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
             "up to its limit, and not billed. See sacctmgr show runawayjobs"
         )
     described = {ours: pl.col(theirs) for ours, theirs in _DESCRIBED.items()} | {"user": pl.coalesce("User", "UID")}
-    job = ("line", "job_id", "task_id", "submitted", "eligible", "cores")
+    job = ("line", "job_id", "task_id", "submitted", "eligible", "cores", "gpu_type")
     # A dump leaves out the jobs that are not yet eligible, so it is no listing of the queue.
     waiting = rows.filter(waits, ~is_step).select(*job, **described, seen="submitted", state=pl.lit("submitted"))
     batch.add("jobs", waiting)
@@ -73,7 +74,7 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     if rows["step"].count():
         peak = pl.col("max_memory_bytes").max().over((~is_step).cum_sum(), "job_id")
         rows = rows.with_columns(max_memory_bytes=pl.when(is_step).then("max_memory_bytes").otherwise(peak))
-    shown = [*_SHOWN, "billing", "suspended"]
+    shown = [*_SHOWN, "suspended"]
     rows = rows.select(*job, *shown, **described | _columns(), rank=pl.lit(rank))
     runs = rows.filter(~is_step)
     batch.add("runs", runs.with_columns(attributes=_attributes(runs)).drop(shown))
@@ -202,7 +203,8 @@ def _columns() -> dict[str, pl.Expr | str]:
     measured = pl.col("cpu_seconds") > 0
     return {
         **{name: name for name in ("step", "raw_id", "zoneless", "key_time", "seen")},
-        **{name: name for name in ("nodes", "gpus", "memory_bytes", "max_memory_bytes")},
+        **{name: name for name in ("nodes", "gpus", "memory_bytes", "max_memory_bytes", "billing")},
+        "energy_joules": pl.when(ran & ~going).then("energy_joules"),
         **{name: pl.when(measured).then(name) for name in ("cpu_seconds", "user_seconds", "system_seconds")},
         "started": pl.when(ran).then(started),
         "ended": pl.when(ran & ~going).then(pl.max_horizontal(started, ended)),

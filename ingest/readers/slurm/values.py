@@ -67,6 +67,19 @@ def gpus(text: pl.Expr, name: str) -> pl.Expr:
     return pl.coalesce(count(tres(text, f"gres/{name}")), typed.list.sum())
 
 
+def gpu_type(text: pl.Expr, name: str) -> pl.Expr:
+    """Of trackable resources, or of AllocGRES."""
+    typed = text.str.extract_all(rf"(?:^|,)(?:gres/)?{name}:[^=,:]+[=:][1-9]")
+    return typed.list.eval(pl.element().str.extract(":([^=:]+)")).list.sort().list.join("+").replace("", None)
+
+
+def joules(text: pl.Expr) -> pl.Expr:
+    """Here K is 1,000. With no meter Slurm writes 0, or a number just under a power of two."""
+    unit = text.str.extract("([KMGT])$").replace_strict({"K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}, default=1.0)
+    amount = text.str.strip_chars_end("KMGT").cast(pl.Float64, strict=False) * unit
+    return pl.when(amount > 0, amount < 1e15, amount != 2**32 - 2).then(amount)
+
+
 def gres_gpus(text: pl.Expr, name: str) -> pl.Expr:
     """Of a node's `gpu:a100:4(S:0-1),gpu:2`, which is also how old dumps give AllocGRES."""
     found = text.str.replace_all(r"\([^)]*\)", "").str.extract_all(rf"\b{name}(?::[^:,]+)*:\d+")

@@ -276,3 +276,26 @@ def test_public_dumps_load_whole():
         assert (batch.frame("runs").height, rejects(batch)) == (count, {})
         if name == "xdmod-phillips":
             assert len(rows(batch, "runs", "line", outcome="not_started")) == 239
+
+
+def test_billing_hours_are_slurms_weights_times_the_elapsed_time(alpha, tmp_path):
+    store = loaded_store(tmp_path, alpha / "final/sacct-alloc.psv")
+    with (alpha / "expected/sums.csv").open() as file:
+        sums = {row["key"]: int(row["billing_seconds"]) for row in csv.DictReader(file) if row["by"] == "account"}
+    found = view(store, "usage", by="account", measures="billing_hours")
+    assert {row["account"]: round(row["billing_hours"] * 3600, 3) for row in found} == sums
+    types = {run["job_id"]: (run["qos"], run["gpu_type"]) for run in view(store, "runs")}
+    assert [types[job] for job in ("4", "5", "35", "2")] == [
+        *(("normal", "a100"), ("normal", "v100"), ("scavenger", "a100"), ("normal", None))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "joules"),
+    [
+        *(("ConsumedEnergy", "54.16K", 54160), ("ConsumedEnergyRaw", "54156", 54156), ("ConsumedEnergy", "0", None)),
+        *(("ConsumedEnergyRaw", 2**64 - 2, None), ("AllocTRES", "cpu=2,energy=900,node=1", 900)),
+    ],
+)
+def test_energy_is_read_from_whichever_field_has_it(field, value, joules):
+    assert rows(read(f"{field}|{HEADER}{value}|{line(1)}"), "runs", "energy_joules") == [(joules,)]
