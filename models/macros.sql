@@ -51,11 +51,16 @@ CREATE MACRO faded(total, started, ended, lo, hi, moment, rate) AS
 
 CREATE MACRO within(moment, lo, hi) AS moment >= lo AND moment < hi;
 
--- The parts of a host's free cores. `claimed` is what reservations will take; `full` means that no memory is left.
-CREATE MACRO down_cores(free, unavailable) AS if(unavailable, free, 0);
-CREATE MACRO held_cores(free, unavailable, claimed) AS if(unavailable, 0, least(free, claimed));
-CREATE MACRO stranded_cores(free, unavailable, claimed, "full") AS
-    if("full" AND NOT unavailable, free - least(free, claimed), 0);
+-- The parts of a host's free cores, of which so many are `offline`, `claimed` by reservations, and `blocked` by a job
+-- that has all the memory or wants the host to itself.
+CREATE MACRO down_cores(free, offline) AS least(free, offline);
+CREATE MACRO held_cores(free, offline, claimed) AS least(greatest(free - offline, 0), claimed);
+CREATE MACRO stranded_cores(free, offline, claimed, blocked) AS least(greatest(free - offline - claimed, 0), blocked);
+
+-- Whether a request keeps other jobs off its hosts, in the words of PBS, Grid Engine, Torque and LoadLeveler. Slurm gives
+-- such a job all the cores.
+CREATE MACRO is_exclusive(category) AS
+    regexp_matches(category, '\bplace=\S*\bexcl|\bexcl(usive)?=(true|1)\b|\bnaccesspolicy=single(job|task)|\bnot_shared', 'i');
 
 CREATE MACRO size_class(cores) AS CASE
     WHEN cores <= 2 THEN cores::VARCHAR

@@ -7,7 +7,7 @@ import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
 from serfboard.queries.fairshare import fairshare
-from serfboard.queries.hosts import health, hosts, utilization
+from serfboard.queries.hosts import demand, health, hosts, utilization
 from serfboard.queries.jobs import backlog, categories, runs, states, waiting
 from serfboard.queries.reservations import accuracy, promises, reservations
 from serfboard.queries.schedule import allocations, holes, last_jobs, plans, replay, timeline
@@ -56,6 +56,7 @@ VIEWS = {
         View("usage", "group", usage.usage, grouped=True),
         View("qacct", "group", qacct.qacct, grouped=True),
         View("utilization", "group", utilization.utilization, grouped=True),
+        View("demand", "queue or GPU type", demand.demand, grouped=True),
         View("hosts", "host, at a moment", hosts.hosts),
         View("outages", "time that a host was down or disabled", hosts.outages),
         View("fairshare", "tree node, at a moment", fairshare.fairshare),

@@ -136,6 +136,7 @@ _JOB: dict[str, Column] = {
     "time_limit_seconds": NUMBER,
     "attributes": PRIVATE,  # a JSON object of whatever else is worth showing; never an environment or a command line
     "qos": OWNER,  # it can be named after a group
+    "gpus": AMOUNT,
     "gpu_type": LABEL,  # several are joined by +
 }
 
@@ -146,7 +147,6 @@ _RECORD: dict[str, Column] = {
     "exit_code": COUNT,
     "status": STATUS,  # the scheduler's own code
     "nodes": COUNT,
-    "gpus": AMOUNT,
     "memory_bytes": NUMBER,  # requested, for the whole run
     "max_memory_bytes": NUMBER,  # used
     "wall_seconds": AMOUNT,  # as the record states it; null if it states no usage, which makes the run an estimate
@@ -258,7 +258,8 @@ _ALL = (
     ),
     # What the scheduler says of a host, or with `queue`, of that queue on it. Each holds until the next of its kind.
     # `host` can be a group (`@name`). Facts: cores, gpus and memory (allocatable; `text` names the resource),
-    # processors, installed_memory, and state (`text` is up, down or disabled).
+    # processors, installed_memory, state (`text` is up, down or disabled), offline (cores of a host that is up) and
+    # gpu_type (`text`). A row `listed` has no host, and says that its listing names them all, and how many.
     _logged(
         "host_facts",
         time=TIME,
@@ -270,7 +271,8 @@ _ALL = (
         rank=COUNT,  # at one time the highest wins, as a queue's value for one host does over its default
     ),
     _logged("host_groups", time=TIME, name=LABEL, member=LABEL),
-    # Measured values: load, and how much of a consumable is in use. With `text`: status, properties and note.
+    # Measured values: load, and how much of a consumable is in use, and the free cores that are stranded.
+    # With `text`: status, properties and note.
     _logged(
         "host_loads",
         time=TIME,

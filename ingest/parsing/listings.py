@@ -25,6 +25,12 @@ def mark_all_reservations_listed(batch: Batch, chunk: Chunk, time: int) -> None:
     batch.add("advance_reservations", [{"line": chunk.first_line, "time": time, "state": "listed"}])
 
 
+def mark_all_hosts_listed(batch: Batch, chunk: Chunk, time: int) -> None:
+    """A host that this listing lacks is not in service. One with a rejected line may lack any."""
+    if (hosts := batch.frame("host_facts")["host"].n_unique()) and not batch.frame("rejects").height:
+        batch.add("host_facts", [{"line": chunk.first_line, "time": time, "fact": "listed", "value": hosts}])
+
+
 def count_tasks(ranges: str) -> int:
     """Of an array's `0-20:4,25%2`. A list that was cut short counts as far as it goes."""
     found = TASK_RANGE.findall(ranges.partition("%")[0])

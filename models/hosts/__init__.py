@@ -1,14 +1,14 @@
-"""Each host's name, size and state over time, and which of its free cores could not be used."""
+"""Each host's name, size and state over time, which of its free cores could not be used, and what waited for them."""
 
-from serfboard.models.hosts import stated_capacity, unusable_cores
+from serfboard.models.hosts import demand, stated_capacity, unusable_cores
 from serfboard.models.model import Effect, Kind, Model
 from serfboard.models.plans import PLANNED_JOBS
 from serfboard.store.columns import AMOUNT, COUNT, LABEL, NUMBER, TIME, TRUTH
 
 _SIZES = {
     LABEL: "cluster host origin",
-    TIME: "start end first last serves_from serves_until",
-    COUNT: "cores gpus",
+    TIME: "start end first serves_from serves_until",
+    COUNT: "cores gpus offline",
     NUMBER: "memory_bytes",
     TRUTH: "out_of_service",
 }
@@ -24,7 +24,10 @@ MODELS = (
     Model(
         "hosts/host_facts", Kind.WHOLE, "fact about a host or its queue, for a time",
         "stored.host_facts! stored.host_groups host_names",
-        {LABEL: "cluster host queue fact resource text", AMOUNT: "value", TIME: "time last_seen since until"},
+        {
+            LABEL: "cluster host queue fact resource text", AMOUNT: "value",
+            TIME: "time last_seen last_stated since until",
+        },
     ),
     Model(
         "hosts/host_states", Kind.WHOLE, "host and time in one state",
@@ -39,13 +42,28 @@ MODELS = (
         stated_capacity.build,
     ),
     Model(
-        "hosts/service", Kind.BY_WEEK, "host and week with runs",
+        "hosts/service", Kind.BY_WEEK, "host, queue and week with runs",
         "named_placements",
-        {LABEL: "cluster host", TIME: "first last"},
+        {LABEL: "cluster host queue gpu_type", TIME: "first last"},
+    ),
+    Model(
+        "hosts/listings", Kind.WHOLE, "listing that names all hosts",
+        "stored.host_facts! service",
+        {LABEL: "cluster", TIME: "time"},
+    ),
+    Model(
+        "hosts/absences", Kind.WHOLE, "host and time in which such listings lacked it",
+        "listings! stored.host_facts host_names",
+        {LABEL: "cluster host", TIME: "start end"},
+    ),
+    Model(
+        "hosts/horizons", Kind.VIEW, "cluster, with how far evidence of a host reaches",
+        "spans listings record_summary",
     ),
     Model(
         "hosts/sizes", Kind.WHOLE, "host and time with one stated size",
-        "service host_facts host_states named_hosts host_names booked_objects cycles stated_capacity",
+        "service host_facts host_states named_hosts host_names booked_objects cycles stated_capacity "
+        "listings absences horizons",
         _SIZES,
     ),
     Model(
@@ -57,13 +75,13 @@ MODELS = (
     Model(
         "hosts/peaks", Kind.BY_WEEK, "such a host and week",
         "unsized_hosts! named_placements",
-        {LABEL: "cluster host", COUNT: "peak"},
+        {LABEL: "cluster host", COUNT: "peak gpu_peak"},
     ),
     Model(
         "hosts/capacity", Kind.WHOLE, "host and time with one size",
         "sizes! peaks unsized_hosts",
         _SIZES,
-        effect=Effect("cluster, host, cores, memory_bytes", "serves_from", "serves_until"),
+        effect=Effect("cluster, host, cores, memory_bytes, gpus, offline", "serves_from", "serves_until"),
     ),
     Model(
         "hosts/host_sizes", Kind.WHOLE, "host with runs and time with one number of cores",
@@ -74,8 +92,29 @@ MODELS = (
     Model(
         "hosts/unusable_cores", Kind.BY_DAY, "host and time in which free cores were down, held or stranded",
         "plan_spans! host_states! placements capacity claims advance_reservations",
-        {LABEL: "cluster host", TIME: "start end", AMOUNT: "down held stranded"},
+        {LABEL: "cluster host", TIME: "start end", AMOUNT: "down held stranded down_gpus"},
         unusable_cores.build, times=("start", "end"),
-        effect=Effect("cluster, host, held", "start", '"end"', "held > 0"),
+        effect=Effect("cluster, host, down, held, stranded, down_gpus", "start", '"end"'),
+    ),
+    Model(
+        "hosts/queue_hosts", Kind.WHOLE, "queue, host and time in which that serves it",
+        "host_facts listings service horizons",
+        {LABEL: "cluster queue host", TIME: "start end", TRUTH: "estimated"},
+        effect=Effect("cluster, queue, host", "start", '"end"'),
+    ),
+    Model(
+        "hosts/gpu_hosts", Kind.WHOLE, "host with GPUs",
+        "capacity! host_facts service",
+        {LABEL: "cluster host gpu_type"},
+    ),
+    Model("hosts/pool_hosts", Kind.VIEW, "queue or GPU type, host and time", "queue_hosts gpu_hosts"),
+    Model(
+        "hosts/demand", Kind.BY_DAY, "queue or GPU type, and hour",
+        "queue_hosts! gpu_hosts! pool_hosts spans runs placements host_aliases unusable_cores capacity",
+        {
+            LABEL: "cluster queue gpu_type", TIME: "start end", NUMBER: "waiting_seconds full_seconds",
+            AMOUNT: "size free gpu_size free_gpus queued queued_gpus queued_full queued_gpus_full starts wait",
+        },
+        demand.build, times=("start", "end"),
     ),
 )  # fmt: skip

@@ -18,14 +18,16 @@ WITH RECURSIVE listed AS (
     QUALIFY f.fact <> 'cores' OR min(coalesce(f.rank, 0)) <= 0
         OR min(min(coalesce(f.rank, 0))) OVER (PARTITION BY f.cluster, f.queue, f.fact, f.time) > 0
 ), changes AS (
-    SELECT *, max(time) OVER (PARTITION BY cluster, host) AS last_seen FROM stated
+    SELECT *, max(time) OVER (PARTITION BY cluster, host) AS last_seen,
+        max(time) OVER (PARTITION BY cluster, host, queue, fact) AS last_stated
+    FROM stated
     WINDOW series AS (PARTITION BY cluster, host, queue, fact, resource ORDER BY time)
     QUALIFY row_number() OVER series = 1 OR value IS DISTINCT FROM lag(value) OVER series
-        OR (fact = 'state' AND text IS DISTINCT FROM lag(text) OVER series)
+        OR (fact IN ('state', 'gpu_type') AND text IS DISTINCT FROM lag(text) OVER series)
 )
 SELECT *,
     -- The earliest known size also holds before it was seen. A state does not.
-    if(fact <> 'state' AND row_number() OVER series = 1, 0, time) AS since,
+    if(fact NOT IN ('state', 'offline') AND row_number() OVER series = 1, 0, time) AS since,
     lead(time, 1, forever()) OVER series AS until
 FROM changes
 WINDOW series AS (PARTITION BY cluster, host, queue, fact, resource ORDER BY time)

@@ -92,11 +92,12 @@ MODELS = (
     ),
     Model(
         "plans/claims", Kind.BY_JOB, "job's claim to a host's cores or memory, for a range of cycles",
-        "job_spans! bookings promised_starts entries memory_resources cycles",
+        "job_spans! bookings promised_starts entries memory_resources owners cycles",
         {
             LABEL: "cluster job_id task host", COUNT: "first last", AMOUNT: "reserved memory", NUMBER: "reservation",
-            TIME: "due start end",
+            TIME: "due start end", TRUTH: "exclusive",
         },
-        times=("start", "end"), effect=Effect("cluster, host, reserved, memory, reservation, due", "start", '"end"'),
+        times=("start", "end"),
+        effect=Effect("cluster, host, reserved, memory, exclusive, reservation, due", "start", '"end"'),
     ),
 )  # fmt: skip

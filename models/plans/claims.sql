@@ -1,5 +1,5 @@
 -- What the plans claim on each host, in cycles `first` to `last`: cores for a job reservation, which is `due` to start,
--- and running jobs' memory.
+-- running jobs' memory, and the whole host for an `exclusive` one.
 WITH claims AS (
     SELECT b.cluster, b.job_id, b.task, host, b.first, b.last, b.cores AS reserved, 0 AS memory, reservation, b.start AS due
     FROM derived.bookings b
@@ -10,6 +10,10 @@ WITH claims AS (
     SELECT cluster, job_id, host, first, last, 0 AS reserved, amount AS memory
     FROM derived.entries SEMI JOIN derived.memory_resources USING (cluster, resource)
     WHERE state <> 'RESERVING' AND level = 'H' AND kind = 'memory' AND job_id IS NOT NULL
+    UNION ALL BY NAME
+    SELECT cluster, job_id, host, first, last, 0 AS reserved, 0 AS memory, true AS exclusive
+    FROM derived.bookings JOIN (FROM derived.owners WHERE is_exclusive(category)) USING (cluster, job_id)
+    WHERE NOT reserving AND in_queue AND within(start, since, until)
 )
 SELECT c.*, a.time AS start, z.until AS "end"
 FROM claims c

@@ -7,8 +7,8 @@ from serfboard.models.rollups.terms import PLACEMENTS, RUNS, STARTS, TOUCHED, WA
 from serfboard.store.columns import EXACT, LABEL, NUMBER, OWNER
 
 _OWNERS = ("user", "group", "account", "project", "department", "qos")
-_USE = ("not_started", "core_millionths", "estimated_millionths")
-_MORE = ("gpu_millionths", "cpu_millionths", "wall_millionths", "memory_millionths")
+_USE = ("not_started", "core_millionths", "estimated_millionths", "gpu_millionths", "estimated_gpu_millionths")
+_MORE = ("cpu_millionths", "wall_millionths", "memory_millionths")
 _CHARGED = ("billing_millionths", "wasted_millionths", "metered_core_millionths", "metered_gpu_millionths")
 
 # The number of the unit that holds a moment, and the start of a numbered one.
@@ -73,6 +73,6 @@ ROLLUPS = (
     ),
     Rollup("waiting_hours", WAITS, "hour", ("cluster",), ("core_millionths",)),
     Rollup("wait_days", STARTS, "day", ("cluster", "wait"), ("starts",)),
-    Rollup("host_days", PLACEMENTS, "day", ("cluster", "host"), (*_USE, "runs")),
+    Rollup("host_days", PLACEMENTS, "day", ("cluster", "host"), (*_USE, "runs", "starts", "bounces", "node_failures")),
 )  # fmt: skip
 """The smaller of two that can answer comes first."""

@@ -4,6 +4,8 @@ RUNS = "(SELECT *, 1 AS share, false AS overflow FROM derived.runs($lo, $hi))"
 PLACEMENTS = "derived.placements($lo, $hi)"
 # A launch that fails can be tried thousands of times, and each would count the same wait again.
 HAS_WAITED = "(last_of_job OR NOT estimated)"
+# A launch that went back to the queue with no usage.
+BOUNCED = f"started IS NOT NULL AND (NOT {HAS_WAITED} OR (outcome = 'requeued' AND (estimated OR elapsed = 0)))"
 # Each job's wait, in the shape of a run.
 WAITS = """(
     SELECT cluster, run, cores, submitted, submitted AS started, r.started AS until, NULL::BIGINT AS ended,
@@ -28,19 +30,23 @@ def _spread(total: str, when: str = "NOT estimated") -> str:
 
 
 _COUNTS = {
-    "jobs": f"{ENDED} AND last_of_job",
+    # Slurm's PREEMPTED is also the last word on a job that it does not requeue.
+    "jobs": f"{ENDED} AND last_of_job AND (outcome IS DISTINCT FROM 'requeued' OR status = 'PREEMPTED')",
     "runs": ENDED,
     "not_started": "started IS NULL AND within(dated, lo, hi)",
     "submitted_jobs": "within(submitted, lo, hi) AND first_of_job",
     "starts": STARTED,
     "started_jobs": f"{STARTED} AND first_of_job",
     "running": RUNNING,  # over several pieces of time, it tells only whether any run was
+    "bounces": f"{STARTED} AND {BOUNCED}",
+    "node_failures": f"{ENDED} AND outcome = 'node_failure'",
     "timeouts": f"{ENDED} AND outcome = 'timeout'",
 }
 TERMS = {name: f"count(if({when}, 1, NULL))" for name, when in _COUNTS.items()} | {
     "core_millionths": _spread("cores * elapsed"),
     "estimated_millionths": "sum(if(estimated, steady_part(cores * share, started, until, lo, hi), 0))",
     "gpu_millionths": _spread("gpus * elapsed"),
+    "estimated_gpu_millionths": "sum(if(estimated AND gpus > 0, steady_part(gpus * share, started, until, lo, hi), 0))",
     "cpu_millionths": _spread("cpu_seconds"),
     "wall_millionths": _spread("elapsed"),
     "node_millionths": _spread("elapsed / nullif(share, 0)", "NOT estimated AND NOT overflow"),

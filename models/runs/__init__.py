@@ -7,7 +7,8 @@ from serfboard.store.tables import TABLES
 _LIFE = ("least(submitted, started, ended, until)", "greatest(submitted, started, ended, until)")
 # What a run that is going has used so far changes with each sighting, and is no part of any sum.
 _FACTS = """
-    cluster, "user", "group", account, project, department, queue, pe, scheduler, submitted, started, ended, outcome,
+    cluster, "user", "group", account, project, department, queue, pe, scheduler, submitted, eligible, started, ended,
+    outcome, status = 'PREEMPTED',
     cores, nodes, host, hosts, host_cores, step_hosts, reservation_id, gpus, memory_bytes,
     slave_gpus, slave_memory_bytes, first_of_job, last_of_job, qos, gpu_type, billing,
     if(estimated, NULL, (wall_seconds, cpu_seconds, memory_gb_seconds, io_gb, energy_joules))
@@ -45,11 +46,11 @@ MODELS = (
     ),
     Model(
         "runs/unrecorded_runs", Kind.BY_JOB, "run that only a plan shows",
-        "dispatches! planned_records dispatch_hosts owners",
+        "dispatches! planned_records dispatch_hosts owners entries",
         {
             LABEL: "cluster job_id task_id queue host pe outcome", OWNER: "user group account project department",
             BILLED: "name category", TIME: "submitted started until", NUMBER: "time_limit_seconds run line",
-            COUNT: "cores source",
+            COUNT: "cores source", AMOUNT: "gpus",
         },
     ),
     Model(
@@ -59,7 +60,7 @@ MODELS = (
     ),
     Model(
         "runs/adjusted_runs", Kind.BY_JOB, "run that is more than its own record",
-        "stored.runs! unrecorded_runs! run_details open_runs reruns",
+        "stored.runs! unrecorded_runs! run_details open_runs reruns dispatches",
         columns_of(TABLES["runs"], _ADJUSTED),
         times=("submitted", "started", "ended", "until"), is_usage=True, effect=Effect(_FACTS, *_LIFE),
     ),

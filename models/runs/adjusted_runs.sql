@@ -5,6 +5,12 @@ WITH special AS MATERIALIZED (
     UNION SELECT job_id, run_number(source, line) FROM stored.runs
     WHERE outcome IS NULL OR (started IS NOT NULL AND ended IS NULL) OR submitted > least(started, ended) OR started > ended
         OR whole_start(rank, started, ended, wall_seconds, NULL) <> started
+), listed AS (
+    -- Between two dumps of records, the plans tell that a run goes on.
+    SELECT run_number(source, line) AS run, max(last_seen) AS last_seen
+    FROM stored.runs r JOIN derived.dispatches d
+        ON d.cluster = r.cluster AND d.job_id = r.job_id AND coalesce(d.task_id, '1') = coalesce(r.task_id, '1')
+    WHERE outcome IS NULL AND seen IS NOT NULL AND abs(d.start - r.started) <= 60 GROUP BY ALL
 ), recorded AS (
     SELECT r.* REPLACE (
             whole_start(r.rank, r.started, r.ended, r.wall_seconds, d.started) AS started,
@@ -14,13 +20,13 @@ WITH special AS MATERIALIZED (
             r.io_gb + coalesce(d.io_gb, 0) AS io_gb
         ),
         CASE WHEN r.started IS NOT NULL THEN coalesce(
-            r.ended, o.until, least(greatest(r.seen, r.started), r.started + r.time_limit_seconds)
+            r.ended, o.until, least(greatest(r.seen, r.started, l.last_seen), r.started + r.time_limit_seconds)
         ) END AS until,
         r.started IS NOT NULL AND (r.ended IS NULL OR r.wall_seconds IS NULL) AS estimated,
         if(len(d.hosts) > 1, d.hosts, NULL) AS step_hosts
     FROM (SELECT *, run_number(source, line) AS run FROM stored.runs) r SEMI JOIN special USING (job_id, run)
     LEFT JOIN derived.run_details d USING (run)
-    LEFT JOIN derived.open_runs o USING (run)
+    LEFT JOIN derived.open_runs o USING (run) LEFT JOIN listed l USING (run)
 ), every AS (
     FROM recorded UNION ALL BY NAME SELECT *, true AS estimated, started AS key_time FROM derived.unrecorded_runs
 )

@@ -21,13 +21,20 @@ WITH pairs AS (
 ), placed AS (
     SELECT dispatch, sum(cores)::INTEGER AS cores, min(queue) AS queue, min(host) AS host
     FROM derived.dispatch_hosts GROUP BY dispatch
+), cards AS (
+    SELECT dispatch, sum(amount) AS gpus
+    FROM (
+        SELECT dispatch, host, max(amount) AS amount FROM derived.entries e JOIN unrecorded USING (cluster, job_id, task_id, start)
+        WHERE kind = 'gpus' AND level = 'H' AND e.state <> 'RESERVING' GROUP BY ALL
+    )
+    GROUP BY dispatch
 )
 SELECT d.cluster, d.job_id, if(o.is_array IS false, NULL, d.task_id) AS task_id,
     o.name, o."user", o."group", o.account, o.project, o.department, o.category, o.submitted, o.time_limit_seconds,
-    p.queue, p.host, d.pe, coalesce(d.parallel_cores, p.cores, 1) AS cores,
+    p.queue, p.host, d.pe, coalesce(d.parallel_cores, p.cores, 1) AS cores, gpus,
     d.start AS started, least(d.last_seen, greatest(d.planned_end, d.start + if(d.planned_end IS NULL, forever(), 0))) AS until,
     if(d.going, NULL, 'unknown') AS outcome,
     -d.dispatch AS run, (d.dispatch >> 40)::INTEGER AS source, d.dispatch & (forever() - 1) AS line
 FROM unrecorded d
-LEFT JOIN placed p USING (dispatch)
+LEFT JOIN placed p USING (dispatch) LEFT JOIN cards USING (dispatch)
 LEFT JOIN derived.owners o ON o.cluster = d.cluster AND o.job_id = d.job_id AND within(d.start, o.since, o.until)

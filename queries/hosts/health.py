@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from serfboard.models.rollups.terms import PLACEMENTS
 from serfboard.periods import HOUR
+from serfboard.queries.buckets import buckets
 from serfboard.queries.fairshare.fairshare import fairshare
 from serfboard.queries.hosts.hosts import hosts
 from serfboard.queries.hosts.utilization import utilization
@@ -13,11 +15,12 @@ from serfboard.queries.keys import filtered, natural
 from serfboard.queries.reservations.reservations import reservations
 from serfboard.queries.selection import Selection
 from serfboard.queries.sources.sources import coverage
-from serfboard.queries.usage.usage import usage
+from serfboard.queries.usage.measures import ATTEMPTS, FAILED_STARTS, MEASURES, NODE_FAILURES
+from serfboard.queries.usage.sums import sums
 from serfboard.store import Snapshot
 
 FAILING_STARTS, FAILING_RATE = 3, 0.02
-"""A host is failing when at least so many attempts, and such a part of all, never started on it."""
+"""A host is failing when at least so many attempts, and such a part of all, failed to start or were lost on it."""
 FAR_FROM_SHARE = 1.5
 SLIPPING_TIMES, SLIPPING_SECONDS = 3, HOUR
 """A promise is slipping when it is later than it first was, and has slipped so often or so far."""
@@ -39,21 +42,27 @@ _FINDING = {
 def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Each host's state now, and its use and failures over the period. Those with most trouble come first."""
     whole = Selection(period=selection.period, timezone=selection.timezone, cluster=selection.cluster, by=_HOST)
-    counts = usage(snapshot, replace(whole, measures=("runs", "not_started")))
+    measures = {"runs": MEASURES["runs"], "attempts": ATTEMPTS}
+    measures |= {"failed_starts": FAILED_STARTS, "node_failures": NODE_FAILURES}
+    counts = sums(snapshot, whole, buckets(snapshot, whole), measures, PLACEMENTS).drop("bucket")
     recorded = pl.col("cluster").is_in(coverage(snapshot, Selection()).filter(pl.col("runs") > 0)["cluster"].implode())
-    failed, attempts = pl.col("failed_starts"), pl.col("failed_starts") + pl.col("runs")
+    failed = pl.col("failed_starts") + pl.col("node_failures")
+    attempts = pl.max_horizontal("attempts", failed)  # a run that is lost may have started before the period
+    used = utilization(snapshot, whole)
+    of_gpus = [name for name in used.columns if "gpu" in name]
     frame = (
         hosts(snapshot, Selection(cluster=selection.cluster))
         .select(*_HOST, "state", "since", "cores", "note")
-        .join(utilization(snapshot, whole), on=_HOST, how="full", coalesce=True)
-        .join(counts.rename({"not_started": "failed_starts"}), on=_HOST, how="left")
+        .join(used, on=_HOST, how="full", coalesce=True)
+        .join(counts, on=_HOST, how="left")
         .filter(pl.col("host") != "(unplaced)")
-        .with_columns(pl.when(recorded).then(pl.col("runs", "failed_starts").fill_null(0)))
+        .with_columns(pl.when(recorded).then(pl.col(list(measures)).fill_null(0)))
         .with_columns(pl.col("state").fill_null("unknown"), failure_rate=pl.when(attempts > 0).then(failed / attempts))
         .with_columns(failing=((failed >= FAILING_STARTS) & (pl.col("failure_rate") >= FAILING_RATE)).fill_null(False))
+        .select(pl.exclude("attempts", "node_failures", *of_gpus), "node_failures", *of_gpus)
     )
-    trouble = [pl.col("state").is_in(["down", "disabled"]), "failing", "failed_starts"]
-    trouble += ["down_core_seconds", "stranded_core_seconds"]
+    trouble = [pl.col("state").is_in(["down", "disabled"]), pl.col("failing"), failed]
+    trouble += [pl.col("down_core_seconds"), pl.col("stranded_core_seconds")]
     ranked = frame.sort("cluster", natural("host")).sort(trouble, descending=True, nulls_last=True, maintain_order=True)
     return filtered(ranked, selection)
 
@@ -61,8 +70,8 @@ def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 def attention(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Findings, the gravest first. `amount` and `detail` are, by `kind`:
 
-    down, disabled: the host's cores. failing: failed starts, and their rate. oversubscribed: utilization.
-    over_share, under_share: actual ÷ target, and the target. rejects: lines.
+    down, disabled: the host's cores. failing: failed starts and lost runs, and their rate.
+    oversubscribed: utilization. over_share, under_share: actual ÷ target, and the target. rejects: lines.
     slipping: seconds behind the first promise, and slips. blocking: cores held now, and the drain cost in core-seconds.
     starving: jobs, and the threshold. stale_plans: the seconds by which the plans end before the other logs.
     """
@@ -77,7 +86,10 @@ def attention(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         ),
         health.filter(pl.col("state").is_in(["down", "disabled"])).with_columns(kind="state", amount="cores"),
         health.filter("failing").with_columns(
-            kind=pl.lit("failing"), amount="failed_starts", detail="failure_rate", since=None
+            kind=pl.lit("failing"),
+            amount=pl.col("failed_starts") + pl.col("node_failures"),
+            detail="failure_rate",
+            since=None,
         ),
         promised.filter(behind > 0, (pl.col("slips") >= SLIPPING_TIMES) | (behind >= SLIPPING_SECONDS))
         .sort(behind, descending=True, maintain_order=True)

@@ -17,8 +17,12 @@ from serfboard.store import Snapshot
 
 def hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Each host's size and state, and how the plan of that moment divides its cores. Without a plan that is unknown."""
-    moment = selection.moment
-    return filtered(snapshot.cached(("hosts", moment), partial(_hosts, snapshot, moment)), selection)
+    return filtered(hosts_at(snapshot, selection.moment).drop("blocked"), selection)
+
+
+def hosts_at(snapshot: Snapshot, moment: Selection) -> pl.DataFrame:
+    """With how many cores are `blocked`: no job could get them, whether or not a reservation holds them too."""
+    return snapshot.cached(("hosts", moment), partial(_hosts, snapshot, moment))
 
 
 def _hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -27,7 +31,9 @@ def _hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     at = chosen["time"].max() if selection.cycle else selection.at
     frames = {"chosen": chosen, "plan": without_ended(snapshot, selection, plan(snapshot, selection))}
     at = cast(int, (span.end if span else FOREVER - 1) if at is None else at)
-    frame = query(snapshot, sql_file("hosts/hosts"), frames, cluster=selection.cluster, at=at)
+    frame = query(
+        snapshot, sql_file("hosts/hosts"), frames, cluster=selection.cluster, at=at, planned=chosen["time"].min() or at
+    )
     frame = divide_capacity(frame.with_columns(capacity="cores")).select(
         "cluster",
         "host",
@@ -38,7 +44,7 @@ def _hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         "since",
         "origin",
         *(pl.col(part).cast(pl.Int64).alias(f"{part}_cores") for part in PARTS),
-        *("load", "status", "properties", "note"),
+        *("load", "status", "properties", "note", "gpu_type", "busy_gpus", "blocked"),
     )
     return frame.sort("cluster", natural("host"))
 

@@ -1,51 +1,83 @@
 """Capacity, and the parts that it divides into."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import polars as pl
 
 from serfboard.models.rollups.terms import PLACEMENTS, RUNS
-from serfboard.queries.buckets import buckets
+from serfboard.queries.buckets import Buckets, buckets
 from serfboard.queries.engine import query, sql_file
-from serfboard.queries.keys import RUN_KEYS, check_keys, run_columns, run_filter
+from serfboard.queries.keys import TIME_KEYS, check_keys, filtered, run_columns, run_filter
 from serfboard.queries.selection import Selection
-from serfboard.queries.usage.measures import BUSY
+from serfboard.queries.usage.measures import BUSY, BUSY_GPUS
 from serfboard.queries.usage.sums import sums
 from serfboard.store import Snapshot
 
 PARTS = ("busy", "down", "held", "stranded", "idle")
-_OF_HOSTS = ("cluster", "host")
+OF_HOSTS = ("cluster", "host")
+_OF_POOLS = (*OF_HOSTS, "queue", "gpu_type")
 
 
-def utilization(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    """Capacity belongs to hosts. Under another key, such as a queue, each group's use stands against all of it."""
+def utilization(snapshot: Snapshot, selection: Selection, own: Collection[str] = _OF_POOLS) -> pl.DataFrame:
+    """The `own` keys have a capacity. Under any other, such as a user, each group's use stands against all of it."""
     check_keys(selection.keys)
     cut = buckets(snapshot, selection)
-    others = {key for key in selection.keys if key in RUN_KEYS and key not in _OF_HOSTS}
-    of_hosts = replace(selection, by=tuple(key for key in selection.by if key not in others))
-    shared = [key for key in of_hosts.by if key in RUN_KEYS] + ["bucket"]
-
-    hosts = run_filter(selection, _OF_HOSTS)
-    supply_sql = sql_file("hosts/utilization").format(
-        keys=run_columns(of_hosts),
-        spells=cut.spread(f"FROM spells WHERE {hosts.sql}", "start", '"end"'),
+    frame = pooled(snapshot, selection, cut, own)
+    if selection.keys - {*OF_HOSTS, *TIME_KEYS}:  # what this group leaves, another may have used
+        frame = frame.with_columns(pl.lit(None, pl.Float64).alias(part) for part in PARTS[2:])
+    figures = frame.select(
+        *(key for key in selection.by if key not in TIME_KEYS),
+        "bucket",
+        *(pl.col(name).round(6).alias(f"{name}_core_seconds") for name in ("capacity", *PARTS)),
+        "utilization",
+        "estimated",
+        over_capacity=pl.col("utilization") > 1 + 1e-9,
+        capacity_gpu_seconds=pl.col("gpu_capacity").round(6),
+        busy_gpu_seconds=pl.col("gpu_busy").round(6),
+        gpu_utilization="gpu_utilization",
+        down_gpu_seconds=pl.col("gpu_down").round(6),
     )
-    supply = query(snapshot, supply_sql, {"pieces": cut.pieces}, **cut.values, **hosts.values)
+    return cut.labeled(figures)
 
-    table = PLACEMENTS if "host" in selection.keys else RUNS
-    busy = sums(snapshot, selection, cut, {"busy": BUSY}, table).filter(pl.col("busy") > 0)
 
-    frame = busy.join(supply, on=shared, how="left" if others & set(selection.by) else "full", coalesce=True)
-    frame = frame.with_columns(pl.col("busy").fill_null(0))
+def pooled(snapshot: Snapshot, selection: Selection, cut: Buckets, own: Collection[str] = _OF_POOLS) -> pl.DataFrame:
+    """Per group and `bucket`: `capacity`, its PARTS and `utilization`, and those that GPUs have too."""
+    shared, mine = [key for key in selection.by if key in own], selection.keys & set(own)
+    hosts = run_filter(selection, own)
+    sql = sql_file("hosts/utilization").format(
+        keys=run_columns(replace(selection, by=tuple(shared))),
+        wanted=hosts.sql,
+        spells=cut.spread("FROM spells", "start", '"end"'),
+    )
+    pools = {"of_queues": "queue" in mine, "by_queue": "queue" in shared, "of_types": "gpu_type" in mine}
+    supply = query(snapshot, sql, {"pieces": cut.pieces}, **pools, **cut.values, **hosts.values)
+    busy = (_busy_by_type if "gpu_type" in mine else _busy)(snapshot, selection, cut)
+    has_others = set(selection.by) - {*own, *TIME_KEYS}
+    frame = busy.join(
+        supply, on=[*shared, "bucket"], how="left" if has_others else "full", coalesce=True, nulls_equal=True
+    )
+    frame = frame.with_columns(pl.col("busy", "gpu_busy").fill_null(0))
     if frame.is_empty() and not selection.by:
         frame = frame.clear(1)  # no source covers the period, so every figure is unknown
-    frame = divide_capacity(frame)
-    if others:
-        frame = frame.with_columns(pl.lit(None, pl.Float64).alias(part) for part in PARTS[2:])
-    figures = [pl.col(name).round(6).alias(f"{name}_core_seconds") for name in ("capacity", *PARTS)]
-    over = pl.col("utilization") > 1 + 1e-9
-    kept = [key for key in selection.by if key in RUN_KEYS]
-    return cut.labeled(frame.select(*kept, "bucket", *figures, "utilization", "estimated", over_capacity=over))
+    gpus = pl.col("gpu_capacity") - pl.col("gpu_down").fill_null(0)
+    return divide_capacity(frame).with_columns(gpu_utilization=pl.when(gpus > 1e-9).then(pl.col("gpu_busy") / gpus))
+
+
+def _busy(snapshot: Snapshot, selection: Selection, cut: Buckets) -> pl.DataFrame:
+    table = PLACEMENTS if "host" in selection.keys else RUNS
+    busy = sums(snapshot, selection, cut, {"busy": BUSY, "gpu_busy": BUSY_GPUS}, table)
+    return busy.filter(pl.col("busy") + pl.col("gpu_busy") > 0)
+
+
+def _busy_by_type(snapshot: Snapshot, selection: Selection, cut: Buckets) -> pl.DataFrame:
+    """By the type that each host has, since few records state the one that they got."""
+    by = dict.fromkeys([*OF_HOSTS, *(key for key in selection.by if key != "gpu_type")])
+    busy = _busy(snapshot, replace(selection.without("gpu_type"), by=tuple(by)), cut)
+    types = query(snapshot, "SELECT cluster, host, nullif(gpu_type, '') AS gpu_type FROM derived.gpu_hosts")
+    types = filtered(types, Selection(where=tuple(pair for pair in selection.where if pair[0] == "gpu_type")))
+    groups = [key for key in selection.by if key not in TIME_KEYS]
+    return busy.join(types, on=OF_HOSTS).group_by(*groups, "bucket").agg(pl.col("busy", "gpu_busy").sum())
 
 
 def divide_capacity(frame: pl.DataFrame) -> pl.DataFrame:

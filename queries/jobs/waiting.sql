@@ -16,6 +16,12 @@ WITH listed AS (
     FROM stored.events e JOIN moments m ON m.cluster = e.cluster AND m.origin = 'events'
     WHERE $logged AND time BETWEEN $earliest - $longest AND $latest + $longest
         AND event IN ('pending', 'restart', 'sent', 'canceled', 'deleted')
+), forgotten AS (
+    -- PBS logs nothing of many a job that leaves a queue, so its submission alone is believed for a week.
+    SELECT e.cluster, job_id, time AS submitted FROM stored.events e JOIN moments m USING (cluster)
+    WHERE $logged AND event = 'pending' AND time BETWEEN $earliest - $longest AND m.as_of - 7 * 86400
+        AND source IN (SELECT id FROM stored.sources WHERE format = 'pbs-accounting')
+        AND (e.cluster, job_id) NOT IN (SELECT cluster, job_id FROM stored.jobs WHERE state <> 'submitted')
 ), unsent AS (
     -- Queued or requeued, and then not dispatched for as long as the log tells.
     SELECT o.cluster, o.job_id, o.task_id, o.time AS submitted
@@ -37,23 +43,23 @@ WITH listed AS (
                 AND r.started <= $latest AND r.until > $earliest
         )
     UNION ALL
-    FROM unsent u WHERE NOT EXISTS (
+    FROM unsent u ANTI JOIN forgotten USING (cluster, job_id, submitted) WHERE NOT EXISTS (
         -- The log has a gap, but a record shows that the job ran.
         FROM stored.runs($earliest - $longest, $latest) r JOIN moments m USING (cluster)
         WHERE r.cluster = u.cluster AND r.job_id = u.job_id AND coalesce(r.task_id = u.task_id, true)
             AND r.started > u.submitted AND r.started <= m.as_of AND r.started BETWEEN $earliest - $longest AND $latest
     )
 ), queued AS (
-    SELECT cluster, job_id, task_id, coalesce(tasks, 1) AS tasks, state, status, comment, submitted, cores,
+    SELECT cluster, job_id, task_id, coalesce(tasks, 1) AS tasks, state, status, comment, submitted, eligible, cores, gpus,
         name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type
     FROM listed SEMI JOIN fullest USING (cluster, job_id, source)
     UNION ALL BY NAME
     SELECT cluster, job_id, task_id, 1 AS tasks, max(submitted) AS submitted FROM logged GROUP BY cluster, job_id, task_id
 ), sightings AS (
-    SELECT cluster, job_id, seen, submitted, cores, name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type
+    SELECT cluster, job_id, seen, submitted, cores, gpus, name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type
     FROM stored.jobs SEMI JOIN queued USING (cluster, job_id)
     UNION ALL BY NAME
-    SELECT cluster, job_id, coalesce(started, submitted) AS seen, submitted, cores,
+    SELECT cluster, job_id, coalesce(started, submitted) AS seen, submitted, cores, gpus,
         name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type
     FROM stored.runs($earliest - $longest, $latest + $longest) SEMI JOIN queued USING (cluster, job_id)
     WHERE coalesce(ended, submitted, $latest) BETWEEN $earliest - $longest AND $latest + $longest
@@ -64,7 +70,7 @@ WITH listed AS (
 ), details AS (
     -- No one source tells all of a job. Each value comes from the sighting nearest to the moment that has it.
     SELECT cluster, job_id, "user",
-        arg_min(COLUMNS('^(cores|name|group|account|project|department|queue|pe|category|qos|gpu_type)$'), (abs(seen - as_of), category, queue)),
+        arg_min(COLUMNS('^(cores|gpus|name|group|account|project|department|queue|pe|category|qos|gpu_type)$'), (abs(seen - as_of), category, queue)),
         max(submitted) FILTER (submitted <= as_of) AS submitted
     FROM sightings JOIN owners USING (cluster, job_id, "user") JOIN moments USING (cluster)
     GROUP BY cluster, job_id, "user"
@@ -75,5 +81,6 @@ SELECT q.cluster, q.job_id, task_id, tasks, state, status, comment, m.as_of,
     coalesce(q."group", d."group") AS "group", coalesce(q.account, d.account) AS account,
     coalesce(q.project, d.project) AS project, coalesce(q.department, d.department) AS department,
     coalesce(q.queue, d.queue) AS queue, coalesce(q.pe, d.pe) AS pe, coalesce(q.category, d.category) AS category,
-    coalesce(q.qos, d.qos) AS qos, coalesce(q.gpu_type, d.gpu_type) AS gpu_type
+    coalesce(q.qos, d.qos) AS qos, coalesce(q.gpu_type, d.gpu_type) AS gpu_type,
+    coalesce(q.gpus, d.gpus) AS gpus, eligible
 FROM queued q JOIN moments m USING (cluster) LEFT JOIN details d USING (cluster, job_id)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from serfboard.queries.engine import query, sql_file
-from serfboard.queries.hosts.hosts import hosts
+from serfboard.queries.hosts.hosts import hosts_at
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.schedule.plans import chosen_cycles
 from serfboard.queries.schedule.timeline import current_plan, moment_of, set_aside, without_ended
@@ -25,7 +25,10 @@ def look_ahead(snapshot: Snapshot, selection: Selection, name: str) -> pl.DataFr
         is_up = ~pl.col("state").is_in(["down", "disabled"])
         frames = {
             "plan": without_ended(snapshot, now, current_plan(snapshot, now)),
-            "available": hosts(snapshot, now).filter(is_up).drop_nulls(["cores", "busy_cores"]),
+            "available": hosts_at(snapshot, now)
+            .filter(is_up)
+            .drop_nulls(["cores", "busy_cores"])
+            .with_columns(pl.col("cores") - pl.col("down_cores").fill_null(0)),
             "advance": set_aside(snapshot, now),
             "chosen": chosen_cycles(snapshot, now),
         }
@@ -60,7 +63,6 @@ def openings(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     frame = (
         look_ahead(snapshot, selection, "holes")
         .filter(pl.col("start") == moment_of(snapshot, selection), pl.col("queue_cores") > 0)
-        .filter(pl.col("free_memory_bytes").ne_missing(0))
         .with_columns(cores="queue_cores", seconds=pl.col("end") - pl.col("start"))
         # A queue's slots can cut several rectangles to one height, of which the longest counts.
         .sort("end", nulls_last=True)

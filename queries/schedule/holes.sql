@@ -23,7 +23,8 @@ WITH rectangles AS (
     SELECT cluster, host, sum(memory) AS taken FROM derived.claims JOIN chosen USING (cluster)
     WHERE cycle BETWEEN first AND last GROUP BY ALL
 )
-SELECT cluster, host, queue, r.cores::INTEGER AS cores, least(r.cores, slots)::INTEGER AS queue_cores, start::BIGINT AS start, r."end",
+SELECT cluster, host, queue, r.cores::INTEGER AS cores, start::BIGINT AS start, r."end",
+    least(r.cores, slots, a.cores - busy_cores - blocked)::INTEGER AS queue_cores,
     if(memory_bytes IS NULL, NULL, greatest(memory_bytes - coalesce(taken, 0), 0))::BIGINT AS free_memory_bytes
-FROM rectangles r JOIN available USING (cluster, host)
+FROM rectangles r JOIN available a USING (cluster, host)
 LEFT JOIN room USING (cluster, host) LEFT JOIN memory USING (cluster, host)

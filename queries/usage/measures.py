@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from string import Formatter
 
-from serfboard.models.rollups.terms import ENDED, HAS_WAITED, RUNNING, STARTED, TERMS, term_sql
+from serfboard.models.rollups.terms import BOUNCED, ENDED, HAS_WAITED, RUNNING, STARTED, TERMS, term_sql
 from serfboard.store.columns import OTHERS
 
 
@@ -54,6 +54,7 @@ def _ratio(used: str, asked: str) -> str:
 
 
 _MEASURED = f"{ENDED} AND NOT estimated"
+_FINISHED = f"{_MEASURED} AND ({BOUNCED}) IS NOT true"
 _WAITED = f"{STARTED} AND {HAS_WAITED}"
 _CORES, _ESTIMATED, _GPUS, _CPU, _WALL, _NODES, _MEMORY = (
     f"from_millionths({{{name}_millionths}})" for name in ("core", "estimated", "gpu", "cpu", "wall", "node", "memory")
@@ -85,8 +86,8 @@ MEASURES = {
     "active_hosts": Measure(
         "Active hosts", f"count(DISTINCT (cluster, host)) FILTER ({RUNNING} AND host <> '(unplaced)')"
     ),
-    **_statistics("job size, cores", "cores", "cores", ENDED),
-    "min_cores": Measure("Smallest job size, cores", f"min(cores) FILTER ({ENDED})"),
+    **_statistics("job size, cores", "cores", "cores", _FINISHED),
+    "min_cores": Measure("Smallest job size, cores", f"min(cores) FILTER ({_FINISHED})"),
     "weighted_cores": Measure(
         "Job size weighted by core-hours",
         f"sum(cores * part(cores * elapsed * share, started, until, lo, hi)) FILTER (NOT estimated)"
@@ -99,12 +100,12 @@ MEASURES = {
     "wait_hours": Measure(
         "Hours waited", f"coalesce(sum(greatest(started - submitted, 0) * share) FILTER ({_WAITED}), 0) / 3600", True
     ),
-    **_statistics("run time", "wall_seconds", "elapsed", ENDED),
-    **_statistics("peak memory", "memory_bytes", "max_memory_bytes", ENDED),
+    **_statistics("run time", "wall_seconds", "elapsed", _FINISHED),
+    **_statistics("peak memory", "memory_bytes", "max_memory_bytes", _FINISHED),
     "expansion_factor": Measure(
         "Expansion factor",
-        f"1 + sum(started - submitted) FILTER ({ENDED} AND started >= submitted AND NOT overflow)"
-        f" / nullif(sum(elapsed) FILTER ({ENDED} AND started >= submitted AND NOT overflow), 0)",
+        f"1 + sum(started - submitted) FILTER ({_FINISHED} AND started >= submitted AND NOT overflow)"
+        f" / nullif(sum(elapsed) FILTER ({_FINISHED} AND started >= submitted AND NOT overflow), 0)",
     ),
     "cpu_efficiency": Measure("CPU efficiency", f"{_CPU} / nullif({_CORES}, 0)", summed=True),
     "memory_efficiency": Measure("Memory efficiency", _ratio("max_memory_bytes * elapsed", "memory_bytes * elapsed")),
@@ -123,6 +124,11 @@ MEASURES = {
 }
 DEFAULT_MEASURES = tuple(MEASURES)[:8]
 BUSY = _summed("Busy core-seconds", "(coalesce({core_millionths}, 0) + coalesce({estimated_millionths}, 0)) / 1e6")
+BUSY_GPUS = _summed(
+    "Busy GPU-seconds", "(coalesce({gpu_millionths}, 0) + coalesce({estimated_gpu_millionths}, 0)) / 1e6"
+)
+FAILED_STARTS = _summed("Attempts that never started, or bounced", "{not_started} + {bounces}")
+NODE_FAILURES = _summed("Runs that were lost with a host", "{node_failures}")
 ATTEMPTS = _summed("Attempts begun", "{starts} + {not_started}")
 NEED_HOSTS = ("node_hours", "active_hosts")
 """These are measured over one row per run and host; all others only when a key asks for hosts."""

@@ -9,7 +9,7 @@ from serfboard.errors import UsageError, unknown_name
 from serfboard.models.rollups.terms import PLACEMENTS, RUNS
 from serfboard.periods import FOREVER
 from serfboard.queries.buckets import buckets
-from serfboard.queries.hosts.utilization import utilization
+from serfboard.queries.hosts.utilization import OF_HOSTS, utilization
 from serfboard.queries.keys import TIME_KEYS, check_keys
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import DEFAULT_MEASURES, MEASURES, NEED_HOSTS
@@ -42,7 +42,9 @@ def usage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     for name in tallied:
         frame = _beside(frame, tally(snapshot, selection, cut, name), selection)
     if "utilization" in names:
-        frame = _beside(frame, utilization(snapshot, selection).select(*selection.by, "utilization"), selection)
+        frame = _beside(
+            frame, utilization(snapshot, selection, OF_HOSTS).select(*selection.by, "utilization"), selection
+        )
     return frame.select(*selection.by, *names).with_columns(cs.decimal().cast(pl.Float64))
 
 

@@ -38,7 +38,7 @@ def test_a_host_counts_from_when_it_is_in_service(tmp_path):
 def test_with_accounting_alone_capacity_is_the_observed_peak_and_losses_are_unknown(tmp_path):
     lines = [record(1, T, T + 100), record(2, T + 50, T + 100), record(3, T + 100, T + 200, slots=8, pe="mpi")]
     store = loaded_store(tmp_path, write(tmp_path / "accounting", *lines))
-    host, whole = one(store, "hosts"), one(store, "utilization")
+    host, whole = one(store, "hosts"), one(store, "utilization", start=str(T))
     assert (host["cores"], host["origin"], host["state"], host["busy_cores"]) == (2, "estimate", "unknown", None)
     assert [whole[f"{part}_core_seconds"] for part in ("capacity", *PARTS)] == [400, 950, None, None, None, 0]
     assert (whole["utilization"], whole["estimated"], whole["over_capacity"]) == (950 / 400, True, True)
@@ -49,7 +49,7 @@ def test_with_accounting_alone_capacity_is_the_observed_peak_and_losses_are_unkn
 def test_down_time_is_taken_out_of_what_was_available(tmp_path):
     states = [f"{T + at}:queue:all.q:n01:{T + at}:{state}\n" for at, state in ((0, ""), (40, "d"), (80, ""))]
     logs = write(tmp_path / "reporting", *states), write(tmp_path / "accounting", record(1, T, T + 100, slots=1))
-    whole = one(loaded_store(tmp_path, *logs, settings=capacity("n01", 4)), "utilization")
+    whole = one(loaded_store(tmp_path, *logs, settings=capacity("n01", 4)), "utilization", start=str(T))
     assert (whole["down_core_seconds"], whole["idle_core_seconds"], whole["utilization"]) == (120, 180, 100 / 280)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from serfboard.ingest.parsing.listings import mark_all_hosts_listed
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.gridengine.documents import documents, opens_xml
 from serfboard.ingest.readers.gridengine.hosts import Instance, Size, add_instances, add_sizes
@@ -110,6 +111,7 @@ def read_qhost(chunk: Chunk) -> Batch:
         )
     )
     batch.add("host_facts", states.with_columns(fact=pl.lit("state")))
+    mark_all_hosts_listed(batch, chunk, time)
     return batch
 
 

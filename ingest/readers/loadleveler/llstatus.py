@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from serfboard.ingest.parsing.listings import mark_all_hosts_listed
 from serfboard.ingest.reader import Batch, Chunk, Format
 
 _SETTING = re.compile(r"^ *([A-Za-z]\w*) *= *+((?:.*\S)?)", re.MULTILINE)
@@ -48,6 +49,7 @@ def read_llstatus(chunk: Chunk) -> Batch:
             loads.append(place | {"name": "load_avg", "value": float(machine["LoadAvg"])})
     batch.add("host_facts", facts)
     batch.add("host_loads", loads)
+    mark_all_hosts_listed(batch, chunk, chunk.context.as_of)
     return batch
 
 

@@ -110,6 +110,7 @@ class Step:
             "project": self.get("Account") or None,
             "department": None if group in ("", "No_Group") else group,
             "queue": self.get("Class") or None,
+            "category": "node_usage=not_shared" if self.get("Node Usage") == "not_shared" else None,
             "submitted": submitted,
             "eligible": self.time(zone, "Eligibility Time", after=submitted),
             "started": self.time(zone, "Start Time", "Dispatch Time", after=submitted),

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from serfboard.ingest.parsing.listings import mark_all_hosts_listed
 from serfboard.ingest.parsing.settings_files import amount, statements
 from serfboard.ingest.reader import Batch, Chunk, Format
 
 _TRACE_STATES = {"AVAILABLE": "up", "DEFINED": "down", "DRAINED": "disabled"}
 _UNAVAILABLE = {"Down": "down", "None": "down", "Unknown": "down", "Drained": "disabled", "Draining": "disabled"}
-_DIAGNOSED = re.compile(r"(\S+) +([A-Z][a-z]+) +-?\d+:(\d{1,7}) +-?\d+:(\d{1,9}) .* (\d+\.\d+) +\d{3,} (?:.*\s)?(\S+)")
+_NAME_WIDTH = 20
+_DIAGNOSED = re.compile(r"(\S+) +([A-Z][a-z]+) +-?\d+:(\d{1,7}) +-?\d+:(\d{1,9}) .* (\d+\.\d+) +(\d+) (?:.*\s)?(\S+)")
 
 
 def _sizes(cores: str, megabytes: str) -> Iterator[dict[str, Any]]:
@@ -37,8 +39,10 @@ def read_nodes(chunk: Chunk) -> Batch:
                 own += [{"fact": "state", "text": _TRACE_STATES[words[1]]}] if words[1] != "AVAILABLE" else []
                 host, measured = words[3], [_features(words[14])]
             elif (node := _DIAGNOSED.fullmatch(text)) and node[1].strip("-"):
+                if len(node[1]) == _NAME_WIDTH and len(node[6]) == 3:  # only without -v has that count leading zeros
+                    raise ValueError(f"this name may be cut to {_NAME_WIDTH} characters; add -v to diagnose -n")
                 own = [*_sizes(node[3], node[4]), {"fact": "state", "text": _UNAVAILABLE.get(node[2], "up")}]
-                host, measured = node[1], [_features(node[6]), {"name": "status", "text": node[2]}]
+                host, measured = node[1], [_features(node[7]), {"name": "status", "text": node[2]}]
                 measured.append({"name": "load_avg", "value": float(node[5])})
             else:
                 batch.ignored += 1
@@ -50,6 +54,7 @@ def read_nodes(chunk: Chunk) -> Batch:
         loads += [row | place | {"host": host} for row in measured]
     batch.add("host_facts", facts)
     batch.add("host_loads", loads)
+    mark_all_hosts_listed(batch, chunk, chunk.context.as_of)
     return batch
 
 

@@ -15,11 +15,11 @@ FROM_LISTING, FROM_LOG = 2, 3
 
 JOB = (
     *("line", "job_id", "task_id", "name", "user", "group", "account", "project", "queue", "category"),
-    *("submitted", "eligible", "started", "cores", "time_limit_seconds", "attributes", "qos", "gpu_type"),
+    *("submitted", "eligible", "started", "cores", "time_limit_seconds", "attributes", "qos", "gpus", "gpu_type"),
 )
 RUN = (
     *JOB,
-    *("ended", "outcome", "exit_code", "status", "nodes", "gpus", "memory_bytes", "max_memory_bytes", "wall_seconds"),
+    *("ended", "outcome", "exit_code", "status", "nodes", "memory_bytes", "max_memory_bytes", "wall_seconds"),
     *(
         "cpu_seconds",
         "host",
@@ -48,6 +48,7 @@ _ASKED = (
     "pmem",
     "walltime",
     "place",
+    "naccesspolicy",
     "qos",
     "gpu_type",
 )
@@ -106,7 +107,9 @@ def described(fields: pl.DataFrame, context: Context) -> pl.DataFrame:
     gpus = [whole(_asked(name)) for name in ("ngpus", "gpus", "gpu")]
     counted = [pl.when(pl.col(name) > 0).then(name) for name in ("placed_gpus", "asked_gpus")]
     named = [whole(_asked(context.gpu_resource))] if context.gpu_resource else []
-    limits = [pl.lit(f"{name}=") + _asked(name) for name in ("procs", "place", "mem", "pmem", "walltime")]
+    limits = [
+        pl.lit(f"{name}=") + _asked(name) for name in ("procs", "place", "naccesspolicy", "mem", "pmem", "walltime")
+    ]
     energy = whole(pl.col("resources_used.energy_used"))
     return rows.with_columns(cores=cores).with_columns(
         qos=_asked("qos"),

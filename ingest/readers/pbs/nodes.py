@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from serfboard.ingest.parsing.listings import mark_all_hosts_listed
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.pbs.stanzas import Stanza, from_json, from_text, from_xml
 from serfboard.ingest.readers.pbs.values import MOST_CORES, size, whole
@@ -20,7 +21,7 @@ _DOWN = {"down", "state-unknown", "stale", "unresolvable", "initializing"}
 _DISABLED = {"offline", "maintenance", "sleep"}
 _SIZES = ("cores", "gpus", "processors", "memory", "installed_memory")
 _TEXTS = ("status", "properties", "note")
-_COLUMNS = {"line": INT, "busy": INT} | dict.fromkeys(("host", "state", "load", *_SIZES, *_TEXTS), TEXT)
+_COLUMNS = {"line": INT, "busy": INT} | dict.fromkeys(("host", "state", "load", "gpu_type", *_SIZES, *_TEXTS), TEXT)
 
 
 def _state(node: Stanza) -> str:
@@ -57,6 +58,7 @@ def _row(node: Stanza) -> dict[str, object]:
         "load": status.get("loadave"),
         "cores": node.first("np", "resources_available.ncpus"),
         "gpus": node.first("gpus", "resources_available.ngpus"),
+        "gpu_type": node.first(*(f"resources_available.gpu{name}" for name in ("_type", "type", "_model", "model"))),
         "processors": node.first("pcpus") or status.get("ncpus"),
         "memory": available.get("mem"),
         "installed_memory": status.get("physmem"),
@@ -86,18 +88,26 @@ def _add_nodes(batch: Batch, chunk: Chunk, nodes: list[Stanza], time: int) -> No
         pl.col("load").cast(REAL, strict=False),
     )
     # The vnodes of one host add up. It is as available as the best of those that have cores.
+    free, is_up = (pl.col("cores") - pl.col("busy")).clip(0), pl.col("state") == "up"
     hosts = rows.group_by("host", maintain_order=True).agg(
         pl.col("line").min(),
         *(pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()) for name in ("cores", "gpus", "memory", "busy")),
         pl.col("processors", "installed_memory", "load").max(),
         pl.col("state").sort_by(pl.col("cores").fill_null(0) > 0, "state").last(),
         pl.col(_TEXTS).drop_nulls().unique(maintain_order=True).str.join(",").replace("", None),
+        pl.col("gpu_type").drop_nulls().unique().sort().str.join("+").replace("", None),
+        offline=pl.when(pl.len() > 1).then(pl.when(is_up.any()).then(free.filter(~is_up).sum()).otherwise(0)),
+        stranded=free.filter(is_up & pl.col("status").str.contains("-exclusive")).sum(),
     )
     place = ("line", "host", pl.lit(time).alias("time"))
     for fact, resource in zip(_SIZES, ("ncpus", "ngpus", "pcpus", "mem", "physmem"), strict=True):
         known = hosts.filter(pl.col(fact) >= (0 if fact == "cores" else 1))
         batch.add("host_facts", known.select(*place, fact=pl.lit(fact), value=fact, text=pl.lit(resource)))
     batch.add("host_facts", hosts.select(*place, fact=pl.lit("state"), text="state"))
+    batch.add("host_facts", hosts.drop_nulls("offline").select(*place, fact=pl.lit("offline"), value="offline"))
+    batch.add("host_facts", hosts.drop_nulls("gpu_type").select(*place, fact=pl.lit("gpu_type"), text="gpu_type"))
+    mark_all_hosts_listed(batch, chunk, time)
+    batch.add("host_loads", hosts.select(*place, name=pl.lit("stranded"), value="stranded"))
     batch.add("host_loads", hosts.select(*place, name=pl.lit("slots"), value="busy", capacity="cores"))
     batch.add("host_loads", hosts.drop_nulls("load").select(*place, name=pl.lit("load_avg"), value="load"))
     for name in _TEXTS:

@@ -7,7 +7,7 @@ from serfboard.ingest.readers.pbs.values import MOST_CORES, size, whole
 
 
 def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
-    """Adds `hosts`, `host_cores`, `host_memory`, `placed_cores` and `placed_gpus`, all null where unreadable."""
+    """Adds `hosts`, the `host_` cores, memory and GPUs, and the `placed_` cores and GPUs; null where unreadable."""
     places = rows.select("exec_host", "exec_vnode").with_row_index("place")
     cores = pl.col("cores")
     summed = (
@@ -17,6 +17,7 @@ def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
             hosts="host",
             host_cores=cores.cast(pl.Int32),
             host_memory="memory",
+            host_gpus="gpus",
             placed_cores=cores.sum(),
             placed_gpus=pl.col("gpus").sum(),
             unread=cores.null_count(),

@@ -147,7 +147,7 @@ def _add_jobs(batch: Batch, chunk: Chunk, jobs: list[Stanza], moment: int, *, pl
 
 
 def _entries(running: pl.DataFrame, promised: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    shared = ("line", "job_id", "queue", "cores", "time_limit_seconds")
+    shared = ("line", "job_id", "queue", "cores", "gpus", "time_limit_seconds")
     task = pl.coalesce("task_id", "next_task", pl.lit("1")).alias("task_id")
     state = pl.when(state="suspended").then(pl.lit("SUSPENDED")).otherwise(pl.lit("RUNNING"))
     jobs = pl.concat(
@@ -167,11 +167,17 @@ def _entries(running: pl.DataFrame, promised: pl.DataFrame) -> Iterator[pl.DataF
     entry = ("line", "job_id", "task_id", "state", "start", "end")
     cores = {"resource": pl.lit("ncpus"), "kind": pl.lit("cores")}
     yield jobs.filter(pl.col("hosts").is_null()).select(*entry, level=pl.lit("P"), amount="cores", **cores)
-    hosts = jobs.drop_nulls("hosts").explode("hosts", "host_cores", "host_memory").rename({"hosts": "host"})
+    hosts = (
+        jobs.drop_nulls("hosts").explode("hosts", "host_cores", "host_memory", "host_gpus").rename({"hosts": "host"})
+    )
     instance = pl.concat_str("queue", "host", separator="@", ignore_nulls=True)
     yield hosts.select(*entry, "queue", "host", level=pl.lit("Q"), object=instance, amount="host_cores", **cores)
     memory = {"resource": pl.lit("mem"), "kind": pl.lit("memory"), "level": pl.lit("H")}
     yield hosts.filter(pl.col("host_memory") > 0).select(*entry, "host", object="host", amount="host_memory", **memory)
+    # Torque tells a job's GPUs, and not how many are on each host.
+    gpus = pl.when(pl.col("placed_gpus") > 0).then("host_gpus").otherwise(pl.col("gpus") / pl.len().over("line"))
+    cards = {"resource": pl.lit("ngpus"), "kind": pl.lit("gpus"), "level": pl.lit("H")}
+    yield hosts.select(*entry, "host", object="host", amount=gpus, **cards).filter(pl.col("amount") > 0)
 
 
 def read_qstat(chunk: Chunk) -> Batch:

@@ -10,7 +10,7 @@ HINTS = {
     "reservations": "Slurm plans starts only with `SchedulerType=sched/backfill`, for jobs that have time limits.",
     "sizes": "Load the output of `scontrol -o show node`, or add `[[capacity]]` to `serfboard.toml`.",
     "states": "Load the output of `sacctmgr -P show event start=START`.",
-    "shares": "Load the output of `sshare -a -l -P`.",
+    "shares": "Load the output of `sshare -a -l -m -P`.",
     "listings": f"{_COLLECT}, or load the output of `squeue -a --json`.",
 }
 

@@ -64,7 +64,7 @@ def table_rows(batch: Batch, chunk: Chunk, is_header: Callable[[str], bool], fre
     """Of a table with delimiters, or in columns. The first of the `free` columns that it has takes surplus fields."""
     names: list[str] = []
     delimiter, quoted, cluster = None, False, None
-    for line, text in chunk.numbered_lines():
+    for line, text in _whole_rows(chunk, is_header):
         if header := is_header(f"{text}\n"):
             names, delimiter, quoted = _names(text), delimiter_of(text), '"' in text
         if header or not names or not text.strip(" -=|\t;,"):
@@ -80,6 +80,20 @@ def table_rows(batch: Batch, chunk: Chunk, is_header: Callable[[str], bool], fre
             batch.reject(line, row.text, f"is of cluster {own}, and the file began with {cluster}; list each apart")
         else:
             yield row
+
+
+def _whole_rows(chunk: Chunk, is_header: Callable[[str], bool]) -> Iterator[tuple[int, str]]:
+    """A job's name can hold line breaks. What follows one has too few pipes for a row, and begins with no job's id."""
+    rows: list[tuple[int, str]] = []
+    pipes = 0
+    for line, text in chunk.numbered_lines():
+        if is_header(f"{text}\n"):
+            pipes, header = text.count("|") if "NAME" in _names(text) and "JOBID" in _names(text) else 0, line
+        elif text and text.count("|") < pipes and rows[-1][0] != header and not re.match(r"\d[^|]*\|", text):
+            rows[-1] = rows[-1][0], f"{rows[-1][1]} {text}"
+            continue
+        rows.append((line, text))
+    yield from rows
 
 
 def _by_name(names: list[str], cells: list[str]) -> dict[str, str]:

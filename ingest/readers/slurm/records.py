@@ -32,7 +32,7 @@ _OUTCOMES = {"COMPLETED": "completed", "FAILED": "failed", "CANCELLED": "cancele
 _OUTCOMES |= {"TIMEOUT": "timeout", "DEADLINE": "timeout", "OUT_OF_MEMORY": "out_of_memory"}
 _OUTCOMES |= {"OUT_OF_ME": "out_of_memory", "NODE_FAIL": "node_failure", "BOOT_FAIL": "node_failure"}
 # After each of these the job can go on in another record.
-_OUTCOMES |= dict.fromkeys(("REQUEUED", "PREEMPTED", "RESIZING"), "requeued")
+_OUTCOMES |= dict.fromkeys(("REQUEUED", "PREEMPTED", "RESIZING", "EXPEDITING"), "requeued")
 _DESCRIBED = {"name": "JobName", "group": "Group", "queue": "Partition", "account": "Account", "project": "Account"}
 _DESCRIBED |= {"category": "ReqTRES", "time_limit_seconds": "limit", "qos": "QOS"}
 # How much a field adds to a record's completeness. What bills depend on outweighs all the rest.
@@ -66,7 +66,7 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
             "up to its limit, and not billed. See sacctmgr show runawayjobs"
         )
     described = {ours: pl.col(theirs) for ours, theirs in _DESCRIBED.items()} | {"user": pl.coalesce("User", "UID")}
-    job = ("line", "job_id", "task_id", "submitted", "eligible", "cores", "gpu_type")
+    job = ("line", "job_id", "task_id", "submitted", "eligible", "cores", "gpus", "gpu_type")
     # A dump leaves out the jobs that are not yet eligible, so it is no listing of the queue.
     waiting = rows.filter(waits, ~is_step).select(*job, **described, seen="submitted", state=pl.lit("submitted"))
     batch.add("jobs", waiting)
@@ -203,7 +203,7 @@ def _columns() -> dict[str, pl.Expr | str]:
     measured = pl.col("cpu_seconds") > 0
     return {
         **{name: name for name in ("step", "raw_id", "zoneless", "key_time", "seen")},
-        **{name: name for name in ("nodes", "gpus", "memory_bytes", "max_memory_bytes", "billing")},
+        **{name: name for name in ("nodes", "memory_bytes", "max_memory_bytes", "billing")},
         "energy_joules": pl.when(ran & ~going).then("energy_joules"),
         **{name: pl.when(measured).then(name) for name in ("cpu_seconds", "user_seconds", "system_seconds")},
         "started": pl.when(ran).then(started),

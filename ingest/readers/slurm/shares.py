@@ -1,8 +1,9 @@
 """The tree of accounts and users: with usage from `sshare`, and without from `sacctmgr show association`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, groupby
 from typing import Any
 
 from serfboard.ingest.reader import Batch, Chunk, Format
@@ -39,14 +40,20 @@ def _amount(row: Row, *names: str) -> float | None:
     return float(text)
 
 
+def _latest(rows: list[Row]) -> Iterable[Row]:
+    """Of an association that joined listings both have, the later holds. Without -m, sshare does not show what tells
+    a user's associations apart, which is their partitions; but it prints them one after the other."""
+    grouped = groupby(rows, lambda row: (row.get("Account"), row.get("User"), row.get("Partition")))
+    return chain.from_iterable({key: list(alike) for key, alike in grouped}.values())
+
+
 def _tree(batch: Batch, rows: list[Row]) -> _Association | None:
     """An account's place is given by its parent's name, or by its indentation."""
     accounts: dict[str, _Association] = {}
     users: dict[tuple[str, str], _Association] = {}
     parents: dict[str, str] = {}
     above: dict[int, str] = {}
-    # Of an association that joined listings both have, the later holds.
-    for row in {(row.get("Account"), row.get("User"), row.get("Partition")): row for row in rows}.values():
+    for row in _latest(rows):
         with batch.rejecting(row.line, row.text):
             account, user = row.get("Account"), row.get("User")
             depth = len(row.cells["ACCOUNT"]) - len(row.cells["ACCOUNT"].lstrip())

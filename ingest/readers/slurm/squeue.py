@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from serfboard.ingest.parsing.columns import parsed
@@ -10,11 +12,12 @@ from serfboard.ingest.parsing.listings import add_snapshot, count_tasks
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.ingest.readers.slurm.documents import JOBS, Jobs, cluster_in, job_id, text_at
 from serfboard.ingest.readers.slurm.listings import Row, headed, table_rows
+from serfboard.ingest.readers.slurm.parts import DETAILS, Part, even_parts, stated_parts
 from serfboard.ingest.readers.slurm.records import JOB_ID
-from serfboard.ingest.readers.slurm.values import duration, hosts_in, moment, split_evenly
+from serfboard.ingest.readers.slurm.values import duration, gpu_type_of, gpus_of_node, hosts_in, moment, size, tres_of
 
 _STATES = {
-    "waiting": "PENDING PD REQUEUED RQ REQUEUE_FED RF",
+    "waiting": "PENDING PD REQUEUED RQ REQUEUE_FED RF EXPEDITING",
     "held": "REQUEUE_HOLD RH RESV_DEL_HOLD RD SPECIAL_EXIT SE",
     "running": "RUNNING R CONFIGURING CF RESIZING RS SIGNALING SI",
     "suspended": "SUSPENDED S STOPPED ST",
@@ -24,6 +27,8 @@ _STATES = {
 }
 _STATE_OF = {code: state for state, codes in _STATES.items() for code in codes.split()}
 _HELD = re.compile(r"JobHeld|.*requeued[ _]held")
+_UNPLANNED = re.compile(r"BeginTime|Assoc|QOS|Max|Partition\w+Limit")
+"""With no nodes planned, the start of a job that waits for its time or on a limit is only when Slurm looks again."""
 _IN_JSON = {
     "USER": "user_name",
     "GROUP": "group_name",
@@ -45,6 +50,7 @@ _IN_JSON = {
     "RESERVATION": "resv_name",
     "DEPENDENCY": "dependency",
     "TRES_PER_NODE": "tres_per_node",
+    "TRES_ALLOC": "tres_alloc_str",
 }
 _IDS = ("job_id", "array_job_id", "array_task_id", "array_task_string", "het_job_id", "het_job_offset")
 _SHOWN = ("QOS", "PRIORITY", "NODES", "RESERVATION", "DEPENDENCY", "TRES_PER_NODE")
@@ -63,8 +69,8 @@ def _printed_id(row: Row) -> str:
     return job_id(row.get("JOBID"), array, *((tasks, "") if tasks.isdecimal() else ("", tasks)), "", "")
 
 
-def _job(row: Row, context: Context) -> tuple[dict[str, Any], list[dict[str, Any]]] | None:
-    """Its row of `jobs` and its entries in the plan. None for a job that has ended."""
+def _job(row: Row, context: Context) -> dict[str, Any] | None:
+    """Its row of `jobs`. None for a job that has ended."""
     ids, code = re.fullmatch(JOB_ID, _printed_id(row)), row.get("STATE", "ST")
     if not ids or code not in _STATE_OF:
         raise ValueError(f'"{row.get("JOBID")[:40]}" in state "{code[:40]}" is no job in a known state')
@@ -73,65 +79,82 @@ def _job(row: Row, context: Context) -> tuple[dict[str, Any], list[dict[str, Any
     either = row.get("NODELIST(REASON)")
     reason = row.get("REASON") or (either[1:-1] if either.startswith("(") else "")
     pending = state in ("waiting", "held")
-    nodes = row.get("SCHEDNODES") if pending else row.get("NODELIST") or ("" if reason else either)
-    hosts, cores = hosts_in(nodes), row.number("CPUS")
-    submitted, eligible, start, end = (
-        moment(row.get(f"{name}_TIME"), context.zone, context.as_of) for name in ("SUBMIT", "ELIGIBLE", "START", "END")
+    submitted, eligible, start = (
+        moment(row.get(f"{name}_TIME"), context.zone, context.as_of) for name in ("SUBMIT", "ELIGIBLE", "START")
     )
     limit, used = (parsed(duration, row.get(name)) for name in ("TIME_LIMIT", "TIME"))
-    if start is None and used is not None and not pending:
+    if start is None and used is not None:
         start = context.as_of - int(used)
-    job = {
+    # A request for `gpu` with no number is for one.
+    per_node = re.sub(
+        r"(^|,)([^,]*[^,\d]|[^,]*:[A-Za-z][^,:]*)(?=,|$)", r"\1\2:1", row.get("TRES_PER_NODE").replace("=", ":")
+    )
+    gpus = gpus_of_node("", tres := row.get("TRES_ALLOC"), context.gpu_resource)
+    gpus = gpus or (gpus_of_node(per_node, "", context.gpu_resource) or 0) * (row.number("NODES") or 1)
+    return {
         "line": row.line,
         "seen": context.as_of,
         "job_id": ids[1],
         "task_id": ids[2] or ids[3],
         "tasks": count_tasks(ids[3] or "") or 1,
         **{ours: row.get(ours.upper()) or None for ours in ("name", "user", "group", "account", "qos")},
-        "gpu_type": "+".join(sorted(re.findall(r"\bgpu:(?!\d+(?:,|$))([^:,=]+)", row.get("TRES_PER_NODE")))) or None,
         "project": row.get("ACCOUNT") or None,
         "queue": row.get("PARTITION") or None,
         "submitted": submitted,
         "eligible": eligible,
         "started": None if pending else start,
-        "cores": cores,
+        "cores": row.number("CPUS"),
+        "gpus": gpus if row.has("TRES_ALLOC") or row.has("TRES_PER_NODE") else None,
+        "gpu_type": gpu_type_of(tres, context.gpu_resource) or gpu_type_of(per_node, context.gpu_resource),
+        "category": ",".join(sorted(tres.split(","))) or None,  # in the order in which sacct prints it
         "time_limit_seconds": int(limit) if limit else None,
         "state": "held" if pending and _HELD.match(reason) else state,
         "status": code,
         "comment": None if reason in ("", "None") else reason,
         "attributes": json.dumps({name.lower(): row.get(name) for name in _SHOWN if row.get(name)}),
     }
-    # With no nodes planned, a deferred job's start is only the moment from which it may run.
-    if start is None or (pending and not hosts and reason == "BeginTime"):
-        return job, []
+
+
+def _entries(row: Row, job: dict[str, Any], stated: dict[str, Part], context: Context) -> Iterator[dict[str, Any]]:
+    pending, reason, limit = job["state"] in ("waiting", "held"), job["comment"] or "", job["time_limit_seconds"]
+    nodes = row.get("SCHEDNODES") if pending else row.get("NODELIST") or ("" if reason else row.get("NODELIST(REASON)"))
+    start, end = (moment(row.get(name), context.zone, context.as_of) for name in ("START_TIME", "END_TIME"))
+    hosts, start = hosts_in(nodes), start or job["started"]
+    if start is None or (pending and not hosts and _UNPLANNED.match(reason)):
+        return
     # Slurm gives a job with no limit an end in a year's time.
-    end = None if row.get("TIME_LIMIT") == "UNLIMITED" else end or (start + int(limit) if limit else None)
-    return job, list(_entries(job, start, end, hosts, cores or row.number("NODES") or 1))
-
-
-def _entries(
-    job: dict[str, Any], start: int, end: int | None, hosts: tuple[str, ...], cores: int
-) -> Iterator[dict[str, Any]]:
-    state = "RESERVING" if job["started"] is None else "SUSPENDED" if job["state"] == "suspended" else "RUNNING"
+    end = None if row.get("TIME_LIMIT") == "UNLIMITED" else end or (start + limit if limit else None)
+    state = "RESERVING" if pending else "SUSPENDED" if job["state"] == "suspended" else "RUNNING"
     # Of an array's waiting tasks, the start is that of the next one.
     task = re.split(r"\D", job["task_id"] or "1")[0]
     entry = {"line": job["line"], "first": 1, "last": 1, "job_id": job["job_id"], "task_id": task, "state": state}
     entry |= {"start": start, "end": end, "resource": "cpus", "kind": "cores"}
     # A waiting job can name several partitions, and squeue does not say in which it is planned.
     queue = None if "," in (job["queue"] or "") else job["queue"]
-    if len(hosts) != 1:
-        yield entry | {"level": "P", "amount": cores}
-    for host, part in split_evenly(max(cores, len(hosts)), hosts).items():
-        yield entry | {"level": "Q", "object": f"{queue or ''}@{host}", "queue": queue, "host": host, "amount": part}
+    memory = parsed(size, tres_of(row.get("TRES_ALLOC")).get("mem", ""))
+    whole = Part(job["cores"] or row.number("NODES") or 1, memory or 0, job["gpus"] or 0)
+    parts = {host: stated[host] for host in hosts if host in stated and not pending}
+    # A job that is ending has given some of its nodes back.
+    adds_up = job["state"] == "exiting" or sum(part.cores for part in parts.values()) == whole.cores
+    if not (hosts and len(parts) == len(hosts) and adds_up):
+        parts = even_parts(whole, hosts)
+        if len(hosts) != 1:  # this line is also what marks the parts as an estimate
+            yield entry | {"level": "P", "amount": whole.cores}
+    for host, part in parts.items():
+        own = entry | {"host": host, "object": host, "level": "H"}
+        yield own | {"level": "Q", "object": f"{queue or ''}@{host}", "queue": queue, "amount": part.cores}
+        for kind, resource, amount in (("memory", "mem", part.memory), ("gpus", "gres/gpu", part.gpus)):
+            if amount:
+                yield own | {"kind": kind, "resource": resource, "amount": amount}
 
 
-def _add_listing(batch: Batch, chunk: Chunk, rows: Iterable[Row]) -> Batch:
-    jobs: dict[tuple[str, str | None], tuple[dict[str, Any], list[dict[str, Any]]]] = {}
+def _add_listing(batch: Batch, chunk: Chunk, rows: Iterable[Row], parts: Mapping[str, dict[str, Part]]) -> Batch:
+    jobs: dict[str, tuple[dict[str, Any], list[dict[str, Any]]]] = {}
     for row in rows:
         with batch.rejecting(row.line, row.text):
-            if found := _job(row, chunk.context):
-                # With -P, a job stands once for each partition that it may run in.
-                jobs.setdefault((found[0]["job_id"], found[0]["task_id"]), found)
+            # With -P, a job stands once for each partition that it may run in.
+            if (job := _job(row, chunk.context)) and (printed := _printed_id(row)) not in jobs:
+                jobs[printed] = job, list(_entries(row, job, parts.get(printed, {}), chunk.context))
     entries = [entry for _, own in jobs.values() for entry in own]
     if any(job["cores"] is None for job, _ in jobs.values()):
         batch.notes.append("this listing has no CPU counts, so its plan shows one per node; add %C to squeue's -o")
@@ -142,12 +165,20 @@ def _add_listing(batch: Batch, chunk: Chunk, rows: Iterable[Row]) -> Batch:
 
 
 def read_squeue(chunk: Chunk) -> Batch:
-    batch = Batch()
-    return _add_listing(batch, chunk, table_rows(batch, chunk, _is_header, ("NAME", "REASON")))
+    """The lines of `scontrol -d -o show job` may stand before or after the table."""
+    batch, parts, lines = Batch(), {}, chunk.text.split("\n")
+    for at, text in enumerate(lines):
+        if text.startswith(DETAILS):
+            lines[at] = ""
+            with suppress(ValueError):  # they only refine the table
+                printed, parts[printed] = stated_parts(text, chunk.context.gpu_resource)
+    table = replace(chunk, data="\n".join(lines).encode())
+    return _add_listing(batch, chunk, table_rows(batch, table, _is_header, ("NAME", "REASON")), parts)
 
 
 def _as_row(line: int, job: dict[str, Any]) -> Row:
     cells = {name: text_at(job, key) for name, key in _IN_JSON.items()}
+    cells["TRES_ALLOC"] = cells["TRES_ALLOC"] or text_at(job, "tres_req_str")
     minutes = text_at(job, "time_limit")
     cells |= {"JOBID": job_id(*(text_at(job, key) for key in _IDS)), "TIME_LIMIT": f"{minutes}:00"}
     return Row(line, f"job {cells['JOBID']}", cells if minutes else cells | {"TIME_LIMIT": "UNLIMITED"})
@@ -155,7 +186,7 @@ def _as_row(line: int, job: dict[str, Any]) -> Row:
 
 def read_squeue_json(chunk: Chunk) -> Batch:
     batch = Batch()
-    return _add_listing(batch, chunk, (_as_row(line, job) for line, job in Jobs(batch, chunk)))
+    return _add_listing(batch, chunk, (_as_row(line, job) for line, job in Jobs(batch, chunk)), {})
 
 
 TEXT = Format("slurm-squeue", "the output of Slurm's squeue", _is_header, read_squeue, None, zoned=True, undated=True)

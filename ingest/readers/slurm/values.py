@@ -99,6 +99,12 @@ def gpus_of_node(gres: str, configured: str, setting: str | None) -> float | Non
 
 
 @lru_cache(1 << 12)
+def gpu_type_of(text: str, setting: str | None) -> str | None:
+    plain = re.sub(r"\([^)]*\)|(?<![^,])gres:", "", text)
+    return cast(str | None, pl.select(gpu_type(pl.lit(plain), resource_name(setting, "gpu"))).item())
+
+
+@lru_cache(1 << 12)
 def hosts_in(text: str) -> tuple[str, ...]:
     """Raises ValueError."""
     if text in NO_NODES:
@@ -141,7 +147,7 @@ def moment(text: str, zone: ZoneInfo, near: int | None = None) -> int | None:
 
 
 def split_evenly(cores: int, hosts: tuple[str, ...]) -> dict[str, int]:
-    """In whole cores that add up. Slurm's listings give a total and the nodes, and not each node's part."""
+    """In whole cores that add up. Most of Slurm's listings give a total and the nodes, and not each node's part."""
     return {host: cores // len(hosts) + (at < cores % len(hosts)) for at, host in enumerate(hosts)}
 
 

@@ -23,7 +23,7 @@ def test_queues_give_slots_and_states(listings, tmp_path, name):
 def test_what_is_left_of_a_consumable_is_no_capacity(cell_a, listings):
     for path in (cell_a / "config/qhost.xml", listings / "qhost-q-F-j.txt"):
         facts = rows(read(path.read_text()), "host_facts", "fact", "queue")
-        assert {fact for fact, queue in facts if queue is None} == {"processors", "installed_memory"}
+        assert {fact for fact, queue in facts if queue is None} == {"processors", "installed_memory", "listed"}
 
 
 def test_xml_gives_the_slots_that_qconf_does(cell_a):
