@@ -14,6 +14,7 @@ from serfboard.errors import SerfboardError, SettingsError
 from serfboard.ingest.advice import Evidence
 from serfboard.ingest.formats import advise
 from serfboard.ingest.live.collect import configured_collections, found_collections
+from serfboard.ingest.live.destinations import StoreDestination
 from serfboard.ingest.loading.sampling import load_samples
 from serfboard.ingest.loading.targets import Target
 from serfboard.periods import DAY, FOREVER, Period, iso
@@ -120,7 +121,7 @@ def _of_sources(store: Store, scratch: Store, targets: Sequence[Target], *, coll
         yield Finding("error", str(error))
         return
     for collection in [*configured, *found_collections(store, targets, configured)] if collect else ():
-        errors = collection.into_store(scratch).errors
+        errors = collection.run(StoreDestination(scratch), past=False).errors
         yield from (Finding("error" if collection in configured else "warning", str(error)) for error in errors)
         if not errors:
             yield Finding("ok", f"{collection.options.cluster}: the commands of {collection.collector.name} answer.")

@@ -105,12 +105,12 @@ def _forward(
     from serfboard.ingest.live.watch import Watch
     from serfboard.ingest.loading.targets import Summary
     from serfboard.ingest.remote.client import Remote, read_token
-    from serfboard.ingest.remote.forward import forward, forward_listings
+    from serfboard.ingest.remote.forward import RemoteDestination, forward
 
     if not (token_file := token_file or store.settings.ingest.token_file):
         raise UsageError("--to needs the dashboard's ingest token; give --token-file FILE")
     remote, calendar = Remote(url, read_token(token_file)), store.settings.calendar
-    polls = [(partial(one.run, partial(forward_listings, remote)), one.every) for one in collections]
+    polls = [(partial(one.run, RemoteDestination(remote)), one.every) for one in collections]
     if not follow:
         summary = sum((poll() for poll, _ in polls), forward(remote, calendar, targets))
         for line in (*([totals(summary)] if summary.files else []), *(f"serfboard: {e}" for e in summary.errors)):

@@ -61,15 +61,25 @@ def serve(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Serve the dashboard, and keep loading what the scheduler logs.
+    """Serve the dashboard, and keep loading what the scheduler logs. With no source given, it looks for one here.
 
     \b
+    serfboard serve
     serfboard serve $SGE_ROOT/default
     serfboard serve --port 8060 --no-browser
     """
+    from serfboard.ingest.live.collect import with_sources_here
     from serfboard.ingest.loading.targets import configured_targets
 
     opened = open_store(store, config)
+    if not (paths or opened.settings.source or no_collect or cluster):
+        opened = with_sources_here(opened)
+        say(
+            *(
+                f"Found {' and '.join(map(str, filter(None, (one.collect, one.path))))} here."
+                for one in opened.settings.source
+            )
+        )
     given = given_options(opened, cluster, timezone)
     targets = [*named_targets(opened, paths or [], given), *configured_targets(opened.settings)]
     run_dashboard(opened, targets, host, port, browser=not no_browser, collect=not no_collect, prefix=prefix)
@@ -102,7 +112,11 @@ def run_dashboard(
     # The port is taken first, so that nobody waits through a long load to learn that it is in use.
     server = make_server(store, host=host, port=port, invented=invented, problems=problems, prefix=prefix)
     with closing(server), ExitStack() as cleanup:
-        if targets and (summary := load_and_report(store, targets, checking=False)).errors and not summary.files:
+        if (
+            targets
+            and (summary := load_and_report(store, targets, checking=False)).errors
+            and not (summary.files or collections)
+        ):
             raise typer.Exit(1)
         refresh_models(store, settings_too=True)
         collections += found_collections(store.create(), targets, collections) if collect else []

@@ -17,13 +17,13 @@ def init(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Write a commented serfboard.toml. It is filled in from $SGE_ROOT and the like.
+    """Write a commented serfboard.toml. It is filled in for the scheduler that this machine has.
 
     \b
     serfboard init
     serfboard init --config /etc/serfboard.toml --store /var/lib/serfboard
     """
-    from serfboard.ingest.formats import COLLECTORS
+    from serfboard.ingest.live.collect import sources_here
     from serfboard.settings import Settings, settings_file
     from serfboard.settings.template import settings_text
 
@@ -32,7 +32,7 @@ def init(
         raise SerfboardError(f"{path}: exists already; edit it, or replace it with --force")
     defaults = Settings()
     folder = Path(store or os.environ.get("SERFBOARD_STORE") or defaults.store).absolute()
-    sources = [source for collector in COLLECTORS.values() for source in collector.sources_here()]
+    sources = [source for found in sources_here().values() for source in found]
     write_to_folder(path.parent, {path.name: settings_text(folder, defaults.timezone.key, sources).encode()})
     found = "Check it with `serfboard doctor`" if sources else "No scheduler was found here: fill in its [[source]]"
     say(f"Wrote {path}. {found}, then run `serfboard serve`.")

@@ -19,6 +19,8 @@ class Options:
     memory_resource: str | None = None
     appeared: tuple[int, int] | None = None
     """From a follower: what is new in the log was written between these two moments."""
+    progress: tuple[int, ...] | None = None
+    """From a collector: how far it has read a history, to be kept with the rows."""
 
     @classmethod
     def configured(cls, source: SourceSettings) -> "Options":

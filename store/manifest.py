@@ -15,6 +15,8 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 PARTS = "parts"
 BY_CONTENT, BY_FILE_DATE = "the latest time in it", "the file's date"
+COLLECTED = "collected "
+"""How the paths of a collector's sources begin."""
 _CHECKSUM = b', "crc32": '
 """The last member, of all that stands before it."""
 

@@ -19,7 +19,7 @@ from serfboard.store.transaction import LARGE_PART_ROWS, Transaction
 Doubt = Literal["refuse", "keep", "join"]
 """What to do with records that may, or may not, repeat others. Only those from a file can be refused."""
 
-_UNENDED = "unended"
+UNENDED = "unended"
 _COLUMNS = list(TABLES["runs"].columns)
 _LINE = ["source", "line", "step"]
 
@@ -109,7 +109,7 @@ def _remove(transaction: Transaction, table: str, places: pl.DataFrame) -> None:
         else:
             transaction.replace(part, rest)
     if going:
-        transaction.append(table, pl.concat(going).collect(), _UNENDED)
+        transaction.append(table, pl.concat(going).collect(), UNENDED)
 
 
 def _append(transaction: Transaction, table: str, records: pl.DataFrame) -> None:
@@ -119,4 +119,4 @@ def _append(transaction: Transaction, table: str, records: pl.DataFrame) -> None
     count = int(ended.sum())
     in_order = ended.head(count).all()  # then they can be parted without a copy
     transaction.append(table, records.head(count) if in_order else records.filter(ended))
-    transaction.append(table, records.slice(count) if in_order else records.filter(~ended), merge_group=_UNENDED)
+    transaction.append(table, records.slice(count) if in_order else records.filter(~ended), merge_group=UNENDED)

@@ -14,6 +14,7 @@ from serfboard.demo.cell import write_cell
 from serfboard.models import writer
 from serfboard.process import tune
 from serfboard.store import Store
+from tests.slurm import running_slurm
 from tests.support import loaded_store, unpack, with_models
 
 tune()  # as the command does; the workers inherit the environment
@@ -118,6 +119,13 @@ def simulated(once):
 def simulated_store(simulated, once):
     """Tests must not write to it."""
     return Store(once("simulated-store", lambda folder: with_models(loaded_store(folder, simulated[0])).settings)[1])
+
+
+@pytest.fixture
+def slurm(monkeypatch):
+    """A real Slurm with its database, which this process's commands then talk to."""
+    with running_slurm(monkeypatch) as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="session")

@@ -2,11 +2,12 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,8 +17,10 @@ from serfboard.ingest.files.chunks import LARGEST_PIECE
 from serfboard.periods import DAY
 
 TIME_LIMIT = 60.0
-FIRST_REACH = 7 * DAY
-"""How far back a process looks at its start, to cover the time that it was away."""
+
+
+class TooMuchError(SourceError):
+    """A smaller question may get an answer."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,10 @@ class Runner:
     while_waiting: Callable[[], None] = lambda: None
     """May raise, which ends the program."""
 
-    def run(self, *command: str, harmless: str | None = None) -> bytes:
+    def has(self, program: str) -> bool:
+        return bool(shutil.which(program, path=self.environment.get("PATH")))
+
+    def run(self, *command: str, harmless: str | None = None, too_much: str | None = None) -> bytes:
         """The program's output. A failure whose message matches `harmless` gives none."""
         shown = " ".join(command[:6])
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
@@ -48,7 +54,7 @@ class Runner:
                 while process.returncode is None:
                     self.while_waiting()
                     if time.monotonic() > deadline:
-                        raise SourceError(f"`{shown}` gave no answer in {TIME_LIMIT:g} s")
+                        raise TooMuchError(f"`{shown}` gave no answer in {TIME_LIMIT:g} s")
                     with suppress(subprocess.TimeoutExpired):
                         process.wait(0.2)
             finally:
@@ -60,27 +66,41 @@ class Runner:
             messages.seek(0)
             data, message = output.read(LARGEST_PIECE), messages.read(300)
         if len(data) == LARGEST_PIECE:
-            raise SourceError(f"`{shown}` printed over {LARGEST_PIECE >> 20} MB")
+            raise TooMuchError(f"`{shown}` printed over {LARGEST_PIECE >> 20} MB")
         if not process.returncode:
             return data
         text = " ".join((message or data[:300]).decode(errors="replace").split())
         if harmless and re.search(harmless, text):
             return b""
-        raise SourceError(f"`{shown}` failed with status {process.returncode}: {text or 'no message'}")
+        kind = TooMuchError if too_much and re.search(too_much, text) else SourceError
+        raise kind(f"`{shown}` failed with status {process.returncode}: {text or 'no message'}")
 
 
 @dataclass(frozen=True)
 class Listing:
     name: str
     format: str
-    take: Callable[[Runner, float | None], bytes]
-    """Is told when this process last took the listing, if it has."""
+    take: Callable[[Runner], bytes]
     rest_seconds: int = 0
     """For what seldom changes: the least time between two takings."""
 
 
-def output_of(*command: str, harmless: str | None = None) -> Callable[[Runner, float | None], bytes]:
-    return lambda runner, last_taken: runner.run(*command, harmless=harmless)
+@dataclass(frozen=True)
+class History:
+    """What a scheduler can tell of any time that has passed."""
+
+    name: str
+    format: str
+    take: Callable[[Runner, int, int], bytes]
+    """From a start to an end."""
+    rest_polls: int
+    width: int = DAY
+    """Of the first window."""
+    of_jobs: Callable[[Runner, Sequence[str]], bytes] | None = None
+
+
+def output_of(*command: str, harmless: str | None = None) -> Callable[[Runner], bytes]:
+    return lambda runner: runner.run(*command, harmless=harmless)
 
 
 @dataclass(frozen=True)
@@ -97,3 +117,6 @@ class Collector:
     """The `[[source]]` settings for the scheduler that this machine's environment shows, if any."""
     cluster_here: Callable[[], str | None] = lambda: None
     """The name that this machine's scheduler gives its cluster, and so the one that its records state."""
+    histories: tuple[History, ...] = ()
+    preferences: str = ""
+    """A pattern for the variables by which a user narrows or reshapes what the commands print. None is passed on."""

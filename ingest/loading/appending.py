@@ -26,6 +26,8 @@ from serfboard.store.transaction import Transaction
 KEEP_LISTING_EVERY = 900
 """Seconds. A listing in between stands only until the next, except for what changed in it."""
 _KEPT_ON_CHANGE = ("host_facts", "host_groups", "configuration", "advance_reservations", "rejects")
+PROGRESS = "progress "
+"""In `reader_state`, how the names of the numbers in `Options.progress` begin."""
 _PLAN = ("cycles", "entries")
 
 
@@ -78,15 +80,17 @@ def append_piece(transaction: Transaction, source: Source, format: Format, data:
 def append_listing(
     store: Store, transaction: Transaction, name: str, format: Format, data: bytes, options: Options
 ) -> Loaded:
-    """Adds one more sight to a series of listings. One that is no newer than the last changes nothing."""
+    """Adds one more sight to a series of listings. One that is no newer than the last changes nothing,
+    unless it tells of another window of a history."""
     loaded = Loaded(name, format.name, options.cluster)
     source = open_source(store, transaction, name, format, options)
     moment = options.as_of or int(time.time())
-    if source.as_of and moment <= source.as_of:
+    if source.as_of and moment <= source.as_of and not options.progress:
         return loaded
     source = replace(source, as_of=moment, loaded=int(time.time()))
     batch, counts = read_whole(format, data, context_of(source, options), source.seen.line + 1)
     memory = dict(transaction.rows_from("reader_state", source.id).select("text", "number").iter_rows())
+    memory |= {f"{PROGRESS}{at:02}": number for at, number in enumerate(options.progress or ())}
     has_passes = transaction.scan("cycles").filter(pl.col("entries") > 0, cluster=source.cluster, kind="pass")
     kept, passing = _sort_out(batch, memory, moment, plans_logged=not has_passes.head(1).collect().is_empty())
     position = Cursor(source.seen.offset + len(data), source.seen.line + counts.lines)

@@ -48,9 +48,13 @@ class Remote:
             for row in self._request(cluster, {}, None)
         ]
 
+    def cursor(self, cluster: str, stream: str) -> Any:
+        """How far a collector has read one history."""
+        return self._request(cluster, {"stream": stream}, None)
+
     def send(self, data: bytes, options: Options, stream: str | None = None, offset: int | None = None) -> Any:
         values = {**vars(options), "stream": stream, "offset": offset, "cluster": None}
-        values["appeared"] = options.appeared and "{},{}".format(*options.appeared)
+        values |= {name: ",".join(map(str, values[name])) for name in ("appeared", "progress") if values[name]}
         parameters = {name: value for name, value in values.items() if value is not None}
         return self._request(options.cluster or DEFAULT_CLUSTER, parameters, gzip.compress(data, 1))
 

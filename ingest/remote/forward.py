@@ -3,7 +3,7 @@
 import secrets
 import socket
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from zoneinfo import ZoneInfo
 
@@ -12,9 +12,11 @@ from serfboard.ingest.files.chunks import LARGEST_PIECE
 from serfboard.ingest.files.decompression import open_stream
 from serfboard.ingest.files.fingerprints import continued_source
 from serfboard.ingest.formats import HEAD_BYTES, format_of
-from serfboard.ingest.live.collect import Output
+from serfboard.ingest.live.destinations import Output
+from serfboard.ingest.live.history import Cursor
 from serfboard.ingest.live.watch import Watch
 from serfboard.ingest.loading.file_load import File
+from serfboard.ingest.loading.loader import Outcome
 from serfboard.ingest.loading.moments import moment_of
 from serfboard.ingest.loading.targets import Summary, Target, one_by_one, take_files
 from serfboard.ingest.loading.writing import Loaded
@@ -48,12 +50,20 @@ def forward(
     return take_files(targets, partial(one_by_one, send), watch)
 
 
-def forward_listings(remote: Remote, outputs: list[Output]) -> Summary:
-    summary = Summary()
-    for name, output, options in outputs:
-        summary.files.append(Loaded(name, options.format, options.cluster))
-        _note(summary.files[-1], remote.send(output, options, name))
-    return summary
+@dataclass(frozen=True)
+class RemoteDestination:
+    remote: Remote
+    _sent: dict[tuple[str | None, str], Cursor] = field(default_factory=dict)
+
+    def cursor(self, cluster: str, name: str) -> Cursor:
+        return self._sent.get((cluster, name), Cursor())
+
+    def deliver(self, outputs: list[Output]) -> list[Outcome]:
+        files = [Loaded(one.name, one.options.format, one.options.cluster) for one in outputs]
+        for loaded, one in zip(files, outputs, strict=True):
+            _note(loaded, self.remote.send(one.text, replace(one.options, progress=None), one.name))
+            self._sent[one.options.cluster, one.name] = Cursor(one.options.progress or ())
+        return list(files)
 
 
 def _send_file(

@@ -38,14 +38,14 @@ def receive(
     known = find_source(store.create().manifest(), cluster, stream) if stream else None
     if offset and not known:
         raise GapError(stream or "", 0)
-    if not (known or data.strip()):
+    if not (known or data.strip() or options.progress):
         return Loaded(stream or "", cluster=cluster)
     format = format_named(known.format) if known else format_of(stream or "the request", data, options.format)
     name = stream or f"{format.name} sent to {cluster}"
+    if stream and (format.settled is None or options.progress):
+        with committing(store) as transaction:
+            return append_listing(store, transaction, stream, format, data, options)
     if format.settled is None:
-        if stream:
-            with committing(store) as transaction:
-                return append_listing(store, transaction, stream, format, data, options)
         return _on_its_own(store, data, format, options, name)
     if offset is None:
         return _append_lines(store, name, format, data.removesuffix(b"\n") + b"\n", options)

@@ -88,3 +88,14 @@ def test_init_fills_in_the_cell_and_its_examples_are_valid(serfboard, tmp_path, 
     everything = re.sub(r"(?m)^# (\[|\w+ = )", r"\1", (tmp_path / "etc/s.toml").read_text())
     assert set(tomllib.loads(everything)) == set(type(settings).model_fields)
     assert load_settings(write(tmp_path / "all.toml", everything)).billing.currency == "EUR"
+
+
+def test_init_writes_no_source_for_commands_without_a_cluster(serfboard, tmp_path):
+    for name in ("squeue", "scontrol", "qstat", "pbsnodes", "showres", "llq"):
+        write(tmp_path / "bin" / name, "#!/bin/sh\n").chmod(0o755)
+    environment = {"PATH": str(tmp_path / "bin")}
+    assert "No scheduler" in serfboard("init", "--config", "none.toml", env=environment).stderr
+    environment["SLURM_CONF"] = str(write(tmp_path / "slurm.conf", "ClusterName=alpha\n"))
+    environment["PBS_CONF_FILE"] = str(write(tmp_path / "pbs.conf", "PBS_SERVER=head\n"))
+    serfboard("init", "--config", "both.toml", env=environment)
+    assert [source.collect for source in load_settings(tmp_path / "both.toml").source] == ["slurm", "pbs"]

@@ -11,7 +11,7 @@ _OBJECTS = {"-sel": "-se", "-sql": "-sq", "-shgrpl": "-shgrp", "-spl": "-sp", "-
 _PER_CALL = 200
 
 
-def _configuration(runner: Runner, last_taken: float | None) -> bytes:
+def _configuration(runner: Runner) -> bytes:
     parts = [runner.run("qconf", option, harmless=_NONE_DEFINED) for option in ("-ssconf", "-sconf", "-sc", "-sstree")]
     for listing, showing in _OBJECTS.items():
         listed = runner.run("qconf", listing, harmless=_NONE_DEFINED).decode(errors="replace").split()
@@ -23,7 +23,7 @@ def _configuration(runner: Runner, last_taken: float | None) -> bytes:
     return b"\n".join(parts)
 
 
-def _shares(runner: Runner, last_taken: float | None) -> bytes:
+def _shares(runner: Runner) -> bytes:
     """`sge_share_mon` is seldom on the PATH, and the share tree is known without it."""
     root = runner.environment.get("SGE_ROOT", os.devnull)
     folders = [runner.environment.get("PATH", ""), *map(str, Path(root).glob("utilbin/*")), "/usr/lib/gridengine"]
@@ -40,7 +40,8 @@ def _cell_at(folder: Path) -> dict[str, str] | None:
 
 def _sources_here() -> list[dict[str, str]]:
     cell = Path(os.environ.get("SGE_ROOT", "/var/lib/gridengine"), os.environ.get("SGE_CELL", "default")).absolute()
-    if not (_cell_at(cell) or ("SGE_ROOT" in os.environ and cell.is_dir())):
+    # Debian's packages leave a cell behind whether or not it was ever used.
+    if not os.path.exists(cell if "SGE_ROOT" in os.environ else cell / "common/accounting"):  # noqa: PTH110
         return []
     return [{"path": str(cell)} | ({"collect": "gridengine", "every": "60s"} if shutil.which("qstat") else {})]
 
@@ -59,4 +60,5 @@ COLLECTOR = Collector(
     {"SGE_SINGLE_LINE": "1"},
     _cell_at,
     _sources_here,
+    preferences="SGE_(LONG_.*|QSTAT_.*|DEBUG_LEVEL|COMMLIB_DEBUG|ND)|MORE_INFO",
 )

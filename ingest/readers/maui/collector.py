@@ -9,12 +9,11 @@ from serfboard.ingest.live.commands import Collector, Listing, Runner
 _HOMES = ("/usr/local/maui", "/var/spool/maui", "/opt/maui", "/opt/moab")
 
 
-def _diagnose(runner: Runner, option: str) -> bytes:
-    program = "mdiag" if shutil.which("mdiag", path=runner.environment.get("PATH")) else "diagnose"
-    return runner.run(program, option)
+def _diagnose(runner: Runner, *options: str) -> bytes:
+    return runner.run("mdiag" if runner.has("mdiag") else "diagnose", *options)
 
 
-def _plan(runner: Runner, last_taken: float | None) -> bytes:
+def _plan(runner: Runner) -> bytes:
     """As one listing, so that hosts, owners and waiting jobs share a moment."""
     return b"\n".join((runner.run("showres", "-n"), _diagnose(runner, "-r"), runner.run("showq")))
 
@@ -28,8 +27,8 @@ def _home_at(folder: Path) -> dict[str, str] | None:
 def _sources_here() -> list[dict[str, str]]:
     homes = (os.environ.get("MAUIHOMEDIR"), os.environ.get("MOABHOMEDIR"), *_HOMES)
     home = next((home for home in homes if home and _home_at(Path(home)) is not None), None)
-    source = ({"path": home} if home else {}) | ({"collect": "maui", "every": "60s"} if shutil.which("showres") else {})
-    return [source] if source else []
+    collecting = {"collect": "maui", "every": "60s"} if shutil.which("showres") else {}
+    return [{"path": home} | collecting] if home else []
 
 
 COLLECTOR = Collector(
@@ -37,10 +36,12 @@ COLLECTOR = Collector(
     "showres",
     (
         Listing("showres", "maui-plan", _plan),
-        Listing("diagnose -n", "maui-nodes", lambda runner, last_taken: _diagnose(runner, "-n")),
-        Listing("diagnose -f", "maui-diagnose-f", lambda runner, last_taken: _diagnose(runner, "-f"), 600),
+        # Without -v it cuts names to 20 characters.
+        Listing("diagnose -n", "maui-nodes", lambda runner: _diagnose(runner, "-n", "-v")),
+        Listing("diagnose -f", "maui-diagnose-f", lambda runner: _diagnose(runner, "-f"), 600),
     ),
     "Check that the scheduler is up, and that this user is at least its ADMIN3",
     environment_at=_home_at,
     sources_here=_sources_here,
+    preferences="(MAUI|MOAB)PARTITION",
 )

@@ -3,49 +3,67 @@
 import os
 import re
 import shutil
-import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from serfboard.ingest.live.commands import FIRST_REACH, Collector, Listing, Runner, output_of
-from serfboard.periods import DAY, iso
+from serfboard.errors import SourceError
+from serfboard.ingest.live.commands import Collector, History, Listing, Runner, output_of
+from serfboard.ingest.live.history import REACH
+from serfboard.ingest.readers.slurm.records import JOB_ID
+from serfboard.periods import iso
 
 SACCT_FIELDS = (
     "JobID,JobIDRaw,Cluster,User,Group,Account,Partition,QOS,Reservation,ReservationId,State,ExitCode,Submit,Eligible,"
     "Start,End,ElapsedRaw,Suspended,TimelimitRaw,NNodes,NCPUS,ReqTRES,AllocTRES,TotalCPU,MaxRSS,"
     "NTasks,TRESUsageInTot,NodeList,JobName"
 )
-SQUEUE_FIELDS = "%i|%u|%g|%a|%P|%q|%T|%r|%V|%S|%e|%l|%D|%C|%b|%Q|%v|%N|%Y|%j"
-_OVERLAP = 900
-"""slurmdbd can hear late of a job's end."""
+SQUEUE_FIELDS = (
+    "JobArrayID:|,UserName:|,GroupName:|,Account:|,Partition:|,QOS:|,State:|,Reason:|,SubmitTime:|,EligibleTime:|,"
+    "StartTime:|,EndTime:|,TimeLimit:|,NumNodes:|,NumCPUs:|,tres-per-node:|,tres-alloc:|,PriorityLong:|,Reservation:|,"
+    "NodeList:|,SchedNodes:|,Name:"
+)
+# Without --local, a member of a federation may be set to show the other members' jobs too.
+_SACCT = ("sacct", "--local", "-a", "-D", "-P", "--noconvert", "-o", SACCT_FIELDS)
 _CONFIGURATION_FILES = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
 
 
-def _stamp(seconds: float) -> str:
-    return iso(int(seconds)).removesuffix("Z")
+def _stamp(seconds: int) -> str:
+    return iso(seconds).removesuffix("Z")
 
 
-def _since(last_taken: float | None) -> int:
-    return int(last_taken - _OVERLAP if last_taken else time.time() - FIRST_REACH)
+def _queue(runner: Runner) -> bytes:
+    """With each node's part of the running jobs, and not what follows that: their commands and folders."""
+    queue, details = runner.run("squeue", "--local", "-a", "-O", SQUEUE_FIELDS), b""
+    with suppress(SourceError):  # the parts are then taken to be even
+        details = runner.run("scontrol", "--local", "-a", "-d", "-o", "show", "job")
+    parts = re.findall(rb"(?m)^JobId=.* CPU_IDs=.*?(?= MinCPUsNode=)", details)
+    return queue + b"".join(part + b"\n" for part in parts)
 
 
-def _records(runner: Runner, last_taken: float | None) -> bytes:
-    """A day at a time, because slurmdbd builds each answer in memory."""
-    command = ("sacct", "-a", "-D", "-P", "--noconvert", "-o", SACCT_FIELDS)
-    starts = range(_since(last_taken), int(time.time()), DAY)
-    ends = [*map(_stamp, starts[1:]), "now"]
-    return b"".join(runner.run(*command, "-S", _stamp(at), "-E", end) for at, end in zip(starts, ends, strict=True))
+def _records(runner: Runner, start: int, end: int) -> bytes:
+    return runner.run(*_SACCT, "-S", _stamp(start), "-E", _stamp(end), too_much="(?i)too wide|size exceeds")
 
 
-def _events(runner: Runner, last_taken: float | None) -> bytes:
+def _records_of(runner: Runner, jobs: Sequence[str]) -> bytes:
+    ids = ",".join(job for job in jobs if re.fullmatch(JOB_ID, job))
+    return runner.run(*_SACCT, "-j", ids) if ids else b""
+
+
+def _events(runner: Runner, start: int, end: int) -> bytes:
     """One database can serve many clusters, and sacctmgr lists them all unless it is told one."""
     found = re.search(rb"^ClusterName += (\S+)", runner.run("scontrol", "show", "config"), re.MULTILINE)
     cluster = [f"cluster={found[1].decode(errors='replace')}"] if found else []
     fields = "format=Cluster,NodeName,TimeStart,TimeEnd,State,TRES,Reason"
-    return runner.run("sacctmgr", "-P", "show", "event", *cluster, f"start={_stamp(_since(last_taken))}", fields)
+    return runner.run(
+        "sacctmgr", "-P", "show", "event", *cluster, f"start={_stamp(start)}", f"end={_stamp(end)}", fields
+    )
 
 
 def _cluster_here() -> str | None:
-    for file in filter(None, (os.environ.get("SLURM_CONF"), *_CONFIGURATION_FILES)):
+    # A Slurm that was built from source looks beside its own programs.
+    own = f"{Path(program).resolve().parent.parent}/etc/slurm.conf" if (program := shutil.which("squeue")) else None
+    for file in filter(None, (os.environ.get("SLURM_CONF"), *_CONFIGURATION_FILES, own)):
         try:
             text = Path(file).read_text(errors="replace")
         except OSError:
@@ -56,9 +74,10 @@ def _cluster_here() -> str | None:
 
 
 def _sources_here() -> list[dict[str, str]]:
-    cluster = _cluster_here()
-    source = ({"cluster": cluster} if cluster else {}) | {"collect": "slurm", "every": "60s"}
-    return [source] if shutil.which("squeue") and shutil.which("scontrol") else []
+    """The commands alone are no cluster: they come with many a machine."""
+    if not (shutil.which("squeue") and shutil.which("scontrol") and (cluster := _cluster_here())):
+        return []
+    return [{"cluster": cluster, "collect": "slurm", "every": "60s"}]
 
 
 _QOS = ("sacctmgr", "-P", "show", "qos", "format=Name,UsageFactor")
@@ -69,17 +88,20 @@ COLLECTOR = Collector(
     "slurm",
     "squeue",
     (
-        Listing("squeue", "slurm-squeue", output_of("squeue", "-a", "-o", SQUEUE_FIELDS)),
-        Listing("sacct", "slurm-sacct", _records, rest_seconds=240),
-        Listing("scontrol show node", "slurm-nodes", output_of("scontrol", "-a", "-o", "show", "node")),
+        Listing("squeue", "slurm-squeue", _queue),
+        Listing("scontrol show node", "slurm-nodes", output_of("scontrol", "--local", "-a", "-o", "show", "node")),
         Listing("scontrol show reservation", "slurm-reservations", output_of("scontrol", "-o", "show", "reservation")),
         Listing("scontrol show config", "slurm-config", output_of("scontrol", "show", "config"), rest_seconds=3600),
-        Listing("sshare", "slurm-sshare", output_of("sshare", "-a", "-l", "-P", harmless=_NO_SHARES), rest_seconds=300),
-        Listing("sacctmgr show event", "slurm-events", _events, rest_seconds=900),
+        Listing("sshare", "slurm-sshare", output_of("sshare", "-a", "-l", "-m", "-P", harmless=_NO_SHARES), 300),
         Listing("sacctmgr show qos", "slurm-qos", output_of(*_QOS, harmless=_NO_DATABASE), rest_seconds=3600),
     ),
     "Check that slurmctld and slurmdbd are up, and that this host has slurm.conf and munge",
     {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"},
     sources_here=_sources_here,
     cluster_here=_cluster_here,
+    histories=(
+        History("sacct", "slurm-sacct", _records, rest_polls=4, of_jobs=_records_of),
+        History("sacctmgr show event", "slurm-events", _events, rest_polls=15, width=REACH),
+    ),
+    preferences="(SQUEUE|SACCT|SACCTMGR|SCONTROL|SSHARE)_.*|SLURM_(CLUSTERS|JSON|YAML|DEBUG_FLAGS)",
 )

@@ -199,7 +199,12 @@ def test_the_collector_only_reads_and_notices_when_nothing_is_left(tmp_path, mon
         monkeypatch.setattr("time.time", lambda moment=moment: moment)
         assert collection.into_store(store).errors == []
         write(tmp_path / "qstat.txt"), write(tmp_path / "pbs_rstat.txt")
-    assert set((tmp_path / "calls").read_text().splitlines()) == {"qstat -f -t", "pbsnodes -a", "pbs_rstat -f"}
+    assert set((tmp_path / "calls").read_text().splitlines()) == {
+        "qstat -f -t",
+        "qstat -f -t -x",
+        "pbsnodes -av",
+        "pbs_rstat -f",
+    }
     assert one(store, "waiting")["jobs"] == 0
     assert one(store, "advance_reservations")["released"] == T0 + 2 * HOUR
 
