@@ -71,7 +71,7 @@ def test_the_store_holds_every_name_that_is_searched_for(whole):
 
 def test_no_view_and_no_error_names_someone_else(whole):
     seen = whole.for_viewer(Viewer("newcomer", leads=frozenset({"own"})).visibility)
-    owners = {"usage": ("user", "group", "account", "project", "name", "category"), "backlog": ()}
+    owners = {"usage": ("user", "group", "account", "project", "name", "category"), "backlog": (), "demand": ()}
     frames = {
         name: view.frame(seen, Selection(by=owners.get(name, ("user", "project")) if view.grouped else ()))
         for name, view in VIEWS.items()

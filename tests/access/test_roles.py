@@ -90,7 +90,7 @@ def as_(store):
 def view_queries(view):
     if view.name == "usage":
         return ["by=user,group,account,project,department,name,category"]
-    if view.grouped and view.name != "backlog":  # which knows no owners
+    if view.grouped and view.name not in ("backlog", "demand"):  # which know no owners
         return ["by=user,project"]
     return [f"at={BUSY}" if "cycle" in view.row else "where=resource=memory" * (view.name == "allocations")]
 
