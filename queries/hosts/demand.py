@@ -30,9 +30,10 @@ def demand(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     selection = replace(selection, by=(*(key for key in asked if key not in selection.by), *selection.by))
     cut, wanted = buckets(snapshot, selection), run_filter(selection, _KEYS)
     moments = waiting_moments(snapshot, Selection(cluster=selection.cluster))
-    pending = snapshot.cached(
+    # Why a job waits is private, and decides whether it counts. Nothing of its owner is read.
+    pending = snapshot.unmasked.cached(
         ("pending", selection.cluster),
-        lambda: over_waiting_jobs(snapshot, _PENDING.format(sql_file("jobs/waiting")), moments),
+        lambda: over_waiting_jobs(snapshot.unmasked, _PENDING.format(sql_file("jobs/waiting")), moments),
     )
     sql = sql_file("hosts/demand").format(
         keys=run_columns(selection), hours=cut.spread(f"FROM named WHERE {wanted.sql}", "start", '"end"')
