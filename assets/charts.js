@@ -1,4 +1,4 @@
-// Draws charts, and turns clicks and drags on them into links. A figure says where they lead in `layout.meta`:
+// Turns clicks and drags on a `dcc.Graph` into links. A figure says where they lead in `layout.meta`:
 //   click: the address to which a point's `customdata` (a query string) is added
 //   spot:  the same for a raster, which has only coordinates
 //   cell:  the same for a heat map, with `step` and the `hosts` of each row
@@ -6,33 +6,30 @@
 //   pick:  the address to which a clicked row is added as `toggle`; `labeled` has the rows that show a name
 //   home:  where a double click leads
 (() => {
-  const { createElement, useLayoutEffect, useRef } = React;
-  // Plotly's toolbar can upload a chart, user names and all, to its maker's cloud.
-  const CONFIG = { displayModeBar: false, showSendToCloud: false, showTips: false, doubleClick: false };
-
-  // Plotly loads while the server draws the first page.
-  const script = document.head.appendChild(document.createElement("script"));
-  const loaded = new Promise((done) => (script.onload = done));
-  script.src = `${document.documentElement.dataset.prefix}_dash-component-suites/plotly/package_data/plotly.min.js`;
-
   function follow(address, parameters) {
-    const url = new URL(address, location.href);
+    const url = dash_clientside.serfboard.resolve(address);
     for (const [name, value] of new URLSearchParams(parameters)) url.searchParams.set(name, value);
     dash_clientside.serfboard.go(url);
   }
 
-  function clicked(meta, { points: [point], xvals, yvals, yaxes }) {
+  // Each callback clears its event, so that none is acted on twice.
+  function clicked(click, { layout: { meta = {} }, data }) {
+    if (!click) return dash_clientside.no_update;
+    const [point] = click.points;
+    if (doubled) return null;
     if (meta.click && typeof point?.customdata === "string") follow(meta.click, point.customdata);
-    else if (meta.spot && yaxes?.[0]._id === "y")
-      follow(meta.spot, { spot: `${Math.round(xvals[0])},${yvals[0].toFixed(2)}` });
-    else if (meta.cell && point.data.type === "heatmap") {
+    else if (meta.spot && click.yaxes_id === "y")
+      follow(meta.spot, { spot: `${Math.round(click.xvals[0])},${click.yvals[0].toFixed(2)}` });
+    else if (meta.cell && data[point.curveNumber].type === "heatmap") {
       const around = 6 * meta.step;
       const time = Math.round(point.x);
-      follow(meta.cell, { host: meta.hosts[point.pointIndex[0]], from: time - around, to: time + around });
+      follow(meta.cell, { host: meta.hosts[Math.floor(point.y)], from: time - around, to: time + around });
     }
+    return null;
   }
 
-  function dragged(meta, change) {
+  function dragged(change, { layout: { meta = {} } }) {
+    if (!change) return dash_clientside.no_update;
     const [from, to] = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
     const [bottom, top] = [change["yaxis.range[0]"], change["yaxis.range[1]"]];
     const parameters = {};
@@ -44,8 +41,19 @@
       const row = (y) => meta.first_row + Math.max(0, meta.tops.findLastIndex((edge) => edge <= y));
       parameters.rows = `${row(top)}-${row(bottom)}`;
     }
-    if (meta.zoom && Object.keys(parameters).length) follow(meta.zoom, parameters);
+    if (meta.zoom && Object.keys(parameters).length) follow(parameters.from === undefined ? "?" : meta.zoom, parameters);
+    return null;
   }
+
+  // The first click of a double click may have opened a job, or another page. So home is worked out before it.
+  let home;
+  let doubled = false;
+  addEventListener("mousedown", (event) => {
+    doubled = event.detail === 2 && Boolean(home);
+    if (doubled) return dash_clientside.serfboard.go(home);
+    const address = event.target.closest?.(".draglayer")?.closest(".js-plotly-plot").layout.meta?.home;
+    home = address && dash_clientside.serfboard.resolve(address);
+  }, true);
 
   document.addEventListener("click", (event) => {
     const tick = event.target.closest(".ytick");
@@ -56,43 +64,6 @@
     follow(chart.layout.meta.pick, { toggle: chart.layout.meta.labeled[above.length] });
   });
 
-  function bind(chart) {
-    const meta = () => chart.layout.meta ?? {};
-    chart.on("plotly_click", (click) => clicked(meta(), click));
-    chart.on("plotly_relayout", (change) => dragged(meta(), change));
-    chart.on("plotly_doubleclick", () => meta().home && follow(meta().home));
-  }
-
-  async function plot(chart, { data, layout }) {
-    chart.parentElement.ariaBusy = true;
-    await loaded;
-    if (!chart.isConnected) return;
-    const fresh = !chart.layout;
-    // With its width given, Plotly draws once. Left to fit itself, it draws again for the size that it finds.
-    const drawn = Plotly.react(chart, data, { ...layout, width: chart.clientWidth }, CONFIG);
-    if (fresh) bind(chart);
-    await drawn;
-    chart.parentElement.ariaBusy = null;
-  }
-
-  function Chart({ id, figure }) {
-    const inner = useRef();
-    useLayoutEffect(() => void plot(inner.current, figure), [figure]);
-    useLayoutEffect(() => {
-      const chart = inner.current;
-      const sizes = new ResizeObserver(() => {
-        const width = chart.clientWidth;
-        if (width && chart.layout && chart.layout.width !== width) Plotly.relayout(chart, { width });
-      });
-      sizes.observe(chart);
-      return () => {
-        sizes.disconnect();
-        if (chart.layout) Plotly.purge(chart);
-      };
-    }, []);
-    const style = { height: figure.layout.height };
-    return createElement("div", { id, className: "chart", style }, createElement("div", { ref: inner }));
-  }
-
-  window.serfboard = { ...window.serfboard, Chart };
+  window.dash_clientside ??= {};
+  Object.assign((dash_clientside.serfboard ??= {}), { clicked, dragged });
 })();

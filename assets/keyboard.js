@@ -33,7 +33,7 @@
     if (openMenu() && !openMenu().contains(event.target)) dash_clientside.serfboard.closeMenus();
   });
 
-  document.addEventListener("click", (event) => event.target.closest("#skip") && document.querySelector("main").focus());
+  document.addEventListener("click", (event) => event.target.closest(".skip") && document.querySelector("main").focus());
 
   let drawer;
   let opener;

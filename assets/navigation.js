@@ -1,16 +1,14 @@
-// Links, forms and charts change the URL; the server then draws whatever it names.
+// Links and forms change `dcc.Location`. A card's link starts with "?", and changes only the parameters that it names.
 (() => {
-  const root = document.documentElement;
-  let visits = 0;
-
-  const visit = () => ({
-    url: location.pathname + location.search,
-    dark: root.dataset.theme === "dark",
-    width: innerWidth,
-    height: innerHeight,
-    count: ++visits, // or Dash would skip a redraw of the same page
-  });
-  const redraw = () => visits && dash_clientside.set_props("visit", { data: visit() });
+  function resolve(to, from = location.href) {
+    const url = new URL(to, from);
+    if (!String(to).startsWith("?")) return url;
+    const whole = new URL(from);
+    for (const name of url.searchParams.keys()) whole.searchParams.delete(name);
+    for (const [name, value] of url.searchParams) if (value) whole.searchParams.append(name, value);
+    whole.search = whole.search.replaceAll("%2C", ",").replaceAll("%3A", ":");
+    return whole;
+  }
 
   function closeMenus(except) {
     for (const menu of document.querySelectorAll("details.menu[open]")) {
@@ -22,58 +20,61 @@
   }
 
   function go(to) {
-    const url = new URL(to, location.href);
+    const url = resolve(to);
     if (url.pathname !== location.pathname) scrollTo(0, 0);
-    if (url.href !== location.href) history.pushState(null, "", url);
     closeMenus();
-    redraw();
+    if (url.href !== location.href) dash_clientside.set_props("url", { href: url.href });
   }
 
-  window.dash_clientside = { ...window.dash_clientside, serfboard: { visit, go, closeMenus } };
-  addEventListener("popstate", redraw);
-  addEventListener("serfboard:redraw", redraw);
+  // The short address leaves the history, or the back button would lead forward again.
+  function redirect({ from, to }) {
+    if (from !== location.href) return;
+    history.replaceState(null, "", resolve(to));
+    dispatchEvent(new PopStateEvent("popstate"));
+  }
+
+  window.dash_clientside ??= {};
+  Object.assign((dash_clientside.serfboard ??= {}), { resolve, go, redirect, closeMenus });
+
+  // For a new tab or the clipboard, the browser needs the whole address.
+  function spellOut(link) {
+    const written = link.getAttribute("href");
+    link.href = resolve(written);
+    setTimeout(() => link.setAttribute("href", written));
+  }
+  for (const name of ["auxclick", "contextmenu"])
+    document.addEventListener(name, (event) => event.target.closest("a[href]") && spellOut(event.target.closest("a")));
 
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a[href]");
     closeMenus(link ? null : event.target.closest("details.menu"));
     const search = event.target.closest("summary")?.parentElement.querySelector(".menu-search input");
     if (search) setTimeout(() => search.focus());
-    const elsewhere = event.metaKey || event.ctrlKey || event.shiftKey || event.altKey;
-    if (!link || elsewhere || link.hasAttribute("download") || link.target || link.origin !== location.origin) return;
+    if (!link || link.hasAttribute("download") || link.target || link.origin !== location.origin) return;
+    if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return spellOut(link);
     event.preventDefault();
-    go(link.href);
+    go(link.getAttribute("href"));
   });
 
   document.addEventListener("submit", (event) => {
     if (!event.target.dataset.to) return;
     event.preventDefault();
-    const url = new URL(event.target.dataset.to, location.href);
-    for (const [name, value] of new FormData(event.target)) if (value) url.searchParams.append(name, value);
+    const url = resolve(event.target.dataset.to);
+    for (const [name, value] of new FormData(event.target)) if (value.trim()) url.searchParams.set(name, value.trim());
     // A field that keeps the focus would hold off the page's refresh.
     document.activeElement.blur();
     go(url);
   });
 
   document.addEventListener("input", (event) => {
-    const typed = event.target.value.toLowerCase();
+    const typed = event.target.value.trim().toLowerCase();
     for (const item of event.target.closest(".menu-search")?.parentElement.querySelectorAll(".menu-item") ?? [])
       item.hidden = !item.textContent.toLowerCase().includes(typed);
   });
 
-  // How many labels fit depends on the width.
-  let resizing;
-  let width = innerWidth;
-  addEventListener("resize", () => {
-    clearTimeout(resizing);
-    if (Math.abs(innerWidth - width) < 40) return;
-    resizing = setTimeout(() => {
-      width = innerWidth;
-      redraw();
-    }, 300);
-  });
-
+  // Dash knows the page's title, but not that of a job or a user on it.
   new MutationObserver(() => {
-    const title = document.querySelector("main")?.dataset.title;
-    if (title && !document.title.startsWith(title)) document.title = `${title} · serfboard`;
-  }).observe(document.body, { subtree: true, childList: true, attributeFilter: ["data-title"] });
+    const title = document.querySelector("main h1")?.textContent;
+    if (title && document.title !== `${title} · serfboard`) document.title = `${title} · serfboard`;
+  }).observe(document.documentElement, { subtree: true, childList: true, characterData: true });
 })();

@@ -20,7 +20,7 @@
 
   function choose(slider, time) {
     const [first, last] = range(slider);
-    const url = new URL(time >= last ? slider.dataset.end : slider.dataset.to, location.href);
+    const url = dash_clientside.serfboard.resolve(time >= last ? slider.dataset.end : slider.dataset.to);
     if (time < last) url.searchParams.set(slider.dataset.parameter, Math.max(time, first));
     dash_clientside.serfboard.go(url);
   }

@@ -6,7 +6,7 @@
 
   function apply(theme) {
     root.dataset.theme = theme;
-    dispatchEvent(new Event("serfboard:redraw"));
+    dispatchEvent(new Event("serfboard:theme"));
   }
 
   function stored() {
@@ -18,7 +18,7 @@
   }
 
   document.addEventListener("click", (event) => {
-    if (!event.target.closest("#theme")) return;
+    if (!event.target.closest("button.theme")) return;
     const theme = root.dataset.theme === "dark" ? "light" : "dark";
     apply(theme);
     if (theme === systemTheme()) localStorage.removeItem("serfboard-theme");

@@ -6,7 +6,9 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from urllib.request import Request, urlopen
 
@@ -14,6 +16,7 @@ import numpy as np
 
 from benchmarks.beside import check
 from benchmarks.timing import SERFBOARD
+from tests.dashboard.callbacks import ROUTE, card_requests, opening_request
 from tests.support import eventually, running, served_at
 
 PAGES = ("", "schedule", "reservations", "fairshare", "nodes", "jobs", "usage", "billing", "reports", "data")
@@ -23,19 +26,28 @@ HEADER = "\n| | requests | median ms | 95th percentile ms |\n|---|---|---|---|"
 
 
 def draw(url: str, address: str) -> float:
-    """Seconds until the server has answered the request that a browser makes for a page."""
-    visit = {"url": f"/{address}", "width": 1440, "height": 900, "dark": False}
-    body = {
-        "output": "shell.page",
-        "outputs": {"id": "shell", "property": "page"},
-        "inputs": [{"id": "visit", "property": "data", "value": visit}],
-        "changedPropIds": ["visit.data"],
-    }
-    request = Request(f"{url}_dash-update-component", json.dumps(body).encode(), {"Content-Type": "application/json"})
-    seconds, answer = fetch(request)
+    """Seconds until the server has answered the requests that a browser makes for a page, six at a time."""
+
+    def post(body: object) -> bytes:
+        return fetch(Request(url + ROUTE, json.dumps(body).encode(), {"Content-Type": "application/json"}))[1]
+
+    began = time.perf_counter()
+    if _has_cards(url):
+        with ThreadPoolExecutor(6) as browser:
+            answer = post(opening_request(f"/{address}")) + b"".join(browser.map(post, card_requests(f"/{address}")))
+    else:
+        visit = {"url": f"/{address}", "width": 1440, "height": 900, "dark": False}
+        asked = [{"id": "visit", "property": "data", "value": visit}]
+        answer = post({"output": "shell.page", "outputs": {"id": "shell", "property": "page"}, "inputs": asked})
     if b"cannot be shown" in answer:
         raise ValueError(f"{address} was refused")
-    return seconds
+    return time.perf_counter() - began
+
+
+@cache
+def _has_cards(url: str) -> bool:
+    """An earlier version drew a whole page in one callback."""
+    return b"shell.page" not in fetch(f"{url}_dash-dependencies")[1]
 
 
 def fetch(request: Request | str) -> tuple[float, bytes]:

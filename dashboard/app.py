@@ -1,29 +1,36 @@
-"""The Dash application. One callback draws whatever the URL names; the browser's script only changes the URL."""
+"""The Dash application. Dash Pages opens a page as slots, and one pattern-matching callback draws the card of each."""
 
+from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
-from dash import ClientsideFunction, Dash, Input, Output, dcc
-from dash.development.base_component import Component
-from flask import Flask, Response, jsonify, request
+import dash
+from dash import ALL, MATCH, ClientsideFunction, Dash, Input, Output, State, no_update
+from dash.exceptions import PreventUpdate
+from flask import Flask, g
 from flask_compress import Compress
 
-from serfboard.dashboard.components.widgets import Node
+from serfboard.dashboard.components.widgets import Node, chart_id
 from serfboard.dashboard.figures.palette import ASSETS
-from serfboard.dashboard.frame.context import PageContext, Screen, Site
-from serfboard.dashboard.frame.shell import data_stamp, freshness, render
+from serfboard.dashboard.frame.context import Screen, Site
+from serfboard.dashboard.frame.drawing import Visit, draw, opening, refusal, slot_id, slots
+from serfboard.dashboard.frame.page import Page
+from serfboard.dashboard.frame.patches import Digests, update
+from serfboard.dashboard.frame.shell import draw_shell, shell
 from serfboard.dashboard.frame.urls import Url
+from serfboard.dashboard.pages import PAGES
 from serfboard.dashboard.pages.billing.actions import action_routes
 from serfboard.dashboard.pages.billing.files import billing_routes
 from serfboard.dashboard.pages.data.audit import audit_routes
 from serfboard.dashboard.pages.reports.files import report_routes
 from serfboard.dashboard.web.api import api
-from serfboard.dashboard.web.guard import DRAW, Guard
+from serfboard.dashboard.web.card_files import card_routes
+from serfboard.dashboard.web.guard import Guard
 from serfboard.dashboard.web.ingest_api import ingest_routes
-from serfboard.dashboard.web.metrics import metrics
 from serfboard.dashboard.web.responses import current_site
 from serfboard.dashboard.web.sign_in import SignIn, sign_in_for
-from serfboard.errors import UsageError
+from serfboard.dashboard.web.status import status_routes
+from serfboard.errors import unknown_name
 
 # The theme is set before the first paint, so that a dark page does not flash white.
 _INDEX = """<!DOCTYPE html>
@@ -34,22 +41,11 @@ _INDEX = """<!DOCTYPE html>
 </html>"""
 
 
-class Shell(Component):
-    """shell.js draws it. Its `page` is a list of elements."""
-
-    _namespace, _type = "serfboard", "Shell"
-
-    def __init__(self, id: str) -> None:
-        self._prop_names, self._valid_wildcard_attributes = ["id", "page"], []
-        self.available_properties, self.available_wildcard_properties = self._prop_names, []
-        super().__init__(id=id)  # type: ignore[no-untyped-call]
-
-
 def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
     guard = Guard(site, sign_in or sign_in_for(site.store, site.prefix))
     server = Flask(__name__, static_folder=None)
     groups = (api(site.store), ingest_routes(site.store), billing_routes(), action_routes(), report_routes())
-    for routes in (*groups, audit_routes()):
+    for routes in (*groups, audit_routes(), card_routes(), status_routes(site)):
         server.register_blueprint(routes, url_prefix=site.prefix.rstrip("/"))
     Compress(server)
     app = Dash(
@@ -62,45 +58,75 @@ def create_app(site: Site, sign_in: SignIn | None = None) -> Flask:
         assets_ignore=r"theme\.js",
         index_string=_INDEX.replace("PREFIX", site.prefix),
         add_log_handler=False,
+        suppress_callback_exceptions=True,
+        use_pages=True,
+        pages_folder="",
+        include_pages_meta=False,
+        routing_callback_inputs={
+            "href": State("url", "href"),
+            "shown": State(slot_id("asked", ALL), "id"),
+            "commit": Input("commit", "data"),
+        },
     )
-    app.layout = [dcc.Store(id="visit"), Shell(id="shell")]
-    first_visit = ClientsideFunction("serfboard", "visit")
-    app.clientside_callback(first_visit, Output("visit", "data"), Input("shell", "id"))  # type: ignore[no-untyped-call]
-
-    @app.callback(Output("shell", "page"), Input("visit", "data"))
-    def draw(visit: dict[str, Any]) -> list[Node]:
-        return render(current_site(), *_read_visit(visit), guard.drawing)
-
-    @server.before_request
-    def check_callback() -> None:
-        """Dash would answer a malformed request with a traceback in the log."""
-        if request.method == "POST" and request.path == site.prefix + DRAW:
-            match request.get_json(silent=True):
-                case {"output": "shell.page", "inputs": [{"id": "visit", "property": "data", "value": visit}]}:
-                    _read_visit(visit)
-                case _:
-                    raise UsageError("this is not a request that the dashboard's pages make")
-
-    @server.get(f"{site.prefix}_status")
-    def status() -> Response:
-        seen = current_site()
-        snapshot, cluster = seen.snapshot(), request.args.get("cluster")
-        address = Url("").changed(cluster=cluster if cluster in snapshot.clusters else None)
-        text, tone = freshness(PageContext(seen, snapshot, address, Screen()))
-        return jsonify(stamp=data_stamp(seen, snapshot), text=text, tone=tone)
-
-    @server.get(f"{site.prefix}metrics")
-    def prometheus() -> Response:
-        return Response(metrics(current_site()), content_type="text/plain; version=0.0.4; charset=utf-8")
-
-    guard.protect(server, app.csp_hashes())
+    register: Any = dash.register_page
+    for page in PAGES.values():
+        register(page.name, f"/{page.path}", title=f"{page.title} · serfboard", layout=partial(_layout, page))
+    register("not_found_404", "/not-found", title="Not found · serfboard", layout=_not_found)
+    app.layout = partial(shell, site)
+    _connect(app)
+    guard.protect(server, app.csp_hashes)
     return server
 
 
-def _read_visit(visit: Any) -> tuple[Url, Screen]:
-    try:
-        url = urlsplit(visit["url"].encode().decode())
-        width, height = (min(max(int(visit[name]), 200), most) for name, most in (("width", 4000), ("height", 2400)))
-        return Url.parse(url.path, url.query), Screen(bool(visit["dark"]), width, height)
-    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
-        raise UsageError("a visit needs a url, a width, a height and dark") from None
+def _connect(app: Any) -> None:
+    def in_browser(name: str, *dependencies: Input | Output | State, **options: bool) -> None:
+        app.clientside_callback(ClientsideFunction("serfboard", name), *dependencies, **options)
+
+    asked, drawn = slot_id("asked", ALL), slot_id("drawn", MATCH)
+    causes = (Input("url", "href"), Input("screen", "data"), Input("commit", "data"))
+    in_browser("ask", Output(asked, "data"), *causes, State(asked, "data"))
+    in_browser("refresh", Input("refresh", "n_intervals"), State("commit", "data"))
+    in_browser("redirect", Input("redirect", "data"), prevent_initial_call=True)
+    for name, event in (("clicked", "clickData"), ("dragged", "relayoutData")):
+        chart = chart_id(MATCH)
+        in_browser(name, Output(chart, event), Input(chart, event), State(chart, "figure"), prevent_initial_call=True)
+    app.callback(
+        Output(slot_id("slot", MATCH), "children"),
+        Output(drawn, "data"),
+        Input(slot_id("asked", MATCH), "data"),
+        State(drawn, "data"),
+        prevent_initial_call=True,
+    )(_card)
+
+
+def _layout(page: Page, /, href: str, shown: list[dict[str, str]], **_: object) -> Node:
+    """Dash asks at each change of the URL. While the page stays the same, its cards see to themselves."""
+    match opening(_visit(href, Screen()), page):
+        case Url() as to:
+            dash.set_props("redirect", {"data": {"from": href, "to": str(to)}})
+            return no_update
+        case None if any(slot["card"].startswith(f"{page.name}/") for slot in shown):
+            raise PreventUpdate
+        case instead:
+            return slots(page) if instead is None else instead
+
+
+def _not_found(href: str, **_: object) -> Node:
+    prefix = current_site().prefix
+    name = urlsplit(href).path.removeprefix(prefix).strip("/")
+    return refusal("Not found", Url(prefix), unknown_name("page", name, filter(None, PAGES)))
+
+
+def _card(asked: dict[str, Any], before: Digests | None) -> tuple[Any, Any]:
+    width, height = (min(max(int(asked[name]), 200), most) for name, most in (("width", 4000), ("height", 2400)))
+    visit = _visit(asked["href"], Screen(bool(asked["dark"]), width, height))
+    if asked["page"] is None:
+        page = PAGES.get(visit.address.path.removeprefix(visit.site.prefix).strip("/"))
+        return update(draw_shell(visit, page, asked["card"]), before)
+    page = PAGES[asked["page"]]
+    return update(draw(visit, page, page.cards[asked["card"]]), before)
+
+
+def _visit(href: str, screen: Screen) -> Visit:
+    url = urlsplit(href.encode().decode())
+    return Visit(current_site(), Url(url.path, tuple(parse_qsl(url.query))), screen, g.turn_to_draw)

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from serfboard.dashboard.components import html
+from dash import html
+
+from serfboard.dashboard.components.cards import nothing
 from serfboard.dashboard.components.widgets import Node, blank, box, link, notice
-from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.certainty import blind_since
+from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.ingest.advice import Advice, Evidence
 from serfboard.ingest.formats import advise, hint_for
 from serfboard.periods import Period
@@ -105,9 +108,7 @@ def _advice_for(snapshot: Snapshot, cluster: str) -> list[Advice]:
 
 
 def incomplete_since(visit: PageContext) -> int | None:
-    """A job is only recorded when it ends, so without a sight of running jobs, the time of one long run is short."""
-    blind = [row for row in visit.coverage if row["last_record"] and not (row["plans"] or row["last_listing"])]
-    return min((max(row["first"], row["last"] - (row["longest_run_seconds"] or 0)) for row in blind), default=None)
+    return blind_since(visit.snapshot, visit.cluster)
 
 
 def incomplete_notice(visit: PageContext) -> Node:
@@ -115,9 +116,8 @@ def incomplete_notice(visit: PageContext) -> Node:
     if since is None or visit.window.end <= since:
         return None
     text = "Jobs are recorded when they end, so those still running are missing."
-    return notice(
-        f"Figures since {visit.clock.full(since)} are incomplete.", text, *spelled(f" {cure(visit, 'plans')}")
-    )
+    how = cure(visit, "plans") if lacks(visit, "plans") else "Is the scheduler still logging its plans?"
+    return notice(f"Figures since {visit.clock.full(since)} are incomplete.", text, *spelled(f" {how}"))
 
 
 def welcome() -> Node:
@@ -128,21 +128,21 @@ def welcome() -> Node:
     )
 
 
-def no_match(visit: PageContext, title: str) -> Node:
+def no_match(visit: PageContext, question: ViewQuery, title: str) -> Node:
     everything = visit.address.without("from", "to", "page").changed(period="all")
-    return blank(title, *([link("Look in all data", everything, "button")] if visit.selection.period else []))
+    return nothing(
+        question, title, *([link("Look in all data", everything, "button")] if visit.selection.period else [])
+    )
 
 
 def no_data(visit: PageContext) -> Node:
+    """For a page's `instead`."""
+    if visit.window.start < visit.window.end:
+        return None
     known, clock = visit.span or Period(0, 0), visit.clock
     reach = f"The data reaches from {clock.full(known.start)} to {clock.full(known.end)}."
     everything = link("Show all data", visit.address.only("cluster").changed(period="all"), "button")
     return box("card", blank("Nothing is known of this period", reach, everything))
-
-
-def none_or_unknown(visit: PageContext, name: str, title: str) -> Node:
-    """For an empty list, which without this input says nothing. The page's notice tells how to get it."""
-    return blank(f"Unknown without {INPUTS[name].title.lower()}") if lacks(visit, name) else blank(title)
 
 
 def not_set(title: str, how: str, example: str) -> Node:

@@ -2,14 +2,21 @@
 
 import math
 
+import polars as pl
+
+from serfboard.dashboard.components.cards import card
 from serfboard.dashboard.components.guidance import incomplete_since
 from serfboard.dashboard.components.links import zoom_links
-from serfboard.dashboard.components.widgets import Node, card, graph, key, span
+from serfboard.dashboard.components.sheets import dated
+from serfboard.dashboard.components.widgets import Node, graph, key, span
 from serfboard.dashboard.components.words import duration
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.heat import MOST_ROWS, columns_for, heat_map
 from serfboard.dashboard.frame.context import PageContext
+from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS
+from serfboard.periods import HOUR
 from serfboard.queries.buckets import step_for
+from serfboard.queries.keys import natural
 
 
 def heat_card(visit: PageContext, hosts: list[str]) -> Node:
@@ -24,9 +31,19 @@ def heat_card(visit: PageContext, hosts: list[str]) -> Node:
         step=step,
         incomplete=incomplete_since(visit),
         canvas=Canvas(visit.palette, visit.clock, visit.window, visit.chart_width - 80),
-        meta=zoom_links(visit) | {"cell": str(visit.to("schedule"))},
+        meta=zoom_links(visit) | {"cell": str(visit.to("schedule").without(*PERIOD_PARAMETERS))},
     )
     legend = [span("key", "0%", span("swatch heat"), "100%"), key("down", "Down"), key("failed", "Failed start")]
     shared = f" and {math.ceil(len(hosts) / MOST_ROWS)} hosts to a row" if len(hosts) > MOST_ROWS else ""
     about = f"Share of cores allocated, in steps of {duration(step)}{shared}. Click to see the jobs."
-    return card("heat", "Allocation by host", graph("heat-map", drawing), about=about, tools=legend, data=use)
+    chart = graph("heat-map", drawing)
+
+    def sheet() -> pl.DataFrame:
+        busy, capacity = pl.col("busy_core_seconds"), pl.col("capacity_core_seconds")
+        cells = use.frame.filter(pl.col("host").is_in(hosts)).sort(natural("host"), "time")
+        share = pl.when(capacity > 0).then((100 * busy / capacity).round(1))
+        return cells.select(
+            **{"Host": pl.col("host"), "From": dated("time"), "Allocated (%)": share, "Core-hours": busy / HOUR}
+        )
+
+    return card(visit, "heat", "Allocation by host", chart, about=about, tools=legend, data=use, sheet=sheet)

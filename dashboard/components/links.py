@@ -26,6 +26,10 @@ def user_link(visit: PageContext, row: Row) -> Node:
     return link(row["user"], on_cluster(visit, visit.to("jobs", user=row["user"]), row)) if row["user"] else UNKNOWN
 
 
+def host_link(visit: PageContext, host: str, classes: str = "") -> Node:
+    return link(host, visit.to("schedule", host=host), classes, title="On the schedule")
+
+
 def zoom_links(visit: PageContext) -> dict[str, str]:
     """For a figure's `meta`."""
     whole = visit.address.without(*PERIOD_PARAMETERS, "page")

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 
 import polars as pl
+from dash import html
 
-from serfboard.dashboard.components import html
+from serfboard.dashboard.components.cards import download
 from serfboard.dashboard.components.jobs import DISPATCH_SECONDS, job_conditions
-from serfboard.dashboard.components.widgets import Node, box, download, figure, graph, link, span, tag
-from serfboard.dashboard.components.words import Clock, core_hours, count, duration, number
+from serfboard.dashboard.components.sheets import dated
+from serfboard.dashboard.components.widgets import Node, box, figure, graph, link, span, tag
+from serfboard.dashboard.components.words import Clock, Written, core_hours, count, duration, job_name, number
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.promises import promise_chart
 from serfboard.dashboard.frame.context import PageContext, Row
@@ -68,8 +70,9 @@ def numbered_moves(moves: pl.DataFrame) -> dict[int, Row]:
 def moved(seconds: int | None) -> Node:
     """For a table: how far a start lies from its first promise."""
     if not seconds:
-        return span("muted", number(seconds))
-    return span("text-warn" if seconds > 0 else "text-ok", ("+" if seconds > 0 else "−") + duration(abs(seconds)))
+        return span("muted", Written(number(seconds), seconds, "s"))
+    text = Written(("+" if seconds > 0 else "−") + duration(abs(seconds)), seconds, "s")
+    return span("text-warn" if seconds > 0 else "text-ok", text)
 
 
 def likely_range(job: Row, clock: Clock) -> str | None:
@@ -104,7 +107,11 @@ def _history(visit: PageContext, job: Row, at: int | None, clock: Clock, width: 
     promises = question.frame.filter(reservation=job["reservation"])
     if promises.is_empty():
         return None
-    head = box("drawer-row", html.H3("How the promise moved"), download(question))
+
+    def sheet() -> pl.DataFrame:
+        return promises.select(dated("time").alias("Plan of"), dated("promised_start").alias("Promised start"))
+
+    head = box("drawer-row", html.H3("How the promise moved"), download(visit, "promises", sheet, question))
     if promises.height == 1:
         return box("", head, html.P(f"It never moved after it was given, {clock.full(promises['time'][0])}."))
     moves = visit.ask_now("moves", where=where, at=at).frame.filter(reservation=job["reservation"])
@@ -121,14 +128,16 @@ def _history(visit: PageContext, job: Row, at: int | None, clock: Clock, width: 
         "",
         head,
         *chart,
-        html.Ol([_move(visit, number, move, clock) for number, move in shown.items()], id="moves"),
+        html.Ol(
+            [_move(visit, number, move, clock) for number, move in shown.items()], id="moves", disable_n_clicks=True
+        ),
         span("muted", left_out, "Causes are inferred by comparing consecutive plans; the scheduler records none."),
     )
 
 
 def _move(visit: PageContext, position: int, move: Row, clock: Clock) -> Node:
     seconds, creep = move["moved_seconds"], move["steps"] > 1
-    then = visit.to("schedule", job=move["job_id"], task=move["task_id"], at=move["time"])
+    then = visit.to_schedule(move["time"], job=move["job_id"], task=move["task_id"], at=move["time"])
     title = [
         html.B(f"{'Slipped' if seconds > 0 else 'Gained'} {duration(abs(seconds))}"),
         span("muted", f" in {move['steps']:,} steps from " if creep else " at "),
@@ -144,14 +153,18 @@ def _cause(visit: PageContext, move: Row) -> list[Node]:
     hosts = fold_hosts(set((move["cause_hosts"] or "").split()))
     if cause not in _DEEDS:
         return [link(hosts, visit.to("nodes", host=hosts)), f" {'left' if later else 'joined'} the plan."]
-    jobs = (move["cause_jobs"] or "").split()
     # A job that is gone is last seen in the plan before.
     then = move["time"] and move["time"] - (not later)
-    names = [part for job in jobs[:_MOST_JOBS] for part in (", ", link(job, visit.to("schedule", job=job, at=then)))]
-    more = f" and {len(jobs) - _MOST_JOBS:,} more" if len(jobs) > _MOST_JOBS else ""
-    who = ["Jobs " if jobs[1:] else "Job ", *names[1:], more]
-    who = who if jobs else [f"An advance reservation ({move['cause_reservation']})"]
-    return [*who, f" {_DEEDS[cause][len(jobs) > 1]}", f" on {hosts}." if hosts else "."]
+    tasks = [name.removesuffix("]").rpartition("[")[::2] for name in (move["cause_tasks"] or "").split()]
+    links = [
+        link(job if task == "1" else job_name(job, task), visit.to_schedule(then, job=job, task=task, at=then))
+        for job, task in tasks[:_MOST_JOBS]
+    ]
+    names = [part for one in links for part in (", ", one)]
+    more = f" and {len(tasks) - _MOST_JOBS:,} more" if len(tasks) > _MOST_JOBS else ""
+    who = ["Jobs " if tasks[1:] else "Job ", *names[1:], more]
+    who = who if tasks else [f"An advance reservation ({move['cause_reservation']})"]
+    return [*who, f" {_DEEDS[cause][len(tasks) > 1]}", f" on {hosts}." if hosts else "."]
 
 
 def _cost(visit: PageContext, job: Row, clock: Clock) -> Node:
@@ -166,6 +179,8 @@ def _cost(visit: PageContext, job: Row, clock: Clock) -> Node:
         text += [" ", html.B(count(cores, "core")), f" {'is' if cores == 1 else 'are'} held for it now."]
     if ahead:
         text += [f" Unless other jobs fill in, the plan leaves {number(ahead / HOUR)} more core-hours idle."]
-    start = visit.to("schedule", job=job["job_id"], task=job["task_id"], at=job["since"])
+    start = visit.to_schedule(job["since"], job=job["job_id"], task=job["task_id"], at=job["since"])
     replay = job["since"] and box("drawer-row", link(f"Replay from {clock.brief(job['since'])}", start, "button"))
-    return box("", html.H3("Cost of draining for this job"), html.P(text, id="drain-cost"), replay)
+    return box(
+        "", html.H3("Cost of draining for this job"), html.P(text, id="drain-cost", disable_n_clicks=True), replay
+    )

@@ -3,7 +3,8 @@
 from pathlib import Path
 from shlex import quote
 
-from serfboard.dashboard.components import html
+from dash import html
+
 from serfboard.dashboard.components.widgets import Node, span
 from serfboard.errors import SourceError
 from serfboard.ingest.files.decompression import open_stream

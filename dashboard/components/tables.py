@@ -1,28 +1,60 @@
 """Tables, and sorting and paging through long ones."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 
-from serfboard.dashboard.components import html
+from serfboard.dashboard.components.sheets import sheet_of, text_of
 from serfboard.dashboard.components.widgets import Node, box, link, span
 from serfboard.dashboard.frame.context import Row
 from serfboard.dashboard.frame.urls import Url
 from serfboard.errors import UsageError, unknown_name
 from serfboard.queries.keys import natural
 
-_TEXTS = ("name", "user", "project", "queue", "host", "outcome", "category")
+_TEXTS = ("name", "user", "project", "account", "queue", "host", "outcome", "category")
 
 
 @dataclass(frozen=True)
 class Column:
     title: Node
-    cell: Callable[[Row], Node]
+    cell: Callable[[Row], Node] | None
+    """None for a column that is only in the file."""
     classes: str = ""
     """`number` aligns to the right, `wide` takes the spare room, `prose` may wrap."""
     optional: bool = False
     """Whether it is left out where no row fills it."""
+    name: str | None = None
+    """Its title in the file, where that differs. A column with none is left out there."""
+    value: Callable[[Row], Node] | None = None
+    """For the file, where the cell has more than its value."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """One component, which `assets/lists.js` draws. A thousand cells that each were Dash's own would take a second."""
+
+    columns: Sequence[Column]
+    cells: list[list[Node]]
+    row_classes: list[str]
+    rows: pl.DataFrame | Sequence[Row]
+    """Those of all its pages."""
+
+    def to_plotly_json(self) -> dict[str, Any]:
+        columns = [(column.title, column.classes) for column in self.columns if column.cell]
+        props = {"columns": columns, "rows": self.cells, "rowClasses": self.row_classes}
+        return {"namespace": "serfboard", "type": "Table", "props": props}
+
+    def sheet(self) -> pl.DataFrame:
+        rows = _listed(self.rows)
+        titles = (
+            text_of(column.title).rstrip(" ↓↑") if column.name is None else column.name for column in self.columns
+        )
+        named = {
+            title: column.value or column.cell for title, column in zip(titles, self.columns, strict=True) if title
+        }
+        return sheet_of({title: list(map(cell, rows)) for title, cell in named.items() if cell})
 
 
 @dataclass(frozen=True)
@@ -59,16 +91,17 @@ class Paging:
         )
 
 
-def table(columns: Sequence[Column], rows: Iterable[Row], row_classes: Callable[[Row], str] = lambda row: "") -> Node:
-    rows = list(rows)
-    columns = [column for column in columns if not column.optional or any(map(column.cell, rows))]
-    head = html.Tr([html.Th(column.title, className=column.classes, scope="col") for column in columns])
-    body = [
-        html.Tr([html.Td(column.cell(row), className=column.classes) for column in columns], className=row_classes(row))
-        for row in rows
-    ]
-    # A table that is too wide scrolls, which the keyboard can only do with the focus on it.
-    return box("table", html.Table([html.Thead(head), html.Tbody(body)]), tabIndex=0)
+def table(
+    columns: Sequence[Column],
+    rows: pl.DataFrame | Sequence[Row],
+    row_classes: Callable[[Row], str] = lambda row: "",
+    part: slice = slice(None),
+) -> Table:
+    """It shows that part of the rows, and its file has them all."""
+    shown = _listed(rows[part])
+    columns = [one for one in columns if not (one.optional and one.cell) or any(map(one.cell, shown))]
+    cells = [[column.cell(row) for column in columns if column.cell] for row in shown]
+    return Table(columns, cells, [*map(row_classes, shown)], rows)
 
 
 def paged(
@@ -79,9 +112,12 @@ def paged(
     row_classes: Callable[[Row], str] = lambda row: "",
 ) -> list[Node]:
     """One page of the rows and its pager, or `empty` where there are none."""
-    page = rows[paging.offset : paging.offset + paging.size]
-    shown = table(columns, page.to_dicts() if isinstance(page, pl.DataFrame) else page, row_classes)
+    shown = table(columns, rows, row_classes, slice(paging.offset, paging.offset + paging.size))
     return [shown if len(rows) else empty, paging.pager(len(rows) - paging.offset, len(rows))]
+
+
+def _listed(rows: pl.DataFrame | Sequence[Row]) -> Sequence[Row]:
+    return rows.to_dicts() if isinstance(rows, pl.DataFrame) else rows
 
 
 @dataclass(frozen=True)
@@ -94,15 +130,25 @@ class Sorting:
         """Text first sorts upward, and figures downward."""
         descending = not self.descending if key == self.key else key not in _TEXTS
         arrow = (" ↓" if self.descending else " ↑") if key == self.key else None
-        return link([title, arrow], self.address.changed(sort="-" * descending + key, page=None), title="Sort")
+        return link(
+            [title, arrow], self.address.changed(sort=f"-{key}" if descending else key, page=None), title="Sort"
+        )
 
     def headed(self, columns: Mapping[str, Column]) -> list[Column]:
         """Each column by the key that sorts it."""
-        return [replace(column, title=self.head(key, column.title)) for key, column in columns.items()]
+        return [self.column(key, column) for key, column in columns.items()]
+
+    def column(self, key: str, column: Column) -> Column:
+        return replace(sorted_by(column) if key == self.key else column, title=self.head(key, column.title))
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
         key = natural(self.key) if self.key == "host" else self.key
         return frame.sort(key, descending=self.descending, nulls_last=True, maintain_order=True)
+
+
+def sorted_by(column: Column) -> Column:
+    """It stays in sight where the table is too wide."""
+    return replace(column, classes=f"{column.classes} sorted")
 
 
 def sorting(here: Url, keys: Collection[str], usual: str) -> Sorting:

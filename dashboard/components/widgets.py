@@ -1,28 +1,34 @@
 """The pieces that pages are made of. Every control is a link, or a form that leads to one."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from serfboard.dashboard.components import html
-from serfboard.dashboard.components.words import UNKNOWN
+from dash import dcc, html
+
+from serfboard.dashboard.components.words import HIDDEN, UNKNOWN
 from serfboard.dashboard.figures.canvas import Figure
-from serfboard.dashboard.frame.context import ViewQuery
 from serfboard.dashboard.frame.urls import Url
-from serfboard.queries.views import VIEWS
-from serfboard.reports.exports import FORMATS
 
 Node = Any
-"""An element, text, None, or a list of those. Text is never read as markup."""
+"""A Dash component, text, None, or a list of those. Text is never read as markup."""
 Option = tuple[str, Url, bool]
 """A label, where it leads, and whether it is the current choice."""
 
-_FORMAT_TITLES = {
-    "excel-csv": "CSV for spreadsheets",
-    "xlsx": "Excel workbook",
-    "csv": "Exact CSV, for scripts",
-    "json": "JSON",
-    "parquet": "Parquet",
-}
+# Plotly's toolbar can upload a chart, user names and all, to its maker's cloud.
+_CHART_CONFIG: Any = {"displayModeBar": False, "showSendToCloud": False, "showTips": False, "doubleClick": False}
+
+
+@dataclass(frozen=True)
+class MenuItems:
+    """Hundreds of links as one component, which `assets/lists.js` draws."""
+
+    options: Sequence[Option]
+    downloads: bool = False
+
+    def to_plotly_json(self) -> dict[str, Any]:
+        items = [(label, str(to), current) for label, to, current in self.options]
+        return {"namespace": "serfboard", "type": "MenuItems", "props": {"items": items, "downloads": self.downloads}}
 
 
 def attributes(**values: object) -> dict[str, Any]:
@@ -30,20 +36,31 @@ def attributes(**values: object) -> dict[str, Any]:
     return {name.replace("_", "-"): str(value) for name, value in values.items() if value is not None}
 
 
-def _flat(children: Iterable[Node]) -> list[Node]:
-    return [part for child in children for part in (_flat(child) if isinstance(child, list) else [child])]
+def flat(children: Iterable[Node]) -> list[Node]:
+    """Dash takes no list within a list."""
+    return [part for child in children for part in (flat(child) if isinstance(child, list) else [child])]
+
+
+def _quiet(props: dict[str, Any]) -> dict[str, Any]:
+    """Dash would count the clicks on whatever has an id, and draw it again for each."""
+    return props | {"disable_n_clicks": True} if "id" in props else props
 
 
 def box(classes: str, *children: Node, **more: Any) -> Node:
-    return html.Div(_flat(children), className=classes, **more)
+    return html.Div(flat(children), className=classes, **_quiet(more))
 
 
 def span(classes: str, *children: Node, **more: Any) -> Node:
-    return html.Span(_flat(children), className=classes, **more)
+    return html.Span(flat(children), className=classes, **_quiet(more))
 
 
 def link(children: Node, to: Url, classes: str = "", **more: Any) -> Node:
-    return html.A(children, href=str(to), className=classes, **more)
+    return html.A(flat([children]), href=str(to), className=classes, **_quiet(more))
+
+
+def page_head(title: str, lead: Node = None, *controls: Node) -> Node:
+    """The lead is the page's answer in a sentence."""
+    return box("page-head", html.H1(title), span("lead", lead), box("controls", *controls))
 
 
 def icon(name: str) -> Node:
@@ -78,22 +95,15 @@ def meter(fraction: float | None, hue: str = "heat-4", classes: str = "") -> Nod
 
 
 def figure(label: Node, value: str, unit: Node = None, note: Node = None, **more: Any) -> Node:
-    """A headline number. One that is unknown says so in place of its unit."""
-    look, unit = ("figure-value unknown", "unknown") if value == UNKNOWN else ("figure-value", unit)
-    number = box("figure-line", span(look, value), span("muted", unit))
-    return box("figure", box("figure-label", label), number, note and box("figure-note", note), **more)
-
-
-def card(
-    name: str, title: Node, *body: Node, about: Node = None, tools: Sequence[Node] = (), data: ViewQuery | None = None
-) -> Node:
-    tools = [*tools, data and download(data)]
-    head = html.Header([html.H2(title), span("muted", about), box("card-tools", *tools)], className="card-head")
-    return html.Section([head, *_flat(body)], id=name, className="card")
+    """A headline number. One that is not known says so in place of its unit."""
+    look = "figure-value unknown" if value in (UNKNOWN, HIDDEN) else "figure-value"
+    unit, doubt = {UNKNOWN: "unknown", HIDDEN: None}.get(value, unit), getattr(value, "doubt", "")
+    number = box("figure-line", span(look, value, title=doubt or None), span("muted", unit))
+    return box("figure", box("figure-label", label), number, box("figure-note", note) if note else None, **more)
 
 
 def drawer(*sections: Node, **more: Any) -> Node:
-    return html.Aside(list(sections), className="drawer", **more)
+    return html.Aside(flat(sections), className="drawer", **_quiet(more))
 
 
 def drawer_head(title: Node, closed: Url, state: Node = None) -> Node:
@@ -106,7 +116,7 @@ def chip(label: str, removed: Url) -> Node:
 
 
 def notice(title: str, *text: Node, tone: str = "plain") -> Node:
-    return box(f"notice {tone}", icon("info"), html.P([html.Strong(title), " ", *text]), role="note")
+    return box(f"notice {tone}", icon("info"), html.P(flat([html.Strong(title), " ", *text])), role="note")
 
 
 def blank(title: str, *text: Node) -> Node:
@@ -114,8 +124,18 @@ def blank(title: str, *text: Node) -> Node:
     return box("blank", html.H3(title), *(html.P(part) for part in text))
 
 
+def chart_id(name: object) -> dict[str, object]:
+    return {"type": "chart", "name": name}
+
+
 def graph(name: str, drawing: Figure) -> Node:
-    return html.Chart(id=name, figure=drawing)
+    """`assets/charts.js` turns its clicks and drags into links."""
+    size = {"height": drawing["layout"]["height"]}
+    return box(
+        "chart",
+        dcc.Graph(id=chart_id(name), figure=drawing, config=_CHART_CONFIG, responsive=True, style=size),
+        id=name,
+    )
 
 
 def menu(name: str, summary: Node, *items: Node, classes: str = "", title: str | None = None) -> Node:
@@ -124,10 +144,7 @@ def menu(name: str, summary: Node, *items: Node, classes: str = "", title: str |
 
 
 def menu_items(options: Iterable[Option]) -> list[Node]:
-    return [
-        link(label, to, "menu-item", **attributes(aria_current="true" if current else None))
-        for label, to, current in options
-    ]
+    return [MenuItems(listed)] if (listed := list(options)) else []
 
 
 def chooser(label: str, value: str, *items: Node, classes: str = "") -> Node:
@@ -140,30 +157,19 @@ def segments(options: Iterable[Option]) -> Node:
 
 def form(to: Url, *fields: Node, classes: str = "") -> Node:
     """Leads to the address, with each filled field as a parameter."""
-    return html.Form(list(fields), className=classes, **attributes(data_to=to))
+    return html.Form(flat(fields), className=classes, **attributes(data_to=to))
 
 
-def field(name: str, label: str, kind: str = "text", value: str = "", placeholder: str = "") -> Node:
-    entry = html.Input(name=name, type=kind, defaultValue=value, placeholder=placeholder, autoComplete="off")
+def field(name: str, label: str, kind: Any = "text", value: str = "", placeholder: str = "") -> Node:
+    entry = dcc.Input(name=name, type=kind, value=value, placeholder=placeholder, autoComplete="off")
     return html.Label([span("muted", label), entry], className="field")
+
+
+def complaint(text: str | None) -> Node:
+    """Stands beside a field whose value could not be used, or not all of it."""
+    return span("complaint", text[:1].upper() + text[1:], role="alert") if text else None
 
 
 def facts(rows: Mapping[str, Node]) -> Node:
     """Terms and their values. Those with no value are left out."""
-    return html.Dl([part for term, value in rows.items() if value for part in (html.Dt(term), html.Dd(value))])
-
-
-def download(question: ViewQuery) -> Node:
-    def offer(children: Node, name: str, classes: str, **more: int) -> Node:
-        suffix = FORMATS[name].suffix.lstrip(".")
-        to = Url(f"{question.address.path}.{suffix}", question.address.parameters)
-        return link(children, to.changed(format=None if name == suffix else name).changed(more), classes, download="")
-
-    others = [offer(title, name, "menu-item") for name, title in _FORMAT_TITLES.items()]
-    if question.view in VIEWS:
-        others.append(offer("CSV with pseudonyms", "excel-csv", "menu-item", pseudonymize=1))
-    return box(
-        "download",
-        offer([icon("download"), "CSV"], "excel-csv", "button"),
-        menu("formats", None, *others, classes="right", title="Other formats"),
-    )
+    return html.Dl([part for term, value in rows.items() if value for part in (html.Dt(term), html.Dd(flat([value])))])

@@ -1,42 +1,62 @@
-"""The words of the pages: those of `serfboard.words`, and sizes, jobs' names and times."""
+"""Figures, names and times as the pages write them. Each keeps its exact value, for the card's file."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
 
+from serfboard import words
 from serfboard.periods import DAY, FOREVER, HOUR, Calendar, Period
-from serfboard.words import NONE, UNKNOWN, counted, duration, number, percent
+from serfboard.words import counted
 
-__all__ = [
-    "NONE",
-    "UNKNOWN",
-    "Clock",
-    "core_hours",
-    "count",
-    "duration",
-    "job_name",
-    "number",
-    "percent",
-    "shortened",
-    "size",
-    "times",
-]
-
+NONE, UNKNOWN, HIDDEN = words.NONE, words.UNKNOWN, "Hidden"
 count = counted
 _SPAN_UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week"}
 
 
-def size(value: float | None) -> str:
+class Written(str):
+    """Text for a value."""
+
+    value: object
+    unit: str
+    doubt: str
+    """Why the figure is partial, hidden or unknown."""
+
+    def __new__(cls, text: str, value: object = None, unit: str = "", doubt: str = "") -> "Written":
+        self = super().__new__(cls, text)
+        self.value, self.unit, self.doubt = value, unit, doubt
+        return self
+
+
+def number(value: float | None) -> Written:
+    return Written(words.number(value), value)
+
+
+def fixed(value: float | Decimal | None, digits: int, suffix: str = "") -> Written:
+    return Written(UNKNOWN if value is None else f"{value:,.{digits}f}{suffix}", value)
+
+
+def percent(fraction: float | None, digits: int = 0) -> Written:
+    return Written(words.percent(fraction, digits), None if fraction is None else round(100 * fraction, 6), "%")
+
+
+def duration(seconds: float | None) -> Written:
+    return Written(words.duration(seconds), seconds, "s")
+
+
+def size(value: float | None) -> Written:
     if value is None:
-        return UNKNOWN
+        return Written(UNKNOWN, None, "GiB")
     power = next((n for n in (4, 3, 2, 1) if value >= 1024**n), 0)
-    return f"{round(value / 1024**power, 1):,g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+    text = f"{round(value / 1024**power, 1):,g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+    return Written(text, value / 1024**3, "GiB")
 
 
-def core_hours(core_seconds: float | None) -> str:
+def core_hours(core_seconds: float | None) -> Written:
     return number(None if core_seconds is None else core_seconds / HOUR)
 
 
-def times(ratio: float) -> str:
-    return "<0.1×" if 0 < ratio < 0.05 else f"{ratio:,.1f}×"
+def times(ratio: float) -> Written:
+    return Written("<0.1×" if 0 < ratio < 0.05 else f"{ratio:,.1f}×", ratio)
 
 
 def job_name(job_id: str, task_id: str | None) -> str:
@@ -44,7 +64,11 @@ def job_name(job_id: str, task_id: str | None) -> str:
 
 
 def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+    return text if len(text) <= most else Written(f"{text[: most - 1]}…", text)
+
+
+def _dated(text: str, moment: int) -> Written:
+    return Written(text, datetime.fromtimestamp(moment, UTC))
 
 
 @dataclass(frozen=True)
@@ -65,15 +89,16 @@ class Clock:
     def full(self, moment: int | None) -> str:
         if moment is None:
             return UNKNOWN
-        return f"{self.calendar.local(moment):%a} {self.date(moment)}, {self.time(moment)}"
+        return _dated(f"{self.calendar.local(moment):%a} {self.date(moment)}, {self.time(moment)}", moment)
 
     def brief(self, moment: int | None) -> str:
         if moment is None:
             return UNKNOWN
         if self.seconds and abs(moment - self.now) < 3 * HOUR:
-            return self.time(moment)
+            return _dated(self.time(moment), moment)
         near = abs(moment - self.now) < 3 * DAY
-        return f"{f'{self.calendar.local(moment):%a}' if near else f'{self.date(moment)},'} {self.time(moment)}"
+        day = f"{self.calendar.local(moment):%a}" if near else f"{self.date(moment)},"
+        return _dated(f"{day} {self.time(moment)}", moment)
 
     def period(self, period: Period | None) -> str:
         if period is None:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from serfboard.dashboard.components.words import number, percent
+from serfboard.dashboard.components.words import count, number, percent
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, pattern
 from serfboard.dashboard.figures.palette import Palette
 from serfboard.periods import FOREVER, Calendar, Period
@@ -17,13 +17,32 @@ PARTS = {
 }
 
 
-def mean_cores(by_time: pl.DataFrame, step: int, known: Period, calendar: Calendar) -> pl.DataFrame:
-    """`utilization` by time as `start`, `end` and mean cores. The first and last step only count where data is."""
+def mean_cores(by_time: pl.DataFrame, step: int, known: Period, calendar: Calendar, blind: int | None) -> pl.DataFrame:
+    """`utilization` by time as `start`, `end` and mean cores. The first and last step only count where data is.
+    After `blind`, running jobs are missing, so nothing is known to be idle."""
     start, end = pl.col("time").clip(known.start), step_end(step, calendar).clip(upper_bound=known.end)
     frame = by_time.with_columns(start=start, end=end).filter(pl.col("end") > pl.col("start"))
     seconds = pl.col("end") - pl.col("start")
     cores = [(pl.col(f"{name}_core_seconds") / seconds).round(2).alias(name) for name in (*PARTS, "capacity")]
-    return frame.select("start", "end", *cores)
+    return frame.select("start", "end", *cores).with_columns(pl.when(pl.col("end") <= (blind or FOREVER)).then("idle"))
+
+
+def queued_cores(backlog: pl.DataFrame, step: int, known: Period, calendar: Calendar) -> pl.DataFrame:
+    """`backlog` by time as `start`, `end` and the mean cores `queued`. Of those, the `unsized` are jobs whose size no
+    source tells, at one core each."""
+    start, end = pl.col("time").clip(known.start), step_end(step, calendar).clip(upper_bound=known.end)
+    sized, unsized = (pl.col(name) / (end - start) for name in ("queued_core_seconds", "unsized_job_seconds"))
+    steps = backlog.filter(end > start)
+    return steps.select(start=start, end=end, queued=(sized + unsized).round(2), unsized=unsized.round(2))
+
+
+def queued_hovers(steps: pl.DataFrame, canvas: Canvas) -> list[str]:
+    return [
+        f"<b>{canvas.clock.full(start)}</b><br>Jobs waited for {'at least ' if unsized else ''}"
+        f"{count(round(cores), 'core')}, on average"
+        + (f"<br>{count(round(unsized, 1), 'job')} of unknown size" if unsized else "")
+        for start, cores, unsized in steps.select("start", "queued", "unsized").rows()
+    ]
 
 
 def part_fill(part: str, colors: Palette) -> Part:
@@ -104,7 +123,8 @@ def _margin(cores: float) -> int:
 def capacity_chart(cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, meta: Part, *, means: bool) -> Figure:
     top, height = ceiling(cores), 236
     shapes, notes = canvas.incomplete(incomplete)
-    totals = cores.select((pl.col(*PARTS) * (pl.col("end") - pl.col("start"))).sum()).row(0, named=True)
+    complete = cores.drop_nulls("idle")
+    totals = complete.select((pl.col(*PARTS) * (pl.col("end") - pl.col("start"))).sum()).row(0, named=True)
     whole, below, labels = sum(totals.values()) or 1, 0.0, []
     for part, total in totals.items():
         if total and means:
@@ -131,16 +151,13 @@ def capacity_chart(cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, 
     )
 
 
-def with_backlog(chart: Figure, backlog: pl.DataFrame, cores: pl.DataFrame, step: int, canvas: Canvas) -> Figure:
-    """Adds a strip of the cores that jobs waited for, from `backlog` by time, under the capacity chart."""
-    if not backlog["queued_core_seconds"].sum():
+def with_backlog(chart: Figure, waits: pl.DataFrame, cores: pl.DataFrame, canvas: Canvas) -> Figure:
+    """Adds a strip of `queued_cores` under the capacity chart."""
+    if not waits["queued"].sum():
         return chart
-    end = step_end(step, canvas.clock.calendar).clip(upper_bound=canvas.window.end)
-    waits = backlog.select("queued_core_seconds", start=pl.col("time").clip(canvas.window.start), end=end)
     # Jobs can wait in a step in which no host is known yet.
-    steps = cores.join(waits, on=["start", "end"], how="full", coalesce=True)
-    steps = steps.filter(pl.col("end") > pl.col("start")).sort("start")
-    queued = (steps["queued_core_seconds"].fill_null(0) / (steps["end"] - steps["start"])).round().to_list()
+    steps = cores.join(waits, on=["start", "end"], how="full", coalesce=True).sort("start").fill_null(0)
+    queued, hovers = steps["queued"].round().to_list(), queued_hovers(steps, canvas)
     most, layout, colors = max([*queued, 1]), chart["layout"], canvas.palette
     strip = {
         "type": "scatter",
@@ -152,7 +169,8 @@ def with_backlog(chart: Figure, backlog: pl.DataFrame, cores: pl.DataFrame, step
         "line": {"shape": "hv", "width": 1, "color": colors["text-2"]},
         "fill": "tozeroy",
         "fillcolor": colors["cap-idle"],
-        "hovertemplate": "%{y:,} cores queued<extra></extra>",
+        "hoverinfo": "text",
+        "hovertext": hovers + hovers[-1:],
     }
     # The chart's own notes are placed on the whole paper, of which it now has the upper part.
     notes = [note | {"yref": "y domain"} for note in layout["annotations"]]
@@ -166,6 +184,11 @@ def with_backlog(chart: Figure, backlog: pl.DataFrame, cores: pl.DataFrame, step
             "xaxis": layout["xaxis"] | {"anchor": "y2"},
             "yaxis": layout["yaxis"] | {"domain": [0.23, 1]},
             "yaxis2": canvas.axis(domain=[0, 0.15], range=[0, most * 1.05], tickvals=[0, most], tickformat=","),
-            "annotations": [*notes, canvas.note("<b>Queued</b> cores", 1, 0.5, **place)],
+            "annotations": [
+                *notes,
+                canvas.note(
+                    "<b>Queued</b> cores" + (",<br>at least" if steps["unsized"].sum() else ""), 1, 0.5, **place
+                ),
+            ],
         },
     }

@@ -7,7 +7,7 @@ import polars as pl
 
 from serfboard.dashboard.components.words import count, number
 from serfboard.dashboard.figures.canvas import Canvas, Part, literal
-from serfboard.dashboard.figures.capacity import ceiling, planned_steps, stacked_parts
+from serfboard.dashboard.figures.capacity import ceiling, planned_steps, queued_hovers, stacked_parts
 from serfboard.dashboard.figures.labels import LETTER
 from serfboard.dashboard.figures.resources import Resource
 from serfboard.dashboard.frame.context import Row
@@ -26,7 +26,7 @@ class Strip:
 @dataclass(frozen=True)
 class Demand:
     queued: pl.DataFrame
-    """`start`, `end` and the mean `cores` that jobs waited for, up to the moment."""
+    """`start`, `end` and the rest of `queued_cores`, up to the moment."""
     waiting: Row
     """The view `waiting` at the moment."""
     reserving: int
@@ -62,12 +62,9 @@ def allocation_strip(
 
 def demand_strip(demand: Demand, moment: int, canvas: Canvas) -> Strip:
     colors, window, queued = canvas.palette, canvas.window, demand.queued
-    cores = queued["cores"].to_list()
+    cores = queued["queued"].to_list()
     top = max([*cores, 1]) * 1.05
-    hovers = [
-        f"<b>{canvas.clock.full(start)}</b><br>Jobs waited for {count(round(mean), 'core')}, on average"
-        for start, mean in queued.select("start", "cores").rows()
-    ]
+    hovers = queued_hovers(queued, canvas)
     trace = _steps("queued", [*queued["start"], *queued["end"].tail(1)], cores, hovers) | {
         "yaxis": "y3",
         "line": {"shape": "hv", "width": 1, "color": colors["cap-queued"]},

@@ -1,6 +1,7 @@
 """The top bar's choice of cluster and period."""
 
-from serfboard.dashboard.components import html
+from dash import html
+
 from serfboard.dashboard.components.widgets import Node, box, chooser, field, form, menu_items, span
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url

@@ -1,4 +1,4 @@
-"""One look at one page: the URL's choices, and the data as of one commit."""
+"""What a card is drawn from: the URL's choices, and the data as of one commit."""
 
 import time
 from collections.abc import Callable
@@ -8,13 +8,15 @@ from typing import Any
 import polars as pl
 
 from serfboard.access import ANYONE, Viewer
-from serfboard.dashboard.components.words import Clock
+from serfboard.dashboard.components.words import Clock, number
 from serfboard.dashboard.figures.palette import OTHER, Palette, assign_hues, palette
+from serfboard.dashboard.frame.certainty import KNOWN, Certainty, adds_up, judge, judge_column
 from serfboard.dashboard.frame.threads import lazy
 from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url, Value
 from serfboard.periods import HOUR, Period, parse_duration
+from serfboard.queries.jobs.search import known_names
 from serfboard.queries.selection import Selection, data_span
-from serfboard.queries.views import view_named
+from serfboard.queries.views import VIEWS, view_named
 from serfboard.store import Snapshot, Store
 
 Row = dict[str, Any]
@@ -51,11 +53,13 @@ class Screen:
 
 @dataclass(frozen=True)
 class ViewQuery:
-    """A view with its selection. A card draws `frame` and offers `address`, so the two cannot differ."""
+    """A view with its selection. `address` is where the API has it."""
 
     snapshot: Snapshot
     view: str
     address: Url
+    timeless: bool = False
+    """Whether it was asked without the page's period."""
 
     @lazy
     def selection(self) -> Selection:
@@ -69,15 +73,36 @@ class ViewQuery:
             result = view_named(self.view).compute(self.snapshot, self.selection)
             return result if isinstance(result, pl.DataFrame) else pl.concat(result)
 
-        # A click or a zoom draws the whole page again, and most of its questions are those of before.
+        # The cards of a page ask many of the same questions, at the same time.
         return self.snapshot.cached(("view", self.view, self.selection), compute)
 
     @property
     def row(self) -> Row:
         return self.frame.row(0, named=True)
 
+    @lazy
+    def certainty(self) -> Certainty:
+        return judge(self.snapshot, self.view, self.selection) if self.view in VIEWS else KNOWN
+
+    def certainty_of(self, column: str, row: Row | None = None) -> Certainty:
+        return judge_column(self.snapshot, self.view, self.selection, column, row or self.row)
+
+    def figure(self, column: str, write: Callable[[Any], str] = number, row: Row | None = None) -> str:
+        """A value of the row, by default the first, written as far as it is known: `12`, `≥ 12`, `Hidden` or a dash."""
+        row = row or self.row
+        return self.certainty_of(column, row).write(row[column], write, adds_up=adds_up(column))
+
     def changed(self, **changes: Value) -> "ViewQuery":
-        return ViewQuery(self.snapshot, self.view, self.address.changed(**changes))
+        return replace(self, address=self.address.changed(**changes))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """What a card shows, as a table for a file. It is only made when it is downloaded."""
+
+    make: Callable[[], pl.DataFrame]
+    period: str
+    """For the file's name."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +113,10 @@ class PageContext:
     screen: Screen
     usual_period: str | None = None
     one_cluster: bool = False
+    card: str = ""
+    """The name of the one that is being drawn, after that of its page: `usage/groups`."""
+    sheets: dict[str, Sheet] = field(default_factory=dict, compare=False)
+    """Those that it has offered, by name."""
     _asked: dict[ViewQuery, ViewQuery] = field(default_factory=dict, compare=False)
 
     @property
@@ -154,10 +183,19 @@ class PageContext:
         return self.ask_now("coverage").frame.to_dicts()
 
     @lazy
+    def grouping(self) -> str:
+        """The key that pages open on: `project`, or `account` where the records have accounts and no projects."""
+        names = known_names(self.snapshot.unmasked)
+        kinds = (names.filter(cluster=self.cluster) if self.cluster else names)["kind"]
+        return "account" if "account" in kinds and "project" not in kinds else "project"
+
+    @lazy
     def project_hues(self) -> dict[str, str]:
-        used = self.ask_now("usage", period="30d", by="project", measures="core_seconds,estimated_core_seconds")
-        ranked = used.frame.drop_nulls("project").sort(-pl.sum_horizontal(pl.exclude("project")), "project")
-        return assign_hues(ranked["project"])
+        """Of the largest projects, or of the accounts that stand for them."""
+        key = self.grouping
+        used = self.ask_now("usage", period="30d", by=key, measures="core_seconds,estimated_core_seconds")
+        ranked = used.frame.drop_nulls(key).sort(-pl.sum_horizontal(pl.exclude(key)), key)
+        return assign_hues(ranked[key])
 
     def hue(self, project: str | None) -> str:
         return self.project_hues.get(project or "", OTHER)
@@ -169,7 +207,8 @@ class PageContext:
     def ask(self, view: str, **parameters: Value) -> ViewQuery:
         """A view over the page's cluster and period."""
         address = Url(f"{self.site.prefix}api/v1/{view}", self.scope.parameters)
-        question = ViewQuery(self.snapshot, view, address.changed(**parameters))
+        timeless = "period" in parameters and not any(parameters.get(name) for name in PERIOD_PARAMETERS)
+        question = ViewQuery(self.snapshot, view, address.changed(**parameters), timeless)
         return self._asked.setdefault(question, question)
 
     def ask_now(self, view: str, **parameters: Value) -> ViewQuery:
@@ -178,9 +217,16 @@ class PageContext:
 
     def offer(self, path: str, /, **parameters: Value) -> ViewQuery:
         """What is no view, but has files at /api/v1/PATH all the same. It has no `frame`."""
-        return ViewQuery(self.snapshot, path, Url(f"{self.site.prefix}api/v1/{path}").changed(parameters))
+        return ViewQuery(self.snapshot, path, Url(f"{self.site.prefix}api/v1/{path}").changed(parameters), True)
 
     def to(self, page: str, **parameters: Value) -> Url:
-        """Another page, on the same cluster."""
+        """Another page, on the same cluster and period."""
         cluster = self.cluster if len(self.snapshot.clusters) > 1 else None
-        return Url(self.site.prefix + page).changed(cluster=cluster).changed(**parameters)
+        return Url(self.site.prefix + page, self.scope.parameters).changed(cluster=cluster).changed(**parameters)
+
+    def to_schedule(self, moment: int | None, **parameters: Value) -> Url:
+        """The schedule with a moment in sight, by default the present. A chosen period stays if it has that moment."""
+        chosen, bounds = self.address.only(*PERIOD_PARAMETERS), self.selection.bounds
+        to = self.to("schedule").without(*PERIOD_PARAMETERS)
+        inside = bounds.start <= min(moment or self.now, self.now) <= bounds.end
+        return to.changed(dict(chosen.parameters) if inside else {}).changed(**parameters)

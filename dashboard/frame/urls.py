@@ -1,7 +1,7 @@
 """The URL, which holds every choice on a page."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from urllib.parse import parse_qsl, urlencode
 
@@ -20,16 +20,30 @@ _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no"
 class Url:
     path: str
     parameters: tuple[tuple[str, str], ...] = ()
+    known: frozenset[str] | None = None
+    """In a card's address, the parameters that it may read. The browser keeps the others when a link is followed."""
+    removed: frozenset[str] = frozenset()
 
     @classmethod
     def parse(cls, path: str, query: str) -> "Url":
         return cls(path, tuple(parse_qsl(query.removeprefix("?"), keep_blank_values=True)))
 
     def __str__(self) -> str:
+        """A card's address is written as changes to the browser's: with no path, and with a blank for a removal."""
+        if self.known is not None:
+            return "?" + "&".join(map(_encoded, [*self.parameters, *((name, "") for name in sorted(self.removed))]))
         return f"{self.path}?{'&'.join(map(_encoded, self.parameters))}" if self.parameters else self.path
 
+    def for_card(self, names: Collection[str]) -> "Url":
+        return replace(self.only(*names), known=frozenset(names))
+
     def values(self, name: str) -> list[str]:
+        self._check_known(name)
         return [value for key, value in self.parameters if key == name]
+
+    def _check_known(self, *names: str) -> None:
+        if self.known is not None and not self.known.issuperset(names):
+            raise LookupError(f"this card reads {sorted(set(names) - self.known)}, which its Card does not name")
 
     def get(self, name: str) -> str | None:
         values = self.values(name)
@@ -66,12 +80,18 @@ class Url:
         pairs = [pair for pair in self.parameters if pair[0] not in wanted]
         for name, value in wanted.items():
             pairs += [(name, str(one)) for one in ([value] if isinstance(value, str | int) else value or ())]
-        return Url(self.path, tuple(pairs))
+        if self.known is None:
+            return Url(self.path, tuple(pairs))
+        return Url(
+            self.path, tuple(pairs), self.known.union(wanted), self.removed.union(wanted).difference(dict(pairs))
+        )
 
     def without(self, *names: str) -> "Url":
         return self.changed(dict.fromkeys(names))
 
     def only(self, *names: str) -> "Url":
+        """A link to it drops all other parameters, also those of other cards."""
+        self._check_known(*names)
         return Url(self.path, tuple(pair for pair in self.parameters if pair[0] in names))
 
     def between(self, start: int, end: int) -> "Url":

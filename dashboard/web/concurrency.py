@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from serfboard.errors import SerfboardError
 
-PLACES, PLACES_EACH = 32, 20
+PLACES, PLACES_EACH = 64, 32
 """How many requests may work or wait in one line: in all, and of one person."""
 
 

@@ -1,10 +1,10 @@
 """What every request passes through: sign-in, limits, the audit log and the protective headers.
 
-A route that is not named here needs a signed-in viewer and waits its turn. If it changes something it needs our own
-form, and if it lies under /api/ it is an export and is recorded.
+A route of ours that is not named here needs a signed-in viewer and waits its turn. If it changes something it needs
+our own form, and if it lies under /api/ it is an export and is recorded.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from flask import Flask, Response, g, request
@@ -25,9 +25,9 @@ THREADS = 2 * PLACES + 8
 
 OPEN = ("api.health", "intake.streams", "intake.take")
 """The ingest route has a token of its own."""
-DRAW = "_dash-update-component"
-_FILES = ("_dash-component-suites/<string:package_name>/<path:fingerprinted_path>", "assets/<path:filename>")
-_QUICK = (*_FILES, "", "<path:path>", "_dash-layout", "_dash-dependencies", "_status")
+_QUICK = ("status.badge",)
+_CHANGING = ("text/html", "application/json", "text/plain")
+"""Whatever else Dash serves is a static file."""
 _ONLY_READS = (
     'this access only reads. Changing the books takes the link of a server that may write to the store (mode = "token" '
     "under [auth]), or a sign-in at the site's web server"
@@ -45,24 +45,22 @@ class Guard:
     def __init__(self, site: Site, sign_in: SignIn) -> None:
         self._site, self._sign_in = site, sign_in
         self._timeout = site.store.settings.server.query_timeout
-        self._pages, self._exports = RequestQueue(6, 3, self._timeout), RequestQueue(3, 2, self._timeout)
-        self._policy = ""
+        self._pages, self._exports = RequestQueue(8, 4, self._timeout), RequestQueue(3, 2, self._timeout)
+        self._script_hashes: Callable[[], Iterable[str]] = tuple
 
-    def protect(self, server: Flask, script_hashes: Iterable[str]) -> None:
-        # Plotly and Dash set styles from script, and draw heat maps as inline images.
-        self._policy = (
-            f"default-src 'self'; script-src 'self' {' '.join(script_hashes)}; style-src 'self' 'unsafe-inline'; "
-            "img-src 'self' data: blob:; object-src 'none'; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
-        )
+    def protect(self, server: Flask, script_hashes: Callable[[], Iterable[str]]) -> None:
+        """Dash adds an inline script at its first request, so the hashes are asked for each time."""
+        self._script_hashes = script_hashes
         server.before_request_funcs.setdefault(None, []).insert(0, self._admit)
         server.after_request(self._finish)
         server.teardown_request(lambda _: g.pop("turn", ExitStack()).close())
         server.register_error_handler(SerfboardError, _refusal)
         server.register_error_handler(HTTPException, self._plainly)
+        server.register_error_handler(Exception, _malformed)
 
     @contextmanager
-    def drawing(self) -> Iterator[None]:
-        """A page takes its turn by itself, so that it can show a refusal."""
+    def _drawing(self) -> Iterator[None]:
+        """A card takes its turn by itself, so that it can show a refusal."""
         with self._pages.turn(current_site().viewer.name), time_limit(self._timeout):
             yield
 
@@ -77,12 +75,12 @@ class Guard:
         viewer = self._sign_in.viewer()
         if isinstance(viewer, Response):
             return viewer
-        g.site, route = self._site.seen_by(viewer), self._route()
+        g.site, g.turn_to_draw, route = self._site.seen_by(viewer), self._drawing, self._route()
         if (request.content_length or 0) > LARGEST_BODY:
             return plain(f"the body is over {LARGEST_BODY:,} bytes, the limit for all but the ingest route", 413)
         if route == "_reload-hash" or (route == "<path:path>" and request.path.startswith(f"{self._site.prefix}_")):
             return plain("there is no such route", 404)
-        if route is None or route in (*_QUICK, DRAW):
+        if route is None or request.blueprint is None or request.endpoint in _QUICK:
             return None
         if request.method not in ("GET", "HEAD", "OPTIONS"):
             if not viewer.signed_in:
@@ -97,8 +95,14 @@ class Guard:
         route = self._route() or ""
         if "site" in g and route.startswith("api/") and request.method == "GET" and response.status_code == 200:
             response = self._recorded(response)
-        response.headers.update(_HEADERS | {"Content-Security-Policy": self._policy})
-        if route not in _FILES or response.status_code not in (200, 304):
+        # Plotly and Dash set styles from script, and draw heat maps as inline images.
+        policy = (
+            f"default-src 'self'; script-src 'self' {' '.join(self._script_hashes())}; "
+            "style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; object-src 'none'; frame-ancestors 'none'; "
+            "base-uri 'none'; form-action 'self'"
+        )
+        response.headers.update(_HEADERS | {"Content-Security-Policy": policy})
+        if response.status_code != 304 and (request.blueprint or response.mimetype in _CHANGING):
             response.headers["Cache-Control"] = "no-store"
         return response
 
@@ -117,6 +121,13 @@ class Guard:
         if error.code == 404 and not request.path.startswith(self._site.prefix):
             return plain(f"serfboard is under {self._site.prefix}; a proxy must pass the path on unchanged", 404)
         return error
+
+
+def _malformed(error: Exception) -> Response:
+    """Pages and cards show their own failures, so what is left of a callback is a request that Dash cannot read."""
+    if request.blueprint or request.method != "POST":
+        raise error
+    return plain("this is not a request that the dashboard's pages make", 400)
 
 
 def _refusal(error: SerfboardError) -> Response:

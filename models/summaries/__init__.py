@@ -20,7 +20,7 @@ MODELS = (
     Model(
         "summaries/record_names", Kind.PER_PART, "part, owner, queue and parallel environment",
         "stored.runs!",
-        {LABEL: "cluster queue pe", OWNER: "user project", TRUTH: "gpus memory"},
+        {LABEL: "cluster queue pe", OWNER: "user project account group", TRUTH: "gpus memory"},
         is_usage=True,
     ),
     Model(

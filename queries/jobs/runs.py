@@ -20,7 +20,10 @@ from serfboard.store import Snapshot
 BATCH_ROWS = 100_000
 ORDERS = {
     "job_id": ("length(job_id)", "job_id", "length(task_id)", "task_id"),
-    **{name: (f'"{name}"',) for name in ("name", "user", "project", "queue", "outcome", "submitted", "started")},
+    **{
+        name: (f'"{name}"',)
+        for name in ("name", "user", "project", "account", "queue", "outcome", "submitted", "started")
+    },
     "wait_seconds": ("if(started >= submitted, started - submitted, NULL)",),
     "elapsed": ("elapsed",),
     "cores": ("r.cores",),
@@ -28,10 +31,12 @@ ORDERS = {
     "cpu_efficiency": ("if(estimated, NULL, r.cpu_seconds / nullif(r.cores * elapsed, 0))",),
 }
 """What runs can be sorted by, each with its SQL."""
+LARGEST_FIRST = "if(estimated, 0, coalesce(part, 0)) DESC, if(estimated, r.cores * elapsed, 0) DESC"
 
 
 def runs(snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
-    """Those that touch the period, in batches of bounded size. `period_core_seconds` is the part that lies in it."""
+    """Those that touch the period, in batches of bounded size. `period_core_seconds` is the part that lies in it,
+    and on the chosen hosts."""
     chosen = _Chosen(snapshot, selection)
     for low, high in pairwise([-1, *_batch_edges(chosen), FOREVER]):
         yield chosen.rows("key_time >= $low AND key_time < $high", "key_time", low=low, high=high)
@@ -39,18 +44,26 @@ def runs(snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
 
 def largest_runs(snapshot: Snapshot, selection: Selection, limit: int, offset: int = 0) -> pl.DataFrame:
     """The runs that add most to the selection's usage."""
-    order = "if(estimated, 0, coalesce(part, 0)) DESC, if(estimated, r.cores * elapsed, 0) DESC"
     chosen = _Chosen(snapshot, selection)
-    return chosen.these(chosen.first(order, limit, offset), order)
+    return chosen.these(chosen.first(LARGEST_FIRST, limit, offset), LARGEST_FIRST)
+
+
+def run_order(key: str, *, descending: bool) -> str:
+    """With unknown values last."""
+    check_keys([key], ORDERS)
+    return ", ".join(f"{term} {'DESC' if descending else 'ASC'} NULLS LAST" for term in ORDERS[key])
+
+
+def ordered_runs(snapshot: Snapshot, selection: Selection, order: str) -> pl.DataFrame:
+    """All of them, by `LARGEST_FIRST` or a `run_order`."""
+    return _Chosen(snapshot, selection).rows("true", order)
 
 
 def sorted_runs(
     snapshot: Snapshot, selection: Selection, key: str, *, descending: bool, limit: int, offset: int = 0
 ) -> pl.DataFrame:
-    """One page of the runs, with unknown values last."""
-    check_keys([key], ORDERS)
-    order = ", ".join(f"{term} {'DESC' if descending else 'ASC'} NULLS LAST" for term in ORDERS[key])
-    chosen = _Chosen(snapshot, selection)
+    """One page of the runs."""
+    order, chosen = run_order(key, descending=descending), _Chosen(snapshot, selection)
     window, days = chosen.cut.window, DAY
     # The latest runs, which is what a page opens on, are found among the last days' as a rule.
     while (key, descending) == ("started", True) and (since := window.end - days) > window.start:
@@ -97,14 +110,15 @@ class _Chosen:
     def _query(self, sql: str, condition: str, values: dict[str, object]) -> pl.DataFrame:
         selection, cut = self.selection, self.cut
         wanted = run_filter(selection, [key for key in RUN_KEYS if key != "host"])
-        condition = f"{wanted.sql} AND {own_rows(self.snapshot)} AND {condition}"
-        if hosts := selection.values("host"):
-            condition += (
-                " AND run IN (SELECT run FROM derived.placements($since, $till) WHERE list_contains($hosts, host))"
-            )
+        # Whoever names a job by its id is given it, if anonymously.
+        listed = "true" if selection.values("job_id") else own_rows(self.snapshot)
         dated = f"coalesce(started, submitted, {'NULL' if selection.period else '$lo'}) AS dated"
-        every = f"SELECT *, {dated} FROM derived.runs($since, $till) WHERE {condition}"
+        every = f"SELECT *, {dated} FROM derived.runs($since, $till) WHERE {wanted.sql} AND {listed} AND {condition}"
         part = "part(cores * elapsed, started, until, lo, hi)"
+        if hosts := selection.values("host"):
+            there = "FROM derived.placements($since, $till) WHERE list_contains($hosts, host) GROUP BY run"
+            every = f"FROM ({every}) JOIN (SELECT run, sum(share) AS share {there}) USING (run)"
+            part = f"share * {part}"
         if selection.keys.isdisjoint(TIME_KEYS):
             chosen = f"SELECT *, {part} / 1e6 AS part FROM (SELECT *, $lo AS lo, $hi AS hi FROM ({every})) "
             chosen += f"WHERE lo < hi AND ({TOUCHED})"

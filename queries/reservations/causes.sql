@@ -28,7 +28,7 @@ WITH moved AS (
     GROUP BY m.change, m.cluster, m.job_id, m.task, m.cycle, m.crowded, m.later, m.in_order, m.position, m.time,
         m.time_before, m.old_start, m.start, e.place, e.host
 ), suspects AS (
-    SELECT p.*, e.job_id AS other, e."end" AS other_end, greatest(p.lo, e.start) AS clash, CASE
+    SELECT p.*, e.job_id AS other, e.task AS other_task, e."end" AS other_end, greatest(p.lo, e.start) AS clash, CASE
             WHEN p.later AND NOT e.reserving AND d.first < p.cycle THEN 'overrun'
             -- A job of lower priority that fills the vacated place is a consequence, not a cause.
             WHEN p.later AND if(p.in_order, e.position < p.position, e.start < p.far_start) THEN 'displaced'
@@ -42,7 +42,7 @@ WITH moved AS (
     WHERE (e.job_id, e.task) <> (p.job_id, p.task) AND e.start < p.hi AND e."end" > p.lo
     UNION ALL BY NAME
     -- Some schedulers leave the end of an overdue job as it was.
-    SELECT p.*, b.job_id AS other, p.far_start AS other_end, p.lo AS clash, 'overrun' AS cause
+    SELECT p.*, b.job_id AS other, b.task AS other_task, p.far_start AS other_end, p.lo AS clash, 'overrun' AS cause
     FROM places p JOIN (
         SELECT b.* FROM about b JOIN derived.cycles c ON c.cluster = b.cluster AND c.cycle = b.last
         WHERE NOT reserving AND b."end" <= c.time
@@ -67,7 +67,7 @@ WITH moved AS (
     FROM derived.host_states WHERE state <> 'up'
 ), evidence AS (
     -- Sharing a host proves nothing. Either both did not fit, or the job had to wait for just this one's end.
-    SELECT s.change, cause, other AS job_id, s.host,
+    SELECT s.change, cause, other AS job_id, other || '[' || other_task || ']' AS task, s.host,
         CASE cause WHEN 'made_room' THEN 3 ELSE 2 END AS rank, other_end AS weight
     FROM suspects s
     LEFT JOIN loads l USING (change, host, clash)
@@ -102,6 +102,7 @@ WITH moved AS (
 SELECT change, cause,
     list(DISTINCT job_id ORDER BY job_id) FILTER (job_id IS NOT NULL) AS cause_jobs,
     list(DISTINCT host ORDER BY host) FILTER (host IS NOT NULL) AS cause_hosts,
-    min(advance) AS cause_reservation
+    min(advance) AS cause_reservation,
+    list(DISTINCT task ORDER BY task) FILTER (task IS NOT NULL) AS cause_tasks
 FROM evidence GROUP BY change, cause
 QUALIFY row_number() OVER (PARTITION BY change ORDER BY min(rank), max(weight) DESC, cause) = 1

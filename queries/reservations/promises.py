@@ -20,7 +20,7 @@ _CHANGES = """
     ORDER BY p.cluster, p.cycle, length(p.job_id), p.job_id, length(task), task
 """
 _EXPLANATION = ("cause", "cause_jobs", "cause_hosts", "cause_reservation")
-_ABOUT = ("move", "user", "project", "cores", "queue", "cluster", "reservation")
+_ABOUT = ("move", "user", "project", "cores", "queue", "cluster", "reservation", "cause_tasks")
 
 
 def promises(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -33,7 +33,7 @@ def moves(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     move = ("reservation", "move")
     steps = _explained(snapshot, selection).filter(pl.col("move") > 0)
     by_cause = steps.group_by(*move, "cause", maintain_order=True).agg(
-        pl.col("cause_jobs", "cause_hosts").explode().drop_nulls().unique(maintain_order=True),
+        pl.col("cause_jobs", "cause_hosts", "cause_tasks").explode().drop_nulls().unique(maintain_order=True),
         pl.col("cause_reservation").min(),
         weight=pl.col("moved_seconds").sum().abs(),
     )
@@ -53,7 +53,7 @@ def moves(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 
 def _as_text(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(pl.col("cause_jobs", "cause_hosts").list.join(" ").replace("", None))
+    return frame.with_columns(pl.col("cause_jobs", "cause_hosts", "cause_tasks").list.join(" ").replace("", None))
 
 
 def _explained(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

@@ -6,6 +6,8 @@ from html import unescape
 
 from serfboard.dashboard.app import create_app
 from serfboard.dashboard.frame.context import Site
+from tests.dashboard.browsing import resolved
+from tests.dashboard.callbacks import ROUTE, card_requests, opening_request
 from tests.reports.books import billing, rate, run, store_with
 from tests.support import write
 
@@ -49,10 +51,12 @@ class Person:
         return answer.json
 
     def page(self, url):
-        """What the callback sends to the browser, as JSON with nothing escaped that need not be."""
-        answer = self.post("/_dash-update-component", json=visit(url))
-        assert answer.status_code == 200, answer.text
-        return json.dumps(answer.json, ensure_ascii=False)
+        """What the callbacks send to the browser, as JSON with nothing escaped that need not be."""
+        answers = [self.post(f"/{ROUTE}", json=body) for body in (opening_request(url), *card_requests(url))]
+        assert {answer.status_code for answer in answers} == {200}, [answer.text for answer in answers]
+        if redirect := answers[0].json.get("sideUpdate"):
+            return self.page(resolved(redirect["redirect"]["data"]["to"], url))
+        return json.dumps([answer.json for answer in answers], ensure_ascii=False)
 
     def form(self, url, act):
         """The fields that a form on the page fills in by itself."""
@@ -63,15 +67,6 @@ class Person:
 def people(store, **site):
     app = create_app(Site(store, **site))
     return lambda name: Person(app, name)
-
-
-def visit(url):
-    data = {"url": url, "dark": False, "width": 1440, "height": 900}
-    return {
-        "output": "shell.page",
-        "outputs": {"id": "shell", "property": "page"},
-        "inputs": [{"id": "visit", "property": "data", "value": data}],
-    }
 
 
 def named(text, names):

@@ -18,7 +18,8 @@ from serfboard.queries.views import VIEWS, View
 from serfboard.reports.billing.closing import close_month
 from serfboard.store.problems import post_problems
 from serfboard.store.upkeep import back_up
-from tests.access.people import march_store, people, visit
+from tests.access.people import march_store, people
+from tests.dashboard.callbacks import card_request
 from tests.reports.books import ADA
 from tests.support import eventually, with_models
 
@@ -45,9 +46,15 @@ def test_every_answer_has_the_protective_headers(as_, name, url):
 
 def test_there_is_no_debug_route_and_a_malformed_callback_logs_no_traceback(as_, caplog):
     assert [as_("ada").get(url).status_code for url in ("/_reload-hash", "/_mcp", "/__debugger__")] == [404] * 3
-    wrong = visit("/")
+    wrong = card_request("/", "", "now")
     wrong["inputs"][0]["value"]["width"] = "wide"
-    bodies = [{"json": []}, {"json": {"output": "x.y"}}, {"data": "{"}, {"json": wrong}, {"json": visit("//[")}]
+    bodies = [
+        {"json": []},
+        {"json": {"output": "x.y"}},
+        {"data": "{"},
+        {"json": wrong},
+        {"json": card_request("//[", "", "now")},
+    ]
     assert {as_("ada").post("/_dash-update-component", **body).status_code for body in bodies} == {400}
     assert caplog.records == []
 

@@ -23,6 +23,8 @@ from serfboard.store.audit import append_audit
 from serfboard.store.books import read_books
 from tests.access.people import MARCH, march_store, named, people
 from tests.cli.command import call
+from tests.dashboard.browsing import resolved
+from tests.dashboard.callbacks import card_requests, opening_request
 from tests.reports.books import LATER, close, pdf_text
 from tests.support import ingest, loaded_store, record, with_models, write
 
@@ -127,6 +129,10 @@ def route_samples(store):
         "/api/v1/reports/list.<ending>": ["/api/v1/reports/list.csv"],
         "/api/v1/reports/<int:edition>/<name>": [f"/api/v1/reports/{edition.number}/{edition.made[None].files[0]}"],
         "/api/v1/reports/preview.<ending>": ["/api/v1/reports/preview.csv?report=monthly&period=2025-03"],
+        "/api/v1/cards/<page_name>/<card_name>/<name>.<ending>": [
+            f"/api/v1/cards/{path}.csv"
+            for path in ("usage/listing/groups", "billing/credits/credits", "data/rejects/rejects", "reports/past/past")
+        ],
         "/api/v1/audit.<ending>": ["/api/v1/audit.csv"],
         "/assets/<path:filename>": ["/assets/actions.js"],
         "/_dash-component-suites/<string:package_name>/<path:fingerprinted_path>": [],  # the libraries' own files
@@ -152,7 +158,8 @@ def page_texts(person, *, masked, following):
     tried = set()
     for url in waiting:
         yield url, (text := person.page(url))
-        for link in re.findall(r'"href": "(/(?!api/)[^"]*)"', text) if following else ():
+        for written in re.findall(r'"(\?[^"]*|/(?:[a-z]+)?\?[^"]*)"', text) if following else ():
+            link = resolved(written, url)
             path, parameters = urlsplit(link).path, parse_qsl(urlsplit(link).query)
             kinds = {
                 (path, name, value if name == "show" else None) for name, value in parameters if name not in NARROWING
@@ -183,9 +190,10 @@ def test_the_same_search_finds_every_one_of_those_names_for_those_who_may_see_th
     assert named(" ".join(texts), everything) == everything
 
 
-def test_the_callback_that_draws_pages_is_the_only_one(as_):
+def test_the_callbacks_that_open_pages_and_draw_cards_are_the_only_ones(as_):
     callbacks = as_("ada").get("/_dash-dependencies").json
-    assert [one["output"] for one in callbacks if not one["clientside_function"]] == ["shell.page"]
+    asked = {body["output"] for body in (opening_request("/"), *card_requests("/"))}
+    assert {one["output"] for one in callbacks if not one["clientside_function"]} == asked
 
 
 def test_every_figure_is_the_same_for_a_user_as_for_support(as_, views_of):

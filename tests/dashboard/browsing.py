@@ -4,24 +4,27 @@ import base64
 import io
 import json
 from functools import cache
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, parse_qsl, urlsplit
 
 import numpy as np
+from dash import dcc, html
+from dash.development.base_component import Component
 from PIL import Image
 
 from serfboard.dashboard.app import create_app
-from serfboard.dashboard.components.html import Element
+from serfboard.dashboard.components.tables import Table
+from serfboard.dashboard.components.widgets import MenuItems
 from serfboard.dashboard.frame.context import Screen, Site
-from serfboard.dashboard.frame.shell import render
+from serfboard.dashboard.frame.drawing import Visit, draw, opening, refusal
+from serfboard.dashboard.frame.shell import BAR, NAVIGATION, draw_shell
 from serfboard.dashboard.frame.urls import Url
+from serfboard.dashboard.pages import PAGES
 
 SCREEN = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
-_DRAWN = """() => {
-    const main = document.querySelector("main");
-    const plain = (address) => { const url = new URL(address, location); return url.pathname + url.searchParams; };
-    return main && plain(main.dataset.address) === plain(location.href)
-        && !document.querySelector("[aria-busy]");
-}"""
+DRAWN = """() => document.documentElement.dataset.address === location.href
+    && !!document.querySelector("main h1, main .card")
+    && !document.querySelector("._dash-loading-callback, [data-dash-is-loading], .dash-graph--pending")
+    && [...document.querySelectorAll(".chart")].every((chart) => chart.querySelector(".main-svg"))"""
 
 
 class Tab:
@@ -44,9 +47,10 @@ class Tab:
 
     def settle(self):
         # The content-security policy forbids the `eval` that `wait_for_function` polls with.
-        for _ in range(600):
-            self.page.wait_for_timeout(60)
-            if self.page.evaluate(_DRAWN):
+        calm = 0
+        for _ in range(900):
+            self.page.wait_for_timeout(40)
+            if (calm := calm + 1 if self.page.evaluate(DRAWN) else 0) == 2:
                 return self.page
         raise AssertionError(f"{self.page.url} was not drawn: {self.faults}")
 
@@ -98,41 +102,82 @@ class Tab:
         return self.page.locator(f"#{card} tbody tr").evaluate_all(script)
 
 
+def resolved(link, address):
+    """As the browser follows a link: one that starts with `?` changes only the parameters that it names."""
+    if not link.startswith("?"):
+        return link
+    path, _, query = address.partition("?")
+    changes = parse_qsl(link[1:], keep_blank_values=True)
+    kept = [pair for pair in parse_qsl(query) if pair[0] not in dict(changes)]
+    return str(Url(path, (*kept, *(pair for pair in changes if pair[1]))))
+
+
 class Drawn:
-    """The elements that the server would send for an address."""
+    """The components that the server would send for an address."""
 
     def __init__(self, store, address, **site):
-        self._store, (path, _, query) = store, address.partition("?")
-        self.root = render(Site(store, **site), Url.parse(path, query), Screen())
+        self._store, self._site, self.cards = store, site, {}
+        for _ in range(2):
+            path, _, query = address.partition("?")
+            visit, page = Visit(Site(store, **site), Url(path, tuple(parse_qsl(query))), Screen()), PAGES.get(path[1:])
+            instead = opening(visit, page) if page else refusal("Not found", Url("/"), "no such page")
+            address = resolved(str(instead), address) if isinstance(instead, Url) else address
+            if not isinstance(instead, Url):
+                break
+        if instead is None:
+            self.cards = {name: draw(visit, page, card) for name, card in page.cards.items()}
+        shell = [draw_shell(visit, page, card.name) for card in (NAVIGATION, BAR)]
+        self.address, self.root = address, [shell, instead, *self.cards.values()]
+        assert "serfboard failed here" not in self.text()
 
     def all(self, node=None):
         node = self.root if node is None else node
         if isinstance(node, list | tuple):
             return [found for child in node if child is not None for found in self.all(child)]
-        return [node, *self.all(getattr(node, "children", None) or [])] if isinstance(node, Element) else [node]
+        if isinstance(node, Table):
+            return [node, *self.all([[column.title for column in node.columns if column.cell], node.cells])]
+        if isinstance(node, MenuItems):
+            return self.all([html.A(label, href=str(to)) for label, to, _ in node.options])
+        if not isinstance(node, Component):
+            return [node]
+        children = getattr(node, "children", None)
+        assert not (isinstance(children, list) and any(isinstance(child, list) for child in children)), children
+        return [node, *self.all([children])]
 
     def find(self, name):
-        return next(node for node in self.all() if getattr(node, "id", None) == name)
+        found = next(node for node in self.all() if getattr(node, "id", None) == name)
+        return found.children[0] if getattr(found, "className", "") == "chart" else found
 
     def text(self, name=None):
-        return " ".join(str(n) for n in self.all(name and [self.find(name)]) if not isinstance(n, Element))
+        return " ".join(self._texts(name and [self.find(name)]))
 
     def words(self, node=None):
         """The text, with one space between words."""
-        return " ".join(" ".join(str(n) for n in self.all(node) if not isinstance(n, Element)).split())
+        return " ".join(" ".join(self._texts(node)).split())
+
+    def _texts(self, node):
+        return [str(part) for part in self.all(node) if not isinstance(part, Component | Table)]
+
+    def rows(self, name):
+        table = next(part for part in self.all(self.find(name)) if isinstance(part, Table))
+        return [[self.words([cell]) for cell in row] for row in table.cells]
+
+    @property
+    def figures(self):
+        return [node.figure for node in self.all() if isinstance(node, dcc.Graph)]
 
     def links(self, text):
-        return [node.href for node in self.all() if hasattr(node, "href") and self.words(node) == text]
+        return [resolved(n.href, self.address) for n in self.all() if hasattr(n, "href") and self.words(n) == text]
 
     def follow(self, text):
-        return Drawn(self._store, self.links(text)[0])
+        return Drawn(self._store, self.links(text)[0], **self._site)
 
     def fetch(self, url):
         return _client(self._store).get(url)
 
     @property
     def refused(self):
-        return "This page cannot be shown" in self.text()
+        return "cannot be shown" in self.text()
 
 
 @cache

@@ -4,9 +4,9 @@ import json
 import time
 from collections.abc import Mapping
 
+from dash import html
 from flask import Blueprint, Response, jsonify, request
 
-from serfboard.dashboard.components import html
 from serfboard.dashboard.components.widgets import Node, attributes, field, menu, span
 from serfboard.dashboard.components.words import count
 from serfboard.dashboard.frame.context import PageContext, Site

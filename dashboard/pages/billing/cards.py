@@ -2,11 +2,13 @@
 
 from decimal import Decimal
 
-from serfboard.dashboard.components import html
+from dash import html
+
+from serfboard.dashboard.components.cards import card
 from serfboard.dashboard.components.guidance import spelled
 from serfboard.dashboard.components.tables import Column, table
-from serfboard.dashboard.components.widgets import Node, blank, card, link, meter, notice, span, tag
-from serfboard.dashboard.components.words import UNKNOWN, percent
+from serfboard.dashboard.components.widgets import Node, blank, link, meter, notice, span, tag
+from serfboard.dashboard.components.words import UNKNOWN, Written, percent
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.pages.billing.files import file_link, offered
 from serfboard.errors import SerfboardError
@@ -20,6 +22,16 @@ def money(amount: Decimal, currency: str) -> str:
     return f"{exact(amount)} {currency}"
 
 
+def amount(money: Decimal) -> str:
+    return Written(exact(money), money)
+
+
+def money_columns(title: str, key: str) -> list[Column]:
+    """In the file, the amount is a number, and its currency has a column of its own."""
+    shown = Column(title, lambda row: money(row[key], row["currency"]), "number", value=lambda row: row[key])
+    return [shown, Column("Currency", None, value=lambda row: row["currency"])]
+
+
 def bridge_card(visit: PageContext, month: str) -> Node:
     rows = bridge(visit.snapshot, month).to_dicts()
     rows = [row for row in rows if row["seconds"] or row["step"] not in ("other_schedulers", "since_closing")]
@@ -27,31 +39,33 @@ def bridge_card(visit: PageContext, month: str) -> Node:
     def shown(row: Row, text: str) -> Node:
         return html.Strong(text) if row["step"] in TOTALS else text
 
-    def amount(name: str, digits: int) -> Column:
+    def figures(name: str, digits: int) -> Column:
         def cell(row: Row) -> Node:
             sign = "+" if row["step"] not in TOTALS and row[name] else ""
-            return shown(row, f"{row[name]:{sign},.{digits}f}".replace("-", "−"))
+            return shown(row, Written(f"{row[name]:{sign},.{digits}f}".replace("-", "−"), row[name]))
 
         return Column(name.capitalize(), cell, "number")
 
     columns = [
         Column("Step", lambda row: shown(row, row["description"]), "prose"),
-        amount("seconds", 0),
-        amount("hours", 1),
+        figures("seconds", 0),
+        figures("hours", 1),
     ]
     data = offered(visit, "bridge", month=month)
     start = "qacct" if rows[0]["step"] == "qacct" else "usage"
-    return card("bridge", f"From {start} to the statement", table(columns, rows), about="Why they differ", data=data)
+    return card(
+        visit, "bridge", f"From {start} to the statement", table(columns, rows), about="Why they differ", data=data
+    )
 
 
 def budget_card(visit: PageContext) -> Node:
     if not visit.snapshot.settings.billing.budget:
         how = spelled("Add `[[billing.budget]]` with a `payer` and an `amount` to see when the money runs out.")
-        return card("budgets", "Budgets", blank("No budgets are set", span("", *how)))
+        return card(visit, "budgets", "Budgets", blank("No budgets are set", span("", *how)))
     try:
         frame = budgets(visit.snapshot)
     except SerfboardError as error:
-        return card("budgets", "Budgets", notice("Budgets cannot be worked out.", str(error), tone="bad"))
+        return card(visit, "budgets", "Budgets", notice("Budgets cannot be worked out.", str(error), tone="bad"))
 
     def used(row: Row) -> Node:
         hue = {"spent": "bad", "runs out": "warn"}.get(row["state"], "heat-4")
@@ -69,12 +83,17 @@ def budget_card(visit: PageContext) -> Node:
     columns = [
         Column("Payer", payer),
         Column("Used", used),
-        Column("Left", lambda row: exact(row["remaining"]), "number"),
-        Column("Of", lambda row: money(round(row["budget"], 0), row["currency"]), "number"),
+        Column("Left", lambda row: amount(row["remaining"]), "number"),
+        Column(
+            "Of", lambda row: money(round(row["budget"], 0), row["currency"]), "number", value=lambda row: row["budget"]
+        ),
+        Column("Currency", None, value=lambda row: row["currency"]),
         Column("Outlook", outlook, "number"),
     ]
     about = "Today, at the pace of the last 30 days"
-    return card("budgets", "Budgets", table(columns, frame.to_dicts()), about=about, data=offered(visit, "budgets"))
+    return card(
+        visit, "budgets", "Budgets", table(columns, frame.to_dicts()), about=about, data=offered(visit, "budgets")
+    )
 
 
 def history_card(visit: PageContext) -> Node:
@@ -94,11 +113,11 @@ def history_card(visit: PageContext) -> Node:
             optional=True,
         ),
         Column("Payers", lambda row: row["payers"], "number"),
-        Column("Total", lambda row: money(row["total"], row["currency"]), "number"),
-        Column("Statement", lambda row: file_link(visit, "PDF", "statement.pdf", **which(row)), "number"),
+        *money_columns("Total", "total"),
+        Column("Statement", lambda row: file_link(visit, "PDF", "statement.pdf", **which(row)), "number", name=""),
     ]
     data = offered(visit, "statements")
-    return card("statements", "Closed statements", table(columns, rows), data=data) if rows else None
+    return card(visit, "statements", "Closed statements", table(columns, rows), data=data) if rows else None
 
 
 def credit_card(visit: PageContext) -> Node:
@@ -110,6 +129,6 @@ def credit_card(visit: PageContext) -> Node:
         Column("Author", lambda row: row["author"]),
         Column("Reason", lambda row: row["reason"], "prose"),
         Column("On statement", lambda row: tag("Withdrawn") if row["withdrawn"] else row["statement"] or UNKNOWN),
-        Column("Amount", lambda row: money(row["amount"], row["currency"]), "number"),
+        *money_columns("Amount", "amount"),
     ]
-    return card("credits", "Credits", table(columns, rows), data=offered(visit, "credits")) if rows else None
+    return card(visit, "credits", "Credits", table(columns, rows), data=offered(visit, "credits")) if rows else None

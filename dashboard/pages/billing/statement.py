@@ -1,104 +1,79 @@
-"""The Billing page: one month's statement."""
+"""One month's statement: its totals, how it stands, and its lines."""
 
 import time
-from dataclasses import replace
 from decimal import Decimal
 
-from serfboard.dashboard.components import html
-from serfboard.dashboard.components.guidance import not_set, spelled
-from serfboard.dashboard.components.tables import Column, Paging, table
+from dash import html
+
+from serfboard.dashboard.components.cards import card, headline
+from serfboard.dashboard.components.guidance import spelled
+from serfboard.dashboard.components.tables import Column, Paging, paged
 from serfboard.dashboard.components.widgets import (
     Node,
     blank,
     box,
-    card,
     chooser,
     figure,
     link,
     menu_items,
     notice,
+    page_head,
     span,
     tag,
 )
-from serfboard.dashboard.components.words import count
+from serfboard.dashboard.components.words import Written, count, fixed
 from serfboard.dashboard.frame.context import PageContext, Row
-from serfboard.dashboard.frame.page import Content
+from serfboard.dashboard.frame.urls import Value
 from serfboard.dashboard.pages.billing.actions import close_menu, credit_menu
-from serfboard.dashboard.pages.billing.cards import bridge_card, budget_card, credit_card, history_card, money
+from serfboard.dashboard.pages.billing.bill import bill_of, months_of
+from serfboard.dashboard.pages.billing.cards import amount, money
 from serfboard.dashboard.pages.billing.files import file_link, offered
-from serfboard.dashboard.pages.billing.jobs import jobs_card, source_drawer
-from serfboard.dashboard.pages.billing.visibility import books_for, statement_for
-from serfboard.errors import SerfboardError
 from serfboard.reports.billing.drafts import next_open_month
 from serfboard.reports.billing.findings import findings
 from serfboard.reports.billing.layout import item_title, price_text
-from serfboard.reports.billing.ledger import read_ledger
+from serfboard.reports.billing.ledger import Credit, read_ledger
 from serfboard.reports.billing.statement import Line, Statement, totals
-from serfboard.reports.billing.terms import UNMAPPED, first_billed_month, month_after, month_named
-from serfboard.reports.phrases import exact, month_title
+from serfboard.reports.billing.terms import UNMAPPED
+from serfboard.reports.phrases import month_title
 
-_EXAMPLE = """[billing]
-currency = "EUR"
-payer = "project"
-
-[[billing.rate]]
-resource = "core_hour"
-price = "0.02"
-from = 2026-01-01"""
 _TONES = {"open": "warn", "closed": "ok", "void": "bad"}
 
 
-def render(visit: PageContext) -> Content:
-    viewer, address = visit.viewer, visit.address
-    payer = address.get("payer") or (None if viewer.sees_money else min(viewer.leads, default=None))
-    snapshot = books_for(viewer, visit.snapshot, payer)
-    visit = replace(visit, snapshot=snapshot)
-    if not (snapshot.settings.billing.rate or read_ledger(snapshot).statements):
-        how = "Add a rate to `serfboard.toml` and restart. Each month then gets a statement."
-        return Content([not_set("No rates are set", how, _EXAMPLE)])
-    months = _months(visit)
-    # The month to work on is the last whole one.
-    current = snapshot.settings.calendar.containing(int(time.time()), "month").name
-    latest = snapshot.settings.calendar.containing(visit.now, "month").name if visit.span else current
-    usual = next((month for month in months if month < current and month <= latest), months[-1])
-    month = month_named(snapshot.settings, address.get("month") or usual)
-    controls = [None if viewer.sees_money else _project_chooser(visit, payer), _month_chooser(visit, months, month)]
-    try:
-        statement = statement_for(viewer, snapshot, month, address.number("number", 0), payer)
-    except SerfboardError as error:
-        if not viewer.sees_money:
-            return Content([box("card", blank("There is no bill to show", f"{error}."))], payer or "", controls)
-        reason = span("", str(error), style={"whiteSpace": "pre-line"})
-        return Content(
-            [notice(f"{month_title(month)} cannot be billed.", reason, tone="bad"), history_card(visit)], "", controls
-        )
-    if payer is not None:
-        own = statement.of(payer)
-        back = link("All payers", address.only("month", "number"), "button") if viewer.sees_money else None
-        body = [_headline(visit, own, payer), _lines(visit, own, payer), jobs_card(visit, own, payer)]
-        return Content(
-            body, payer, [back, credit_menu(visit, statement, payer), *controls], source_drawer(visit, statement, payer)
-        )
-    body = [
-        _headline(visit, statement, None),
-        *_standing(visit, statement),
-        _lines(visit, statement, None),
-        None if statement.voided else box("columns halves", bridge_card(visit, month), budget_card(visit)),
-        history_card(visit),
-        credit_card(visit),
+def head(visit: PageContext) -> Node:
+    visit, bill = bill_of(visit)
+    viewer, statement, payer = visit.viewer, bill.statement, bill.payer
+    controls = [
+        None if viewer.sees_money else _project_chooser(visit, payer),
+        _month_chooser(visit, months_of(visit), bill.month),
     ]
-    return Content(body, controls=[credit_menu(visit, statement, None), close_menu(visit, statement), *controls])
+    if statement is None:
+        reason = span("", bill.fault, style={"whiteSpace": "pre-line"})
+        if viewer.sees_money:
+            return [
+                page_head("Billing", None, controls),
+                notice(f"{month_title(bill.month)} cannot be billed.", reason, tone="bad"),
+            ]
+        return [page_head("Billing", payer, controls), box("card", blank("There is no bill to show", f"{bill.fault}."))]
+    back = link("All payers", visit.address.only("month", "number"), "button") if payer and viewer.sees_money else None
+    acts = [back, credit_menu(visit, statement, payer), None if payer else close_menu(visit, statement)]
+    standing = _standing(visit, statement) if payer is None or statement.voided else []
+    figures = _headline(visit, statement.of(payer), payer)
+    return [page_head("Billing", payer, acts, controls), figures, *_later_credits(visit, statement, payer), *standing]
 
 
-def _months(visit: PageContext) -> list[str]:
-    """Those with data or a statement, the latest first."""
-    calendar, ledger = visit.snapshot.settings.calendar, read_ledger(visit.snapshot)
-    first = first_billed_month(visit.snapshot.settings)
-    with_data = [month.name for month in calendar.split(visit.span, "month")] if visit.span else []
-    closed = [statement.month for statement in ledger.statements]
-    # The month after a closed one carries its adjustments, even if nothing has run since.
-    following = [month_after(month) for month in closed] if visit.snapshot.settings.billing.rate else []
-    return sorted({*closed, *following, *(month for month in with_data if month >= first)} or [first], reverse=True)
+def _later_credits(visit: PageContext, statement: Statement, payer: str | None) -> list[Node]:
+    """A closed statement never changes, so a credit for its month stands on a later one."""
+    ledger, carried = read_ledger(visit.snapshot), {line.credit for line in statement.lines}
+    months = {line.credit: one.month for one in ledger.closed.values() for line in one.lines}
+
+    def told(credit: Credit) -> Node:
+        month = months.get(credit.number) or next_open_month(visit.snapshot, credit.month)
+        onward = link(month_title(month), visit.address.only("payer").changed(month=month))
+        title = f"{credit.payer} has a credit of {money(credit.amount, credit.currency)} for this month."
+        return notice(title, "It stands on the statement of ", onward, f". {credit.granted.reason}", tone="ok")
+
+    later = [one for one in ledger.credits if one.month == statement.month and one.number not in carried]
+    return [told(one) for one in later if statement.closed and not one.withdrawn and payer in (None, one.payer)]
 
 
 def _month_chooser(visit: PageContext, months: list[str], chosen: str) -> Node:
@@ -126,7 +101,7 @@ def _headline(visit: PageContext, statement: Statement, payer: str | None) -> No
 
     def part(label: str, lines: list[Line], note: str) -> Node:
         return figure(
-            label, exact(totals(lines).get(currency, round(Decimal(0), statement.terms.places))), currency, note
+            label, amount(totals(lines).get(currency, round(Decimal(0), statement.terms.places))), currency, note
         )
 
     def of_kind(kind: str) -> list[Line]:
@@ -137,9 +112,9 @@ def _headline(visit: PageContext, statement: Statement, payer: str | None) -> No
     state = tag(statement.state.capitalize(), _TONES[statement.state])
     number = f"Statement {statement.number}, digest {statement.digest}" if statement.closed else "Draft"
     (unit, total), *others = sorted(statement.totals.items(), key=lambda item: item[0] != currency)
-    note = ", ".join([number, *(f"and {money(amount, other)}" for other, amount in others)])
+    note = ", ".join([number, *(f"and {money(owed, other)}" for other, owed in others)])
     parts = [
-        figure(span("", month_title(statement.month), " ", state), exact(total), unit, note),
+        figure(span("", month_title(statement.month), " ", state), amount(total), unit, note),
         part("Usage", of_kind("usage"), f"{hours:,.0f} core-hours"),
         part("Adjustments", of_kind("adjustment"), f"For {', '.join(earlier)}" if earlier else "No late records"),
         part("Credits", of_kind("credit"), count(len(of_kind("credit")), "credit")),
@@ -147,7 +122,11 @@ def _headline(visit: PageContext, statement: Statement, payer: str | None) -> No
     if payer is None:
         unmapped = [line for line in statement.lines if line.payer == UNMAPPED]
         parts.append(part("With no payer", unmapped, "Part of the total" if unmapped else "All usage is mapped"))
-    return box("card figures", *parts, id="total")
+    return headline(visit, "total", *parts, data=offered(visit, "statement", **_which(statement), payer=payer))
+
+
+def _which(statement: Statement) -> dict[str, Value]:
+    return {"month": statement.month, "number": statement.edition if statement.closed else None}
 
 
 def _standing(visit: PageContext, statement: Statement) -> list[Node]:
@@ -175,12 +154,14 @@ def _standing(visit: PageContext, statement: Statement) -> list[Node]:
     return [step, *(notice("Check.", text, tone="warn") for text in found)]
 
 
-def _lines(visit: PageContext, statement: Statement, payer: str | None) -> Node:
-    here = visit.address.only("number").changed(month=statement.month)
-    which = {"month": statement.month, "number": statement.edition if statement.closed else None}
-    paging = Paging(visit.address, 40, "lines_page")
-    shown = statement.lines[paging.offset :][: paging.size]
-    rows = [{"line": line, "first": not n or shown[n - 1].payer != line.payer} for n, line in enumerate(shown)]
+def lines_card(visit: PageContext, whole: Statement, payer: str | None) -> Node:
+    statement, which = whole.of(payer), _which(whole)
+    here, paging = visit.address.only("number").changed(month=statement.month), Paging(visit.address, 40, "lines_page")
+    lines = statement.lines
+    rows = [
+        {"line": line, "first": n == paging.offset or not n or lines[n - 1].payer != line.payer}
+        for n, line in enumerate(lines)
+    ]
 
     def name(row: Row) -> Node:
         text = row["line"].payer
@@ -196,27 +177,37 @@ def _lines(visit: PageContext, statement: Statement, payer: str | None) -> Node:
 
     def own_total(row: Row) -> Node:
         sums = statement.of(row["line"].payer).totals
-        return html.B(", ".join(money(amount, unit) for unit, amount in sums.items())) if row["first"] else None
+        return html.B(", ".join(money(owed, unit) for unit, owed in sums.items())) if row["first"] else None
 
     def pdf(row: Row) -> Node:
         return file_link(visit, "PDF", "statement.pdf", **which, payer=row["line"].payer) if row["first"] else None
 
     columns = [
-        *([] if payer else [Column("Payer", name)]),
+        *([] if payer else [Column("Payer", name, value=lambda row: row["line"].payer)]),
         Column("Item", item, "wide"),
         Column("Usage in", lambda row: row["line"].usage_period),
         Column(
-            "Quantity", lambda row: "" if row["line"].quantity is None else f"{row['line'].quantity:,.2f}", "number"
+            "Quantity", lambda row: None if row["line"].quantity is None else fixed(row["line"].quantity, 2), "number"
         ),
-        Column("Price", lambda row: price_text(row["line"].price, statement.terms.places), "number"),
-        Column("Amount", lambda row: exact(row["line"].amount), "number"),
-        *([] if payer else [Column("Payer's total", own_total, "number"), Column("Statement", pdf, "number")]),
+        Column(
+            "Price",
+            lambda row: Written(price_text(row["line"].price, statement.terms.places), row["line"].price),
+            "number",
+        ),
+        Column("Amount", lambda row: amount(row["line"].amount), "number"),
+        Column("Currency", None, value=lambda row: row["line"].currency),
+        Column("State", None, value=lambda row: statement.state),
+        *(
+            []
+            if payer
+            else [Column("Payer's total", own_total, "number", name=""), Column("Statement", pdf, "number", name="")]
+        ),
     ]
     return card(
+        visit,
         "statement",
         "Statement",
-        table(columns, rows) if rows else blank("Nothing is charged in this month"),
-        paging.pager(len(statement.lines) - paging.offset, len(statement.lines)),
+        paged(columns, rows, paging, blank("Nothing is charged in this month")),
         about="All clusters. A line leads to its jobs",
         tools=[file_link(visit, "PDF", "statement.pdf", "button", **which, payer=payer)],
         data=offered(visit, "statement", **which, payer=payer),

@@ -26,7 +26,10 @@ def statement_for(viewer: Viewer, snapshot: Snapshot, month: str, edition: int |
     """The whole statement, of which a project's lead may be shown only this payer's part."""
     books = books_for(viewer, snapshot, payer)
     try:
-        statement = closed_statement(books, month, edition) if edition else statement_of(books, month)
+        statement = books.cached(
+            ("statement", month, edition or None),
+            lambda: closed_statement(books, month, edition) if edition else statement_of(books, month),
+        )
     except SerfboardError:
         if viewer.sees_money:
             raise

@@ -2,8 +2,9 @@
 
 from flask import Blueprint, Response
 
+from serfboard.dashboard.components.cards import card
 from serfboard.dashboard.components.tables import Column, Paging, paged
-from serfboard.dashboard.components.widgets import Node, blank, card
+from serfboard.dashboard.components.widgets import Node, blank
 from serfboard.dashboard.components.words import shortened
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.web.responses import asked, current_site, table_file
@@ -22,6 +23,7 @@ def audit_card(visit: PageContext) -> Node:
         Column("Detail", lambda row: shortened(row["detail"] or "", 160), "prose"),
     ]
     return card(
+        visit,
         "audit",
         "Audit log",
         paged(columns, frame, paging, blank("Nothing was exported, closed or credited")),

@@ -3,9 +3,11 @@
 import math
 
 import polars as pl
+from dash import html
 
-from serfboard.dashboard.components import html
-from serfboard.dashboard.components.widgets import Node, blank, box, card, dot, graph, key, link, span
+from serfboard.dashboard.components.cards import card
+from serfboard.dashboard.components.sheets import dated
+from serfboard.dashboard.components.widgets import Node, blank, box, dot, graph, key, link, span
 from serfboard.dashboard.components.words import percent, shortened
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.shares import share_chart
@@ -57,4 +59,9 @@ def history_card(visit: PageContext, tree: Tree) -> Node:
         else f"The largest {len(shown)} of {len(nodes)}"
     )
     body = charts if history["actual"].count() else blank("No usage is known for this period")
-    return card("history", "Share over time", body, about=about, tools=tools, data=question)
+
+    def sheet() -> pl.DataFrame:
+        shares = {f"{name.capitalize()} (%)": (100 * pl.col(name)).round(6) for name in ("actual", "target")}
+        return history.drop_nulls("actual").select(Node="path", Time=dated("time"), **shares)
+
+    return card(visit, "history", "Share over time", body, about=about, tools=tools, data=question, sheet=sheet)

@@ -1,8 +1,9 @@
 """The share tree as a table: each node's target against its use."""
 
+from serfboard.dashboard.components.cards import card
 from serfboard.dashboard.components.guidance import lacks
 from serfboard.dashboard.components.tables import Column, Paging, paged
-from serfboard.dashboard.components.widgets import Node, card, dot, icon_link, key, link, meter, span, tag
+from serfboard.dashboard.components.widgets import Node, dot, icon_link, key, link, meter, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, number, percent, shortened
 from serfboard.dashboard.figures.palette import OTHER
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
@@ -25,7 +26,7 @@ MOST_OPEN, _PAGE_ROWS = 80, 25
 """A larger tree comes in pages, or the history would lie far below it."""
 
 
-def tree_card(visit: PageContext, tree: Tree, question: ViewQuery) -> Node:
+def tree_card(visit: PageContext, tree: Tree) -> Node:
     here, small = visit.address, len(tree.nodes) <= MOST_OPEN
     paging = Paging(here, MOST_OPEN if small else _PAGE_ROWS)
     parents = {parent_of(node["path"]) for node in tree.nodes[1:]} - {"/"}
@@ -38,7 +39,9 @@ def tree_card(visit: PageContext, tree: Tree, question: ViewQuery) -> Node:
     rows = [node for node in tree.nodes[1:] if not node["path"].startswith(hidden)]
     top = round_up(max(max(node["actual"] or 0, node["target"] or 0) for node in rows))
     digits = 2 if sum(0 < (node["target"] or 0) < 0.01 for node in rows) > len(rows) / 2 else 1
-    waiting = _figures(visit, tree, "waiting", "jobs") if visit.ask("waiting").row["origin"] else {}
+    sure = visit.ask("waiting", by="user").certainty
+    waiting = _figures(visit, tree, "waiting", "jobs") if sure.state != "unknown" else {}
+    waiting = {path: jobs for path, jobs in waiting.items() if jobs or sure.known}
     used = {} if lacks(visit, "records") else _figures(visit, tree, "usage", "core_hours", measures="core_hours")
 
     def name(node: Row) -> Node:
@@ -57,14 +60,19 @@ def tree_card(visit: PageContext, tree: Tree, question: ViewQuery) -> Node:
 
     scale = span("scale", *(span("", f"{top * n * 25:g}%") for n in range(5)))
     columns = [
-        Column("Group and user", name),
-        Column("Target", lambda node: _BOUNDS.get(node["bound"], "") + percent(node["target"], digits), "number"),
+        Column("Group and user", name, value=lambda node: node["path"]),
+        Column(
+            "Target",
+            lambda node: _BOUNDS.get(node["bound"], "") + percent(node["target"], digits),
+            "number",
+            value=lambda node: percent(node["target"]),
+        ),
         Column("Actual", lambda node: percent(node["actual"], digits), "number actual"),
-        Column(scale, bullet, "bullets"),
+        Column(scale, bullet, "bullets", name=""),
         Column("Core-hours in period", lambda node: number(used.get(node["path"])), "number"),
-        Column("Jobs waiting", lambda node: number(waiting.get(node["path"])), "number"),
+        Column("Jobs waiting", lambda node: sure.write(waiting.get(node["path"])), "number"),
         Column("Verdict", lambda node: tag(*VERDICTS[node["verdict"]]) if node["verdict"] else UNKNOWN),
-        Column("", lambda node: _reason(node, waiting.get(node["path"])), "reason"),
+        Column("", lambda node: _reason(node, waiting.get(node["path"])), "reason", name="Why"),
     ]
 
     targets = any(node["target"] is not None for node in rows)
@@ -80,7 +88,15 @@ def tree_card(visit: PageContext, tree: Tree, question: ViewQuery) -> Node:
         key("target", "Target") if targets else None,
         origin_tag({tree.nodes[0]["origin"]}),
     ]
-    return card("tree", "Share tree", body, about="Percent of the whole cluster", tools=tools, data=question)
+    return card(
+        visit,
+        "tree",
+        "Share tree",
+        body,
+        about="Percent of the whole cluster",
+        tools=tools,
+        data=visit.ask("fairshare"),
+    )
 
 
 def _figures(visit: PageContext, tree: Tree, view: str, column: str, **more: str) -> dict[str, float]:

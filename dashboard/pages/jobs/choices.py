@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from serfboard.dashboard.components.filters import filter_menu, named_hosts
+from serfboard.dashboard.components.filters import filter_menu, host_menu, named_hosts
 from serfboard.dashboard.components.jobs import titled
 from serfboard.dashboard.components.widgets import Node, chip
 from serfboard.dashboard.components.words import shortened
@@ -10,7 +10,7 @@ from serfboard.dashboard.frame.context import PageContext
 from serfboard.queries.jobs.search import known_names
 from serfboard.store.tables import OUTCOMES
 
-OF_ANY_JOB = ("user", "project", "queue", "name")
+OF_ANY_JOB = ("user", "project", "account", "group", "queue", "name")
 """The filters that waiting jobs have a value for."""
 FILTERS = (*OF_ANY_JOB, "host", "outcome")
 _OUTCOMES = {name: titled(name) for name in ("running", *OUTCOMES)}
@@ -34,8 +34,9 @@ def filter_menus(visit: PageContext, names: Collection[str]) -> list[Node]:
         if name == "name" and (value := here.get(name)):
             menus.insert(0, chip(f"Name: {shortened(value, 32)}", here.without(name, "page")))
         labels = _OUTCOMES if name == "outcome" else {value: value for value in _names(visit, name)}
-        if labels or (here.get(name) and name != "name"):
-            menus.append(filter_menu(here, name, labels, "A host, or n[01-16]" if name == "host" else ""))
+        usual = name not in ("account", "group") or name == visit.grouping
+        if name != "name" and ((labels and usual) or here.get(name)):
+            menus.append(host_menu(here, list(labels)) if name == "host" else filter_menu(here, name, labels))
     return menus
 
 

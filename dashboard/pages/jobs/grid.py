@@ -2,14 +2,16 @@
 
 import polars as pl
 
+from serfboard.dashboard.components.cards import card
 from serfboard.dashboard.components.guidance import lacks, no_match
-from serfboard.dashboard.components.jobs import cpu_efficiency, elapsed_seconds, state_tag
+from serfboard.dashboard.components.jobs import all_runs, cpu_efficiency, elapsed_seconds, run_columns, state_tag
 from serfboard.dashboard.components.links import job_link, user_link
 from serfboard.dashboard.components.tables import Column, Paging, sorting, table
-from serfboard.dashboard.components.widgets import Node, card, link, span
+from serfboard.dashboard.components.widgets import Node, link, span
 from serfboard.dashboard.components.words import UNKNOWN, core_hours, count, duration, number, percent
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
-from serfboard.queries.jobs.runs import count_runs, sorted_runs
+from serfboard.periods import HOUR
+from serfboard.queries.jobs.runs import count_runs, run_order, sorted_runs
 
 _PAGE_ROWS = 50
 
@@ -28,7 +30,7 @@ def grid_card(visit: PageContext, question: ViewQuery, title: str = "Runs") -> N
         "job_id": Column("Job", lambda row: job_link(visit, row, row["started"])),
         "name": narrowing("name"),
         "user": Column("User", lambda row: user_link(visit, row), "short"),
-        "project": narrowing("project"),
+        visit.grouping: narrowing(visit.grouping),
         "queue": narrowing("queue"),
         "outcome": Column("Outcome", lambda row: state_tag(row["outcome"] or "RUNNING")),
         "started": Column("Started", lambda row: clock.full(row["started"]), "number"),
@@ -48,11 +50,23 @@ def grid_card(visit: PageContext, question: ViewQuery, title: str = "Runs") -> N
         limit=paging.size,
         offset=paging.offset,
     )
-    body = table(order.headed(columns), runs.to_dicts()) if total else no_match(visit, "No runs match")
-    about = count(total, "run") + ("; gray figures are estimates" if runs["estimated_core_seconds"].sum() else "")
+    body = table(order.headed(columns), runs.to_dicts()) if total else no_match(visit, question, "No runs match")
+    about = (count(total, "run") if total else "") + (
+        "; gray figures are estimates" if runs["estimated_core_seconds"].sum() else ""
+    )
     if lacks(visit, "listings") and runs.filter(pl.col("outcome").is_null(), pl.col("user").is_null()).height:
         about += "; without job listings, a job's name and user are unknown until it ends"
-    return card("runs", title, body, paging.pager(total - paging.offset, total), about=about, data=question)
+
+    def sheet() -> pl.DataFrame:
+        used, estimate = pl.col("core_seconds"), pl.col("estimated_core_seconds")
+        return all_runs(visit, question, run_order(order.key, descending=order.descending)).select(
+            *run_columns(visit.grouping, pl.coalesce("wall_seconds", estimate / pl.col("cores"))),
+            (pl.when(estimate > 0).then(estimate).otherwise(used) / HOUR).alias("Core-hours"),
+            pl.when(used > 0).then(100 * pl.col("cpu_seconds") / used).alias("CPU use (%)"),
+        )
+
+    pager = paging.pager(total - paging.offset, total)
+    return card(visit, "runs", title, body, pager, about=about, data=question, sheet=sheet if total else None)
 
 
 def ran(run: Row) -> Node:

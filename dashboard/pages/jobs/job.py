@@ -1,69 +1,57 @@
 """One job's page, or one array's."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
+from dash import html
 
-from serfboard.dashboard.components import html
-from serfboard.dashboard.components.jobs import elapsed_seconds, state_tag
+from serfboard.dashboard.components.cards import card, headline
+from serfboard.dashboard.components.jobs import elapsed_seconds, exit_code, failure_of, state_tag
 from serfboard.dashboard.components.links import job_address, user_link
 from serfboard.dashboard.components.promises import promise_section
-from serfboard.dashboard.components.widgets import Node, blank, box, card, download, facts, figure, link, notice, tag
-from serfboard.dashboard.components.words import Clock, core_hours, count, duration, job_name, number, percent
+from serfboard.dashboard.components.widgets import Node, blank, box, facts, figure, link, notice, page_head, span, tag
+from serfboard.dashboard.components.words import core_hours, count, duration, job_name, number, percent
 from serfboard.dashboard.frame.context import PageContext
-from serfboard.dashboard.frame.page import Content
+from serfboard.dashboard.frame.page import Card, Group
 from serfboard.dashboard.pages.jobs.grid import grid_card
 from serfboard.dashboard.pages.jobs.job_cards import attempts_card, events_card, hosts_card, source_card, use_card
 from serfboard.dashboard.pages.jobs.queued import waiting_jobs_card, waiting_tag
-from serfboard.dashboard.pages.jobs.story import Story, is_array, story_of
+from serfboard.dashboard.pages.jobs.story import Story, story_of
+from serfboard.store.columns import OTHERS
 
 
-def job_page(visit: PageContext, job_id: str) -> Content:
-    task_id = visit.address.get("task")
-    if not (task_id or visit.address.get("run")) and is_array(visit, job_id):
-        return _array_page(visit, job_id)
-    story, clock = story_of(visit, job_id, task_id), replace(visit.clock, seconds=True)
-    title = f"Job {job_name(job_id, task_id)}"
-    if not (visit.viewer.sees_all_usage or story.run or story.waiting or story.places) and _has_run(visit, job_id):
-        there = link("Show on the schedule", visit.to("schedule", job=job_id, task=task_id), "button")
-        hidden = blank("This is someone else's job", "You can see when and where it ran.", there)
-        return Content([box("card", hidden)], title=title, timeless=True)
-    events = events_card(visit, story, clock)
+def _top(visit: PageContext) -> Node:
+    if (story := story_of(visit)) is None:
+        return _array(visit, visit.address.get("job") or "")
+    name, run = job_name(story.job_id, story.task_id), story.run
     if not story.known:
-        search = link("Search all clusters", visit.to("jobs", q=job_name(job_id, task_id)), "button")
-        return Content(
-            [events or box("card", blank("No record, listing or plan names this job", search))],
-            title=title,
-            timeless=True,
-        )
-
-    run = story.run
-    started = run["started"] if run else None
-    width = (visit.chart_width - 42) // 2
-    promise = promise_section(visit, job_id, task_id, visit.now, run=started, width=width)
-    promised = box("card promise", box("", promise.headline), *promise.parts, id="promise") if promise.parts else None
-    left = [_about(visit, story, clock), use_card(story), _attributes(story)]
-    right = [promised, events, source_card(visit, story)]
-    (left if promised or events else right).extend([attempts_card(visit, story, clock), hosts_card(visit, story)])
+        search = link("Search all clusters", visit.to("jobs", q=name), "button")
+        return [page_head(f"Job {name}"), box("card", blank("No record, listing or plan names this job", search))]
     comment = (story.waiting or story.sighting or {}).get("comment") if not (run and run["ended"]) else None
-    body = [
+    array = link("All tasks", visit.to("jobs", job=story.job_id), "button") if story.task_id else None
+    hidden = story.value("user") == OTHERS
+    return [
+        page_head(f"Job {name}", str(story.value("name") or ""), array, _schedule(visit, story)),
+        notice("This is someone else's job.", "Its owner, name and request are hidden.") if hidden else None,
         notice("The scheduler says:", comment) if comment else None,
+        notice("It never started.", failure_of(visit, run), tone="warn")
+        if run and run["outcome"] == "not_started"
+        else None,
         _reused(visit, story),
         _headline(visit, story),
-        box("columns halves", box("stack", *left), box("stack", *right)),
     ]
-    array = task_id and link("All tasks", visit.to("jobs", job=job_id), "button")
-    return Content(body, str(story.value("name") or ""), [array, _schedule(visit, story)], timeless=True, title=title)
 
 
-def _has_run(visit: PageContext, job_id: str) -> bool:
-    row = visit.ask_now("usage", where=f"job_id={job_id}", measures="jobs_running,not_started").row
-    return bool(row["jobs_running"] or row["not_started"])
+def _promise(visit: PageContext, story: Story) -> Node:
+    started, width = story.run["started"] if story.run else None, (visit.chart_width - 42) // 2
+    promise = promise_section(visit, story.job_id, story.task_id, visit.now, run=started, width=width)
+    return box("card promise", box("", promise.headline), *promise.parts, id="promise") if promise.parts else None
 
 
-def _array_page(visit: PageContext, job_id: str) -> Content:
+def _array(visit: PageContext, job_id: str) -> Node:
     where = f"job_id={job_id}"
     question = visit.ask_now("usage", where=where, measures="jobs,core_seconds,median_wait_seconds,cpu_efficiency")
     by_outcome = question.changed(by="outcome", measures="jobs_running,not_started").frame
@@ -72,19 +60,19 @@ def _array_page(visit: PageContext, job_id: str) -> Content:
     )
     waiting, row = visit.ask_now("waiting_jobs", where=where), question.row
     tags = [box("key", state_tag(outcome or "RUNNING"), f"{runs:,}") for outcome, runs in outcomes.rows()]
-    headline = box(
-        "card figures",
+    figures = headline(
+        visit,
+        "headline",
         figure("Tasks ended", number(row["jobs"]), note=box("legend", *tags)),
-        figure("Waiting", f"{waiting.frame['tasks'].sum():,}") if waiting.frame.height else None,
+        figure("Waiting", number(int(waiting.frame["tasks"].sum()))) if waiting.frame.height else None,
         figure("Core-hours", core_hours(row["core_seconds"])),
         figure("Median wait", duration(row["median_wait_seconds"])),
         figure("CPU efficiency", percent(row["cpu_efficiency"])),
-        download(question),
-        id="headline",
+        data=question,
     )
     queued = waiting_jobs_card(visit, waiting, "waiting_page") if waiting.frame.height else None
     tasks = grid_card(visit, visit.ask_now("runs", where=where), "Tasks") if outcomes.height else None
-    return Content([headline, queued, tasks], "An array", timeless=True, title=f"Job {job_id}")
+    return [page_head(f"Job {job_id}", "An array"), figures, queued, tasks]
 
 
 def _state(story: Story) -> Node:
@@ -102,7 +90,9 @@ def _headline(visit: PageContext, story: Story) -> Node:
         None if run and run["ended"] else (waiting or story.sighting or {}).get("status")
     )
     note = code and ["The scheduler's status: ", html.Code(code)]
-    figures = [box("figure", box("figure-label", "State"), box("state", _state(story)), box("figure-note", note))]
+    figures = [
+        box("figure", box("figure-label", "State"), box("state", span("key", _state(story))), box("figure-note", note))
+    ]
     if run and run["started"]:
         estimate = run["estimated_core_seconds"]
         figures += [
@@ -115,15 +105,21 @@ def _headline(visit: PageContext, story: Story) -> Node:
             figure("Waiting for", duration(waiting["wait_seconds"]), f"as of {visit.clock.brief(waiting['as_of'])}")
         )
     total: Any = story.value("cores") if run or waiting else sum(row["cores"] or 0 for row in story.places) or None
-    return box("card figures", *figures, figure("Cores", number(total)), id="headline")
+    return headline(visit, "headline", *figures, figure("Cores", number(total)), data=story.runs)
 
 
-def _about(visit: PageContext, story: Story, clock: Clock) -> Node:
+def _about(visit: PageContext, story: Story) -> Node:
+    clock = replace(visit.clock, seconds=True)
+
     def text(name: str) -> str | None:
         return None if (value := story.value(name)) is None else str(value)
 
     def narrowing(name: str) -> Node:
-        return (value := text(name)) and link(value, visit.to("jobs").changed({name: value}))
+        return (
+            link(value, visit.to("jobs").changed({name: value}))
+            if (value := text(name)) not in (None, OTHERS)
+            else value
+        )
 
     def time(value: Any) -> str | None:
         return clock.full(value) if value else None
@@ -134,8 +130,8 @@ def _about(visit: PageContext, story: Story, clock: Clock) -> Node:
     rows = {
         "User": text("user") and user_link(visit, {"user": text("user")}),
         "Project": narrowing("project"),
-        "Group": text("group"),
-        "Account": text("account"),
+        "Group": narrowing("group"),
+        "Account": narrowing("account"),
         "Department": text("department"),
         "Queue": narrowing("queue"),
         "Parallel environment": text("pe"),
@@ -145,18 +141,19 @@ def _about(visit: PageContext, story: Story, clock: Clock) -> Node:
         if category
         else request and html.Code(request),
         "Time limit": duration(limit) if limit and not run.get("started") else None,
-        "Reservation": reservation and link(reservation, visit.to("schedule", reservation=reservation)),
+        "Reservation": reservation
+        and link(reservation, visit.to_schedule(run.get("started"), reservation=reservation)),
         "Submitted": time(story.value("submitted")),
         "Eligible": time(story.value("eligible")),
         "Started": time(run.get("started")),
         "Ended": time(run.get("ended")),
-        "Exit code": None if run.get("exit_code") is None else str(run["exit_code"]),
+        "Exit code": exit_code(run) if run else None,
         "Last listed": time(story.sighting["seen"]) if story.sighting and not (run or story.waiting) else None,
     }
-    return card("about", "Details", facts(rows))
+    return card(visit, "about", "Details", facts(rows))
 
 
-def _attributes(story: Story) -> Node:
+def _attributes(visit: PageContext, story: Story) -> Node:
     values: dict[str, object] = {}
     for source in (story.sighting, story.run):
         try:
@@ -167,7 +164,7 @@ def _attributes(story: Story) -> Node:
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in values.items()
     }
-    return card("attributes", "Other attributes", facts(texts)) if texts else None
+    return card(visit, "attributes", "Other attributes", facts(texts)) if texts else None
 
 
 def _reused(visit: PageContext, story: Story) -> Node:
@@ -184,7 +181,31 @@ def _schedule(visit: PageContext, story: Story) -> Node:
     if not story.places:
         return None
     bar = story.places[0]
-    to = visit.to("schedule", job=story.job_id, task=bar["task_id"], run=story.run and bar["start"])
+    to = visit.to_schedule(bar["start"], job=story.job_id, task=bar["task_id"], run=story.run and bar["start"])
     if bar["state"] == "FINISHED":
         to = to.around(bar["start"], bar["end"])
     return link("Show on the schedule", to, "button")
+
+
+def _of_story(name: str, draw: Callable[[PageContext, Story], Node], *reads: str) -> Card:
+    def drawn(visit: PageContext) -> Node:
+        story = story_of(visit)
+        return draw(visit, story) if story and (story.known or draw is events_card) else None
+
+    return Card(name, drawn, ("task", "run", *reads))
+
+
+_LEFT = [
+    _of_story("about", lambda visit, story: [part(visit, story) for part in (_about, use_card, _attributes)]),
+    _of_story("attempts", attempts_card, "attempts_page"),
+]
+_RIGHT = [
+    _of_story("promise", _promise),
+    _of_story("hosts", hosts_card),
+    _of_story("events", events_card, "page"),
+    _of_story("source", source_card, "line"),
+]
+JOB_CARDS: list[Card | Group] = [
+    Card("job", _top, ("task", "run", "sort", "page", "waiting_page")),
+    Group("columns halves", [Group("stack", _LEFT), Group("stack", _RIGHT)]),
+]

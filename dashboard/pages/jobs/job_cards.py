@@ -1,26 +1,32 @@
 """The tables on a job's page."""
 
-import polars as pl
+from dataclasses import replace
+from functools import partial
 
-from serfboard.dashboard.components import html
-from serfboard.dashboard.components.jobs import state_tag, titled
+import polars as pl
+from dash import html
+
+from serfboard.dashboard.components.cards import card
+from serfboard.dashboard.components.jobs import exit_code, failure_of, state_tag, titled
+from serfboard.dashboard.components.links import host_link
 from serfboard.dashboard.components.source_lines import source_line
 from serfboard.dashboard.components.tables import Column, Paging, paged, table
-from serfboard.dashboard.components.widgets import Node, box, card, link, meter, span
-from serfboard.dashboard.components.words import UNKNOWN, Clock, core_hours, count, duration, number, percent, size
+from serfboard.dashboard.components.widgets import Node, box, link, meter, span
+from serfboard.dashboard.components.words import UNKNOWN, core_hours, count, duration, number, percent, size
 from serfboard.dashboard.figures.bands import UNPLACED
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.pages.jobs.grid import ran
 from serfboard.dashboard.pages.jobs.story import MOST_ATTEMPTS, Story
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import FOREVER
+from serfboard.queries.jobs.runs import count_runs
 
 _PAGE_ROWS, _MOST_HOSTS = 25, 16
 _NEAR_LINES = 200_000
 """A line further into its file is only read on request."""
 
 
-def use_card(story: Story) -> Node:
+def use_card(visit: PageContext, story: Story) -> Node:
     run = story.run
     if not run or run["started"] is None:
         return None
@@ -32,6 +38,9 @@ def use_card(story: Story) -> Node:
         {"what": "GPUs", "asked": run["gpus"], "used": None, "write": number},
     ]
 
+    def exact(name: str, row: Row) -> Node:
+        return row["write"](row[name]).value
+
     def part(row: Row) -> Node:
         if not row["asked"] or row["used"] is None:
             return None
@@ -40,17 +49,21 @@ def use_card(story: Story) -> Node:
         )
 
     columns = [
-        Column("", lambda row: row["what"]),
-        Column("Requested", lambda row: row["write"](row["asked"]), "number"),
-        Column("Used", lambda row: row["write"](row["used"]), "number"),
-        Column("", part, "number"),
+        Column("", lambda row: row["what"], name="Resource"),
+        Column("Requested", lambda row: row["write"](row["asked"]), "number", value=partial(exact, "asked")),
+        Column("Used", lambda row: row["write"](row["used"]), "number", value=partial(exact, "used")),
+        Column("", part, "number", name="Part used"),
+        Column("Unit", None, value=lambda row: row["write"](0).unit),
     ]
     rows = [row for row in rows if row["asked"] or row["used"]]
     about = None if run["outcome"] else "Use is recorded when it ends"
-    return card("use", "Requested and used", table(columns, rows), about=about, data=story.runs) if rows else None
+    return (
+        card(visit, "use", "Requested and used", table(columns, rows), about=about, data=story.runs) if rows else None
+    )
 
 
-def attempts_card(visit: PageContext, story: Story, clock: Clock) -> Node:
+def attempts_card(visit: PageContext, story: Story) -> Node:
+    clock = replace(visit.clock, seconds=True)
     if not story.attempts:
         return None
     paging = Paging(visit.address, _PAGE_ROWS, "attempts_page")
@@ -65,15 +78,25 @@ def attempts_card(visit: PageContext, story: Story, clock: Clock) -> Node:
         return "chosen-row" if same and len(rows) > 1 else ""
 
     columns = [
-        Column("", lambda run: str(run["number"])),
+        Column("", lambda run: number(run["number"]), name="Attempt"),
         Column("Started", attempt),
         Column("Outcome", lambda run: state_tag(run["outcome"] or "RUNNING")),
         Column("Hosts", lambda run: fold_hosts((run["hosts"] or "").split()) or UNKNOWN, "short"),
         Column("Ran", ran, "number"),
-        Column("Exit", lambda run: UNKNOWN if run["exit_code"] is None else str(run["exit_code"]), "number"),
+        Column("Exit", lambda run: exit_code(run) or UNKNOWN, "number"),
+        Column(
+            "Why",
+            lambda run: failure_of(visit, run) if run["outcome"] == "not_started" else None,
+            "prose",
+            optional=True,
+        ),
     ]
-    about = f"The latest {MOST_ATTEMPTS:,}" if len(rows) >= MOST_ATTEMPTS else None
-    return card("attempts", "Attempts", paged(columns, rows, paging, row_classes=shown), about=about, data=story.runs)
+    about = count(len(rows), "attempt") if len(rows) > 1 else None
+    if len(rows) >= MOST_ATTEMPTS:
+        about = f"The latest {len(rows):,} of {count_runs(visit.snapshot, story.runs.selection):,}"
+    return card(
+        visit, "attempts", "Attempts", paged(columns, rows, paging, row_classes=shown), about=about, data=story.runs
+    )
 
 
 def hosts_card(visit: PageContext, story: Story) -> Node:
@@ -82,7 +105,7 @@ def hosts_card(visit: PageContext, story: Story) -> Node:
         return None
 
     def hosts(row: Row) -> Node:
-        return row["host"] if UNPLACED in row["host"] else link(row["host"], visit.to("schedule", host=row["host"]))
+        return row["host"] if UNPLACED in row["host"] else host_link(visit, row["host"])
 
     rows = places
     if len(places) > _MOST_HOSTS:
@@ -99,10 +122,11 @@ def hosts_card(visit: PageContext, story: Story) -> Node:
     about += ", as reserved" if places[0]["state"] == "RESERVING" else ""
     about += "; the split is an estimate" if any(row["estimated_place"] for row in places) else ""
     question = visit.ask_now("timeline", where=story.runs.address.values("where"))
-    return card("hosts", "Hosts", table(columns, rows), about=about, data=question)
+    return card(visit, "hosts", "Hosts", table(columns, rows), about=about, data=question)
 
 
-def events_card(visit: PageContext, story: Story, clock: Clock) -> Node:
+def events_card(visit: PageContext, story: Story) -> Node:
+    clock = replace(visit.clock, seconds=True)
     tasks = ["task_id=", f"task_id={story.task_id or 1}"]
     edges = {"from": story.lifetime.start or None, "to": story.lifetime.end if story.lifetime.end < FOREVER else None}
     question = visit.ask_now("events", where=[f"job_id={story.job_id}", *tasks], **edges)
@@ -112,10 +136,10 @@ def events_card(visit: PageContext, story: Story, clock: Clock) -> Node:
     columns = [
         Column("Time", lambda row: clock.full(row["time"])),
         Column("Event", lambda row: titled(row["event"])),
-        Column("", lambda row: row["detail"], "prose"),
+        Column("", lambda row: row["detail"], "prose", name="Detail"),
         Column("By", lambda row: " on ".join(filter(None, (row["actor"], row["host"]))), "prose"),
     ]
-    return card("events", "Events", paged(columns, frame, paging), data=question)
+    return card(visit, "events", "Events", paged(columns, frame, paging), data=question)
 
 
 def source_card(visit: PageContext, story: Story) -> Node:
@@ -127,4 +151,4 @@ def source_card(visit: PageContext, story: Story) -> Node:
     text = [link("Read this line", visit.address.changed(line=1), "button")]
     if line <= _NEAR_LINES or visit.address.flag("line"):
         text = source_line(sources, line)
-    return card("source", "Source", box("source", html.P([html.Code(path), f" line {line:,}"]), *text))
+    return card(visit, "source", "Source", box("source", html.P([html.Code(path), f" line {line:,}"]), *text))

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import polars as pl
+from dash import html
 
-from serfboard.dashboard.components import html
+from serfboard.dashboard.components.cards import card, headline, nothing
 from serfboard.dashboard.components.guidance import INPUTS, cure, spelled
 from serfboard.dashboard.components.links import user_link
 from serfboard.dashboard.components.tables import Column, Paging, paged, sorting
-from serfboard.dashboard.components.widgets import Node, blank, box, card, download, figure, link, span, tag
+from serfboard.dashboard.components.widgets import Node, blank, box, figure, link, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, count, duration, job_name, number
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.pages.jobs.choices import OF_ANY_JOB, conditions
@@ -32,11 +33,11 @@ def states_card(visit: PageContext) -> Node:
             span("code", html.Code(status), f" {jobs:,}") for status, jobs in rows["status", "jobs"].rows() if status
         ]
         cores = count(int(rows["cores"].sum()), "core") if not rows["cores"].null_count() else None
-        return figure(name.capitalize(), f"{rows['jobs'].sum():,}", cores, codes, id=f"state-{name}")
+        return figure(name.capitalize(), question.certainty.write(rows["jobs"].sum()), cores, codes, id=f"state-{name}")
 
     states = [state(name, rows) for (name,), rows in question.frame.group_by("state", maintain_order=True)]
     listed = span("muted", f"As listed {visit.clock.brief(question.frame['as_of'][0])}")
-    return box("card figures", *states, box("card-tools", listed, download(question)), id="states")
+    return headline(visit, "states", *states, box("card-tools", listed), data=question)
 
 
 def waiting_cards(visit: PageContext) -> list[Node]:
@@ -82,7 +83,7 @@ def _categories_card(visit: PageContext, question: ViewQuery) -> Node:
     note = span(
         "muted", "“Meanwhile” counts anyone’s runs of the same request since the oldest of these jobs was submitted."
     )
-    rows, pager = paged(order.headed(columns), frame, paging, blank("No job waits"))
+    rows, pager = paged(order.headed(columns), frame, paging, nothing(question, "No job waits"))
     body = [rows, box("card-note", note) if frame.height else None]
     about = (
         f"{count(int(frame['jobs'].sum()), 'job')}, as of {visit.clock.brief(frame['as_of'][0])}"
@@ -90,7 +91,7 @@ def _categories_card(visit: PageContext, question: ViewQuery) -> Node:
         else None
     )
     tools = [link("All categories", here.without("category"), "button")] if here.get("category") else []
-    return card("categories", "Waiting, by category", *body, pager, about=about, tools=tools, data=question)
+    return card(visit, "categories", "Waiting, by category", *body, pager, about=about, tools=tools, data=question)
 
 
 def waiting_jobs_card(visit: PageContext, question: ViewQuery, parameter: str = "page") -> Node:
@@ -116,5 +117,5 @@ def waiting_jobs_card(visit: PageContext, question: ViewQuery, parameter: str = 
         Column("Promised start", promise, "number"),
         Column("The scheduler says", lambda row: row["comment"], "prose", optional=True),
     ]
-    body = paged(columns, frame, paging, blank("No job waits"))
-    return card("waiting-jobs", "Waiting jobs", body, about="The longest wait first", data=question)
+    body = paged(columns, frame, paging, nothing(question, "No job waits"))
+    return card(visit, "waiting-jobs", "Waiting jobs", body, about="The longest wait first", data=question)

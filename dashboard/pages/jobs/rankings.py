@@ -5,10 +5,11 @@ from functools import partial
 
 import polars as pl
 
+from serfboard.dashboard.components.cards import card, nothing
 from serfboard.dashboard.components.links import user_link
 from serfboard.dashboard.components.tables import Column, Paging, paged, sorting
-from serfboard.dashboard.components.widgets import Node, blank, box, card, link, meter, segments, span
-from serfboard.dashboard.components.words import NONE, UNKNOWN, number, percent
+from serfboard.dashboard.components.widgets import Node, box, link, meter, segments, span
+from serfboard.dashboard.components.words import NONE, UNKNOWN, fixed, number, percent
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.pages.jobs.choices import conditions
 from serfboard.dashboard.pages.usage.choices import key_title, scale_of
@@ -75,8 +76,11 @@ def _ranking(
 ) -> Node:
     """Groups by their `rank`, the largest first, or else in their own order."""
     here, paging = visit.address, Paging(visit.address, _PAGE_ROWS if rank else 100)
+    groupings = tuple(visit.grouping if one == "project" else one for one in groupings)
     # Where one user is chosen, a ranking of users would have one row.
-    by = here.choice("by", groupings, "name" if here.get("user") and "name" in groupings else groupings[0])
+    by = here.choice(
+        "by", (*groupings, "project"), "name" if here.get("user") and "name" in groupings else groupings[0]
+    )
     keys = by.split(",")
     question = visit.ask("usage", by=by, where=conditions(visit), measures=",".join(measures))
     frame = question.frame.filter(pl.any_horizontal(pl.col(*measures) > 0)).with_row_index("place")
@@ -96,16 +100,18 @@ def _ranking(
             return UNKNOWN
         if measure.endswith("efficiency"):
             return span("gauge", meter(amount, "cap-busy", "track"), percent(amount))
-        text = f"{amount:,.1f}×" if measure == "expansion_factor" else scale_of(measure).write(amount)
+        text = fixed(amount, 1, "×") if measure == "expansion_factor" else scale_of(measure).write(amount)
         text = number(amount) if measure.endswith("hours") else text
         return span("gauge", meter(amount / most, "heat-3"), text) if measure == barred and most else text
 
     heads = [Column("Cores" if key == "size" else key_title(key), partial(group, key), "short") for key in keys]
     figures = {measure: Column(measures[measure], partial(value, measure), "number") for measure in known}
     order = sorting(here, ("place", *measures), f"-{rank}" if rank else "place")
-    body = paged([*heads, *order.headed(figures)], order.apply(frame), paging, blank("No runs match"))
+    body = paged([*heads, *order.headed(figures)], order.apply(frame), paging, nothing(question, "No runs match"))
     options = [
         (" and ".join(map(key_title, one.split(","))).capitalize(), here.changed(by=one, page=None), one == by)
         for one in groupings
     ]
-    return card(name, title, body, box("card-note", span("muted", note)), tools=[segments(options)], data=question)
+    return card(
+        visit, name, title, body, box("card-note", span("muted", note)), tools=[segments(options)], data=question
+    )

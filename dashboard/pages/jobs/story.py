@@ -11,7 +11,7 @@ from serfboard.periods import FOREVER, Period
 from serfboard.queries.jobs.runs import sorted_runs
 from serfboard.queries.jobs.states import last_sightings, number_jobs
 
-MOST_ATTEMPTS = 1000
+MOST_ATTEMPTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Story:
         return next((source[name] for source in sources if source and source.get(name) is not None), None)
 
 
-def is_array(visit: PageContext, job_id: str) -> bool:
+def _is_array(visit: PageContext, job_id: str) -> bool:
     """Whether the latest job under this id has tasks."""
     waiting = visit.ask_now("waiting_jobs", where=f"job_id={job_id}").frame
     selection = visit.ask_now("runs", where=f"job_id={job_id}").selection
@@ -53,8 +53,18 @@ def is_array(visit: PageContext, job_id: str) -> bool:
     return bool(latest["task_id"].count())
 
 
-def story_of(visit: PageContext, job_id: str, task_id: str | None) -> Story:
-    wanted = visit.address.number("run", 0)
+def story_of(visit: PageContext) -> Story | None:
+    """Of the job that the URL names. None for a whole array. The cards of a job's page share it."""
+    here = visit.address
+    job_id, task_id, run = here.get("job") or "", here.get("task"), here.number("run", 0)
+
+    def gather() -> Story | None:
+        return None if not (task_id or run) and _is_array(visit, job_id) else _story(visit, job_id, task_id, run)
+
+    return visit.snapshot.cached(("story", visit.site.prefix, visit.cluster, job_id, task_id, run), gather)
+
+
+def _story(visit: PageContext, job_id: str, task_id: str | None, wanted: int) -> Story:
     where = [f"job_id={job_id}", f"task_id={task_id or ''}"]
     # A plan alone cannot tell a plain job from an array's first task.
     where += (

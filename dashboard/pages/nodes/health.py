@@ -1,17 +1,19 @@
-"""The Nodes page: headline figures, the heat map, and the hosts ranked by trouble."""
+"""The Nodes page's choice of hosts, their headline figures, and their ranking by trouble."""
+
+from collections.abc import Callable
 
 import polars as pl
 
-from serfboard.dashboard.components.filters import chosen_hosts, host_conditions, host_menu
+from serfboard.dashboard.components.cards import card, headline
+from serfboard.dashboard.components.filters import chosen_hosts, host_conditions, host_menu, named_hosts
 from serfboard.dashboard.components.guidance import advice, incomplete_notice, no_data
-from serfboard.dashboard.components.host_heat import heat_card
+from serfboard.dashboard.components.links import host_link
 from serfboard.dashboard.components.tables import Column, Paging, paged, sorting
-from serfboard.dashboard.components.widgets import Node, blank, box, card, download, figure, link, meter, span, tag
+from serfboard.dashboard.components.widgets import Node, blank, box, figure, link, meter, page_head, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, core_hours, count, number, percent
+from serfboard.dashboard.figures.bands import UNPLACED
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
-from serfboard.dashboard.frame.page import Content
-from serfboard.dashboard.pages.nodes.inventory import inventory_card
-from serfboard.queries.keys import natural
+from serfboard.queries.jobs.search import known_names
 from serfboard.words import listing
 
 _SORTS = {
@@ -26,30 +28,39 @@ _SORTS = {
 }
 
 
-def render(visit: PageContext) -> Content:
-    question = visit.ask("host_health")
-    known = question.frame.sort(natural("host"))["host"].to_list()
-    if not known and any(row["runs"] and not row["hosts"] for row in visit.coverage):
-        return Content([box("card", blank("These records name no hosts", "The Overview has the whole cluster's use."))])
-    if not known or visit.window.start == visit.window.end:
-        return Content([no_data(visit)])
-    hosts = chosen_hosts(visit.address.get("host"), known)
+def no_hosts(visit: PageContext) -> Node:
+    if not any(row["hosts"] for row in visit.coverage):
+        return box("card", blank("These records name no hosts", "The Overview has the whole cluster's use."))
+    return no_data(visit)
+
+
+def head(visit: PageContext) -> Node:
+    chosen = visit.address.get("host")
+    jobs = link("Their jobs", visit.to("jobs", host=chosen), "button") if named_hosts(chosen, _known(visit)) else None
+    title = page_head("Nodes", None, jobs, host_menu(visit.address.without("hosts_page"), _known(visit)))
+    return [title, incomplete_notice(visit), *advice(visit, "sizes")]
+
+
+def hosts_of(visit: PageContext) -> list[str]:
+    return chosen_hosts(visit.address.get("host"), _known(visit))
+
+
+def _known(visit: PageContext) -> list[str]:
+    names = known_names(visit.snapshot).filter(kind="host", cluster=visit.cluster)["value"]
+    return [name for name in names if name != UNPLACED]
+
+
+def _health(visit: PageContext) -> tuple[pl.DataFrame, ViewQuery]:
+    question, hosts = visit.ask("host_health"), hosts_of(visit)
     health = question.frame.filter(pl.col("host").is_in(hosts))
-    if len(hosts) < len(known):
-        question = question.changed(where=host_conditions(hosts))
-    body = [
-        incomplete_notice(visit),
-        *advice(visit, "sizes"),
-        _headline(health, question),
-        heat_card(visit, hosts),
-        _ranking(visit, health, question),
-        inventory_card(visit, hosts),
-        *advice(visit, "states", "records"),
-    ]
-    return Content(body, controls=[host_menu(visit.address, known)])
+    return health, question.changed(where=host_conditions(hosts)) if health.height < question.frame.height else question
 
 
-def _headline(health: pl.DataFrame, question: ViewQuery) -> Node:
+def headline_card(visit: PageContext) -> Node:
+    health, question = _health(visit)
+    if health.is_empty():
+        return None
+
     def total(name: str) -> float | None:
         return float(health[name].sum()) if health[name].count() else None
 
@@ -61,8 +72,9 @@ def _headline(health: pl.DataFrame, question: ViewQuery) -> Node:
     part = "all" if worst["failed_starts"] == failed else f"of which {worst['failed_starts']:,}"
     unavailable = f" · {listing(out, 2)} {'is' if len(out) == 1 else 'are'} out" if out else ""
     down_hosts = count(health.filter(pl.col("down_core_seconds") > 0).height, "host")
-    return box(
-        "card figures",
+    return headline(
+        visit,
+        "headline",
         figure("Hosts up now", number(watched - len(out) if watched else None), f"of {health.height:,}{unavailable}"),
         figure(
             "Allocated while up",
@@ -71,16 +83,16 @@ def _headline(health: pl.DataFrame, question: ViewQuery) -> Node:
         ),
         figure("Lost to down time", core_hours(down), f"core-hours on {down_hosts}"),
         figure("Failed starts", number(failed), f"{part} on {worst['host']}" if failed else None),
-        download(question),
-        id="headline",
+        data=question,
     )
 
 
-def _ranking(visit: PageContext, health: pl.DataFrame, question: ViewQuery) -> Node:
+def ranking_card(visit: PageContext) -> Node:
+    health, question = _health(visit)
     order = sorting(visit.address, ("trouble", *_SORTS), "trouble")
 
-    def heading(column: str) -> Node:
-        return order.head(column, _SORTS[column])
+    def sortable(key: str, cell: Callable[[Row], Node], classes: str = "") -> Column:
+        return order.column(key, Column(_SORTS[key], cell, classes))
 
     def allocated(row: Row) -> Node:
         over = row["over_capacity"]
@@ -92,30 +104,30 @@ def _ranking(visit: PageContext, health: pl.DataFrame, question: ViewQuery) -> N
             text = core_hours(row[column]) if column.endswith("seconds") else number(row[column])
             return span(tone if row[column] else "muted", text)
 
-        return Column(heading(column), cell, "number")
-
-    def schedule(row: Row) -> Node:
-        return link(row["host"], visit.to("schedule", host=row["host"]), "name")
+        return sortable(column, cell, "number")
 
     columns = [
-        Column(heading("host"), schedule),
-        Column("State", _state),
+        sortable("host", lambda row: host_link(visit, row["host"], "name")),
+        Column(
+            "State", _state, value=lambda row: "failing" if row["failing"] and row["state"] == "up" else row["state"]
+        ),
         amount("cores"),
-        Column(heading("utilization"), allocated),
+        sortable("utilization", allocated),
         amount("runs"),
         amount("failed_starts", "text-warn"),
-        Column(
-            heading("failure_rate"),
+        sortable(
+            "failure_rate",
             lambda row: span("" if row["failure_rate"] else "muted", percent(row["failure_rate"])),
             "number",
         ),
         amount("down_core_seconds"),
         amount("stranded_core_seconds"),
         Column("Note", lambda row: _note(visit, row), "prose", optional=True),
+        Column("", lambda row: link("Jobs", visit.to("jobs", host=row["host"])), "number"),
     ]
     rows = paged(columns, order.apply(health.with_row_index("trouble")), Paging(visit.address, 10))
     about = "Those with most trouble first" if order.key == "trouble" and not order.descending else None
-    return card("ranking", "Hosts to look at", rows, about=about, data=question)
+    return card(visit, "ranking", "Hosts to look at", rows, about=about, data=question)
 
 
 def _state(row: Row) -> Node:

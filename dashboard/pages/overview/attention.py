@@ -3,12 +3,18 @@
 import time
 from dataclasses import dataclass
 
-from serfboard.dashboard.components import html
-from serfboard.dashboard.components.widgets import Node, blank, box, card, icon, link, span, tag
+import polars as pl
+from dash import html
+
+from serfboard.dashboard.components.cards import card, nothing
+from serfboard.dashboard.components.sheets import sheet_of
+from serfboard.dashboard.components.widgets import Node, box, icon, link, span, tag
 from serfboard.dashboard.components.words import core_hours, count, duration, job_name, percent, times
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.frame.urls import Url
 from serfboard.queries.hosts.health import STALE_SECONDS
+
+_MOST_ITEMS = 5
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,7 @@ class Item:
     to: Url
 
 
-def attention_card(visit: PageContext, most: int) -> Node:
+def attention_card(visit: PageContext) -> Node:
     question = visit.ask("attention")
     items = [Item("Source", "bad", "A source cannot be read", text, visit.to("data")) for text in visit.site.problems()]
     # The age of the data depends on the wall clock, which no view knows.
@@ -28,7 +34,7 @@ def attention_card(visit: PageContext, most: int) -> Node:
         detail = f"The data ends {visit.ending}."
         items.append(Item("Stale", "warn", f"Nothing new for {duration(age - age % 60)}", detail, visit.to("data")))
     items += [_item(visit, row) for row in question.frame.iter_rows(named=True)]
-    most = len(items) if visit.address.choice("attention", ("some", "all"), "some") == "all" else most
+    most = len(items) if visit.address.choice("attention", ("some", "all"), "some") == "all" else _MOST_ITEMS
     # One of each kind comes first, so that a rack of dead hosts does not hide everything else.
     firsts = list({item.label: index for index, item in reversed(list(enumerate(items)))}.values())
     shown = sorted(list(dict.fromkeys([*sorted(firsts), *range(len(items))]))[:most])
@@ -46,13 +52,28 @@ def attention_card(visit: PageContext, most: int) -> Node:
     ]
     about = count(len(items), "item") if len(items) <= most else f"{most} of {len(items):,} items"
     more = [link("Show all", visit.address.changed(attention="all"))] if len(items) > most else []
-    nothing = blank("Nothing found", "The loaded data shows no trouble with hosts, promises, waits or shares.")
-    return card("attention", "Needs attention", *(rows or [nothing]), about=items and about, tools=more, data=question)
+    none = nothing(question, "Nothing found", "The loaded data shows no trouble with hosts, promises, waits or shares.")
+
+    def sheet() -> pl.DataFrame:
+        texts = {"Kind": "label", "Finding": "title", "Detail": "detail"}
+        return sheet_of({title: [getattr(item, name) for item in items] for title, name in texts.items()})
+
+    body = rows or [none]
+    return card(
+        visit,
+        "attention",
+        "Needs attention",
+        body,
+        about=about if items else None,
+        tools=more,
+        data=question,
+        sheet=sheet,
+    )
 
 
 def _item(visit: PageContext, row: Row) -> Item:
     kind, subject, amount = row["kind"], row["subject"], row["amount"]
-    host = visit.to("nodes", host=subject, **dict(visit.scope.parameters))
+    host = visit.to("nodes", host=subject)
     if kind in ("down", "disabled"):
         title = f"{subject} has been {kind} for {duration(max(0, visit.now - row['since']))}"
         size = f"Its {count(amount, 'core')} went" if amount else "It went"
@@ -64,7 +85,7 @@ def _item(visit: PageContext, row: Row) -> Item:
         detail = f"It was {percent(amount)} allocated in this period."
         return Item("Overfull", "warn", f"{subject} ran more than it has cores for", detail, host)
     if kind in ("slipping", "blocking"):
-        job, to = job_name(subject, row["task_id"]), visit.to("schedule", job=subject, task=row["task_id"])
+        job, to = job_name(subject, row["task_id"]), visit.to_schedule(None, job=subject, task=row["task_id"])
         if kind == "slipping":
             detail = f"It has slipped {'once' if row['detail'] == 1 else count(row['detail'], 'time')}."
             return Item("Slipping", "warn", f"Job {job} is {duration(amount)} behind its promise", detail, to)

@@ -1,20 +1,24 @@
 """The Overview's cards of capacity: now, and over time."""
 
-import polars as pl
+from functools import partial
 
-from serfboard.dashboard.components import html
-from serfboard.dashboard.components.guidance import incomplete_since
+import polars as pl
+from dash import html
+
+from serfboard.dashboard.components.cards import card, download
+from serfboard.dashboard.components.guidance import incomplete_since, no_data
 from serfboard.dashboard.components.jobs import on_hosts
 from serfboard.dashboard.components.links import zoom_links
-from serfboard.dashboard.components.widgets import Node, box, card, download, figure, graph, key, link, span
+from serfboard.dashboard.components.sheets import dated, sheet_of_figures
+from serfboard.dashboard.components.widgets import Node, box, figure, graph, key, link, span
 from serfboard.dashboard.components.words import UNKNOWN, count, duration, number, percent
 from serfboard.dashboard.figures.canvas import Canvas
-from serfboard.dashboard.figures.capacity import PARTS, capacity_chart, mean_cores, with_backlog
+from serfboard.dashboard.figures.capacity import PARTS, capacity_chart, mean_cores, queued_cores, with_backlog
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.urls import Url
 from serfboard.hostlists import fold_hosts
 from serfboard.queries.buckets import step_for
-from serfboard.queries.schedule.timeline import PLAN_LIFE, current_plan, without_ended
+from serfboard.queries.schedule.timeline import current_plan, without_ended
 from serfboard.queries.selection import Selection
 from serfboard.words import listing
 
@@ -28,9 +32,10 @@ _CAUSES = {
 
 def now_card(visit: PageContext) -> Node:
     question = visit.ask_now("hosts")
-    hosts, waiting = question.frame, visit.ask_now("waiting").row
+    hosts, queued = question.frame, visit.ask_now("waiting")
+    waiting = queued.row
     cores = {part: int(hosts[f"{part}_cores"].sum()) if hosts[f"{part}_cores"].count() else None for part in PARTS}
-    if (visit.coverage[0]["last_cycle"] or visit.now) < visit.now - PLAN_LIFE:
+    if visit.ask_now("upcoming").certainty.state == "unknown":
         cores = dict.fromkeys(PARTS) | {"down": cores["down"]}
     # The parts of an oversubscribed host add up to more than its size.
     whole = max(int(hosts["cores"].sum()), sum(filter(None, cores.values())), 1)
@@ -44,18 +49,23 @@ def now_card(visit: PageContext) -> Node:
         return figure(key(name, PARTS[name]), number(cores[name]), unit, note, id=f"now-{name}")
 
     wanted = "job" if waiting["jobs"] == 1 else "jobs"
-    wanted += f" · {count(waiting['cores'], 'core')}" if waiting["cores"] and not waiting["unsized_jobs"] else ""
+    wanted += f" · {queued.figure('cores', partial(count, noun='core'))}" if waiting["cores"] else ""
     longest = waiting["longest_wait_seconds"] and f"Longest wait {duration(waiting['longest_wait_seconds'])}"
-    queue = figure("Waiting", number(waiting["jobs"]), wanted, longest, id="now-waiting")
+    listed = link(longest or "See them", visit.to("jobs", show="waiting")) if waiting["jobs"] else None
+    figures = [*map(part, PARTS), figure("Waiting", queued.figure("jobs"), wanted, listed, id="now-waiting")]
     bar = [
         span(f"swatch {name}", style={"flexGrow": n}, title=f"{PARTS[name]}: {n:,}") for name, n in cores.items() if n
     ]
-    tools = box("card-tools", link("See the schedule →", visit.to("schedule")), download(question))
+    tools = box(
+        "card-tools",
+        link("See the schedule →", visit.to_schedule(None)),
+        download(visit, "now", partial(sheet_of_figures, figures), question),
+    )
     return box(
         "card now",
         box("card-head", html.P(_sentence(visit, hosts, cores, waiting["jobs"]), className="sentence"), tools),
         box("capacity-bar", *bar) if cores["busy"] is not None else None,
-        box("figures", *map(part, PARTS), queue),
+        box("figures", figures),
         id="now",
     )
 
@@ -99,24 +109,38 @@ def _explanation(visit: PageContext, hosts: pl.DataFrame, part: str) -> Url:
     if part in ("held", "idle"):
         return visit.to("reservations", room="host" if part == "idle" else None)
     names = fold_hosts(set(hosts.filter(pl.col(f"{part}_cores") > 0)["host"]))
-    return visit.to("nodes" if part == "down" else "schedule", host=None if part == "busy" else names)
+    if part == "down":
+        return visit.to("nodes", host=names)
+    return visit.to_schedule(None, host=names, resource="memory") if part == "stranded" else visit.to_schedule(None)
 
 
 def over_time_card(visit: PageContext) -> Node:
-    step = step_for(visit.window, 300)
+    if (empty := no_data(visit)) is not None:
+        return empty
+    step, since = step_for(visit.window, 300), incomplete_since(visit)
     question = visit.ask("utilization", by="time", step=f"{step}s")
-    cores = mean_cores(question.frame, step, visit.window, visit.clock.calendar)
+    cores = mean_cores(question.frame, step, visit.window, visit.clock.calendar, since)
     canvas = Canvas(visit.palette, visit.clock, visit.window, visit.chart_width - 150)
     # An estimate of capacity that was exceeded is wrong, and so would be any percentage of it.
     sound = (
         cores["capacity"].count() > 0
         and not question.frame.select((pl.col("estimated") & pl.col("over_capacity")).any()).item()
     )
-    drawing = capacity_chart(cores, incomplete_since(visit), canvas, zoom_links(visit), means=sound)
-    drawing = with_backlog(drawing, visit.ask("backlog", by="time", step=f"{step}s").frame, cores, step, canvas)
+    queued = queued_cores(
+        visit.ask("backlog", by="time", step=f"{step}s").frame, step, visit.window, visit.clock.calendar
+    )
+    drawing = with_backlog(capacity_chart(cores, since, canvas, zoom_links(visit), means=sound), queued, cores, canvas)
     legend = [key(part, title) for part, title in PARTS.items() if cores[part].count()]
     about = "Cores, with the period's mean at right" if sound else "Cores; the cluster's true size is unknown"
     if sound and (unknown := [part for part in ("held", "stranded", "down") if cores[part].null_count()]):
         about += f". Idle may hide {' or '.join(unknown)} cores"
     chart = graph("capacity-chart", drawing)
-    return card("capacity", "Where the capacity went", chart, about=about, tools=legend, data=question)
+
+    def sheet() -> pl.DataFrame:
+        both = cores.join(queued, on=["start", "end"], how="full", coalesce=True).sort("start")
+        parts = {f"{title} (cores)": part for part, title in (PARTS | {"queued": "Queued"}).items()}
+        return both.select(From=dated("start"), Until=dated("end"), **parts)
+
+    return card(
+        visit, "capacity", "Where the capacity went", chart, about=about, tools=legend, data=question, sheet=sheet
+    )

@@ -1,20 +1,19 @@
-"""The Reports page: what comes next, a preview, and what was sent."""
+"""The Reports page's cards: what comes next, a preview, and what was sent."""
 
 import time
-from dataclasses import replace
 from shlex import quote
 from urllib.parse import quote as url_quote
 
 from cronsim import CronSim
+from dash import html
 
-from serfboard.dashboard.components import html
+from serfboard.dashboard.components.cards import card
 from serfboard.dashboard.components.guidance import not_set, spelled
 from serfboard.dashboard.components.tables import Column, Paging, paged, table
 from serfboard.dashboard.components.widgets import (
     Node,
     blank,
     box,
-    card,
     chooser,
     drawer,
     drawer_head,
@@ -22,15 +21,15 @@ from serfboard.dashboard.components.widgets import (
     link,
     menu_items,
     notice,
+    page_head,
     span,
     tag,
 )
 from serfboard.dashboard.components.words import NONE, UNKNOWN, count
 from serfboard.dashboard.frame.context import PageContext, Row
-from serfboard.dashboard.frame.page import Content
 from serfboard.dashboard.frame.urls import Url, Value
 from serfboard.dashboard.pages.reports.files import reports_for
-from serfboard.errors import SerfboardError
+from serfboard.errors import SerfboardError, UsageError
 from serfboard.periods import Period
 from serfboard.reports.phrases import period_title
 from serfboard.reports.scheduled.compose import compose
@@ -38,9 +37,8 @@ from serfboard.reports.scheduled.delivery import FOLDER
 from serfboard.reports.scheduled.due_dates import period_at
 from serfboard.reports.scheduled.files import report_file
 from serfboard.reports.scheduled.journal import Delivery, Made
-from serfboard.reports.scheduled.listing import Coming, coming, detail_of, past, state_of
-from serfboard.reports.scheduled.parts import parts_of
-from serfboard.settings.reports import ReportSettings
+from serfboard.reports.scheduled.listing import coming, detail_of, past, state_of
+from serfboard.reports.scheduled.parts import parts_of, report_named
 from serfboard.words import listing
 
 _EXAMPLE = """[[report]]
@@ -52,15 +50,20 @@ folder = "reports\""""
 _TONES = {"sent": "ok", "failed": "bad", "interrupted": "bad", "waiting": "warn", "due": "warn", "sending": "accent"}
 
 
-def render(visit: PageContext) -> Content:
-    visit, now = replace(visit, snapshot=reports_for(visit.site)), int(time.time())
-    upcoming = coming(visit.snapshot, now)
-    rows: list[Row] = [
-        {"edition": edition, "state": state_of(visit.snapshot, edition, now)} for edition in past(visit.snapshot)
-    ]
-    if not upcoming and not rows:
-        how = "Add a report to `serfboard.toml` and restart. It then goes to a folder, or by mail with `to`."
-        return Content([not_set("No reports are set", how, _EXAMPLE)])
+def no_reports(visit: PageContext) -> Node:
+    if visit.snapshot.settings.report or past(reports_for(visit.site)):
+        return None
+    how = "Add a report to `serfboard.toml` and restart. It then goes to a folder, or by mail with `to`."
+    return not_set("No reports are set", how, _EXAMPLE)
+
+
+def _sent(visit: PageContext) -> list[Row]:
+    now = int(time.time())
+    return [{"edition": edition, "state": state_of(visit.snapshot, edition, now)} for edition in past(visit.snapshot)]
+
+
+def head(visit: PageContext) -> Node:
+    upcoming, rows = coming(visit.snapshot, int(time.time())), _sent(visit)
     names = {report.name for report in visit.snapshot.settings.report}
     failed = [r["edition"] for r in rows if r["state"] in ("failed", "interrupted") and r["edition"].report in names]
     following = min(
@@ -68,8 +71,7 @@ def render(visit: PageContext) -> Content:
     )
     lead = f"{count(len(failed), 'report')} failed. " if failed else ""
     lead += f"Next is “{following.report.name}”, on {visit.clock.full(following.due_date.due)}." if following else ""
-    body = [*(_failure(visit, edition) for edition in failed[:5]), *_next(visit, upcoming, now), _past(visit, rows)]
-    return Content(body, lead, drawer=_edition_drawer(visit, [row["edition"] for row in rows]))
+    return [page_head("Reports", lead), *(_failure(visit, edition) for edition in failed[:5])]
 
 
 def _api(visit: PageContext, name: str, **parameters: Value) -> Url:
@@ -89,7 +91,12 @@ def _failure(visit: PageContext, edition: Delivery) -> Node:
     return notice(title, cause, *again, tone="bad")
 
 
-def _next(visit: PageContext, upcoming: list[Coming], now: int) -> list[Node]:
+def next_card(visit: PageContext) -> Node:
+    upcoming = coming(visit.snapshot, now := int(time.time()))
+
+    def preview(row: Row) -> Node:
+        return link("Preview", visit.address.changed(report=row["report"].name, due=row["due_date"].due, part=None))
+
     def places(row: Row) -> str:
         report = row["report"]
         own = [f"each {report.split}'s address"] if report.addresses else []
@@ -109,44 +116,45 @@ def _next(visit: PageContext, upcoming: list[Coming], now: int) -> list[Node]:
         Column("Schedule", lambda row: spelled(row["detail"]) if row["detail"] else schedule(row), "prose"),
         Column("Goes to", places, "prose"),
         Column("Formats", lambda row: ", ".join(row["report"].formats)),
-        Column("", lambda row: link("Preview", visit.address.only().changed(report=row["report"].name)), "number"),
+        Column("", preview, "number"),
     ]
-    data = visit.offer("reports/list")
-    chosen = [report for report in visit.snapshot.settings.report if report.name == visit.address.get("report")]
-    rows = table(columns, map(vars, upcoming[:30])) if upcoming else blank("No report is scheduled")
-    return [card("next", "Next", rows, data=data), *(_preview(visit, report, now) for report in chosen)]
+    rows = table(columns, [*map(vars, upcoming)], part=slice(30)) if upcoming else blank("No report is scheduled")
+    return card(visit, "next", "Next", rows, data=visit.offer("reports/list"))
 
 
-def _preview(visit: PageContext, report: ReportSettings, now: int) -> Node:
-    """The report as it would be if it were made now. For a split one, the reader picks the part."""
-    period = period_at(visit.clock.calendar, report.period, now)
+def preview_card(visit: PageContext) -> Node:
+    """The report that is due at a time, by default now, from today's data. Of a split one, the chosen part."""
+    here, now = visit.address, int(time.time())
+    report = report_named(visit.snapshot.settings, here.get("report") or "")
+    period = period_at(visit.clock.calendar, report.period, here.number("due", now))
     try:
         values = [part.value for part in parts_of(visit.snapshot, report, period) if part.value != ""]
-        part = visit.address.get("part") or next(iter(values), None)
-        part = part if report.split else None
+        part = (here.get("part") or next(iter(values), None)) if report.split else None
         content = compose(visit.snapshot, report, period, part, now)
     except SerfboardError as error:
         return notice("This report cannot be made.", str(error), tone="bad")
     options = [(value or "The whole", visit.address.changed(part=value), value == part) for value in values]
-    which = {"report": report.name, "part": part}
+    which = {"report": report.name, "part": part, "due": here.get("due")}
     tools = [
         chooser(report.split.capitalize(), part or "All", *menu_items(options), classes="right")
         if report.split
         else None,
         link("Open", _api(visit, "preview.html", **which), target="_blank"),
         link("PDF", _api(visit, "preview.pdf", **which), download=""),
-        icon_link("close", "Close", visit.address.without("report", "part")),
+        icon_link("close", "Close", visit.address.without("report", "part", "due")),
     ]
     # A frame keeps the report's own look, and with no permissions it can run nothing.
     style = {"width": "100%", "height": "60vh", "border": 0, "borderRadius": "6px", "background": "#ffffff"}
     frame = html.Iframe(srcDoc=report_file(content, "html").decode(), sandbox="", title=content.subject, style=style)
-    command = html.Code(f"serfboard report run {quote(report.name)} --send")
-    about = span("", "From today's data. To send it: ", command)
-    return card("preview", "Preview", frame, about=about, tools=tools)
+    command = html.Code(
+        f"serfboard report run {quote(report.name)}{f' --period {period.name}' if period.unit else ''} --send"
+    )
+    about = span("", f"{_period(visit, period)}, from today's data. To send it: ", command)
+    return card(visit, "preview", "Preview", frame, about=about, tools=tools)
 
 
-def _past(visit: PageContext, rows: list[Row]) -> Node:
-    paging = Paging(visit.address, 20)
+def past_card(visit: PageContext) -> Node:
+    rows, paging = _sent(visit), Paging(visit.address, 20)
 
     def state(row: Row) -> Node:
         provisional = any(made.provisional for made in row["edition"].made.values())
@@ -176,7 +184,9 @@ def _past(visit: PageContext, rows: list[Row]) -> Node:
         Column("Files", files, "number"),
     ]
     shown = paged(columns, rows, paging, blank("No report has gone out yet"))
-    return card("past", "Sent", shown, about="The files are kept as they went out", data=visit.offer("reports/list"))
+    return card(
+        visit, "past", "Sent", shown, about="The files are kept as they went out", data=visit.offer("reports/list")
+    )
 
 
 def _files(visit: PageContext, edition: Delivery, made: Made) -> Node:
@@ -187,11 +197,11 @@ def _files(visit: PageContext, edition: Delivery, made: Made) -> Node:
     return span("", *[part for name in made.files for part in (" · ", offer(name))][1:])
 
 
-def _edition_drawer(visit: PageContext, editions: list[Delivery]) -> Node:
-    edition = next((each for each in editions if each.number == visit.address.number("edition", 0)), None)
-    if edition is None:
-        return None
-    head = drawer_head(edition.report, visit.address.without("edition"))
+def edition_drawer(visit: PageContext) -> Node:
+    number = visit.address.number("edition", 0)
+    if (edition := next((each for each in past(visit.snapshot) if each.number == number), None)) is None:
+        raise UsageError(f"no report has gone out as number {number}; the list beside this has those that did")
+    title = drawer_head(edition.report, visit.address.without("edition"))
     period = span("muted", _period(visit, edition.due_date.period))
     parts = [
         box(
@@ -204,4 +214,4 @@ def _edition_drawer(visit: PageContext, editions: list[Delivery]) -> Node:
         )
         for part, made in edition.made.items()
     ]
-    return drawer(box("", head, period), *parts, id="edition")
+    return drawer(box("", title, period), *parts, id="edition")

@@ -49,9 +49,11 @@ def report_routes() -> Blueprint:
         snapshot = reports_for(current_site())
         if ending not in _PREVIEWS:
             raise UsageError(unknown_name("ending", ending, _PREVIEWS))
-        address, now = _asked("report", "period", "part"), int(time.time())
+        address, now = _asked("report", "period", "part", "due"), int(time.time())
         report = report_named(snapshot.settings, address.get("report") or "")
-        period = period_at(snapshot.settings.calendar, address.get("period") or report.period, now)
+        period = period_at(
+            snapshot.settings.calendar, address.get("period") or report.period, address.number("due", now)
+        )
         part = address.get("part") if report.split else None
         content = report_file(compose(snapshot, report, period, part, now), ending)
         if ending == "html":

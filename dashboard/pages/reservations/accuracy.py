@@ -1,9 +1,9 @@
 """The Reservations page's card of how well promises were kept."""
 
-from serfboard.dashboard.components.guidance import none_or_unknown
+from serfboard.dashboard.components.cards import card, nothing
 from serfboard.dashboard.components.tables import Column, table
-from serfboard.dashboard.components.widgets import Node, box, card, hue_key, segments, span
-from serfboard.dashboard.components.words import UNKNOWN, duration, number, percent
+from serfboard.dashboard.components.widgets import Node, box, hue_key, segments, span
+from serfboard.dashboard.components.words import UNKNOWN, Written, duration, number, percent
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.queries.reservations.accuracy import ON_TIME_SECONDS
 
@@ -28,10 +28,15 @@ def accuracy_card(visit: PageContext) -> Node:
     )
     legend = box("card-note", *(hue_key(hue, title) for title, hue in _OUTCOMES.values()), span("muted", about))
     body = [table(columns, question.frame.to_dicts()), legend]
-    none = [none_or_unknown(visit, "plans", "No job with a promise started in this period")]
+    none = [nothing(question, "No job with a promise started in this period")]
     keys = segments((title, here.changed(by=name), name == by) for name, title in _KEYS.items())
     return card(
-        "accuracy", "How good promises are", *(body if question.frame.height else none), tools=[keys], data=question
+        visit,
+        "accuracy",
+        "How good promises are",
+        *(body if question.frame.height else none),
+        tools=[keys],
+        data=question,
     )
 
 
@@ -50,4 +55,5 @@ def _spread(row: Row) -> str:
 
 def _error(seconds: float) -> str:
     size, unit = (3600, "h") if abs(seconds) >= 3600 else (60, "min") if abs(seconds) >= 60 else (1, "s")
-    return f"{seconds / size:+.{1 if unit == 'h' else 0}f} {unit}".replace("-", "−") if round(seconds) else "0"
+    text = f"{seconds / size:+.{1 if unit == 'h' else 0}f} {unit}".replace("-", "−") if round(seconds) else "0"
+    return Written(text, seconds, "s")

@@ -1,12 +1,14 @@
 """The Reservations page's lists: of jobs that have or had a reservation or need one, and of advance reservations."""
 
+from collections.abc import Callable
+
 import polars as pl
 
-from serfboard.dashboard.components.guidance import INPUTS, lacks, none_or_unknown
+from serfboard.dashboard.components.cards import card, nothing
 from serfboard.dashboard.components.links import user_link
 from serfboard.dashboard.components.promises import likely_range, moved
-from serfboard.dashboard.components.tables import Column, Paging, paged
-from serfboard.dashboard.components.widgets import Node, blank, box, card, dot, link, meter, segments, span, tag
+from serfboard.dashboard.components.tables import Column, Paging, paged, sorted_by
+from serfboard.dashboard.components.widgets import Node, blank, box, dot, link, meter, segments, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, core_hours, duration, job_name, number, percent
 from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
 from serfboard.dashboard.frame.context import PageContext, Row
@@ -45,12 +47,14 @@ def jobs_card(visit: PageContext) -> Node:
         question = visit.ask_now("reservations", where=["kind=job", "state=promised", "state=undated"])
     else:
         question = visit.ask("reservations", where=["kind=job", "state=started", "state=dropped"])
-    rows = question.frame.sort(_SORTS[sort], descending=sort != "start", nulls_last=True, maintain_order=True)
+    rows = question.frame.clear() if question.certainty.state == "unknown" else question.frame
+    rows = rows.sort(_SORTS[sort], descending=sort != "start", nulls_last=True, maintain_order=True)
     paging, most, clock = Paging(here, _ROWS), max(rows["held_core_seconds"].drop_nulls(), default=0), visit.clock
 
-    def ranking(title: str, name: str) -> Node:
+    def ranking(title: str, name: str, cell: Callable[[Row], Node], classes: str = "number") -> Column:
         arrow = "" if name != sort else " ↑" if name == "start" else " ↓"
-        return link(title + arrow, here.changed(sort=name, page=None))
+        column = Column(link(title + arrow, here.changed(sort=name, page=None)), cell, classes)
+        return sorted_by(column) if name == sort else column
 
     def name(row: Row) -> Node:
         title = job_name(row["job_id"], row["task_id"])
@@ -73,12 +77,12 @@ def jobs_card(visit: PageContext) -> Node:
         Column("Job", name),
         Column("User", lambda row: user_link(visit, row), "short"),
         Column("Cores", lambda row: number(row["cores"]), "number"),
-        Column(ranking("Promised" if show == "current" else "Last promise", "start"), promise),
+        ranking("Promised" if show == "current" else "Last promise", "start", promise, ""),
         Column("Likely start", likely, optional=True) if show == "current" else Column("Started", outcome),
-        Column(ranking("Since first promise", "moved"), lambda row: moved(row["slipped_seconds"]), "number"),
-        Column(ranking("Slips", "slips"), lambda row: number(row["slips"]), "number"),
-        Column(ranking("Age", "age"), lambda row: duration(row["age_seconds"]), "number"),
-        Column(ranking("Drain cost", "cost"), cost, "number"),
+        ranking("Since first promise", "moved", lambda row: moved(row["slipped_seconds"])),
+        ranking("Slips", "slips", lambda row: number(row["slips"])),
+        ranking("Age", "age", lambda row: duration(row["age_seconds"])),
+        ranking("Drain cost", "cost", cost),
     ]
     if show == "current":
         columns += [
@@ -91,11 +95,11 @@ def jobs_card(visit: PageContext) -> Node:
         columns,
         rows,
         paging,
-        none_or_unknown(visit, "plans", none),
+        nothing(question, none),
         lambda row: "chosen-row" if (row["job_id"], row["task_id"]) == chosen else "",
     )
     about = "Costs in core-hours left idle"
-    return card("jobs", "Reservations for jobs", listed, about=about, tools=[lists], data=question)
+    return card(visit, "jobs", "Reservations for jobs", listed, about=about, tools=[lists], data=question)
 
 
 def _details(visit: PageContext, row: Row) -> Url:
@@ -114,7 +118,7 @@ def _starving_card(visit: PageContext, lists: Node) -> Node:
     def promise(row: Row) -> Node:
         if job := promises.get(row["job_id"]):
             return link(visit.clock.brief(job["last_promise"]), _details(visit, job))
-        return UNKNOWN if lacks(visit, "plans") else tag("None", "warn")
+        return tag("None", "warn") if visit.ask_now("reservations").certainty.known else UNKNOWN
 
     columns = [
         Column("Job", lambda row: row["job_id"]),
@@ -125,10 +129,10 @@ def _starving_card(visit: PageContext, lists: Node) -> Node:
         Column("Cores", lambda row: number(row["cores"]), "number"),
         Column("Waiting for", lambda row: duration(row["longest_wait_seconds"]), "number"),
     ]
-    none = blank("Unknown", INPUTS["listings"].lack) if whole["jobs"] is None else blank("No job is starving")
+    none = nothing(visit.ask_now("waiting"), "No job is starving")
     listed = paged(columns, rows, Paging(visit.address, _ROWS), none)
     about = f"Waiting for over {duration(whole['starving_after_seconds'])}, and not on hold"
-    return card("jobs", "Starving jobs", listed, about=about, tools=[lists], data=question)
+    return card(visit, "jobs", "Starving jobs", listed, about=about, tools=[lists], data=question)
 
 
 def advance_card(visit: PageContext) -> Node:
@@ -160,4 +164,4 @@ def advance_card(visit: PageContext) -> Node:
     ]
     listed = paged(columns, rows, paging, blank("None is known in this period"))
     about = "Costs in core-hours, for the time that has plans"
-    return card("advance", "Advance reservations", listed, about=about, data=question)
+    return card(visit, "advance", "Advance reservations", listed, about=about, data=question)

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from serfboard.dashboard.components.guidance import none_or_unknown
+from serfboard.dashboard.components.cards import card, nothing
 from serfboard.dashboard.components.tables import Column, Paging, paged
-from serfboard.dashboard.components.widgets import Node, card, link, segments, span
+from serfboard.dashboard.components.widgets import Node, link, segments, span
 from serfboard.dashboard.components.words import UNKNOWN, duration, number
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.periods import DAY, FOREVER, HOUR
@@ -18,7 +18,7 @@ def room_card(visit: PageContext) -> Node:
     here = visit.address
     room, paging = here.choice("room", _ROOMS, "queue"), Paging(here, _ROWS, "room_page")
     question = visit.ask_now("holes" if room == "holes" else "openings")
-    host = Column("Host", lambda row: link(row["host"], visit.to("schedule", host=row["host"])), "short")
+    host = Column("Host", lambda row: link(row["host"], visit.to_schedule(None, host=row["host"])), "short")
     if room == "holes":
         title, about = "Holes in the plan", "Cores that are free for a bounded time, the largest area first."
         rows = question.frame.sort(-pl.col("cores") * pl.col("seconds"), maintain_order=True)
@@ -36,11 +36,11 @@ def room_card(visit: PageContext) -> Node:
         first = host if room == "host" else Column("Queue", lambda row: row["queue"] or UNKNOWN, "short")
         columns = [first, *map(_limit_column, _LIMITS)]
     body = [*paged(columns, rows, paging), span("muted card-note", about)]
-    if rows.is_empty():
+    if rows.is_empty() or question.certainty.state == "unknown":
         none = "The plan has no holes" if room == "holes" else "No core is free for a new job"
-        body = [none_or_unknown(visit, "plans", none)]
+        body = [nothing(question, none)]
     rooms = segments((label, here.changed(room=name, room_page=None), name == room) for name, label in _ROOMS.items())
-    return card("room", title, *body, tools=[rooms], data=question)
+    return card(visit, "room", title, *body, tools=[rooms], data=question)
 
 
 def _by_limit(openings: pl.DataFrame, key: str) -> pl.DataFrame:
@@ -57,6 +57,6 @@ def _by_limit(openings: pl.DataFrame, key: str) -> pl.DataFrame:
 
 def _limit_column(limit: int) -> Column:
     def cell(row: Row) -> Node:
-        return number(row[str(limit)]) if row[str(limit)] else span("muted", "0")
+        return span("" if row[str(limit)] else "muted", number(row[str(limit)]))
 
     return Column("Any" if limit == FOREVER else duration(limit), cell, "number")

@@ -1,30 +1,22 @@
 """The details of the advance reservation that was clicked."""
 
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
+from dash import html
 
-from serfboard.dashboard.components import html
+from serfboard.dashboard.components.cards import download
 from serfboard.dashboard.components.links import job_link, user_link
-from serfboard.dashboard.components.widgets import (
-    Node,
-    box,
-    download,
-    drawer,
-    drawer_head,
-    facts,
-    figure,
-    link,
-    span,
-    tag,
-)
-from serfboard.dashboard.components.words import Clock, core_hours, count, duration, percent
+from serfboard.dashboard.components.sheets import sheet_of_figures
+from serfboard.dashboard.components.widgets import Node, box, drawer, drawer_head, facts, figure, link, span, tag
+from serfboard.dashboard.components.words import Clock, Written, core_hours, count, duration, percent
 from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.hostlists import fold_hosts
-from serfboard.periods import FOREVER, Period
+from serfboard.periods import FOREVER, HOUR, Period
 from serfboard.queries.schedule.timeline import set_aside
 
 _MOST_JOBS = 12
@@ -78,19 +70,23 @@ def reservation_drawer(visit: PageContext, rows: list[Row], stretch: Stretch, cl
         box("", facts(about)),
         _cost(costs[0]) if costs else None,
         _guests(visit, first, stretch) if number and start <= moment else None,
-        box("", box("drawer-row", link("Zoom in", zoom, "button"), download(question))),
     ]
-    return drawer(*sections)
+    offer = download(visit, "reservation", partial(sheet_of_figures, sections), question)
+    return drawer(*sections, box("", box("drawer-row", link("Zoom in", zoom, "button"), offer)))
 
 
 def _cost(row: Row) -> Node:
     reserved, held, ahead = row["reserved_core_seconds"], row["held_core_seconds"], row["planned_held_core_seconds"]
     figures = {
         "Used": row["used"] is not None and f"{percent(row['used'])} of {core_hours(reserved)} core-hours",
-        "Idle so far": held is not None and f"{core_hours(held)} core-hours",
-        "Idle ahead": ahead and f"{core_hours(ahead)} core-hours, by the plan",
+        "Idle so far": held is not None and _hours(held),
+        "Idle ahead": ahead and _hours(ahead, ", by the plan"),
     }
     return box("", html.H3("Use and cost"), facts(figures)) if any(figures.values()) else None
+
+
+def _hours(core_seconds: float, more: str = "") -> str:
+    return Written(f"{core_hours(core_seconds)} core-hours{more}", core_seconds / HOUR, "core-hours")
 
 
 def _guests(visit: PageContext, reservation: Row, stretch: Stretch) -> Node:

@@ -1,40 +1,43 @@
-"""The Schedule page: the chart, and what stands around it."""
+"""The schedule's chart, and what stands around it."""
 
 import re
 from dataclasses import replace
+from functools import partial
+from urllib.parse import parse_qsl
 
 import polars as pl
+from dash import html
 
-from serfboard.dashboard.components import html
-from serfboard.dashboard.components.filters import host_conditions
+from serfboard.dashboard.components.cards import download
+from serfboard.dashboard.components.filters import host_conditions, named_hosts
 from serfboard.dashboard.components.guidance import advice, incomplete_since, plan_advice
 from serfboard.dashboard.components.host_heat import heat_card
 from serfboard.dashboard.components.jobs import on_hosts
-from serfboard.dashboard.components.widgets import Node, blank, box, download, graph, notice
+from serfboard.dashboard.components.sheets import dated
+from serfboard.dashboard.components.widgets import Node, blank, box, flat, graph, notice, page_head
 from serfboard.dashboard.components.words import Clock, count
-from serfboard.dashboard.figures.bands import SET_ASIDE, UNPLACED, BandLayout
+from serfboard.dashboard.figures.bands import SET_ASIDE, UNPLACED, BandLayout, in_sight
 from serfboard.dashboard.figures.bars import UNMATCHED, job_query
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.gantt import Schedule, gantt
 from serfboard.dashboard.figures.labels import text_margin
 from serfboard.dashboard.figures.palette import OTHER, assign_hues
 from serfboard.dashboard.frame.context import PageContext, Row
-from serfboard.dashboard.frame.page import Content
 from serfboard.dashboard.frame.threads import meanwhile
 from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url
-from serfboard.dashboard.pages.schedule.advance import chosen_reservation, reservation_drawer
-from serfboard.dashboard.pages.schedule.comparison import Comparison, changes_card, comparison_bar, comparison_of
+from serfboard.dashboard.pages.schedule.advance import chosen_reservation
+from serfboard.dashboard.pages.schedule.comparison import Comparison, comparison_bar, comparison_of
 from serfboard.dashboard.pages.schedule.controls import COLORS, choices, hosts_menu, toolbar, zoom_buttons
-from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS, chosen_run, job_drawer
+from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS, chosen_run
 from serfboard.dashboard.pages.schedule.legend import legend, remarks
-from serfboard.dashboard.pages.schedule.picked import hosts_drawer, last_job_sentence, picked_hosts
+from serfboard.dashboard.pages.schedule.picked import last_job_sentence
 from serfboard.dashboard.pages.schedule.replay import replay_bar
 from serfboard.dashboard.pages.schedule.scene import FILTERS, Scene
-from serfboard.dashboard.pages.schedule.stretch import stretch_of
+from serfboard.dashboard.pages.schedule.stretch import clock_of, stretch_of
 from serfboard.dashboard.pages.schedule.strips import Strips, strips_of
 from serfboard.errors import UsageError
 from serfboard.hostlists import fold_hosts
-from serfboard.periods import HOUR, Period
+from serfboard.periods import FOREVER, Period
 from serfboard.queries.schedule.timeline_sizes import FEW_ROWS, timeline_size
 
 MOST_BARS = FEW_ROWS
@@ -44,35 +47,20 @@ _STATE_HUES = {"FINISHED": OTHER, "RUNNING": "project-2", "STARTING": "project-5
 _STATE_HUES |= {"MIGRATING": "project-4", "RESERVING": "project-1"}
 
 
-def render(visit: PageContext) -> Content:
-    stretch = stretch_of(visit)
-    window, scene = stretch.window, Scene(visit, stretch)
-    clock = replace(visit.clock, seconds=window.end - window.start < HOUR)
-    label = "" if visit.address.get("period") else clock.period(window)
-    crowd = timeline_size(visit.snapshot, scene.question(stretch.around).selection) > MOST_BARS
-    layout = None
-    if not crowd:
-        with meanwhile(lambda: strips_of(scene)) as strips:
-            layout = scene.layout
-
-    # A click on the raster or on a host's name becomes an ordinary choice, which all further links then carry.
-    here = _resolve_spot(visit.address, layout, window) if layout else visit.address.without("spot")
-    picked = picked_hosts(here, scene.known)
-    visit = replace(visit, address=here.changed(toggle=None, pick=fold_hosts(picked) or None))
-    here, run, reservation = visit.address, chosen_run(visit), chosen_reservation(visit, stretch)
-    side = job_drawer(visit, run, stretch)
-    if here.get("reservation") and not side:
-        side = reservation_drawer(visit, reservation, stretch, clock)
-    if picked and not side:
-        side = hosts_drawer(visit, picked, stretch, clock)
+def chart_card(visit: PageContext) -> Node:
+    here, stretch = visit.address, stretch_of(visit)
+    window, scene, clock = stretch.window, Scene(visit, stretch), clock_of(visit, stretch)
+    run, reservation = chosen_run(visit, stretch), chosen_reservation(visit, stretch)
+    picked, side = named_hosts(here.get("pick"), scene.known), any(map(here.get, ("job", "reservation", "pick")))
     width = visit.chart_width - (_DRAWER_WIDTH if side else 0)
     comparison = comparison_of(visit, stretch)
     replay = replay_bar(visit, stretch, run, width)
     compared = comparison_bar(visit, stretch, comparison) if comparison else None
-    changes = changes_card(visit, comparison, clock) if comparison else None
-    if crowd:
-        return Content([*_heat(visit, scene, replay, compared), changes], drawer=side, period=label)
+    if _is_crowd(scene):
+        return [page_head("Schedule"), *_heat(visit, scene, replay, compared)]
 
+    with meanwhile(lambda: strips_of(scene)) as strips:
+        layout = scene.layout
     bars = scene.bars
     color = here.choice("color", COLORS, next((key for key in COLORS if bars[key].count()), "queue"))
     filters = [f"{name}={value}" for name in FILTERS if (value := here.get(name))]
@@ -80,7 +68,8 @@ def render(visit: PageContext) -> Content:
     if scene.narrowed and not host_conditions(scene.hosts):  # too many for a link
         shown = shown.changed(where=[one for one in shown.address.values("where") if not one.startswith("host=")])
     shown = shown.changed(where=shown.address.values("where") + filters)
-    head = html.Header([*(replay or [html.H2("What ran")]), download(shown)], className="card-head replay")
+    offer = download(visit, "schedule", partial(_sheet, scene), shown)
+    head = html.Header([*(replay or [html.H2("What ran")]), offer], className="card-head replay")
     body: list[Node] = [blank("No job matches" if filters or here.get("page") else "Nothing is known to have run here")]
     notes, lead = None, ""
     if layout:
@@ -95,9 +84,38 @@ def render(visit: PageContext) -> Content:
     if scene.by == "job":
         paging, rows = replace(scene.paging, address=here.changed(page=scene.paging.number)), scene.job_rows.height
         body.append(paging.pager(rows - paging.offset, rows))
-    chart = html.Section([head, compared, toolbar(here, scene, bars), *body], id="schedule", className="card")
-    notices = [*plan_advice(visit), *advice(visit, "records")]
-    return Content([*notices, chart, notes, changes], "" if side else lead, choices(here, scene, color), side, label)
+    parts = flat([head, compared, toolbar(here, scene, bars), *body])
+    chart = html.Section(parts, id="schedule", className="card", disable_n_clicks=True)
+    hidden = None if shown.certainty.known else notice("This filter cannot show all.", shown.certainty.reason)
+    title = page_head("Schedule", "" if side or hidden is not None else lead, *choices(here, scene, color))
+    return [title, *plan_advice(visit), *advice(visit, "records"), hidden, chart, notes]
+
+
+def clicked(visit: PageContext) -> Url:
+    """A click on the raster or on a host's name becomes an ordinary choice."""
+    here, scene = visit.address, Scene(visit, stretch_of(visit))
+    closed = here.without(*DRAWER_PARAMETERS)
+    if spot := here.get("spot"):
+        layout = None if _is_crowd(scene) else scene.layout
+        return closed.changed(_bar_at(spot, layout, scene.stretch.window)) if layout else closed
+    before, toggled = (set(named_hosts(here.get(name), scene.known[:-1])) for name in ("pick", "toggle"))
+    return closed.changed(pick=fold_hosts(before ^ toggled) or None)
+
+
+def _is_crowd(scene: Scene) -> bool:
+    return timeline_size(scene.visit.snapshot, scene.question(scene.stretch.around).selection) > MOST_BARS
+
+
+def _sheet(scene: Scene) -> pl.DataFrame:
+    """The bars in sight that the filters keep."""
+    bars = scene.bars.filter(in_sight(scene.stretch.window).fill_null(True), scene.matches)
+    memory = scene.resource.name == "memory"
+    return bars.select(
+        pl.concat_str("job_id", "task_id", separator=".", ignore_nulls=True).alias("Job"),
+        pl.col("name", "user", "project", "queue", "state", "place").name.map(str.capitalize),
+        dated("start", "end").name.map(str.capitalize),
+        (pl.col("amount") / 1024**3).alias("Memory (GiB)") if memory else pl.col("amount").alias(scene.resource.title),
+    )
 
 
 def _heat(visit: PageContext, scene: Scene, replay: list[Node], compared: Node) -> list[Node]:
@@ -114,11 +132,11 @@ def _heat(visit: PageContext, scene: Scene, replay: list[Node], compared: Node) 
 
 def _links(here: Url, scene: Scene) -> dict[str, object]:
     whole, unselected = here.without(*PERIOD_PARAMETERS, "page"), here.without(*DRAWER_PARAMETERS)
-    links = {"click": unselected, "spot": unselected, "zoom": whole, "home": whole.without("rows")}
+    links = {"click": unselected, "spot": here, "zoom": whole, "home": whole.without("rows")}
     if scene.by == "job":
-        links["click"] = links["spot"] = unselected.changed(page=scene.paging.number)
+        links |= {name: links[name].changed(page=scene.paging.number) for name in ("click", "spot")}
     if scene.by == "host":
-        links["pick"] = unselected.changed(pick=here.get("pick"))
+        links["pick"] = here
     return {name: str(address) for name, address in links.items()} | {"first_row": scene.first_row}
 
 
@@ -169,10 +187,8 @@ def _schedule(scene: Scene, layout: BandLayout, strips: Strips, comparison: Comp
     )
 
 
-def _resolve_spot(here: Url, layout: BandLayout, window: Period) -> Url:
+def _bar_at(text: str, layout: BandLayout, window: Period) -> dict[str, str]:
     """A click on the raster gives a time and a height. That becomes the job that is there, or within a few pixels."""
-    if not (text := here.get("spot")):
-        return here
     if not (match := re.fullmatch(r"(\d{1,11}),(-?\d{1,9}(?:\.\d+)?)", text)):
         raise UsageError(f'spot is "{text}"; give a time and a height, or name a job with job=ID')
     time, height = int(match[1]), float(match[2])
@@ -180,7 +196,7 @@ def _resolve_spot(here: Url, layout: BandLayout, window: Period) -> Url:
     down = pl.max_horizontal(pl.col("top") - height, height - pl.col("top") - pl.col("height"), 0) / layout.height
     near = layout.boxes.with_columns(away=across + down).filter(pl.col("away") < 0.005)
     nearest = near.sort("away", pl.col("state") == SET_ASIDE, maintain_order=True).head(1)
-    return here.without("spot").changed(dict(Url.parse("", "".join(map(job_query, nearest.to_dicts()))).parameters))
+    return dict(parse_qsl("".join(map(job_query, nearest.to_dicts()))))
 
 
 def _matching(boxes: pl.DataFrame) -> str:
@@ -192,7 +208,10 @@ def _lead(visit: PageContext, scene: Scene, clock: Clock) -> str:
     stretch = scene.stretch
     if scene.narrowed:
         return last_job_sentence(visit, scene.hosts, stretch, clock)
-    if not stretch.around.start <= stretch.moment < stretch.around.end:
+    if (
+        not stretch.around.start <= stretch.moment < stretch.around.end
+        or (incomplete_since(visit) or FOREVER) < stretch.moment
+    ):
         return ""
     unfinished = scene.bars.filter(scene.matches, pl.col("state") != "FINISHED")
     states = unfinished.unique(["job_id", "task_id", "start"])["state"]

@@ -4,16 +4,17 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from serfboard.dashboard.components.cards import card
 from serfboard.dashboard.components.jobs import STATES
 from serfboard.dashboard.components.links import user_link
 from serfboard.dashboard.components.promises import moved
 from serfboard.dashboard.components.tables import Column, Paging, paged
-from serfboard.dashboard.components.widgets import Node, blank, box, card, link, menu_items, segments, span, tag
+from serfboard.dashboard.components.widgets import Node, blank, box, complaint, link, menu_items, segments, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, Clock, job_name, number
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.replay import PREVIOUS, reach_of, slider, time_menu
-from serfboard.dashboard.pages.schedule.stretch import Stretch
+from serfboard.dashboard.pages.schedule.stretch import Stretch, typed_moment
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import HOUR, Period
 from serfboard.queries.schedule.replay import CHANGES, compared_cycles
@@ -28,6 +29,8 @@ class Comparison:
     old_cycle: int
     """0 before the first plan."""
     old_time: int | None
+    too_late: bool
+    """Whether the time that was asked for is not before the plan shown."""
 
     def changed(self, *kinds: str) -> pl.Expr:
         """Of a timeline's rows: whether the job changed in one of these ways, or in any."""
@@ -46,11 +49,13 @@ def comparison_of(visit: PageContext, stretch: Stretch) -> Comparison | None:
     if not (against := visit.address.get("against")):
         return None
     # Replaying back past the earlier plan leaves nothing before it but the previous one.
-    since = None if against == PREVIOUS else visit.clock.calendar.moment(against)
-    since = since if since and since < stretch.moment else None
+    since = None if against == PREVIOUS else typed_moment(visit, against)
+    too_late = since is not None and since >= stretch.moment
+    since = None if too_late else since
     question = visit.ask_now("plan_changes", **stretch.parameters, **{"from": since})
     pairs = compared_cycles(visit.snapshot, question.selection)
-    return Comparison(question, *(pairs.select("old_cycle", "old_time").row(0) if pairs.height else (0, None)))
+    cycle, time = pairs.select("old_cycle", "old_time").row(0) if pairs.height else (0, None)
+    return Comparison(question, cycle, time, too_late)
 
 
 def comparison_bar(visit: PageContext, stretch: Stretch, comparison: Comparison) -> Node:
@@ -68,6 +73,9 @@ def comparison_bar(visit: PageContext, stretch: Stretch, comparison: Comparison)
     return box(
         "toolbar replay",
         time_menu(visit, "Compared with", title, here, "against", time or stretch.moment, *items),
+        complaint(
+            "That time is not before the plan shown, so this is the plan before it." if comparison.too_late else None
+        ),
         *(slider("against", "against", here, reach, time or reach.start, clock, end=previous) if reach else []),
         span("summary", comparison.summary, id="differences"),
     )
@@ -104,4 +112,4 @@ def changes_card(visit: PageContext, comparison: Comparison, clock: Clock) -> No
     ]
     body = paged(columns, frame, paging, blank("No job differs"))
     tools = [segments([("All", here.without("change"), chosen is None), *kinds])] if kinds or chosen else []
-    return card("changes", "What changed", body, tools=tools, data=question)
+    return card(visit, "changes", "What changed", body, tools=tools, data=question)

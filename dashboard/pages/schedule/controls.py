@@ -66,7 +66,9 @@ def zoom_buttons(here: Url, stretch: Stretch) -> Node:
     home = here.without(*PERIOD_PARAMETERS, "rows")
     return box(
         "buttons end",
-        link("Reset zoom", home, "button") if home != here else span("muted hint", "Drag to zoom, Shift-drag to pan"),
+        link("Reset zoom", home, "button")
+        if home.parameters != here.parameters
+        else span("muted hint", "Drag to zoom, Shift-drag to pan"),
         icon_link("left", "Earlier", moved(-length // 3)),
         icon_link("right", "Later", moved(length // 3)),
         icon_link("minus", "Zoom out", zoomed(2)),

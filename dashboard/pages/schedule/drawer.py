@@ -1,26 +1,18 @@
 """The details of the job that was clicked."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePath
 
 import polars as pl
+from dash import html
 
-from serfboard.dashboard.components import html
+from serfboard.dashboard.components.cards import download
 from serfboard.dashboard.components.jobs import cpu_efficiency, job_conditions, state_tag
 from serfboard.dashboard.components.links import job_address, user_link
 from serfboard.dashboard.components.promises import promise_section, promised_start
-from serfboard.dashboard.components.widgets import (
-    Node,
-    box,
-    download,
-    drawer,
-    drawer_head,
-    facts,
-    figure,
-    hue_key,
-    link,
-    span,
-)
+from serfboard.dashboard.components.sheets import sheet_of_figures
+from serfboard.dashboard.components.widgets import Node, box, drawer, drawer_head, facts, figure, hue_key, link, span
 from serfboard.dashboard.components.words import Clock, core_hours, count, duration, job_name, percent, size
 from serfboard.dashboard.figures.bands import UNPLACED
 from serfboard.dashboard.frame.context import PageContext, Row
@@ -32,13 +24,13 @@ DRAWER_PARAMETERS = ("job", "task", "run", "spot", "reservation", "pick", "toggl
 """Those that open a drawer."""
 
 
-def chosen_run(visit: PageContext) -> list[Row]:
+def chosen_run(visit: PageContext, stretch: Stretch) -> list[Row]:
     """The timeline's rows for the attempt that the URL names, or else for the job's latest."""
     here = visit.address
     if not (job := here.get("job")):
         return []
     where = job_conditions(job, here.get("task"))
-    rows = visit.ask_now("timeline", where=where, at=here.get("at"), cycle=here.get("cycle")).frame
+    rows = visit.ask_now("timeline", where=where, **stretch.parameters).frame
     if rows.is_empty():
         return []
     # A job's start moves by some seconds when its record replaces the plan's entry.
@@ -49,14 +41,16 @@ def chosen_run(visit: PageContext) -> list[Row]:
 
 def job_drawer(visit: PageContext, rows: list[Row], stretch: Stretch) -> Node:
     here = visit.address
-    if not (job_id := here.get("job")):
-        return None
-    closed = here.without(*DRAWER_PARAMETERS)
+    job_id, closed = here.get("job") or "", here.without(*DRAWER_PARAMETERS)
     if not rows:
         head = drawer_head(f"Job {job_name(job_id, here.get('task'))}", closed)
         text = "This job is not in the plan, and had not run by then."
         earlier = promise_section(visit, job_id, here.get("task"), stretch.moment)
-        sections = [box("", head, earlier.headline or text), *earlier.parts, box("", box("drawer-row", _page(visit)))]
+        sections = [
+            box("", head, text if earlier.headline is None else earlier.headline),
+            *earlier.parts,
+            box("", box("drawer-row", _page(visit))),
+        ]
         return drawer(*sections)
 
     job = rows[0]
@@ -64,7 +58,7 @@ def job_drawer(visit: PageContext, rows: list[Row], stretch: Stretch) -> Node:
     clock = replace(visit.clock, seconds=brief or stretch.window.end - stretch.window.start < 3600)
     where = job_conditions(job_id, job["task_id"])
     question = visit.ask_now("runs", where=where)
-    planned = visit.ask_now("timeline", where=where, at=here.get("at"), cycle=here.get("cycle"))
+    planned = visit.ask_now("timeline", where=where, **stretch.parameters)
     attempts = largest_runs(visit.snapshot, question.selection, 200)
     records = attempts.filter(pl.col("started") == job["start"]).to_dicts() if job["start"] else []
     record = records[0] if records and job["state"] != "RESERVING" else dict.fromkeys(attempts.columns)
@@ -72,16 +66,16 @@ def job_drawer(visit: PageContext, rows: list[Row], stretch: Stretch) -> Node:
     head = drawer_head(f"Job {job_name(job_id, job['task_id'])}", closed, state_tag(job["outcome"] or job["state"]))
     waits = job["state"] == "RESERVING"
     promise = promise_section(visit, job_id, job["task_id"], stretch.moment, run=None if waits else job["start"])
-    headline = None if waits and promise.headline else _headline(job, stretch.moment, clock)
+    headline = None if waits and promise.headline is not None else _headline(job, stretch.moment, clock)
     sections = [
         box("", head, job["name"] and span("muted", job["name"]), headline, promise.headline),
         box("", _request(visit, rows, record, clock)),
         *promise.parts,
         box("", html.H3("What it used"), _result(record)) if job["state"] == "FINISHED" and record["ended"] else None,
         _history(visit, job, stretch.moment),
-        box("", box("drawer-row", _page(visit, job), _zoom(visit, job, stretch), download(source))),
     ]
-    return drawer(*sections)
+    offer = download(visit, "job", partial(sheet_of_figures, sections), source)
+    return drawer(*sections, box("", box("drawer-row", _page(visit, job), _zoom(visit, job, stretch), offer)))
 
 
 def _headline(job: Row, moment: int, clock: Clock) -> Node:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from urllib.parse import parse_qsl
 
 import polars as pl
+from dash import html
 
-from serfboard.dashboard.components import html
 from serfboard.dashboard.components.guidance import lacks
 from serfboard.dashboard.components.jobs import STATES
 from serfboard.dashboard.components.widgets import Node, box, hue_key, key, link, span
@@ -15,7 +16,6 @@ from serfboard.dashboard.figures.bars import UNMATCHED, job_query
 from serfboard.dashboard.figures.gantt import Schedule
 from serfboard.dashboard.figures.palette import OTHER
 from serfboard.dashboard.frame.context import PageContext
-from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.queries.schedule.timeline import set_aside
@@ -63,7 +63,7 @@ def remarks(visit: PageContext, schedule: Schedule, stretch: Stretch, *, rastere
     def links(jobs: pl.DataFrame) -> list[Node]:
         here, parts = visit.address.without(*DRAWER_PARAMETERS), []
         for row in jobs.head(8).iter_rows(named=True):
-            to = Url(here.path, here.parameters + Url.parse("", job_query(row)).parameters)
+            to = here.changed(dict(parse_qsl(job_query(row))))
             parts += [link(job_name(row["job_id"], row["task_id"]), to), ", "]
         return [*parts[:-1], f" and {jobs.height - 8:,} more." if jobs.height > 8 else "."]
 

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard.components.filters import chosen_hosts, host_conditions
+from serfboard.dashboard.components.cards import download, nothing
+from serfboard.dashboard.components.filters import host_conditions, host_fault, named_hosts
 from serfboard.dashboard.components.tables import Column, table
 from serfboard.dashboard.components.widgets import (
     Node,
     box,
-    download,
+    complaint,
     drawer,
     drawer_head,
     facts,
@@ -21,7 +22,6 @@ from serfboard.dashboard.components.widgets import (
 )
 from serfboard.dashboard.components.words import UNKNOWN, Clock, count, duration, job_name, shortened
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
-from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
 from serfboard.dashboard.pages.schedule.stretch import Stretch
 from serfboard.hostlists import fold_hosts
@@ -32,18 +32,9 @@ from serfboard.words import listing
 _MOST_ROWS = 40
 
 
-def picked_hosts(here: Url, known: list[str]) -> list[str]:
-    """Those that `pick` names, with the one that a click on its name has added or taken away."""
-    picked, clicked = (
-        set(chosen_hosts(text, known)) if (text := here.get(name)) else set() for name in ("pick", "toggle")
-    )
-    either = picked ^ clicked
-    return [host for host in known[:-1] if host in either]
-
-
 def last_job_sentence(visit: PageContext, hosts: list[str], stretch: Stretch, clock: Clock) -> str:
     frame, where = _ask(visit, hosts, stretch)[1], hosts[0] if len(hosts) == 1 else f"these {len(hosts):,} hosts"
-    if not frame["running"].count():
+    if not (frame["running"].count() and _ask(visit, hosts, stretch)[0].certainty.known):
         return ""
     if frame["open_ended"].sum():
         return f"A job on {where} has no known end."
@@ -51,9 +42,16 @@ def last_job_sentence(visit: PageContext, hosts: list[str], stretch: Stretch, cl
     return f"The last planned job on {where} ends {clock.brief(last)}." if last else f"No job is planned on {where}."
 
 
-def hosts_drawer(visit: PageContext, hosts: list[str], stretch: Stretch, clock: Clock) -> Node:
+def hosts_drawer(visit: PageContext, known: list[str], stretch: Stretch, clock: Clock) -> Node:
+    closed, text = visit.address.without(*DRAWER_PARAMETERS), visit.address.get("pick") or ""
+    hosts, fault = named_hosts(text, known), host_fault(text, known)
+    names, hint = fold_hosts(hosts), "Click hosts' names to add or remove them, or give a list"
+    typed = box("", form(closed, field("pick", hint, "search", text if fault else names)), complaint(fault))
+    if not hosts:
+        return drawer(box("", drawer_head("Hosts", closed)), typed)
     question, frame = _ask(visit, hosts, stretch)
-    closed, names = visit.address.without(*DRAWER_PARAMETERS), fold_hosts(hosts)
+    if not question.certainty.known:
+        return drawer(box("", drawer_head(shortened(names, 26), closed), nothing(question, "")), typed)
     head = drawer_head(span("", shortened(names, 26), title=names), closed)
     ranked = frame.sort(
         pl.col("open_ended") > 0, "planned_until", descending=True, nulls_last=True, maintain_order=True
@@ -72,13 +70,13 @@ def hosts_drawer(visit: PageContext, hosts: list[str], stretch: Stretch, clock: 
         Column("Ends", until, "number"),
     ]
     more = f"The {_MOST_ROWS} latest of {frame.height:,}; the CSV has all." if frame.height > _MOST_ROWS else None
-    typed = form(closed, field("pick", "Click hosts' names to add or remove them, or give a list", "search", names))
+    listed = table(columns, ranked, part=slice(_MOST_ROWS))
     only = link("Show only these", visit.address.changed(host=names, rows=None), "button")
     sections = [
         box("", head, _headline(ranked, stretch.moment, clock), _more(visit, frame, hosts, stretch, clock)),
-        box("", typed),
-        box("", table(columns, ranked.head(_MOST_ROWS).to_dicts()), span("muted", more), id="last-jobs"),
-        box("", box("drawer-row", only, download(question))),
+        typed,
+        box("", listed, span("muted", more), id="last-jobs"),
+        box("", box("drawer-row", only, download(visit, "last-jobs", listed.sheet, question))),
     ]
     return drawer(*sections)
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import polars as pl
+from dash import html
 
-from serfboard.dashboard.components import html
 from serfboard.dashboard.components.jobs import job_conditions
 from serfboard.dashboard.components.promises import numbered_moves
 from serfboard.dashboard.components.widgets import (

@@ -1,12 +1,15 @@
 """Which stretch of time the schedule shows, and as of when."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from serfboard.dashboard.components.words import Clock
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, FOREVER, HOUR, Period
+from serfboard.queries.schedule.plans import chosen_cycles
 from serfboard.queries.schedule.timeline import current_plan, moment_of, upcoming
 from serfboard.queries.selection import Selection
 
@@ -41,7 +44,12 @@ class Stretch:
 
 def stretch_of(visit: PageContext) -> Stretch:
     snapshot = visit.snapshot
-    as_of = visit.address.only("at", "cycle").changed(cluster=visit.cluster).selection(snapshot)
+    at = visit.address.get("at")
+    as_of = (
+        visit.address.only("cycle")
+        .changed(cluster=visit.cluster, at=str(typed_moment(visit, at)) if at else None)
+        .selection(snapshot)
+    )
     moment, plan = moment_of(snapshot, as_of), current_plan(snapshot, as_of)
     first = min(visit.span.start if visit.span else 0, moment - 60)
     latest = Selection(cluster=visit.cluster)
@@ -71,6 +79,19 @@ def stretch_of(visit: PageContext) -> Stretch:
     if window.start < 0 or window.end > _LATEST:
         raise UsageError("the schedule reaches from 1970 to 2242; choose a period in between")
     return Stretch(as_of, moment, plan, home, window)
+
+
+def clock_of(visit: PageContext, stretch: Stretch) -> Clock:
+    return replace(visit.clock, seconds=stretch.window.end - stretch.window.start < HOUR)
+
+
+def typed_moment(visit: PageContext, text: str) -> int:
+    """A plan is shown by its minute, so a time without seconds means the last plan of that minute, if it has one."""
+    moment = visit.clock.calendar.moment(text)
+    if not re.search(r"[T ]\d\d:\d\d(Z|[+-][\d:]+)?$", text):
+        return moment
+    last = chosen_cycles(visit.snapshot, Selection(cluster=visit.cluster, at=moment + 59))["time"].drop_nulls()
+    return max([moment, *last])
 
 
 def _home(visit: PageContext, as_of: Selection) -> Period:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard.figures.capacity import mean_cores
+from serfboard.dashboard.components.guidance import incomplete_since
+from serfboard.dashboard.figures.capacity import mean_cores, queued_cores
 from serfboard.dashboard.figures.strips import Demand
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.pages.schedule.scene import Scene
@@ -29,7 +30,10 @@ def _allocated(scene: Scene) -> pl.DataFrame:
     step = step_for(window, 300)
     selection = replace(scene.question(window).selection, at=None, cycle=None, by=("time",), step=step)
     used = snapshot.cached(("schedule strip", selection), lambda: utilization(snapshot, selection))
-    return _until_moment(mean_cores(used, step, selection.window(snapshot), scene.visit.clock.calendar), scene.stretch)
+    return _until_moment(
+        mean_cores(used, step, selection.window(snapshot), scene.visit.clock.calendar, incomplete_since(scene.visit)),
+        scene.stretch,
+    )
 
 
 def _demand(visit: PageContext, stretch: Stretch) -> Demand | None:
@@ -39,14 +43,12 @@ def _demand(visit: PageContext, stretch: Stretch) -> Demand | None:
         return None
     waiting = visit.ask_now("waiting", at=None if stretch.live else stretch.moment).row
     question = visit.ask_now("backlog", by="time", step=f"{step}s", **{"from": window.start, "to": window.end})
-    if not question.frame["queued_core_seconds"].sum() and not waiting["jobs"]:
+    known = question.selection.window(visit.snapshot)
+    steps = buckets(visit.snapshot, question.selection).stretches.select("time")
+    backlog = steps.join(question.frame, on="time", how="left", maintain_order="left").fill_null(0)
+    queued = queued_cores(backlog, step, known, visit.clock.calendar)
+    if not queued["queued"].sum() and not waiting["jobs"]:
         return None
-    start, end = pl.col("lo"), pl.col("hi")
-    queued = (
-        buckets(visit.snapshot, question.selection)
-        .stretches.join(question.frame, on="time", how="left", maintain_order="left")
-        .select(start=start, end=end, cores=(pl.col("queued_core_seconds").fill_null(0) / (end - start)).round(2))
-    )
     return Demand(
         _until_moment(queued, stretch), waiting, stretch.plan.filter(state="RESERVING").n_unique(["job_id", "task_id"])
     )

@@ -27,28 +27,32 @@ class Choices:
     measure: str
     by: tuple[str, ...]
     where: list[str]
-    comparable: bool
-    """Whether there is a period before this one that the same conditions can apply to."""
     compare: bool
-    jobs: bool
+
+    @property
+    def hued(self) -> str | None:
+        """The key that colors tell apart."""
+        return next((key for key in self.by if key not in UNITS), None)
+
+
+def is_comparable(visit: PageContext) -> bool:
+    """Whether there is a period before this one that the same conditions can apply to."""
+    period, asked = visit.selection.period, visit.address.only("where").selection(visit.snapshot)
+    return period is not None and period.start > 0 and period.end < FOREVER and asked.keys.isdisjoint(UNITS)
 
 
 def choices_of(visit: PageContext) -> Choices:
-    here, period = visit.address, visit.selection.period
+    here = visit.address
     asked = here.only("by", "where").selection(visit.snapshot)
     check_keys(asked.keys, (*_KEYS, "task_id"))
     if len(asked.by) > 2:
         raise UsageError("this page groups by one or two keys; for more, use serfboard export usage")
-    bounded = period is not None and period.start > 0 and period.end < FOREVER
-    comparable = bounded and not any(key in UNITS for key, _ in asked.where)
     recorded = any(row["runs"] for row in visit.coverage)
     return Choices(
         here.choice("measure", MEASURES, "core_hours" if recorded else "estimated_core_seconds"),
-        asked.by or ("project" if visit.project_hues else "user" if recorded else "queue",),
+        asked.by or (visit.grouping if visit.project_hues else "user" if recorded else "queue",),
         here.values("where"),
-        comparable,
-        here.flag("compare", True) and comparable and not set(asked.by) & set(UNITS),
-        here.choice("show", ("groups", "jobs"), "groups") == "jobs",
+        here.flag("compare", True) and is_comparable(visit) and not set(asked.by) & set(UNITS),
     )
 
 

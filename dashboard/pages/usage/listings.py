@@ -4,35 +4,36 @@ from functools import partial
 
 import polars as pl
 
+from serfboard.dashboard.components.cards import card
 from serfboard.dashboard.components.guidance import no_match
-from serfboard.dashboard.components.jobs import state_tag
+from serfboard.dashboard.components.jobs import all_runs, run_columns, state_tag
 from serfboard.dashboard.components.links import job_link, user_link
 from serfboard.dashboard.components.tables import Column, Paging, paged, table
-from serfboard.dashboard.components.widgets import Node, card, link, meter, segments, span
-from serfboard.dashboard.components.words import NONE, UNKNOWN, core_hours, count, duration, number, percent
+from serfboard.dashboard.components.widgets import Node, link, meter, segments, span
+from serfboard.dashboard.components.words import NONE, UNKNOWN, Written, core_hours, count, duration, number, percent
 from serfboard.dashboard.figures.palette import OTHER
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.pages.usage.choices import Choices, key_title, scale_of
-from serfboard.periods import UNITS
-from serfboard.queries.jobs.runs import largest_runs
+from serfboard.periods import HOUR, UNITS
+from serfboard.queries.jobs.runs import LARGEST_FIRST, largest_runs
 from serfboard.queries.usage.measures import MEASURES
 
 _PAGE_ROWS = 25
 
 
-def change(now: float | None, before: float | None) -> str:
-    if now is None or before is None:
+def change(question: ViewQuery, measure: str, row: Row) -> str:
+    now, before = row[measure], row[f"previous_{measure}"]
+    if now is None or before is None or not question.certainty_of(f"previous_{measure}", row).known:
         return UNKNOWN
     if not before:
-        return "new" if now else UNKNOWN
-    return "no change" if now == before else f"{'▲' if now > before else '▼'} {percent(abs(now / before - 1))}"
+        return Written("new") if now else UNKNOWN
+    text = "no change" if now == before else f"{'▲' if now > before else '▼'} {percent(abs(now / before - 1))}"
+    return Written(text, percent(now / before - 1).value, "%")
 
 
-def _switch(visit: PageContext, choices: Choices) -> Node:
+def _switch(visit: PageContext, *, jobs: bool) -> Node:
     here = visit.address.without("page")
-    return segments(
-        [("Groups", here.without("show"), not choices.jobs), ("Jobs", here.changed(show="jobs"), choices.jobs)]
-    )
+    return segments([("Groups", here.without("show"), not jobs), ("Jobs", here.changed(show="jobs"), jobs)])
 
 
 def groups_question(visit: PageContext, choices: Choices) -> ViewQuery:
@@ -59,22 +60,27 @@ def groups_card(visit: PageContext, choices: Choices, hued: str | None, hues: di
         return meter((row[measure] or 0) / (most or 1), hues.get(str(row[hued]), OTHER) if hued else "cap-busy")
 
     columns = [Column(key_title(key), partial(name, key)) for key in choices.by]
-    columns += [Column("", bar, "wide"), Column(MEASURES[measure].title, lambda row: write(row[measure]), "number")]
-    if MEASURES[measure].additive and total and measure != "utilization":
+    columns += [
+        Column("", bar, "wide"),
+        Column(MEASURES[measure].title, partial(question.figure, measure, write), "number"),
+    ]
+    if MEASURES[measure].additive and total and measure != "utilization" and question.certainty.known:
         columns.append(Column("Share", lambda row: percent((row[measure] or 0) / total, 1), "number"))
     about = count(frame.height, "group")
     if choices.compare and visit.selection.period:
         before, earlier = f"previous_{measure}", visit.clock.calendar.before(visit.selection.period)
-        columns.append(Column("Period before", lambda row: span("muted", write(row[before])), "number"))
-        columns.append(Column("Change", lambda row: change(row[measure], row[before]), "number"))
+        columns.append(
+            Column("Period before", lambda row: span("muted", question.figure(before, write, row)), "number")
+        )
+        columns.append(Column("Change", partial(change, question, measure), "number"))
         about += f", against {visit.clock.period(earlier)}"
         if visit.span and earlier.start < visit.span.start:
             about += ", which the data covers only in part" if earlier.end > visit.span.start else ", which has no data"
         elif visit.window.end < visit.selection.period.end:
             about += "; this period is not over"
-    body = paged(columns, frame, paging, no_match(visit, "No jobs match"))
+    body = paged(columns, frame, paging, no_match(visit, question, "No jobs match"))
     title = f"By {' and '.join(key_title(key).lower() for key in choices.by)}"
-    return card("groups", title, body, about=about, tools=[_switch(visit, choices)], data=question)
+    return card(visit, "groups", title, body, about=about, tools=[_switch(visit, jobs=False)], data=question)
 
 
 def jobs_card(visit: PageContext, choices: Choices) -> Node:
@@ -84,24 +90,36 @@ def jobs_card(visit: PageContext, choices: Choices) -> Node:
     def hours(row: Row) -> Node:
         estimate = row["estimated_core_seconds"]
         return (
-            span("muted", f"{core_hours(estimate)} estimated") if estimate else core_hours(row["period_core_seconds"])
+            span("muted", Written(f"{core_hours(estimate)} estimated", estimate / HOUR))
+            if estimate
+            else core_hours(row["period_core_seconds"])
         )
 
     columns = [
         Column("Job", lambda row: job_link(visit, row, row["started"])),
         Column("Name", lambda row: span("", row["name"] or UNKNOWN, title=row["name"]), "short"),
         Column("User", lambda row: user_link(visit, row), "short"),
-        *(Column(key_title(key), partial(_text, key), "short") for key in ("project", "queue")),
+        *(Column(key_title(key), partial(_text, key), "short") for key in (visit.grouping, "queue")),
         Column("Outcome", lambda row: state_tag(row["outcome"] or "RUNNING")),
         Column("Started", lambda row: visit.clock.full(row["started"]), "number"),
         Column("Waited", lambda row: duration(row["wait_seconds"]), "number"),
-        Column("Ran", lambda row: duration(row["wall_seconds"]), "number"),
+        Column("Ran", lambda row: duration(row["wall_seconds"] if row["started"] else None), "number"),
         Column("Cores", lambda row: number(row["cores"]), "number"),
         Column("Core-hours in period", hours, "number"),
     ]
-    body = table(columns, runs.head(paging.size).to_dicts()) if runs.height else no_match(visit, "No jobs match")
-    tools = [_switch(visit, choices)]
-    return card("jobs", "Jobs", body, paging.pager(runs.height), about="The largest first", tools=tools, data=question)
+    body = (
+        table(columns, runs.head(paging.size).to_dicts()) if runs.height else no_match(visit, question, "No jobs match")
+    )
+    tools = [_switch(visit, jobs=True)]
+
+    def sheet() -> pl.DataFrame:
+        used = pl.col("estimated_core_seconds").replace(0, None).fill_null(pl.col("period_core_seconds")) / HOUR
+        every = all_runs(visit, question, LARGEST_FIRST)
+        return every.select(*run_columns(visit.grouping, pl.col("wall_seconds")), used.alias("Core-hours in period"))
+
+    about = "The largest first" + ("; core-hours on these hosts only" if question.selection.values("host") else "")
+    pager = paging.pager(runs.height)
+    return card(visit, "jobs", "Jobs", body, pager, about=about, tools=tools, data=question, sheet=sheet)
 
 
 def _text(key: str, row: Row) -> str:

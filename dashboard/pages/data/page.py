@@ -1,27 +1,34 @@
 """The Data page: what the data covers, its inputs, sources, rejected lines and suspect records."""
 
+from collections.abc import Callable
 from pathlib import PurePath
 
-from serfboard.dashboard.components import html
+from dash import html
+
+from serfboard.dashboard.components.cards import card, headline
 from serfboard.dashboard.components.guidance import INPUTS, cure, incomplete_notice, spelled, welcome
 from serfboard.dashboard.components.tables import Column, Paging, paged, table
-from serfboard.dashboard.components.widgets import Node, blank, box, card, download, figure, notice, span, tag
+from serfboard.dashboard.components.widgets import Node, blank, box, figure, notice, page_head, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, count, duration, job_name, number, shortened, size
 from serfboard.dashboard.frame.context import PageContext, Row
-from serfboard.dashboard.frame.page import Content
+from serfboard.dashboard.frame.page import Card, Page
 from serfboard.dashboard.pages.data.audit import audit_card
 from serfboard.queries.hosts.hosts import capacity_warnings
 from serfboard.store.plausibility import EARLY, FUTURE, MEMORY
 from serfboard.words import listing
 
 
-def render(visit: PageContext) -> Content:
+def _head(visit: PageContext) -> Node:
     problems = [notice("A source cannot be read.", text, tone="bad") for text in visit.site.problems()]
     problems += [notice("Check the settings.", text, tone="warn") for text in capacity_warnings(visit.snapshot)]
-    if not visit.coverage:
-        return Content([*problems, box("card", welcome()), _inputs(visit)])
-    logs = [_sources(visit), _rejects(visit), _suspects(visit)] if visit.viewer.sees_all_jobs else []
-    return Content([*problems, _headline(visit), incomplete_notice(visit), _inputs(visit), *logs, audit_card(visit)])
+    rest = [_headline(visit), incomplete_notice(visit)] if visit.coverage else [box("card", welcome())]
+    return [page_head("Data"), *problems, *rest]
+
+
+def _of_logs(name: str, draw: Callable[[PageContext], Node]) -> Card:
+    return Card(
+        name, lambda visit: draw(visit) if visit.viewer.sees_all_jobs and visit.coverage else None, (f"{name}_page",)
+    )
 
 
 def _headline(visit: PageContext) -> Node:
@@ -35,14 +42,14 @@ def _headline(visit: PageContext) -> Node:
     known, clock = visit.span, visit.clock
     covers = f"{clock.full(known.start)} – {clock.full(known.end)}" if known else None
     loaded = f"Last read {clock.full(max(row['loaded'] for row in visit.coverage))}"
-    return box(
-        "card figures",
+    return headline(
+        visit,
+        "coverage",
         figure("The data covers", duration(known.end - known.start) if known else UNKNOWN, note=covers),
         figure("Job records", number(total("runs")), note=until("last_record")),
         figure("Scheduler cycles", number(total("cycles")), note=until("last_cycle")),
         figure("Rejected lines", number(total("rejects")), f"in {count(total('sources'), 'source')}", loaded),
-        download(visit.ask_now("coverage")),
-        id="coverage",
+        data=visit.ask_now("coverage"),
     )
 
 
@@ -69,7 +76,7 @@ def _inputs(visit: PageContext) -> Node:
         Column("Gives", lambda row: row["entry"].gives, "prose"),
         Column("How to turn it on", how, "prose", optional=True),
     ]
-    return card("inputs", "What can be known", table(columns, rows), data=visit.ask_now("coverage"))
+    return card(visit, "inputs", "What can be known", table(columns, rows), data=visit.ask_now("coverage"))
 
 
 def _file(path: str) -> Node:
@@ -92,7 +99,7 @@ def _sources(visit: PageContext) -> Node:
     question, paging = visit.ask_now("sources"), Paging(visit.address, 12, "sources_page")
     frame = question.frame.sort("rejected", "lines", descending=True, maintain_order=True)
     columns = [
-        Column("File", lambda row: _file(row["source"]), "wide"),
+        Column("File", lambda row: _file(row["source"]), "wide", value=lambda row: row["source"]),
         *([Column("Cluster", lambda row: row["cluster"])] if visit.cluster is None else []),
         Column("Format", format),
         Column("Size", lambda row: size(row["bytes"]), "number"),
@@ -104,7 +111,7 @@ def _sources(visit: PageContext) -> Node:
         Column("Read", lambda row: visit.clock.full(row["loaded"]), "number"),
     ]
     rows = paged(columns, frame, paging)
-    return card("sources", "Sources", rows, about="Every line is accounted for", data=question)
+    return card(visit, "sources", "Sources", rows, about="Every line is accounted for", data=question)
 
 
 def _rejects(visit: PageContext) -> Node:
@@ -116,7 +123,7 @@ def _rejects(visit: PageContext) -> Node:
         Column("Text", lambda row: html.Code(shortened(row["text"] or "", 160)), "prose"),
     ]
     rows = paged(columns, frame, paging, blank("No line was rejected"))
-    return card("rejects", "Rejected lines", rows, data=question)
+    return card(visit, "rejects", "Rejected lines", rows, data=question)
 
 
 def _suspects(visit: PageContext) -> Node:
@@ -136,4 +143,23 @@ def _suspects(visit: PageContext) -> Node:
         Column("Counted", lambda row: value(row, "counted"), "number"),
     ]
     rows = paged(columns, question.frame, paging, blank("No record contradicts itself or the clock"))
-    return card("suspects", "Suspect records", rows, about="Each counts by what is still credible", data=question)
+    return card(
+        visit, "suspects", "Suspect records", rows, about="Each counts by what is still credible", data=question
+    )
+
+
+PAGE = Page(
+    "data",
+    "Data",
+    "data",
+    [
+        Card("head", _head),
+        Card("inputs", _inputs),
+        _of_logs("sources", _sources),
+        _of_logs("rejects", _rejects),
+        _of_logs("suspects", _suspects),
+        Card("audit", audit_card, ("audit_page",)),
+    ],
+    has_period=False,
+    needs_data=False,
+)

@@ -1,76 +1,42 @@
-"""The Usage page: headline figures, the measure over time, and then the groups or their jobs."""
+"""A measure over time, for the Usage page and for a user's."""
 
 from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard.components.guidance import advice, incomplete_notice, incomplete_since, no_data
+from serfboard.dashboard.components.cards import card, nothing
+from serfboard.dashboard.components.guidance import incomplete_since
 from serfboard.dashboard.components.links import zoom_links
-from serfboard.dashboard.components.widgets import Node, box, card, download, figure, graph, hue_key
-from serfboard.dashboard.components.words import NONE, UNKNOWN, core_hours, duration, shortened
+from serfboard.dashboard.components.sheets import sheet_of
+from serfboard.dashboard.components.widgets import Node, graph, hue_key
+from serfboard.dashboard.components.words import NONE, duration, shortened
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.palette import OTHER, assign_hues
 from serfboard.dashboard.figures.usage import Series, usage_chart
 from serfboard.dashboard.frame.context import PageContext
-from serfboard.dashboard.frame.page import Content
-from serfboard.dashboard.pages.usage.choices import Choices, choices_of, controls, key_title, scale_of
-from serfboard.dashboard.pages.usage.listings import change, groups_card, groups_question, jobs_card
-from serfboard.periods import DAY, HOUR, UNITS, Period
+from serfboard.dashboard.pages.usage.choices import Choices, key_title, scale_of
+from serfboard.dashboard.pages.usage.listings import groups_question
+from serfboard.periods import DAY, HOUR, Period
 from serfboard.queries.buckets import step_for
 from serfboard.queries.usage.measures import MEASURES
 
-_HEADLINES = ("core_hours", "jobs", "active_users", "median_wait_seconds")
 _FEW_GROUPS = 200
 _UNITS = (("hour", 4 * DAY), ("day", 130 * DAY), ("week", 500 * DAY), ("month", 4400 * DAY))
 
 
-def render(visit: PageContext) -> Content:
-    choices = choices_of(visit)
-    if visit.window.start == visit.window.end:
-        return Content([no_data(visit)], controls=controls(visit, choices))
-    key = next((key for key in choices.by if key not in UNITS), None)
-    hues, more = _hues(visit, choices, key) if key else ({}, set())
-    listing = jobs_card(visit, choices) if choices.jobs else groups_card(visit, choices, key, hues)
-    cards = [_headline(visit, choices), _over_time(visit, choices, key, hues, more), listing]
-    return Content([*advice(visit, "records"), incomplete_notice(visit), *cards], controls=controls(visit, choices))
-
-
-def over_time(visit: PageContext, choices: Choices) -> Node:
-    """The chart alone, for another page."""
-    return _over_time(visit, choices, choices.by[0], *_hues(visit, choices, choices.by[0]))
-
-
-def _hues(visit: PageContext, choices: Choices, key: str) -> tuple[dict[str, str], set[str]]:
+def hues_of(visit: PageContext, choices: Choices) -> tuple[dict[str, str], set[str]]:
     """Of the key's largest values, and the other values. Where the measure does not add up, size is in core-hours."""
+    if (key := choices.hued) is None:
+        return {}, set()
     rank = choices.measure if MEASURES[choices.measure].additive else "core_hours"
-    in_table = rank == choices.measure and choices.by == (key,) and not choices.jobs
+    in_table = rank == choices.measure and choices.by == (key,)
     question = (
         groups_question(visit, choices) if in_table else visit.ask("usage", by=key, where=choices.where, measures=rank)
     )
     ranked = question.frame.filter(pl.col(rank) > 0).sort(rank, descending=True, maintain_order=True)
     names = ranked[key].cast(pl.String).fill_null("").to_list()
-    hues = assign_hues(filter(None, names), visit.project_hues if key == "project" else None)
+    hues = assign_hues(filter(None, names), visit.project_hues if key == visit.grouping else None)
     return hues, set(names) - set(hues)
-
-
-def _headline(visit: PageContext, choices: Choices) -> Node:
-    measures = ",".join([*_HEADLINES, "estimated_core_seconds"])
-    question = visit.ask("usage", where=choices.where, measures=measures, compare=int(choices.comparable) or None)
-    row, recorded = question.row, any(row["runs"] for row in visit.coverage)
-
-    def headline(name: str) -> Node:
-        before = row.get(f"previous_{name}")
-        note: Node = None if before is None else f"{scale_of(name).write(before)} in the period before"
-        if name == "core_hours" and row["estimated_core_seconds"]:
-            more = f"{core_hours(row['estimated_core_seconds'])} {'more ' if recorded else ''}estimated"
-            note = [box("", more), note] if note and recorded else more
-        if not recorded:
-            return figure(MEASURES[name].title, UNKNOWN, note=note if name == "core_hours" else None)
-        if name == "active_users" and row[name] is None:
-            return figure(MEASURES[name].title, "Hidden", note="Other people are not counted")
-        return figure(MEASURES[name].title, scale_of(name).write(row[name]), before and change(row[name], before), note)
-
-    return box("card figures", *map(headline, _HEADLINES), download(question), id="headline")
 
 
 def _steps(visit: PageContext) -> tuple[dict[str, str], dict[str | int, Period]]:
@@ -84,7 +50,8 @@ def _steps(visit: PageContext) -> tuple[dict[str, str], dict[str | int, Period]]
     return {"by": unit}, {period.name: period for period in calendar.split(window, unit)}
 
 
-def _over_time(visit: PageContext, choices: Choices, key: str | None, hues: dict[str, str], more: set[str]) -> Node:
+def over_time(visit: PageContext, choices: Choices) -> Node:
+    key, (hues, more) = choices.hued, hues_of(visit, choices)
     measure, (cut, steps) = choices.measure, _steps(visit)
     unit, stacked = cut["by"], MEASURES[measure].additive
     whole = visit.ask("usage", where=choices.where, measures=measure, **cut)
@@ -137,4 +104,13 @@ def _over_time(visit: PageContext, choices: Choices, key: str | None, hues: dict
     )
     legend = [hue_key(one.hue, shortened(one.name, 24)) for one in series] if hues else []
     chart = graph("usage-chart", drawing)
-    return card("over-time", MEASURES[measure].title, chart, about=about, tools=legend, data=question)
+
+    def sheet() -> pl.DataFrame:
+        columns = {f"{key_title(key)} {one.name}" if key else MEASURES[measure].title: one.values for one in series}
+        written = {title: list(map(scale_of(measure).write, values)) for title, values in columns.items()}
+        return sheet_of({"From": [clock.full(period.start) for period in periods], **written})
+
+    body = chart if hues or question.certainty.known else nothing(question, "")
+    return card(
+        visit, "over-time", MEASURES[measure].title, body, about=about, tools=legend, data=question, sheet=sheet
+    )

@@ -1,0 +1,137 @@
+"""Whether an answer is the whole truth. It is judged here from the view, the viewer and what the logs cover, so that
+no card has to remember."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import polars as pl
+
+from serfboard.dashboard.components.words import HIDDEN, UNKNOWN, Written, number
+from serfboard.queries.jobs.waiting import STALE_SECONDS, waiting
+from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.sources.sources import coverage
+from serfboard.queries.usage.measures import MEASURES
+from serfboard.queries.visibility import OWNER_COLUMNS, restriction
+from serfboard.store import Snapshot
+from serfboard.words import listing
+
+_OF_RECORDS = ("usage", "runs")
+_OF_WAITING = ("waiting", "waiting_jobs", "categories")
+_OF_PLANS = ("reservations", "promises", "moves", "promise_accuracy", "plan_changes")
+_OF_ONE_PLAN = ("holes", "openings", "upcoming", "last_jobs")
+_PERSONAL = (*OWNER_COLUMNS, "name", "category")
+
+
+@dataclass(frozen=True)
+class Certainty:
+    state: Literal["known", "partial", "hidden", "unknown"] = "known"
+    """`partial`: the logs lack some of it. `hidden`: the viewer may not see all of it. `unknown`: none of it holds."""
+    reason: str = ""
+
+    @property
+    def known(self) -> bool:
+        return self.state == "known"
+
+    def write(self, value: Any, write: Callable[[Any], str] = number, *, adds_up: bool = True) -> str:
+        """Part of a sum is a lower bound, and a part that is nothing tells nothing."""
+        if self.known:
+            return write(value)
+        if not value or self.state == "unknown":
+            return Written(HIDDEN if self.state == "hidden" else UNKNOWN, doubt=self.reason)
+        text = write(value)
+        exact, unit = (text.value, text.unit) if isinstance(text, Written) else (value, "")
+        return (
+            Written(f"≥ {text}", f"≥ {exact}", unit, self.reason)
+            if adds_up
+            else Written(text, exact, unit, self.reason)
+        )
+
+
+KNOWN = Certainty()
+
+
+def judge(snapshot: Snapshot, view: str, selection: Selection) -> Certainty:
+    """Of a view's answer as a whole."""
+    if hidden := _hidden(snapshot, view, selection):
+        return Certainty("hidden", hidden)
+    known = _coverage(snapshot, selection.cluster)
+    if view in _OF_RECORDS and (lacking := [row["cluster"] for row in known if not row["runs"]]):
+        return Certainty("partial", f"No job records are loaded{f' for {listing(lacking)}' if known[1:] else ''}.")
+    if view in _OF_WAITING:
+        return _of_waiting(snapshot, selection)
+    if view in (*_OF_PLANS, *_OF_ONE_PLAN):
+        if "advance" in selection.values("kind"):
+            return KNOWN
+        if not all(row["plans"] for row in known):
+            return Certainty("partial", "No plans are loaded.")
+        until = selection.at or selection.bounds.end
+        lags = (min(row["last"], until) - row["last_cycle"] for row in known if row["last_cycle"])
+        if not selection.cycle and max(lags, default=0) > STALE_SECONDS:
+            present = view in _OF_ONE_PLAN or selection.period is None
+            return Certainty("unknown" if present else "partial", "The plans end before the other logs.")
+    return KNOWN
+
+
+def judge_column(snapshot: Snapshot, view: str, selection: Selection, column: str, row: dict[str, Any]) -> Certainty:
+    """Of one figure. Where the view is grouped by owners, each row is judged as if it had been asked for alone."""
+    own = tuple((key, row[key]) for key in selection.by if key in _PERSONAL and row.get(key))
+    whole = judge(snapshot, view, replace(selection, by=(), where=selection.where + own))
+    if not whole.known:
+        return whole
+    if column.startswith("previous_") and selection.period and (span := data_span(snapshot, selection.cluster)):
+        if selection.calendar(snapshot).before(selection.period).start < span.start:
+            return Certainty("partial", "The logs do not cover all of the period before.")
+    elif column == "active_users" and row[column] is None and restriction(snapshot):
+        return Certainty("hidden", "Other people are not counted.")
+    elif column == "cores" and row.get("unsized_jobs"):
+        return Certainty("partial", "The logs do not tell the size of every waiting job.")
+    return KNOWN
+
+
+def adds_up(column: str) -> bool:
+    measure = MEASURES.get(column.removeprefix("previous_"))
+    return measure is None or measure.additive
+
+
+def blind_since(snapshot: Snapshot, cluster: str | None) -> int | None:
+    """From when running jobs are missing. A job is only recorded when it ends, so that is since the last plan or
+    listing, and for at most as long as the longest run."""
+    times = []
+    for row in _coverage(snapshot, cluster):
+        seen = max((row["plans"] and row["last_cycle"]) or 0, row["last_listing"] or 0)
+        if row["last_record"] and row["last"] - seen > STALE_SECONDS:
+            times.append(max(row["first"], seen, row["last"] - (row["longest_run_seconds"] or 0)))
+    return min(times, default=None)
+
+
+def _coverage(snapshot: Snapshot, cluster: str | None) -> list[dict[str, Any]]:
+    return snapshot.cached(("coverage", cluster), lambda: coverage(snapshot, Selection(cluster=cluster)).to_dicts())
+
+
+def _hidden(snapshot: Snapshot, view: str, selection: Selection) -> str:
+    """A filter matches only what the viewer may see by name, and so does the list of runs."""
+    if (viewer := restriction(snapshot)) is None or (viewer.all_usage and view in _OF_RECORDS):
+        return ""
+    users, projects = selection.values("user"), selection.values("project")
+    if (users and set(users) == {viewer.user}) or (projects and set(projects) <= viewer.projects):
+        return ""
+    if view in ("fairshare", "attention"):
+        return "Of the share tree, you see only your own part."
+    if not any(key in _PERSONAL for key, _ in selection.where) and (view != "runs" or selection.values("job_id")):
+        return ""
+    return "You see only your own jobs" + (" and your projects'." if viewer.projects else ".")
+
+
+def _of_waiting(snapshot: Snapshot, selection: Selection) -> Certainty:
+    everyone = Selection(selection.period, cluster=selection.cluster, at=selection.at)
+
+    def asked(*by: str) -> pl.DataFrame:
+        grouped = replace(everyone, by=by)
+        return snapshot.cached(("view", "waiting", grouped), lambda: waiting(snapshot, grouped))
+
+    if (origins := asked("cluster")["origin"]).null_count():
+        return Certainty("partial" if origins.count() else "unknown", "No listing of waiting jobs is loaded.")
+    if selection.keys.intersection((*_PERSONAL, "queue")) and asked("user")["user"].null_count():
+        return Certainty("partial", "The logs do not tell whose every waiting job is.")
+    return KNOWN
