@@ -13,10 +13,10 @@ from flask_compress import Compress
 from serfboard.dashboard.components.widgets import Node, chart_id
 from serfboard.dashboard.figures.palette import ASSETS
 from serfboard.dashboard.frame.context import Screen, Site
-from serfboard.dashboard.frame.drawing import Visit, draw, opening, refusal, slot_id, slots
+from serfboard.dashboard.frame.drawing import Visit, draw, opening, slot_id, slots
 from serfboard.dashboard.frame.page import Page
 from serfboard.dashboard.frame.patches import Digests, update
-from serfboard.dashboard.frame.shell import draw_shell, shell
+from serfboard.dashboard.frame.shell import draw_shell, not_found, shell
 from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages import PAGES
 from serfboard.dashboard.pages.billing.actions import action_routes
@@ -30,7 +30,6 @@ from serfboard.dashboard.web.ingest_api import ingest_routes
 from serfboard.dashboard.web.responses import current_site
 from serfboard.dashboard.web.sign_in import SignIn, sign_in_for
 from serfboard.dashboard.web.status import status_routes
-from serfboard.errors import unknown_name
 
 # The theme is set before the first paint, so that a dark page does not flash white.
 _INDEX = """<!DOCTYPE html>
@@ -112,16 +111,14 @@ def _layout(page: Page, /, href: str, shown: list[dict[str, str]], **_: object) 
 
 
 def _not_found(href: str, **_: object) -> Node:
-    prefix = current_site().prefix
-    name = urlsplit(href).path.removeprefix(prefix).strip("/")
-    return refusal("Not found", Url(prefix), unknown_name("page", name, filter(None, PAGES)))
+    return not_found(_visit(href, Screen()))
 
 
 def _card(asked: dict[str, Any], before: Digests | None) -> tuple[Any, Any]:
     width, height = (min(max(int(asked[name]), 200), most) for name, most in (("width", 4000), ("height", 2400)))
     visit = _visit(asked["href"], Screen(bool(asked["dark"]), width, height))
     if asked["page"] is None:
-        page = PAGES.get(visit.address.path.removeprefix(visit.site.prefix).strip("/"))
+        page = PAGES.get(visit.page_path)
         return update(draw_shell(visit, page, asked["card"]), before)
     page = PAGES[asked["page"]]
     return update(draw(visit, page, page.cards[asked["card"]]), before)

@@ -109,7 +109,8 @@ def _history(visit: PageContext, job: Row, at: int | None, clock: Clock, width: 
         return None
 
     def sheet() -> pl.DataFrame:
-        return promises.select(dated("time").alias("Plan of"), dated("promised_start").alias("Promised start"))
+        times = {"Plan of": dated("time"), "Promised start": dated("promised_start")}
+        return promises.select(**times, **{"Moved (s)": pl.col("moved_seconds")}, Cause="cause", By="cause_tasks")
 
     head = box("drawer-row", html.H3("How the promise moved"), download(visit, "promises", sheet, question))
     if promises.height == 1:

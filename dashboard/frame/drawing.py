@@ -16,7 +16,7 @@ from serfboard.errors import ForbiddenError, SerfboardError
 
 log = logging.getLogger(__name__)
 Turn = Callable[[], AbstractContextManager[None]]
-_FAILED = "serfboard failed here; the server's log has the details to report"
+_FAILED = "something failed here; the server's log has the details to report"
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Visit:
     screen: Screen
     turn: Turn = nullcontext
     """Waits for the server to have room, and limits the time."""
+
+    @property
+    def page_path(self) -> str:
+        return self.address.path.removeprefix(self.site.prefix).strip("/")
 
     def context(self, page: Page, card: Card | None = None) -> PageContext:
         snapshot = self.site.snapshot()
@@ -75,7 +79,7 @@ def opening(visit: Visit, page: Page) -> Url | Node:
 
 def slots(page: Page) -> list[Node]:
     def laid_out(part: Card | Group) -> Node:
-        return slot(part, page) if isinstance(part, Card) else box(f"group {part.classes}", *map(laid_out, part.cards))
+        return slot(part, page) if isinstance(part, Card) else box(f"cards {part.classes}", *map(laid_out, part.cards))
 
     return [main(*map(laid_out, page.body)), *(slot(page.drawer, page) if page.drawer else [])]
 

@@ -10,11 +10,11 @@ from serfboard.dashboard.components.widgets import Node, attributes, box, field,
 from serfboard.dashboard.components.words import count, duration
 from serfboard.dashboard.frame.choosers import cluster_chooser, period_chooser
 from serfboard.dashboard.frame.context import PageContext, Site
-from serfboard.dashboard.frame.drawing import Visit, slot
+from serfboard.dashboard.frame.drawing import Visit, refusal, slot
 from serfboard.dashboard.frame.page import Card, Page
 from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url
 from serfboard.dashboard.pages import PAGES, SECTIONS
-from serfboard.errors import SerfboardError
+from serfboard.errors import SerfboardError, unknown_name
 from serfboard.periods import DAY, HOUR
 
 REFRESH_MILLISECONDS = 1000
@@ -47,6 +47,10 @@ def draw_shell(visit: Visit, page: Page | None, name: str) -> list[Node]:
     with suppress(SerfboardError), visit.turn():
         return _bar(visit, page) if page else []
     return []
+
+
+def not_found(visit: Visit) -> Node:
+    return refusal("Not found", Url(visit.site.prefix), unknown_name("page", visit.page_path, filter(None, PAGES)))
 
 
 def data_stamp(site: Site) -> str:

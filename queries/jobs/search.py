@@ -25,7 +25,7 @@ _NAMES = """
 _JOBS = """
     WITH named AS (
         SELECT cluster, job_id, task_id, raw_id FROM stored.runs
-        UNION ALL SELECT cluster, job_id, task_id, raw_id FROM stored.jobs
+        UNION ALL SELECT cluster, job_id, task_id, NULL FROM stored.jobs
         UNION ALL SELECT cluster, job_id, task_id, NULL FROM stored.events
         UNION ALL SELECT cluster, job_id, nullif(task_id, '1'), NULL FROM stored.entries
     )

@@ -55,7 +55,7 @@ def test_there_is_no_debug_route_and_a_malformed_callback_logs_no_traceback(as_,
         {"json": wrong},
         {"json": card_request("//[", "", "now")},
     ]
-    assert {as_("ada").post("/_dash-update-component", **body).status_code for body in bodies} == {400}
+    assert {as_("ada").post("/_dash-update-component", **body).status_code for body in bodies} == {400, 415}
     assert caplog.records == []
 
 

@@ -17,7 +17,7 @@ from serfboard.dashboard.web.server import make_server
 from serfboard.errors import SettingsError
 from serfboard.store import Store
 from serfboard.store.keys import READ_TOKEN, kept_secret
-from tests.access.people import ROLES, SECRET, Person, visit
+from tests.access.people import ROLES, SECRET, Person
 from tests.support import eventually, new_store, running, served_at, write
 
 TOKEN = '[auth]\nmode = "token"\ntoken_file = "proxy.secret"\n'
@@ -66,7 +66,7 @@ def test_without_signing_in_only_the_health_check_answers(proxied, tmp_path):
         answered = set()
         for rule in client.application.url_map.iter_rules():
             url = re.sub(r"<[^>]*>", "1", rule.rule)
-            status = client.open(url, method="POST" if "POST" in rule.methods else "GET", json=visit("/")).status_code
+            status = client.open(url, method="POST" if "POST" in rule.methods else "GET", json={}).status_code
             answered |= {url} if status not in (401, 403, *[404] * (rule.endpoint in OPEN)) else set()
         assert answered == {"/healthz"}
 

@@ -15,8 +15,8 @@ from serfboard.dashboard.app import create_app
 from serfboard.dashboard.components.tables import Table
 from serfboard.dashboard.components.widgets import MenuItems
 from serfboard.dashboard.frame.context import Screen, Site
-from serfboard.dashboard.frame.drawing import Visit, draw, opening, refusal
-from serfboard.dashboard.frame.shell import BAR, NAVIGATION, draw_shell
+from serfboard.dashboard.frame.drawing import Visit, draw, opening
+from serfboard.dashboard.frame.shell import BAR, NAVIGATION, draw_shell, not_found
 from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages import PAGES
 
@@ -120,7 +120,7 @@ class Drawn:
         for _ in range(2):
             path, _, query = address.partition("?")
             visit, page = Visit(Site(store, **site), Url(path, tuple(parse_qsl(query))), Screen()), PAGES.get(path[1:])
-            instead = opening(visit, page) if page else refusal("Not found", Url("/"), "no such page")
+            instead = opening(visit, page) if page else not_found(visit)
             address = resolved(str(instead), address) if isinstance(instead, Url) else address
             if not isinstance(instead, Url):
                 break
@@ -128,7 +128,7 @@ class Drawn:
             self.cards = {name: draw(visit, page, card) for name, card in page.cards.items()}
         shell = [draw_shell(visit, page, card.name) for card in (NAVIGATION, BAR)]
         self.address, self.root = address, [shell, instead, *self.cards.values()]
-        assert "serfboard failed here" not in self.text()
+        assert "failed here" not in self.text()
 
     def all(self, node=None):
         node = self.root if node is None else node

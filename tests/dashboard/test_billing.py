@@ -49,7 +49,8 @@ def test_every_download_works_and_a_closed_statement_is_the_kept_file(store):
     pdfs = [page.fetch(url).data for url in page.links("PDF")[:3]]
     assert pdfs == [statement_file(snapshot, statement, "pdf", payer) for payer in (None, "a&b/c", "tides")]
     assert "3.00 EUR" in pdf_text(pdfs[1])
-    urls = page.links("Exact CSV, for scripts") + page.follow("tides").links("Exact CSV, for scripts")[1:]
+    urls = page.links("Exact CSV, for scripts") + page.follow("tides").links("Exact CSV, for scripts")[-1:]
+    urls = list(dict.fromkeys(url for url in urls if "/cards/" not in url))
     tables = [list(csv.DictReader(page.fetch(url).text.splitlines())) for url in urls]
     assert [len(rows) for rows in tables] == [2, 10, 1, 1, 1, 2]
     assert tables[2][0]["used"] == "49.00"  # 1 in February, and 40 + 10 − 2 in March

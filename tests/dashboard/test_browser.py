@@ -132,8 +132,8 @@ def test_usage_adds_up_downloads_and_drills_down(tab, cell_store):
     with page.expect_download() as download:
         page.click("#groups .download > a")
     text = download.value.path().read_text(encoding="utf-8-sig")
-    assert {row["user"]: float(row["core_seconds"]) for row in csv.DictReader(text.splitlines())} == used
-    assert page.locator("#groups .download .menu-item").count() == 6
+    assert {row["User"]: float(row["Core-seconds"]) for row in csv.DictReader(text.splitlines())} == used
+    assert page.locator("#groups .download .menu-item").count() == 5 + 6
 
     tab.click('#groups a:text-is("amara")')
     first = tab.rows("jobs")
@@ -183,7 +183,7 @@ def test_a_custom_period_and_the_theme_can_be_chosen(tab):
     ink("rgb(97, 106, 123)")
     page.emulate_media(color_scheme="dark")
     ink("rgb(145, 153, 170)")
-    page.click("#theme")
+    page.click("button.theme")
     ink("rgb(97, 106, 123)")
 
 

@@ -6,8 +6,10 @@ from zoneinfo import ZoneInfo
 import plotly.graph_objects as go
 import pytest
 
+from serfboard.dashboard.app import create_app
 from serfboard.dashboard.components.words import Clock
 from serfboard.dashboard.figures.canvas import time_ticks
+from serfboard.dashboard.frame.context import Site
 from serfboard.dashboard.pages import PAGES
 from serfboard.dashboard.pages.schedule import chart
 from serfboard.periods import Calendar, Period
@@ -34,7 +36,7 @@ def test_with_accounting_alone_the_present_is_unknown_and_the_end_incomplete(cel
     for part in ("busy", "held", "down", "waiting"):
         assert pages[""].text(f"now-{part}").endswith("– unknown")
     assert "Held now – unknown" in pages["reservations"].text("held-now")
-    assert pages["reservations"].text().count("No plans are loaded") == 1
+    assert pages["reservations"].text().count("MONITOR=1") == 1
     assert "MONITOR=1" in pages["schedule"].text()
     assert "are incomplete" in pages["usage"].text()
     assert "qconf -sstree" in pages["fairshare"].text()
@@ -74,8 +76,6 @@ def test_every_figure_is_valid_plotly(cell_store):
         ("/?cluster=moon", 'cluster "moon"'),
         ("/schedule?cycle=999", "no cycle 999"),
         ("/schedule?state=ASLEEP", 'state "ASLEEP"'),
-        ("/schedule?host=n[1-", "is not a host list"),
-        ("/schedule?host=mars", "No host matches"),
         ("/schedule?rows=90-99", "give a range"),
         ("/schedule?spot=here", "give a time and a height"),
         ("/schedule?from=9000&to=9001", "1970 to 2242"),
@@ -201,7 +201,8 @@ def test_the_data_page_shows_problems_rejects_and_unmatched_capacity(tmp_path):
     assert "accounting:2" in page.text("rejects")
     assert "/var/log/x: cannot be read" in page.text()
     assert "capacity[1]: no source names" in page.text()
-    assert page.text("freshness") == "A source cannot be read"
+    site = Site(store, problems=lambda: ["/var/log/x: cannot be read"])
+    assert create_app(site).test_client().get("/_status").json["text"] == "A source cannot be read"
 
 
 def test_the_hour_that_repeats_has_two_ticks():

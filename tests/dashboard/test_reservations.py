@@ -55,9 +55,9 @@ def test_why_cores_are_idle_is_two_clicks_from_the_first_page(tab):
     expect(page.locator("#drain-cost")).to_contain_text("42 core-hours left idle so far")
     expect(page.locator("#drain-cost")).to_contain_text("6 cores are held for it now")
     with page.expect_download() as download:
-        page.click(".drawer .download > a")
+        page.click('.drawer .download > a[href*="promises"]')
     rows = csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines())
-    assert [row["cause"] for row in rows] == ["", "displaced"]
+    assert [row["Cause"] for row in rows] == ["", "displaced"]
 
 
 def test_every_item_that_needs_attention_leads_to_a_page(store):

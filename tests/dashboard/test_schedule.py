@@ -124,7 +124,7 @@ def test_unusual_choices_give_valid_figures(cell_store, query):
     [
         ("by=rack", 'by "rack"'),
         ("resource=gpu", 'did you mean "gpus"'),
-        ("pick=mars", "No host matches"),
+        ("pick=mars", "No host is named mars"),
         ("against=soon", "is not a time"),
         ("against=previous&change=grew", 'change "grew"'),
     ],

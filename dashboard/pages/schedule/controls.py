@@ -32,7 +32,7 @@ def choices(here: Url, scene: Scene, color: str) -> list[Node]:
     return [
         span("muted", "Rows"),
         box("", segments(rows), id="rows"),
-        chooser("Resource", scene.resource.title, *resources) if len(resources) > 1 else None,
+        chooser("Resource", scene.resource.title, *resources) if len(scene.resources) > 1 else None,
         chooser("Color", color.capitalize(), *colors),
     ]
 
