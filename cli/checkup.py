@@ -18,14 +18,15 @@ from serfboard.ingest.live.destinations import StoreDestination
 from serfboard.ingest.loading.sampling import load_samples
 from serfboard.ingest.loading.targets import Target
 from serfboard.periods import DAY, FOREVER, Period, iso
+from serfboard.queries.directory.directory import directory_keys
 from serfboard.queries.hosts.hosts import capacity_warnings
 from serfboard.queries.selection import Selection
 from serfboard.queries.sources.sources import coverage
 from serfboard.queries.sources.upkeep import never_ended, plan_gaps, scheduler_evidence
 from serfboard.queries.usage.completeness import silences
+from serfboard.reports.billing.grants import configured_grants
 from serfboard.reports.billing.terms import configured_payers
 from serfboard.reports.scheduled.parts import foreseen_faults
-from serfboard.settings import Settings
 from serfboard.store import Snapshot, Store
 from serfboard.store.problems import posted_problems
 from serfboard.store.upkeep import damage
@@ -42,7 +43,6 @@ class Finding:
 
 
 def examine(store: Store, targets: Sequence[Target], *, collect: bool) -> Iterator[Finding]:
-    yield from _of_settings(store.settings)
     of_store = list(_of_store(store, has_sources=bool(targets)))
     yield from of_store
     sound = store.exists and not any(finding.level == "error" for finding in of_store)
@@ -50,6 +50,7 @@ def examine(store: Store, targets: Sequence[Target], *, collect: bool) -> Iterat
     with tempfile.TemporaryDirectory() as folder:
         scratch = Store(store.settings.model_copy(update={"store": Path(folder)})).create()
         yield from _of_sources(store if sound else scratch, scratch, targets, collect=collect)
+        yield from _of_settings((store if sound else scratch).snapshot())
         # What the sources say today goes before what they said when they were loaded.
         for cluster, fresh in _evidence(scratch.snapshot()).items():
             known = evidence.get(cluster, fresh)
@@ -69,14 +70,16 @@ def _evidence(snapshot: Snapshot) -> dict[str, Evidence]:
     return {cluster: Evidence(**scheduler_evidence(snapshot, cluster)) for cluster in snapshot.clusters}
 
 
-def _of_settings(settings: Settings) -> Iterator[Finding]:
+def _of_settings(snapshot: Snapshot) -> Iterator[Finding]:
     """What would otherwise show only when a month is billed or a report falls due."""
-    try:
-        configured_payers(settings)
-    except SettingsError as error:
-        yield Finding("error", str(error))
-    for report in settings.report:
-        yield from (Finding("error", fault) for fault in foreseen_faults(settings, report))
+    faults = []
+    for read in (directory_keys, configured_payers, configured_grants):
+        try:
+            read(snapshot)
+        except SettingsError as error:
+            faults.append(str(error))
+    faults += [fault for report in snapshot.settings.report for fault in foreseen_faults(snapshot, report)]
+    yield from (Finding("error", fault) for fault in dict.fromkeys(faults))
 
 
 def _of_store(store: Store, *, has_sources: bool) -> Iterator[Finding]:

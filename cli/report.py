@@ -63,7 +63,8 @@ def run(
             write_to_folder(output, files)
             say("\n".join(f"Wrote {output / file}" for file in files))
         if not parts:
-            say(f"No {chosen.split} ran anything in {covered.name}, so there is nothing to write.")
+            why = "The conditions are not met" if chosen.when else f"No {chosen.split} ran anything"
+            say(f"{why} in {covered.name}, so there is nothing to write.")
         if not send:
             return
     edition = deliver(opened, chosen, DueDate(covered), time.time, again=send)

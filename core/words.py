@@ -48,3 +48,12 @@ def duration(seconds: float | None) -> str:
 
 def listing(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def key_name(key: str) -> str:
+    """Within a sentence."""
+    return " ".join(word.upper() if word in ("pi", "qos", "gpu", "id") else word for word in key.split("_"))
+
+
+def key_heading(key: str) -> str:
+    return key_name(key)[:1].upper() + key_name(key)[1:]

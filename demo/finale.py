@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from serfboard.demo.incidents import HOST_DOWN_AT_END
 from serfboard.demo.simulation import Simulation
-from serfboard.demo.site import GPU_Q, HOUR, MAX_RESERVATION, MINUTE
+from serfboard.demo.site import HOUR, MAX_RESERVATION, MINUTE
 from serfboard.demo.workload import ASSEMBLY, DOWNSCALE, ENSEMBLE, FINETUNE, OCEAN, RELAX, SWEEP, TURBINE, WAKE, Habit
 
 URGENT = 200
@@ -87,6 +87,6 @@ def _leave_cores_held(simulation: Simulation, time: int) -> None:
 def _free_one_gpu(simulation: Simulation, time: int) -> None:
     """A user deletes a job to try another, so that something starts in the last cycle."""
     for attempt in simulation.scheduler.running:
-        if attempt.job.queue is GPU_Q and attempt.suspended_at is None:
+        if attempt.job.gpu_type == FINETUNE.gpu_type and attempt.suspended_at is None:
             simulation.stop(attempt, time, "canceled")
             return

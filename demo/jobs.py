@@ -25,6 +25,7 @@ class Job:
     usual_seconds: float
     cpu_efficiency: float
     priority: int = 0
+    gpu_type: str | None = None
 
     @property
     def planned_seconds(self) -> int:

@@ -126,7 +126,11 @@ class Scheduler:
             slots, gib = job.slots, job.slots * job.memory_gib
             for node in nodes:
                 fits = node.free_slots >= slots and node.free_gib >= gib and node.free_gpus >= job.gpus
-                if fits and (not node.booked or end <= node.booked[0][0]):
+                if (
+                    fits
+                    and job.gpu_type in (None, node.host.gpu_type)
+                    and (not node.booked or end <= node.booked[0][0])
+                ):
                     return [node]
         return []
 

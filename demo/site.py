@@ -28,6 +28,7 @@ class Host:
     slots: int
     memory_gib: int
     gpus: int = 0
+    gpu_type: str | None = None
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class User:
 
 STANDARD_HOSTS = tuple(Host(f"node{number:02}", 32, 128) for number in range(1, 23))
 LARGE_HOSTS = tuple(Host(f"node{number:02}", 64, 256) for number in range(23, 27))
-GPU_HOSTS = tuple(Host(f"gpu{number:02}", 32, 256, gpus=4) for number in range(1, 5))
+GPU_HOSTS = tuple(Host(f"gpu{number:02}", 32, 256, 4, "l40s" if number <= 2 else "a100") for number in range(1, 5))
 HOSTS = STANDARD_HOSTS + LARGE_HOSTS + GPU_HOSTS
 
 # Hosts stand in the order in which a queue fills them. Small jobs and MPI jobs begin at opposite ends, which keeps

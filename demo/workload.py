@@ -31,6 +31,7 @@ class Habit:
     cpu_efficiency: float = 0.95
     has_limit: bool = True
     backlog: int = 3
+    gpu_type: str | None = None
 
 
 ENSEMBLE = Habit("asato", "wrf_ensemble", 2.9, MPI_Q, (128, 128, 192), 10, backlog=2)
@@ -39,8 +40,12 @@ WAKE = Habit("dokafor", "les_wake", 2.6, MPI_Q, (96, 128, 160), 8, backlog=2)
 TURBINE = Habit("pbrandt", "foam_turbine", 2.7, MPI_Q, (64, 64, 128), 6, backlog=2)
 RELAX = Habit("ychen", "dft_relax", 8.5, MPI_Q, (32, 64, 64, 96), 7, memory_gib=3, backlog=2)
 ASSEMBLY = Habit("okeller", "assembly", 2, ALL_Q, (8,), 14, memory_gib=16, cpu_efficiency=0.7)
-FINETUNE = Habit("sabadi", "finetune", 36, GPU_Q, (8,), 2.5, memory_gib=6, gpus=1, cpu_efficiency=0.8, backlog=8)
-SWEEP = Habit("ekowalski", "lr_sweep", 1.9, GPU_Q, (8,), 3, 6, tasks=(12, 16, 24), gpus=1, cpu_efficiency=0.85)
+FINETUNE = Habit(
+    "sabadi", "finetune", 36, GPU_Q, (8,), 2.5, memory_gib=6, gpus=1, cpu_efficiency=0.8, backlog=8, gpu_type="l40s"
+)
+SWEEP = Habit(
+    "ekowalski", "lr_sweep", 1.9, GPU_Q, (8,), 3, 6, tasks=(12, 16, 24), gpus=1, cpu_efficiency=0.85, gpu_type="l40s"
+)
 ALIGN = Habit("mrivera", "bwa_align", 4, ALL_Q, (8,), 2.2, 4, tasks=(16, 24, 32, 48), cpu_efficiency=0.9, backlog=2)
 DOWNSCALE = Habit("fhaddad", "downscale", 2, MPI_Q, (32, 64), 5.5, has_limit=False, backlog=1)
 HABITS = (
@@ -61,7 +66,7 @@ HABITS = (
     Habit("rpatel", "md_anneal", 1.4, ALL_Q, (16,), 40, 2),
     Habit("rpatel", "phonons", 7, ALL_Q, (16, 32), 4, 2, backlog=4),
     Habit("nsilva", "cluster_fit", 9, ALL_Q, (4, 8), 3.2, 4, has_limit=False, cpu_efficiency=0.9),
-    Habit("ekowalski", "train_detector", 4, GPU_Q, (16,), 13, 6, gpus=2, cpu_efficiency=0.85),
+    Habit("ekowalski", "train_detector", 4, GPU_Q, (16,), 13, 6, gpus=2, cpu_efficiency=0.85, gpu_type="a100"),
     Habit("fhaddad", "regrid", 20, ALL_Q, (2, 4), 1, 8, cpu_efficiency=0.7, backlog=6),
     DOWNSCALE,
 )
@@ -125,6 +130,7 @@ class Workload:
             slots=self._rng.choice(habit.slots),
             memory_gib=habit.memory_gib,
             gpus=habit.gpus,
+            gpu_type=habit.gpu_type,
             licenses=habit.licenses,
             limit_seconds=int(limit * HOUR) if habit.has_limit else None,
             tasks=self._rng.choice(habit.tasks),

@@ -9,7 +9,7 @@ from serfboard.ingest.advice import GENERAL_HINTS, Advice, Evidence
 from serfboard.ingest.live.commands import Collector
 from serfboard.ingest.plugins import plugin_formats
 from serfboard.ingest.reader import Format
-from serfboard.ingest.readers import events, gridengine, loadleveler, lsf, maui, pbs, slurm, swf
+from serfboard.ingest.readers import events, gridengine, loadleveler, lsf, maui, pbs, slurm, swf, table
 from serfboard.text import clean_lines
 
 HEAD_BYTES = 1 << 16
@@ -35,6 +35,7 @@ FORMATS: dict[str, Format] = {
         *loadleveler.FORMATS,
         lsf.FORMAT,
         swf.FORMAT,
+        table.FORMAT,
     )
 }
 FORMATS |= plugin_formats(FORMATS)

@@ -21,7 +21,14 @@ class Options:
     """From a follower: what is new in the log was written between these two moments."""
     progress: tuple[int, ...] | None = None
     """From a collector: how far it has read a history, to be kept with the rows."""
+    columns: tuple[tuple[str, str], ...] | None = None
+    date_order: str | None = None
 
     @classmethod
     def configured(cls, source: SourceSettings) -> "Options":
-        return cls(source.cluster, source.format, source.timezone, None, source.gpu_resource, source.memory_resource)
+        plain = {
+            name: getattr(source, name)
+            for name in ("cluster", "timezone", "gpu_resource", "memory_resource", "date_order")
+        }
+        columns = tuple(source.columns.items()) or None
+        return cls(format=source.format or (columns and "table"), columns=columns, **plain)

@@ -22,6 +22,8 @@ SETTINGS = {
     "as_of": "--as-of is for listings",
     "gpu_resource": "gpu_resource is for formats whose resources have names",
     "memory_resource": "memory_resource is for formats whose resources have names",
+    "columns": "columns is for a table of jobs",
+    "date_order": "date_order is for a table of jobs",
 }
 """The settings of a source that only some formats can use."""
 _BLOCK = 1 << 17
@@ -40,6 +42,9 @@ class Context:
     memory_resource: str | None = None
     name: str = ""
     """Of the file, for the few formats in which it tells something."""
+    columns: tuple[tuple[str, str], ...] | None = None
+    """Of a table of jobs: the heading of each field."""
+    date_order: str | None = None
     parsed: dict[str, pl.DataFrame] = field(default_factory=dict, compare=False)
     """What a reader need not parse again in the next chunk. It lasts for one load, and must change no result."""
 
@@ -190,9 +195,13 @@ class Format:
     Those of a `headed` format are only joined if their first lines are the same."""
     named_resources: bool = False
     """Whether it follows the context's `gpu_resource` and `memory_resource`."""
+    named_columns: bool = False
+    """Likewise `columns` and `date_order`."""
 
     def takes(self, setting: str) -> bool:
         """Of SETTINGS. Every format honors `timezone`, since epoch seconds are the same in any zone."""
+        if setting in ("columns", "date_order"):
+            return self.named_columns
         return self.settled is None if setting == "as_of" else self.named_resources
 
     @property

@@ -4,7 +4,7 @@ Joining runs to stretches by range is slow, so time is also cut into equal cells
 and those join by number to `pieces`, each the overlap of one cell and one stretch.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, pairwise
 
@@ -12,6 +12,7 @@ import polars as pl
 
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, HOUR, Calendar, Period
+from serfboard.queries.directory.lookup import Lookup, lookup
 from serfboard.queries.keys import TIME_KEYS, natural
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.prime import prime_stretches
@@ -28,6 +29,8 @@ class Buckets:
     window: Period
     stretches: pl.DataFrame
     """`lo`, `hi`, the `bucket` that it counts toward, numbered in time order, and a column per key of time."""
+    directory: Lookup = field(default_factory=Lookup)
+    """None of its values changes within a stretch."""
 
     @cached_property
     def width(self) -> int:
@@ -48,7 +51,11 @@ class Buckets:
 
     @property
     def values(self) -> dict[str, object]:
-        return {"lo": self.window.start, "hi": self.window.end, "width": self.width}
+        return {"lo": self.window.start, "hi": self.window.end, "width": self.width} | self.directory.values
+
+    @property
+    def frames(self) -> dict[str, pl.DataFrame]:
+        return {"pieces": self.pieces} | self.directory.frames
 
     def spread(self, rows: str, start: str, end: str) -> str:
         """SQL for each of the rows beside every piece that it may touch, given its first and last moment."""
@@ -91,7 +98,9 @@ def buckets(snapshot: Snapshot, selection: Selection) -> Buckets:
     named = {key: _stretches(key, window, calendar, selection.step) for key in keys if key != "prime"}
     if "prime" in keys:
         named["prime"] = dict(prime_stretches(snapshot, selection, window))
-    edges = sorted({window.start, window.end, *(max(at, window.start) for starts in named.values() for at in starts)})
+    directory = lookup(snapshot, selection)
+    changes = directory.changes(window) | {max(at, window.start) for starts in named.values() for at in starts}
+    edges = sorted({window.start, window.end, *changes})
     stretches = pl.DataFrame(list(pairwise(edges)), schema={"lo": pl.Int64, "hi": pl.Int64}, orient="row")
     for key, starts in named.items():
         schema = {"lo": pl.Int64, key: pl.Int64 if key == "time" else pl.String}
@@ -101,7 +110,7 @@ def buckets(snapshot: Snapshot, selection: Selection) -> Buckets:
 
     shown = [key for key in selection.by if key in TIME_KEYS]
     bucket = pl.col("lo").min().over(shown) if shown else pl.lit(0, pl.Int64)
-    return Buckets(selection.by, window, stretches.with_columns(bucket=bucket))
+    return Buckets(selection.by, window, stretches.with_columns(bucket=bucket), directory)
 
 
 def unit_edges(period: Period, calendar: Calendar, unit: str) -> pl.Series:

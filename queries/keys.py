@@ -21,8 +21,8 @@ RUN_KEYS = {name: f'"{name}"' for name in _COLUMNS} | {
     "gpu_type": "gpu_type",
 }
 """Each with its SQL over a row of runs."""
-ROW_KEYS = RUN_KEYS | {"wait": "wait"}
-"""With one that only rollups are grouped by."""
+ROW_KEYS = RUN_KEYS | {name: name for name in ("wait", "started", "ended", "cores", "source", "line")}
+"""With those that only rollups and bills are grouped by."""
 TIME_KEYS = ("prime", *UNITS, "time")
 KEYS = (*RUN_KEYS, *TIME_KEYS)
 
@@ -39,24 +39,36 @@ def check_keys(keys: Iterable[str], allowed: Collection[str] = KEYS) -> None:
             raise UsageError(unknown_name("key", key, allowed))
 
 
+def key_sql(key: str) -> str:
+    """A key that runs lack is the directory's, whose columns are named so that they cannot meet those of runs."""
+    return ROW_KEYS.get(key) or _quoted(f"listed {key}")
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def run_filter(selection: Selection, keys: Collection[str] = RUN_KEYS) -> Filter:
     """The selection's cluster, and its conditions on these keys."""
     terms = ["true" if selection.cluster is None else "cluster = $cluster"]
     values: dict[str, object] = {"cluster": selection.cluster}
     for key in keys:
-        wanted = selection.values(key)
+        wanted, name, text = selection.values(key), key.encode().hex(), f"coalesce({key_sql(key)}::VARCHAR, '')"
         if len(wanted) == 1 and wanted[0] and key != "slots":  # this form lets DuckDB skip whole parts
-            terms.append(f"{RUN_KEYS[key]} = $where_{key}")
-            values[f"where_{key}"] = wanted[0]
+            terms.append(f"{key_sql(key)} = $where_{name}")
+            values[f"where_{name}"] = wanted[0]
         elif wanted:
-            terms.append(f"list_contains($where_{key}, coalesce({RUN_KEYS[key]}::VARCHAR, ''))")
-            values[f"where_{key}"] = wanted
+            terms.append(f"list_contains($where_{name}, {text})")
+            values[f"where_{name}"] = wanted
+        if unwanted := [value for other, value in selection.unless if other == key]:
+            terms.append(f"NOT list_contains($unless_{name}, {text})")
+            values[f"unless_{name}"] = unwanted
     return Filter(" AND ".join(terms), values)
 
 
 def run_columns(selection: Selection) -> str:
     """The selection's keys, other than those of time, as the start of a SELECT list."""
-    return "".join(f'{ROW_KEYS[key]} AS "{key}", ' for key in selection.by if key in ROW_KEYS)
+    return "".join(f"{key_sql(key)} AS {_quoted(key)}, " for key in selection.by if key not in TIME_KEYS)
 
 
 def filtered(frame: pl.DataFrame, selection: Selection) -> pl.DataFrame:

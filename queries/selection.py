@@ -27,10 +27,12 @@ class Selection:
     """Whether to add the figures of the period before."""
     step: int | None = None
     """Seconds per row under the key `time`."""
+    unless: tuple[tuple[str, str], ...] = ()
+    """Usage with any of these values is left out."""
 
     @property
     def keys(self) -> set[str]:
-        return {*self.by, *(key for key, _ in self.where)}
+        return {*self.by, *(key for key, _ in (*self.where, *self.unless))}
 
     @property
     def bounds(self) -> Period:
@@ -43,7 +45,8 @@ class Selection:
 
     def without(self, *keys: str) -> "Selection":
         """With no condition on these keys."""
-        return replace(self, where=tuple(pair for pair in self.where if pair[0] not in keys))
+        where, unless = (tuple(pair for pair in pairs if pair[0] not in keys) for pairs in (self.where, self.unless))
+        return replace(self, where=where, unless=unless)
 
     def values(self, key: str) -> list[str]:
         return [value for name, value in self.where if name == key]

@@ -1,7 +1,11 @@
 """Whether a viewer's queries read masked tables. What each column then shows is declared with it, in the store's
 tables and in the models. Filters and groupings see only what is left."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from serfboard.access import Visibility
+from serfboard.errors import SettingsError
 from serfboard.store import Snapshot
 from serfboard.store.columns import OTHERS
 
@@ -16,3 +20,14 @@ def restriction(snapshot: Snapshot) -> Visibility | None:
 def own_rows(snapshot: Snapshot) -> str:
     """The condition that leaves other people's jobs out of a list, where anonymous rows would only be in the way."""
     return f""""user" IS DISTINCT FROM '{OTHERS}'""" if restriction(snapshot) else "true"
+
+
+@contextmanager
+def hiding_faults(snapshot: Snapshot, subject: str) -> Iterator[None]:
+    """The message about a fault in a sheet or a rate can name people."""
+    try:
+        yield
+    except SettingsError:
+        if (viewer := restriction(snapshot)) and not viewer.all_usage:
+            raise SettingsError(f"there is a fault in {subject}; an administrator can see which") from None
+        raise

@@ -4,8 +4,10 @@ import hashlib
 import re
 import unicodedata
 from decimal import Decimal
+from typing import Any
 
 from serfboard.periods import Calendar, Period
+from serfboard.words import number, percent
 
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 
@@ -37,6 +39,23 @@ def span(calendar: Calendar, period: Period) -> str:
         return f"{moment(calendar, period.start)} to {moment(calendar, period.end)}"
     first, last = (calendar.local(at).date() for at in (period.start, period.end - 1))
     return str(first) if first == last else f"{first} to {last}"
+
+
+def budget_unit(unit: str) -> str:
+    return f"{unit.replace('_', '-').replace('gpu', 'GPU')}s" if unit.endswith("_hour") else unit
+
+
+def budget_warning(row: dict[str, Any]) -> str:
+    """Of a row of the view `budgets` that has a warning."""
+    unit = budget_unit(row["unit"])
+    whole, left = f"{number(float(row['budget']))} {unit}", number(float(row["remaining"]))
+    if row["warning"] == "spent":
+        return f"the budget of {whole} is spent"
+    if row["warning"] == "expiring":
+        return f"the budget expires after {row['last_day']}, with {left} of {whole} left"
+    running = f", and running jobs have taken another {number(float(row['running']))}" if row["running"] else ""
+    pace = f"; at this pace it runs out on {row['runs_out']}" if row["runs_out"] else ""
+    return f"the budget is nearly spent: {percent(row['used_fraction'])} of {whole} is used{running}{pace}"
 
 
 def one_line(text: str) -> str:

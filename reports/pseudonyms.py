@@ -10,7 +10,7 @@ import polars as pl
 import polars.selectors as cs
 
 from serfboard.queries.fairshare.trees import OUTSIDE, UNKNOWN
-from serfboard.queries.keys import TIME_KEYS
+from serfboard.queries.keys import KEYS, TIME_KEYS
 from serfboard.store.columns import NUMBERED_RESERVATION, OTHERS
 from serfboard.store.keys import PSEUDONYM_KEY, kept_secret
 
@@ -31,6 +31,7 @@ def pseudonymized(batches: Iterable[pl.DataFrame], store: Path, by: Sequence[str
     key = kept_secret(store / PSEUDONYM_KEY, 0o640).encode()
     for frame in batches:
         kept = _KEPT - {*_QUOTA_COLUMNS} if "level" in frame.columns else _KEPT
+        kept = kept - (set(by) - {*KEYS, "state", "lead"})  # a column of the directory can have any heading
         changed = [name for name in frame.select(cs.string()).columns if name not in kept]
         frame = frame.with_columns(_replaced(frame, name, key) for name in changed)
         # Rows in the order of the real names would give those away.
@@ -60,8 +61,9 @@ def _replaced(frame: pl.DataFrame, name: str, key: bytes) -> pl.Expr:
         return each(lambda text: text if re.fullmatch(NUMBERED_RESERVATION, text) else named(text))
     if name in _QUOTA_COLUMNS and "level" in frame.columns:
         return pl.when(pl.col("level") == "L").then(each(named)).otherwise(column).alias(name)
-    if name == "subject":  # of a finding: a host, a job, or a node of the share tree
-        return each(lambda text: path(text) if text.startswith("/") else text)
+    if name == "subject" and "kind" in frame.columns:  # of a finding: a payer, a host, a job, or a node of the tree
+        others = each(lambda text: path(text) if text.startswith("/") else text)
+        return pl.when(kind="budget").then(each(partial(_pseudonym, key, "payer"))).otherwise(others).alias(name)
     return each(named)
 
 

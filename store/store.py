@@ -73,10 +73,11 @@ class Store:
         return self.is_writable and self.folder.stat().st_uid == os.geteuid()
 
     def snapshot(self) -> Snapshot:
-        """The latest commit. It is the same object, with all it has computed, until the next."""
+        """The latest commit. It is the same object, with all it has computed, until the next or until a sheet that
+        the settings name is edited."""
         try:
             status = (self.folder / MANIFEST).stat()
-            stamp: object = (status.st_ino, status.st_mtime_ns, status.st_size)
+            stamp: object = (status.st_ino, status.st_mtime_ns, status.st_size, self.settings.sheet_stamps)
         except OSError:
             stamp = None
         latest = self._latest

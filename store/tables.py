@@ -189,6 +189,8 @@ INTERIM = "(interim)"
 """The `step` of a record written in mid-run. It gives the start and earlier usage to a run ranked REMAINDER."""
 REMAINDER = 0
 """The `rank` of a record that leaves out what its interim records hold. Better sources rank higher."""
+FROM_TABLE = -1
+"""The `rank` of a row of a table of jobs, which tells at second hand what any scheduler's own log tells better."""
 
 # An event names no owner. Ids get reused, so it belongs to the job that was submitted at the time that it states.
 _OWN_EVENT = """(cluster, job_id, coalesce(submitted, -1)) IN (

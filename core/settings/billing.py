@@ -8,14 +8,17 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
-from serfboard.errors import UsageError, unknown_name
+from serfboard.errors import UsageError
 from serfboard.periods import Calendar
-from serfboard.settings.values import Moment, Section, beside_the_file, checked
+from serfboard.settings.values import Dated, Section, SettingsPath, beside_the_file, checked
 
-Resource = Literal["core_hour", "gpu_hour", "memory_gb_hour"]
+Resource = Literal["core_hour", "gpu_hour", "memory_gb_hour", "node_hour", "billing_hour", "kwh"]
+Unit = Literal["core_hour", "gpu_hour", "node_hour", "billing_hour"]
 Outcome = Literal["completed", "failed", "canceled", "timeout", "out_of_memory", "node_failure", "requeued", "unknown"]
-PAYER_KEYS = ("user", "project", "account", "group", "department", "queue", "cluster")
+PAYER_KEYS = ("user", "project", "account", "group", "department", "queue", "cluster", "qos", "gpu_type")
 """In the order in which they decide between two rows of a mapping."""
+RATE_LIMITS = ("payer", "gpu_type", "qos", "queue", "cluster")
+"""In the order in which they decide between two rates."""
 
 _UTC = Calendar(ZoneInfo("UTC"))
 # The ISO 4217 currencies whose minor unit is not a hundredth.
@@ -52,11 +55,7 @@ def _month(value: Any) -> str:
 
 def _payer(value: Any, info: ValidationInfo) -> str | Path:
     text = str(value)
-    if text in PAYER_KEYS:
-        return text
-    if "." not in text and "/" not in text:
-        raise ValueError(f'{unknown_name("key", text, PAYER_KEYS)}; or name a mapping file, such as "payers.csv"')
-    return beside_the_file(Path(text), info)
+    return beside_the_file(Path(text), info) if "." in text or "/" in text else text
 
 
 def _period_name(text: str) -> str:
@@ -68,33 +67,27 @@ Money = Annotated[Decimal, PlainValidator(checked(parse_money))]
 PeriodName = Annotated[str, PlainValidator(checked(_period_name))]
 
 
-class _Dated(Section):
-    since: Moment | None = Field(None, alias="from")
-    until: Moment | None = None
-
-    @model_validator(mode="after")
-    def _ends_after_it_starts(self) -> Self:
-        if self.since and self.until and _UTC.moment(self.since) >= _UTC.moment(self.until):
-            raise ValueError(f"until ({self.until}) must come after from ({self.since})")
-        return self
-
-
-class RateSettings(_Dated):
+class RateSettings(Dated):
     resource: Resource = "core_hour"
     price: Money
     cluster: str | None = None
     queue: str | None = None
+    qos: str | None = None
+    gpu_type: str | None = None
+    payer: str | None = None
 
 
-class BudgetSettings(_Dated):
+class BudgetSettings(Dated):
     payer: str
     amount: Money
+    unit: Unit | None = None
+    """By default the currency."""
     period: PeriodName | None = None
 
     @model_validator(mode="after")
     def _has_one_span(self) -> Self:
-        if self.period and (self.since or self.until):
-            raise ValueError("give either period, or from and until, not both")
+        if self.period and self.is_dated:
+            raise ValueError("give either period, or from and through, not both")
         return self
 
 
@@ -109,6 +102,7 @@ class BillingSettings(Section):
     footer: str = ""
     rate: tuple[RateSettings, ...] = ()
     budget: tuple[BudgetSettings, ...] = ()
+    budgets: SettingsPath | None = None
 
     @property
     def places(self) -> int:
@@ -121,10 +115,10 @@ class BillingSettings(Section):
             raise ValueError('rates need a currency; add one under [billing], like currency = "EUR"')
         seen: dict[object, int] = {}
         for number, rate in enumerate(self.rate, 1):
-            scope = (rate.resource, rate.cluster, rate.queue, rate.since and _UTC.moment(rate.since))
+            scope = (rate.resource, *(getattr(rate, key) for key in RATE_LIMITS), rate.span(_UTC).start)
             if seen.setdefault(scope, number) != number:
                 raise ValueError(
                     f"rate[{seen[scope]}] and rate[{number}] both price {rate.resource} from the same date; "
-                    "remove one, or limit it to a cluster or queue"
+                    "remove one, or limit it to a cluster, queue, qos, gpu_type or payer"
                 )
         return self

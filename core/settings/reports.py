@@ -1,19 +1,23 @@
 """The `[[report]]` and `[mail]` sections."""
 
+import operator
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parseaddr
 from typing import Annotated, Any, Literal, Self
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from serfboard.periods import HOUR
 from serfboard.settings.billing import PeriodName
 from serfboard.settings.values import Seconds, Section, SettingsPath
 
-SplitKey = Literal["project", "user", "group", "account", "department"]
+SPLIT_KEYS = ("project", "user", "group", "account", "department", "qos", "gpu_type")
 NO_MAIL_SERVER = 'no mail server is set; add [mail] with host, port and sender = "serfboard@example.org"'
+FROM_DIRECTORY = "{email}"
 _ADDRESS = re.compile(r"[\w+'=-]+(\.[\w+'=-]+)*@[a-z\d-]+(\.[a-z\d-]+)*", re.ASCII | re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"\{(\w*)\}")
 
@@ -23,7 +27,7 @@ def is_address(text: str) -> bool:
 
 
 def _address(text: str) -> str:
-    if not is_address(_PLACEHOLDER.sub("x", text)):
+    if text != FROM_DIRECTORY and not is_address(_PLACEHOLDER.sub("x", text)):
         raise ValueError(f'{text!r} is not one mail address; write a list, like ["ada@example.org", "bo@example.org"]')
     return text
 
@@ -68,6 +72,36 @@ def _conditions(value: Any) -> Any:
     raise ValueError('write conditions like { project = "astro", queue = ["all.q", "gpu.q"] }')
 
 
+@dataclass(frozen=True)
+class Threshold:
+    measure: str
+    compare: Callable[[float, float], bool]
+    limit: float
+
+
+def _threshold(text: Any) -> Threshold:
+    if not (found := re.fullmatch(r"\s*(\w+)\s*([<>]=?)\s*(\d+(?:\.\d+)?)\s*(%?)\s*", str(text))):
+        raise ValueError(
+            f'"{text}" is not a condition; write it like "wasted_core_hours > 500" or "cpu_efficiency < 25%"'
+        )
+    compare = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}[found[2]]
+    return Threshold(found[1], compare, float(found[3]) / (100 if found[4] else 1))
+
+
+class OwnChapter(Section):
+    title: str = Field(min_length=1)
+    text: str
+
+
+def _chapter(value: Any) -> str | OwnChapter:
+    if isinstance(value, dict) and value.keys() == {"title", "text"}:
+        return OwnChapter(title=str(value["title"]), text=str(value["text"]))
+    if not isinstance(value, str):
+        raise ValueError('name a chapter, or write one like { title = "Outlook", text = "..." }')
+    return value
+
+
+Conditions = Annotated[tuple[tuple[str, str], ...], BeforeValidator(_conditions)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Addresses = Annotated[tuple[Annotated[str, AfterValidator(_address)], ...], BeforeValidator(_listed)]
 
@@ -80,15 +114,24 @@ class ReportSettings(Section):
     by: Names = ("project", "user")
     measures: Names = ()
     cluster: str | None = None
-    where: Annotated[tuple[tuple[str, str], ...], BeforeValidator(_conditions)] = ()
+    where: Conditions = ()
+    exclude: Conditions = ()
     formats: Annotated[tuple[Literal["pdf", "html", "csv", "excel-csv", "xlsx"], ...], BeforeValidator(_listed)] = (
         Field(("pdf", "csv"), min_length=1)
     )
     to: Addresses = ()
     folder: SettingsPath | None = None
-    split: SplitKey | None = None
+    split: str | None = None
     addresses: dict[str, Addresses] = Field(default_factory=dict)
     wait: Seconds = 12 * HOUR
+    when: Annotated[tuple[Annotated[Threshold, PlainValidator(_threshold)], ...], BeforeValidator(_listed)] = ()
+    pause: Seconds | None = None
+    chapters: (
+        Annotated[tuple[Annotated[str | OwnChapter, PlainValidator(_chapter)], ...], BeforeValidator(_listed)] | None
+    ) = None
+    text: str = ""
+    logo: SettingsPath | None = None
+    anonymous: bool = False
 
     @model_validator(mode="after")
     def _addresses_fit_the_split(self) -> Self:
@@ -96,8 +139,12 @@ class ReportSettings(Section):
             raise ValueError('addresses belong to the parts of a split report; add split = "project" or "user"')
         for address in (*self.to, *(one for listed in self.addresses.values() for one in listed)):
             for key in _PLACEHOLDER.findall(address):
-                if key != self.split:
+                if address == FROM_DIRECTORY and self.split not in ("user", "project", "account"):
+                    raise ValueError(f'"{address}" needs split = "user", "project" or "account"')
+                if key != self.split and address != FROM_DIRECTORY:
                     raise ValueError(f'"{address}" can only be filled in with split = "{key}"')
+        if self.anonymous and (self.split == "user" or "user" in (self.chapters or ())):
+            raise ValueError('an anonymous report names no user, so it can have no part or chapter by "user"')
         return self
 
 

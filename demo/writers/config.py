@@ -13,6 +13,7 @@ from serfboard.demo.writers.text import write_lines
 COMPLEXES = (
     ("arch", "a", "STRING", "==", "NO", "NONE", 0),
     ("gpu", "gpu", "INT", "<=", "JOB", "0", 0),
+    ("gpu_type", "gt", "STRING", "==", "NO", "NONE", 0),
     ("h_rt", "h_rt", "TIME", "<=", "NO", "0:0:0", 0),
     ("h_vmem", "h_vmem", "MEMORY", "<=", "YES", "2G", 0),
     ("hostname", "h", "HOST", "==", "NO", "NONE", 0),
@@ -126,7 +127,8 @@ def _complexes() -> Iterator[str]:
 
 def _node(node: Node) -> list[str]:
     host = node.host
-    consumables = f"slots={host.slots},h_vmem={host.memory_gib}G" + (f",gpu={host.gpus}" if host.gpus else "")
+    consumables = f"slots={host.slots},h_vmem={host.memory_gib}G"
+    consumables += f",gpu={host.gpus},gpu_type={host.gpu_type}" if host.gpus else ""
     loads = (
         f"arch=lx-amd64,num_proc={host.slots},mem_total={host.memory_gib * 1024:.6f}M,"
         f"m_socket=2,m_core={host.slots},m_thread={host.slots}"

@@ -22,5 +22,11 @@ def logged_task(job: Job, task: int) -> int:
 
 def hard_requests(job: Job) -> dict[str, str]:
     """The job's `-l` options, in the alphabetical order of a category."""
-    requests = {"gpu": job.gpus, "h_rt": job.limit_seconds, "h_vmem": f"{job.memory_gib}G", "license": job.licenses}
+    requests = {
+        "gpu": job.gpus,
+        "gpu_type": job.gpu_type,
+        "h_rt": job.limit_seconds,
+        "h_vmem": f"{job.memory_gib}G",
+        "license": job.licenses,
+    }
     return {name: str(value) for name, value in requests.items() if value}

@@ -54,7 +54,13 @@ def open_source(store: Store, transaction: Transaction, name: str, format: Forma
 def context_of(source: Source, options: Options) -> Context:
     moment = options.as_of or source.as_of or int(time.time())
     return Context(
-        ZoneInfo(source.timezone or "UTC"), moment, options.gpu_resource, options.memory_resource, source.path
+        ZoneInfo(source.timezone or "UTC"),
+        moment,
+        options.gpu_resource,
+        options.memory_resource,
+        source.path,
+        options.columns,
+        options.date_order,
     )
 
 

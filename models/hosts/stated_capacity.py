@@ -5,6 +5,7 @@ from collections import defaultdict
 import polars as pl
 
 from serfboard.models.model import Inputs
+from serfboard.periods import FOREVER
 
 _COLUMNS = ("cluster", "host", "position", "since", "until", "cores", "gpus", "memory_bytes", "seen")
 
@@ -13,9 +14,9 @@ def build(inputs: Inputs) -> pl.DataFrame:
     rows = []
     every = inputs.query("SELECT DISTINCT cluster FROM stored.sources").to_series().to_list()
     known = _known_hosts(inputs, every) if inputs.settings.capacity else {}
-    moment = inputs.settings.calendar.moment
     for position, entry in enumerate(inputs.settings.capacity, 1):
-        dates = [text and moment(text) for text in (entry.since, entry.until)]
+        span = entry.span(inputs.settings.calendar)
+        dates = [entry.since and span.start, span.end if span.end < FOREVER else None]
         clusters = [cluster for cluster in every if entry.cluster in (None, cluster)]
         # With no cluster named, an entry belongs to those that have any of its hosts.
         familiar = [cluster for cluster in clusters if any((cluster, name) in known for name in entry.hosts)]

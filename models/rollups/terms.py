@@ -21,12 +21,19 @@ STARTS = f"""(
 ENDED, STARTED = "within(ended, lo, hi)", "within(started, lo, hi)"
 RUNNING = "started < hi AND (until > lo OR started >= lo)"
 TOUCHED = f"({RUNNING}) OR {ENDED} OR within(dated, lo, hi)"
-_METERED = "energy_joules IS NOT NULL AND NOT estimated"
+JOULES = "joule_millionths"
+"""The term that no rollup has, since a run's own energy depends on the other runs on its hosts."""
 
 
 def _spread(total: str, when: str = "NOT estimated") -> str:
     # Other runs add 0 rather than nothing, so that the sum is unknown only where no run states the figure.
     return f"sum(if({when} AND started IS NOT NULL, part({total} * share, started, until, lo, hi), 0))"
+
+
+def _stating(column: str, total: str) -> str:
+    """Over the finished runs that state this column. The others cost next to nothing, and leave the sum unknown."""
+    amount = f"if(started IS NULL, 0, part({total} * share, started, until, lo, hi))"
+    return f"sum(if({column} IS NULL OR estimated, NULL, {amount}))"
 
 
 _COUNTS = {
@@ -51,11 +58,11 @@ TERMS = {name: f"count(if({when}, 1, NULL))" for name, when in _COUNTS.items()} 
     "wall_millionths": _spread("elapsed"),
     "node_millionths": _spread("elapsed / nullif(share, 0)", "NOT estimated AND NOT overflow"),
     "memory_millionths": _spread("memory_bytes / 2 ** 30 * elapsed"),
-    "billing_millionths": _spread("billing * elapsed"),
-    "wasted_millionths": _spread("if(cpu_seconds > cores * elapsed, 0, cores * elapsed - cpu_seconds)"),
-    # Of the runs that state their energy. Most state none, and then these cost nothing.
-    "metered_core_millionths": _spread("cores * elapsed", _METERED),
-    "metered_gpu_millionths": _spread("gpus * elapsed", _METERED),
+    "billing_millionths": _stating("billing", "billing * elapsed"),
+    "wasted_millionths": _stating("cpu_seconds", "greatest(cores * elapsed - cpu_seconds, 0)"),
+    "metered_core_millionths": _stating("energy_joules", "cores * elapsed"),
+    "metered_gpu_millionths": _stating("energy_joules", "gpus * elapsed"),
+    JOULES: _stating("energy_joules", "energy_joules * (1 - coalesce(not_own, 0))"),
 }
 """Whole numbers that add up over time, exactly and in any order."""
 

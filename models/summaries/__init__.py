@@ -1,7 +1,7 @@
 """What is true of all history. Parts never change, so each is summed up once, and the summaries are merged."""
 
 from serfboard.models.model import Effect, Kind, Model
-from serfboard.store.columns import AMOUNT, COUNT, LABEL, NUMBER, OWNER, TIME, TRUTH
+from serfboard.store.columns import AMOUNT, COUNT, LABEL, NUMBER, OWNER, PRIVATE, TIME, TRUTH
 
 MODELS = (
     Model(
@@ -51,6 +51,11 @@ MODELS = (
             LABEL: "cluster job_id task_id reason", AMOUNT: "stated counted", COUNT: "source", NUMBER: "line",
             TIME: "submitted started ended",
         },
+    ),
+    Model(
+        "summaries/account_paths", Kind.PER_PART, "part, day and place of an account in a share tree",
+        "stored.shares!",
+        {LABEL: "cluster", COUNT: "source", OWNER: "project", PRIVATE: "path", NUMBER: "day", TIME: "first last"},
     ),
     Model("summaries/record_gaps", Kind.VIEW, "stretch of over an hour in which no run ended", "record_hours"),
     Model(

@@ -7,8 +7,9 @@ import polars as pl
 
 from serfboard.models.rollups.terms import PLACEMENTS, RUNS
 from serfboard.queries.buckets import Buckets, buckets
+from serfboard.queries.directory.directory import check_site_keys
 from serfboard.queries.engine import query, sql_file
-from serfboard.queries.keys import TIME_KEYS, check_keys, filtered, run_columns, run_filter
+from serfboard.queries.keys import TIME_KEYS, filtered, run_columns, run_filter
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import BUSY, BUSY_GPUS
 from serfboard.queries.usage.sums import sums
@@ -21,7 +22,7 @@ _OF_POOLS = (*OF_HOSTS, "queue", "gpu_type")
 
 def utilization(snapshot: Snapshot, selection: Selection, own: Collection[str] = _OF_POOLS) -> pl.DataFrame:
     """The `own` keys have a capacity. Under any other, such as a user, each group's use stands against all of it."""
-    check_keys(selection.keys)
+    check_site_keys(snapshot, selection.keys)
     cut = buckets(snapshot, selection)
     frame = pooled(snapshot, selection, cut, own)
     if selection.keys - {*OF_HOSTS, *TIME_KEYS}:  # what this group leaves, another may have used

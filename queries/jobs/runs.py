@@ -9,8 +9,9 @@ import polars as pl
 from serfboard.models.rollups.terms import TOUCHED
 from serfboard.periods import DAY, FOREVER
 from serfboard.queries.buckets import buckets
+from serfboard.queries.directory.directory import check_site_keys
 from serfboard.queries.engine import query, sql_file
-from serfboard.queries.keys import RUN_KEYS, TIME_KEYS, check_keys, run_filter
+from serfboard.queries.keys import TIME_KEYS, check_keys, run_filter
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import ATTEMPTS
 from serfboard.queries.usage.sums import sums
@@ -29,6 +30,7 @@ ORDERS = {
     "cores": ("r.cores",),
     "core_seconds": ("r.cores * elapsed",),
     "cpu_efficiency": ("if(estimated, NULL, r.cpu_seconds / nullif(r.cores * elapsed, 0))",),
+    "wasted_core_seconds": ("if(estimated, NULL, r.cores * elapsed - r.cpu_seconds)",),
 }
 """What runs can be sorted by, each with its SQL."""
 LARGEST_FIRST = "if(estimated, 0, coalesce(part, 0)) DESC, if(estimated, r.cores * elapsed, 0) DESC"
@@ -76,7 +78,7 @@ def sorted_runs(
 
 def count_runs(snapshot: Snapshot, selection: Selection) -> int:
     chosen = _Chosen(snapshot, selection)
-    if restriction(snapshot) or selection.keys & {"host", "job_id", *TIME_KEYS}:
+    if restriction(snapshot) or selection.keys & {"host", "job_id", *TIME_KEYS, *chosen.cut.directory.tables}:
         return int(chosen.ask("SELECT count(*) FROM chosen").item())
     begun = sums(snapshot, replace(selection, by=()), chosen.cut, {"begun": ATTEMPTS})["begun"].sum()
     return int(begun + chosen.ask("SELECT count(*) FROM chosen", "started < $lo", till=chosen.cut.window.start).item())
@@ -86,7 +88,7 @@ class _Chosen:
     """The runs that a selection touches."""
 
     def __init__(self, snapshot: Snapshot, selection: Selection) -> None:
-        check_keys(selection.keys)
+        check_site_keys(snapshot, selection.keys)
         self.snapshot, self.selection, self.cut = snapshot, selection, buckets(snapshot, selection)
 
     def ask(self, sql: str, condition: str = "true", **values: object) -> pl.DataFrame:
@@ -109,7 +111,7 @@ class _Chosen:
 
     def _query(self, sql: str, condition: str, values: dict[str, object]) -> pl.DataFrame:
         selection, cut = self.selection, self.cut
-        wanted = run_filter(selection, [key for key in RUN_KEYS if key != "host"])
+        wanted = run_filter(selection.without("host", *cut.directory.tables))
         # Whoever names a job by its id is given it, if anonymously.
         listed = "true" if selection.values("job_id") else own_rows(self.snapshot)
         dated = f"coalesce(started, submitted, {'NULL' if selection.period else '$lo'}) AS dated"
@@ -119,17 +121,18 @@ class _Chosen:
             there = "FROM derived.placements($since, $till) WHERE list_contains($hosts, host) GROUP BY run"
             every = f"FROM ({every}) JOIN (SELECT run, sum(share) AS share {there}) USING (run)"
             part = f"share * {part}"
-        if selection.keys.isdisjoint(TIME_KEYS):
+        if selection.keys.isdisjoint({*TIME_KEYS, *cut.directory.tables}):
             chosen = f"SELECT *, {part} / 1e6 AS part FROM (SELECT *, $lo AS lo, $hi AS hi FROM ({every})) "
             chosen += f"WHERE lo < hi AND ({TOUCHED})"
         else:
             pieces = cut.spread("FROM every", "dated", "coalesce(until, dated)")
-            inside = f"SELECT run, sum({part}) / 1e6 AS part {pieces} WHERE {TOUCHED} GROUP BY run"
+            pieces = cut.directory.onto(f"{pieces} WHERE {TOUCHED}", "r.lo")
+            inside = f"SELECT run, sum({part}) / 1e6 AS part FROM ({pieces}) GROUP BY run"
             chosen = f"WITH every AS ({every}) FROM every JOIN ({inside}) USING (run)"
         values = (
             cut.values | wanted.values | {"hosts": hosts, "since": cut.window.start, "till": cut.window.end} | values
         )
-        return query(self.snapshot, sql.replace("{chosen}", chosen), {"pieces": cut.pieces}, **values)
+        return query(self.snapshot, sql.replace("{chosen}", chosen), cut.frames, **values)
 
 
 def _batch_edges(chosen: _Chosen) -> list[int]:

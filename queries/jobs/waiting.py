@@ -3,8 +3,10 @@
 import polars as pl
 
 from serfboard.periods import DAY, FOREVER
+from serfboard.queries.directory.directory import check_site_keys
+from serfboard.queries.directory.lookup import Lookup, lookup
 from serfboard.queries.engine import query, sql_file
-from serfboard.queries.keys import RUN_KEYS, check_keys, filtered, natural
+from serfboard.queries.keys import RUN_KEYS, filtered, key_sql, natural
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
@@ -60,10 +62,11 @@ def waiting_moments(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 def waiting(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Held jobs and those in error wait too. `cores` leaves out the `unsized_jobs`, whose request no source tells."""
-    check_keys(selection.keys, KEYS)
+    check_site_keys(snapshot, selection.keys, KEYS)
     moments = waiting_moments(snapshot, selection)
-    state = tuple(moments.select("cluster", "origin", "as_of").rows())
-    jobs = filtered(snapshot.cached(("waiting jobs", state), lambda: _jobs(snapshot, moments)), selection)
+    directory = lookup(snapshot, Selection(by=tuple(selection.keys - {"state"})))
+    state = (*moments.select("cluster", "origin", "as_of").rows(), *directory.tables)
+    jobs = filtered(snapshot.cached(("waiting jobs", state), lambda: _jobs(snapshot, moments, directory)), selection)
     # A cluster where nothing waits, or where that is unknown, has a row unless the keys are those of jobs.
     rows = moments.join(jobs, on="cluster", how="left" if set(selection.by) <= {"cluster"} else "inner")
     tasks, cores, origin = pl.col("tasks").cast(pl.Int64), pl.col("cores"), pl.col("origin")
@@ -85,14 +88,16 @@ def waiting(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     return rows.group_by(selection.by).agg(**figures).sort(map(natural, selection.by), nulls_last=True)
 
 
-def _jobs(snapshot: Snapshot, moments: pl.DataFrame) -> pl.DataFrame:
-    keys = "".join(f', {sql} AS "{key}"' for key, sql in KEYS.items() if key not in ("cluster", "cores"))
-    sql = f"SELECT cluster, tasks, cores, wait_seconds, state AS status{keys} FROM ({sql_file('jobs/waiting')})"
-    return over_waiting_jobs(snapshot, sql, moments)
+def _jobs(snapshot: Snapshot, moments: pl.DataFrame, directory: Lookup) -> pl.DataFrame:
+    every = KEYS | {key: key_sql(key) for key in directory.tables}
+    keys = "".join(f', {sql} AS "{key}"' for key, sql in every.items() if key not in ("cluster", "cores"))
+    jobs = directory.onto(sql_file("jobs/waiting"), "r.as_of")
+    sql = f"SELECT cluster, tasks, cores, wait_seconds, state AS status{keys} FROM ({jobs})"
+    return over_waiting_jobs(snapshot, sql, moments, **directory.frames)
 
 
-def over_waiting_jobs(snapshot: Snapshot, sql: str, moments: pl.DataFrame) -> pl.DataFrame:
+def over_waiting_jobs(snapshot: Snapshot, sql: str, moments: pl.DataFrame, **frames: pl.DataFrame) -> pl.DataFrame:
     """Runs SQL that has `waiting.sql` in it."""
     times = moments["as_of"].drop_nulls().to_list()
     bounds = {"earliest": min(times, default=FOREVER), "latest": max(times, default=0), "longest": LONGEST_WAIT}
-    return query(snapshot, sql, {"moments": moments}, logged="events" in moments["origin"], **bounds)
+    return query(snapshot, sql, {"moments": moments, **frames}, logged="events" in moments["origin"], **bounds)

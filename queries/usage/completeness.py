@@ -3,8 +3,9 @@
 import polars as pl
 
 from serfboard.periods import DAY, Period
+from serfboard.queries.directory.lookup import lookup
 from serfboard.queries.engine import query, sql_file
-from serfboard.queries.keys import RUN_KEYS, run_filter
+from serfboard.queries.keys import run_filter
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
@@ -15,9 +16,12 @@ LONGEST_LIMIT = 31 * DAY
 
 def completeness(snapshot: Snapshot, selection: Selection, period: Period) -> pl.DataFrame:
     """Per cluster: how far its data reaches, and how many of the selected runs have only an estimate."""
-    wanted = run_filter(selection, [key for key in RUN_KEYS if key != "host"])
-    sql = sql_file("usage/completeness").format(wanted=wanted.sql)
-    return query(snapshot, sql, lo=period.start, hi=period.end, longest_limit=LONGEST_LIMIT, **wanted.values)
+    directory = lookup(snapshot, selection)
+    wanted = run_filter(selection.without("host", *directory.tables))
+    runs = f"FROM derived.runs($lo, $hi) WHERE estimated AND started < $hi AND until >= $lo AND {wanted.sql}"
+    sql = sql_file("usage/completeness").format(estimated=directory.onto(runs, "least(r.until, $hi - 1)"))
+    values = wanted.values | directory.values | {"lo": period.start, "hi": period.end}
+    return query(snapshot, sql, directory.frames, longest_limit=LONGEST_LIMIT, **values)
 
 
 def silences(snapshot: Snapshot, period: Period) -> pl.DataFrame:

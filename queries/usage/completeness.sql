@@ -1,7 +1,7 @@
 WITH estimates AS (
     SELECT cluster, count(*) FILTER (outcome IS NULL) AS running, count(*) FILTER (outcome IS NOT NULL) AS unstated,
         sum(part(cores * elapsed, started, until, $lo, $hi)) / 1e6 AS estimated_core_seconds
-    FROM derived.runs($lo, $hi) WHERE estimated AND started < $hi AND until >= $lo AND {wanted} GROUP BY cluster
+    FROM ({estimated}) GROUP BY cluster
 ), lengths AS (
     SELECT cluster,
         greatest(max(ended - started), max(time_limit_seconds) FILTER (time_limit_seconds <= $longest_limit)) AS longest_seconds

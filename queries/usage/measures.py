@@ -59,6 +59,14 @@ _WAITED = f"{STARTED} AND {HAS_WAITED}"
 _CORES, _ESTIMATED, _GPUS, _CPU, _WALL, _NODES, _MEMORY = (
     f"from_millionths({{{name}_millionths}})" for name in ("core", "estimated", "gpu", "cpu", "wall", "node", "memory")
 )
+OWN_JOULES = "from_millionths({joule_millionths})"
+UNMETERED = {
+    name: f"from_millionths({{{name}_millionths}} - coalesce({{metered_{name}_millionths}}, 0))"
+    for name in ("core", "gpu")
+}
+"""The seconds of the runs that state no energy."""
+_GUESSED = ", ".join(f"$watts_per_{name}::DOUBLE * {seconds}" for name, seconds in UNMETERED.items())
+_KWH = f"list_sum([{OWN_JOULES}::DOUBLE, {_GUESSED}]) * $pue / 3.6e6"
 
 MEASURES = {
     "jobs": _summed("Jobs ended", "{jobs}"),
@@ -120,6 +128,9 @@ MEASURES = {
     "billing_seconds": _summed("Billing-seconds", "from_millionths({billing_millionths})"),
     "billing_hours": _summed("Billing-hours", "from_millionths({billing_millionths}) / 3600"),
     "wasted_core_hours": _summed("Wasted core-hours", "from_millionths({wasted_millionths}) / 3600"),
+    "energy_kwh": _summed("Energy, kWh", _KWH),
+    "estimated_energy_kwh": _summed("Estimated part of the energy, kWh", f"list_sum([{_GUESSED}]) * $pue / 3.6e6"),
+    "co2_kg": _summed("Carbon dioxide, kg", f"{_KWH} * $grams_per_kwh::DOUBLE / 1000"),
     "utilization": Measure("Share of available capacity", "", True),
 }
 DEFAULT_MEASURES = tuple(MEASURES)[:8]

@@ -1,7 +1,7 @@
 """Measures per group: from a rollup for the whole days or hours of a period, and from the runs for its two ends."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from zoneinfo import ZoneInfo
 
@@ -9,12 +9,13 @@ import polars as pl
 
 from serfboard.models.build import LAST_BUILT
 from serfboard.models.rollups.sums import ROLLUPS, Rollup
-from serfboard.models.rollups.terms import PLACEMENTS, RUNS, TOUCHED
+from serfboard.models.rollups.terms import JOULES, PLACEMENTS, RUNS, TOUCHED
 from serfboard.periods import Calendar, Period
 from serfboard.queries.buckets import Buckets, unit_edges
 from serfboard.queries.engine import built_zone, query
 from serfboard.queries.keys import ROW_KEYS, run_columns, run_filter
 from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.usage.energy import factors, shared_energy
 from serfboard.queries.usage.measures import Measure
 from serfboard.store import Snapshot
 
@@ -32,20 +33,31 @@ def sums(
     snapshot: Snapshot, selection: Selection, cut: Buckets, measures: Mapping[str, Measure], rows: str = RUNS
 ) -> pl.DataFrame:
     """A row for each `bucket` and group that a run touches."""
+    by_host, frames = rows == PLACEMENTS, cut.directory.frames
+    if any(JOULES in measure.terms for measure in measures.values()):
+        if (shared := shared_energy(snapshot, cut.window)) is None:
+            measures = {
+                name: replace(one, sql=one.sql.replace(f"{{{JOULES}}}", "NULL")) for name, one in measures.items()
+            }
+        else:
+            rows, frames = f"(FROM {rows} LEFT JOIN shared_energy USING (run))", frames | {"shared_energy": shared}
     terms = {term for measure in measures.values() for term in measure.terms}
     summed = all(measure.summed for measure in measures.values())
     if not (summed and (cover := cover_of(snapshot, selection, cut, terms, rows))):
-        figures = (f"{measure.over_runs(by_host=rows == PLACEMENTS)} AS {name}" for name, measure in measures.items())
-        return _from_runs(snapshot, selection, cut, ", ".join(figures), rows, submissions="jobs_submitted" in measures)
+        figures = (f"{measure.over_runs(by_host=by_host)} AS {name}" for name, measure in measures.items())
+        submissions = "jobs_submitted" in measures
+        return _from_runs(snapshot, selection, cut, ", ".join(figures), rows, frames, submissions=submissions)
 
-    wanted, frames = run_filter(selection), {"units": cover.units}
+    wanted, frames = run_filter(selection.without(*cut.directory.tables)), frames | {"units": cover.units}
     rolled = f"FROM derived.{cover.rollup.name}($first, $last) JOIN units USING (unit)"
     if cover.ends:
         frames["ends"] = pl.concat(_end(snapshot, selection, cut, cover.rollup, end) for end in cover.ends)
         rolled += " UNION ALL BY NAME FROM ends"
     shown = ", ".join(f"{measure.over_terms} AS {name}" for name, measure in measures.items())
-    sql = f"SELECT {run_columns(selection)}bucket, {shown} FROM ({rolled}) WHERE {wanted.sql} GROUP BY ALL"
-    return query(snapshot, sql, frames, first=cover.units["unit"][0], last=cover.units["unit"][-1], **wanted.values)
+    rolled = cut.directory.onto(f"FROM ({rolled}) WHERE {wanted.sql}", "r.unit")
+    sql = f"SELECT {run_columns(selection)}bucket, {shown} FROM ({rolled}) GROUP BY ALL"
+    values = cut.values | wanted.values | factors(snapshot)
+    return query(snapshot, sql, frames, first=cover.units["unit"][0], last=cover.units["unit"][-1], **values)
 
 
 def cover_of(snapshot: Snapshot, selection: Selection, cut: Buckets, terms: set[str], rows: str) -> Cover | None:
@@ -53,7 +65,7 @@ def cover_of(snapshot: Snapshot, selection: Selection, cut: Buckets, terms: set[
     # A run on several hosts counts once for each, so counts by host add up only host by host.
     if cut.stretches.is_empty() or (rows == PLACEMENTS and "host" not in selection.by):
         return None
-    keys = selection.keys & ROW_KEYS.keys()
+    keys = selection.keys & ROW_KEYS.keys() | cut.directory.columns
     fitting = (one for one in ROLLUPS if one.rows == rows and keys <= set(one.keys) and terms <= set(one.terms))
     return next(filter(None, (_cover(snapshot, selection, cut, rollup) for rollup in fitting)), None)
 
@@ -84,20 +96,28 @@ def _end(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup,
     """As finely as the rollup would have it, since a page asks several questions of one period."""
     pieces, undated = cut.within(end), selection.period is None and end.start == cut.window.start
     every = Selection(period=None if undated else end, by=rollup.keys)
-    summing = partial(_from_runs, snapshot, every, pieces, rollup.aggregates(), rollup.rows)
+    summing = partial(_from_runs, snapshot, every, pieces, f"lo AS unit, {rollup.aggregates()}", rollup.rows, {})
     return snapshot.cached((rollup, every, *pieces.stretches.select("lo", "hi", "bucket").rows()), summing)
 
 
 def _from_runs(
-    snapshot: Snapshot, selection: Selection, cut: Buckets, figures: str, rows: str, *, submissions: bool = False
+    snapshot: Snapshot,
+    selection: Selection,
+    cut: Buckets,
+    figures: str,
+    rows: str,
+    frames: dict[str, pl.DataFrame],
+    *,
+    submissions: bool = False,
 ) -> pl.DataFrame:
     # An attempt that never started is dated by its submission; with no time at all, by the start of the data.
-    undated, wanted = "NULL" if selection.period else "$lo", run_filter(selection)
+    undated, wanted = "NULL" if selection.period else "$lo", run_filter(selection.without(*cut.directory.tables))
     runs = f"SELECT *, coalesce(started, submitted, {undated}) AS dated FROM {rows} WHERE {wanted.sql}"
     if submissions:
         pieces = cut.spread(runs, "least(submitted, dated)", "greatest(submitted, until, dated)")
     else:
         pieces = cut.spread(runs, "dated", "coalesce(until, dated)")
     touched = f"{TOUCHED} OR within(submitted, lo, hi)" if submissions else TOUCHED
-    sql = f"SELECT {run_columns(selection)}bucket, {figures} {pieces} WHERE {touched} GROUP BY ALL"
-    return query(snapshot, sql, {"pieces": cut.pieces}, **cut.values, **wanted.values)
+    pieces = cut.directory.onto(f"{pieces} WHERE {touched}", "r.lo")
+    sql = f"SELECT {run_columns(selection)}bucket, {figures} FROM ({pieces}) GROUP BY ALL"
+    return query(snapshot, sql, cut.frames | frames, **cut.values | wanted.values | factors(snapshot))

@@ -6,7 +6,7 @@ import polars as pl
 
 from serfboard.models.rollups.terms import RUNS, STARTS
 from serfboard.queries.buckets import Buckets
-from serfboard.queries.keys import RUN_KEYS
+from serfboard.queries.keys import TIME_KEYS
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import Measure
 from serfboard.queries.usage.sums import cover_of, sums
@@ -29,7 +29,7 @@ def can_tally(snapshot: Snapshot, selection: Selection, cut: Buckets, name: str)
 def tally(snapshot: Snapshot, selection: Selection, cut: Buckets, name: str) -> pl.DataFrame:
     key, term, table = ("user", "running", RUNS) if name == "active_users" else ("wait", "starts", STARTS)
     counts = sums(snapshot, _finer(selection, key), cut, {"count": Measure("", f"{{{term}}}", summed=True)}, table)
-    groups = [*(key for key in selection.by if key in RUN_KEYS), "bucket"]
+    groups = [*(key for key in selection.by if key not in TIME_KEYS), "bucket"]
     if name == "active_users":
         active = pl.col("user").filter(_COUNT > 0)
         figure = pl.when(~(active == OTHERS).any()).then(active.count().cast(pl.Int64)).otherwise(None)

@@ -9,8 +9,9 @@ from serfboard.errors import UsageError, unknown_name
 from serfboard.models.rollups.terms import PLACEMENTS, RUNS
 from serfboard.periods import FOREVER
 from serfboard.queries.buckets import buckets
+from serfboard.queries.directory.directory import check_site_keys
 from serfboard.queries.hosts.utilization import OF_HOSTS, utilization
-from serfboard.queries.keys import TIME_KEYS, check_keys
+from serfboard.queries.keys import TIME_KEYS
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import DEFAULT_MEASURES, MEASURES, NEED_HOSTS
 from serfboard.queries.usage.sums import sums
@@ -24,7 +25,7 @@ def usage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     names = _measures(selection)
     if selection.compare:
         return _against_the_period_before(snapshot, replace(selection, measures=names, compare=False))
-    check_keys(selection.keys)
+    check_site_keys(snapshot, selection.keys)
     cut = buckets(snapshot, selection)
     tallied = [name for name in names if can_tally(snapshot, selection, cut, name)]
     if any(MEASURES[name].sql and not MEASURES[name].summed for name in names if name not in tallied):
@@ -50,7 +51,7 @@ def usage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 def exact_usage(snapshot: Snapshot, selection: Selection, measures: list[str]) -> pl.DataFrame:
     """As `usage`, but amounts in seconds are decimals, which add up exactly over any division of time."""
-    check_keys(selection.keys)
+    check_site_keys(snapshot, selection.keys)
     cut = buckets(snapshot, selection)
     by_host = "host" in selection.keys or any(name in NEED_HOSTS for name in measures)
     frame = sums(snapshot, selection, cut, {name: MEASURES[name] for name in measures}, PLACEMENTS if by_host else RUNS)

@@ -19,6 +19,7 @@ _STEPS = {
     "other_schedulers": "Jobs of other schedulers",
     "usage": "Core time used in the month",
     "not_charged": "Outcomes that are not charged",
+    "not_priced": "Cores have no rate; other resources are charged",
     "since_closing": "Changes since the closing, which later statements adjust",
     "statement": "Core time on the statement",
 }
@@ -34,7 +35,7 @@ def bridge(snapshot: Snapshot, month: str) -> pl.DataFrame:
     pricing = Pricing(snapshot, [month])
     terms, usage = pricing.terms[month], pricing.usage(month)
     used = usage["core_hour"].sum()
-    charged = usage.filter(pl.col("outcome").is_in(terms.outcomes))["core_hour"].sum()
+    charged = pricing.usage(month, charged=True)["core_hour"].sum()
     from_qacct = {
         "qacct": qacct(snapshot, Selection(period=terms.period))["wallclock"].item() or 0,
         **qacct_differences(snapshot, terms.period),
@@ -45,7 +46,9 @@ def bridge(snapshot: Snapshot, month: str) -> pl.DataFrame:
         "not_charged": float(charged) - float(used),
         "statement": float(charged),
     }
-    if closed := pricing.ledger.closed.get(month):
+    if "core_hour" not in terms.resources:
+        seconds |= {"not_priced": -float(charged), "statement": 0}
+    elif closed := pricing.ledger.closed.get(month):
         lines = [line for line in closed.lines if (line.kind, line.resource) == ("usage", "core_hour")]
         seconds["statement"] = float(sum(line.seconds or 0 for line in lines))
         seconds["since_closing"] = seconds["statement"] - float(charged)

@@ -1,117 +1,148 @@
 """How much of each budget is used, and when it runs out at the present pace."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from decimal import Decimal
+from functools import partial
+from typing import Any
 
 import polars as pl
 
-from serfboard.periods import DAY, FOREVER, Calendar, Period
+from serfboard.periods import DAY, FOREVER, Period
+from serfboard.queries.directory.directory import logged_names
 from serfboard.queries.selection import data_span
-from serfboard.reports.billing.drafts import allowed_credits, charges
-from serfboard.reports.billing.ledger import read_ledger
-from serfboard.reports.billing.money import cost
-from serfboard.reports.billing.pricing import Pricing
-from serfboard.reports.billing.terms import first_billed_month
-from serfboard.settings.billing import BudgetSettings
+from serfboard.queries.visibility import hiding_faults
+from serfboard.reports.billing.grants import Grant, configured_grants
+from serfboard.reports.billing.spending import Spending
+from serfboard.reports.billing.terms import configured_payers, first_billed_month
 from serfboard.store import Snapshot
 
 PACE_SECONDS = 30 * DAY
+NEARLY_SPENT = Decimal("0.9")
+NOTICE_SECONDS = 30 * DAY
+"""A budget that runs out or ends within so long gets a warning; a short one, within its last quarter."""
 _FARTHEST = 100 * 365 * DAY
 
 
-def budgets(snapshot: Snapshot, clock: int | None = None) -> pl.DataFrame:
-    """One row per budget. Charges count by when the usage took place, whichever statement carries them."""
+def budgets(snapshot: Snapshot, clock: int | None = None, *, as_member: bool = False) -> pl.DataFrame:
+    """One row per budget that the viewer may see, as of the last logged event."""
+    grants = visible_grants(snapshot, clock, as_member=as_member)
+    with hiding_faults(snapshot, "the rates or payers"):
+        return snapshot.unmasked.cached(("budgets", repr(grants)), partial(standing, snapshot.unmasked, grants))
+
+
+def visible_grants(snapshot: Snapshot, clock: int | None = None, *, as_member: bool = False) -> list[Grant]:
+    """Finance sees all, support those in hours, and others their own and those of the projects that they lead.
+    `as_member` adds the hours of the projects in which they have run."""
+    with hiding_faults(snapshot, "the budgets"):
+        grants, viewer = configured_grants(snapshot.unmasked, clock), snapshot.visibility
+    if not (grants and viewer) or viewer.all_usage:
+        return grants
+    if viewer.all_jobs:
+        return [grant for grant in grants if grant.unit]
+    with hiding_faults(snapshot, "the payers"):
+        payers = configured_payers(snapshot.unmasked)
+    joined = logged_names(snapshot, "project") if as_member else set()
+    return [
+        grant
+        for grant in grants
+        if grant.belongs_to("project", viewer.projects, payers)
+        or grant.belongs_to("user", {viewer.user}, payers)
+        or (grant.unit and not (grant.limit and grant.limit.user) and grant.belongs_to("project", joined, payers))
+    ]
+
+
+def standing(snapshot: Snapshot, grants: Sequence[Grant], at: int = FOREVER) -> pl.DataFrame:
+    """Usage counts by when it took place, whichever statement carries it. The snapshot must hide nothing."""
     billing, calendar = snapshot.settings.billing, snapshot.settings.calendar
-    money = pl.Decimal(38, billing.places)
+    places = max(billing.places, 2) if any(grant.unit for grant in grants) else billing.places
+    figure = pl.Decimal(38, places)
     schema = {
         "payer": pl.String(),
         **dict.fromkeys(("first_day", "last_day"), pl.Date()),
-        **dict.fromkeys(("budget", "used", "remaining"), money),
+        **dict.fromkeys(("budget", "used", "remaining"), figure),
         "currency": pl.String(),
         "used_fraction": pl.Float64(),
-        "per_day": money,
+        "per_day": figure,
         "runs_out": pl.Date(),
-        "state": pl.String(),
+        **dict.fromkeys(("state", "unit"), pl.String()),
+        "running": figure,
+        **dict.fromkeys(("warning", "cluster"), pl.String()),
     }
-    if not billing.budget:
+    if not grants:
         return pl.DataFrame(schema=schema)
-    spans = [_span(budget, calendar, clock) for budget in billing.budget]
     data = data_span(snapshot) or Period(0, 0)
-    now = data.end
-    billed_from = calendar.period(min([first_billed_month(snapshot.settings), *read_ledger(snapshot).closed])).start
-    recent = [Period(max(now - PACE_SECONDS, span.start, data.start, billed_from), now) for span in spans]
-    covered = Period(max(min(span.start for span in spans), data.start, billed_from), now + 1)
-    spending = _Spending(snapshot, covered, [*spans, *recent])
+    now, end = min(data.end, at), min(data.end + 1, at)
+    month_ago = calendar.containing(max(now - PACE_SECONDS, 0), "day").start
+    billed_from = calendar.period(first_billed_month(snapshot.settings)).start
+    finished, going = (Spending(snapshot, grants, end, [month_ago, at], running=one) for one in (False, True))
 
-    rows = []
-    for budget, span, lately in zip(billing.budget, spans, recent, strict=True):
-        amount = round(budget.amount, billing.places)
-        used = spending.charged(budget.payer, span) - spending.credited(budget.payer, span)
-        going = lately.start < now < span.end
-        pace = spending.charged(budget.payer, lately) / (now - lately.start) if going else None
-        runs_out = now + int((amount - used) / pace) if pace and used < amount else FOREVER
-        at_risk = runs_out < min(span.end, now + _FARTHEST)
-        state = "spent" if used and used >= amount else "runs out" if at_risk else "within"
+    rows: list[tuple[Any, ...]] = []
+    for grant in grants:
+        span, amount = grant.span, round(grant.amount, places)
+        running = going.charged(grant, Period(span.start, min(span.end, end)))
+        used = round(finished.used(grant, end) + _uncounted(grant, finished, running, end), places)
+        lately = Period(max(month_ago, span.start, data.start, 0 if grant.unit else billed_from), now)
+        pace = finished.charged(grant, lately) / (now - lately.start) if lately.start < now < span.end else None
+        left = amount - used - running
+        runs_out = now + max(int(left / pace), 0) if pace and used < amount else FOREVER
+        at_risk = runs_out < min(span.end, now + _FARTHEST) and not (grant.limit and grant.limit.half_life)
+        state = "spent" if used >= amount and (used or grant.limit) else "runs out" if at_risk else "within"
+        notice = now + min(NOTICE_SECONDS, (span.end - span.start) // 4)
+        warnings = {
+            "spent": state == "spent",
+            "nearly spent": (used + running > 0 and left <= amount * (1 - NEARLY_SPENT))
+            or (at_risk and runs_out <= notice),
+            "expiring": span.end <= notice and not grant.limit,
+        }
+        current = span.start <= now and end <= span.end
         rows.append(
             (
-                budget.payer,
+                grant.payer,
                 calendar.local(span.start).date() if span.start else None,
                 calendar.local(span.end - 1).date() if span.end < FOREVER else None,
                 amount,
                 used,
                 amount - used,
-                billing.currency,
+                None if grant.unit else billing.currency,
                 float(used / amount) if amount else None,
-                None if pace is None else round(pace * DAY, billing.places),
+                None if pace is None else round(pace * DAY, places),
                 calendar.local(runs_out).date() if at_risk else None,
-                state if spending.knows(budget.payer) else "payer not seen",
+                state if finished.knows(grant) or going.knows(grant) else "payer not seen",
+                grant.unit or billing.currency,
+                round(running, places),
+                next((name for name, holds in warnings.items() if holds and current), None),
+                grant.limit.runs.cluster if grant.limit else None,
             )
         )
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def _span(budget: BudgetSettings, calendar: Calendar, clock: int | None) -> Period:
-    if not (budget.since or budget.until):
-        return calendar.period(budget.period or "this-fiscal-year", clock=clock)
-    return Period(
-        calendar.moment(budget.since) if budget.since else 0, calendar.moment(budget.until) if budget.until else FOREVER
-    )
+def burn_down(snapshot: Snapshot, grant: Grant, at: int = FOREVER) -> pl.DataFrame:
+    """For the end of each `day` of the grant so far, as a `time`: what is `remaining` after the finished runs, what
+    the `running` ones had used by then, and what would remain at an `even` pace from its first day to its last."""
+    calendar, span, data = snapshot.settings.calendar, grant.span, data_span(snapshot) or Period(0, 0)
+    end = min(data.end + 1, at, span.end)
+    days = list(calendar.split(Period(max(span.start, data.start), end), "day"))
+    edges = [at, *(day.end for day in days)]
+    finished, going = (Spending(snapshot, [grant], end, edges, running=one) for one in (False, True))
+    rest = _uncounted(grant, finished, going.charged(grant, Period(span.start, end)), end)
+    rows = []
+    for day in days:
+        time = min(day.end, end)
+        even = float(grant.amount) * (span.end - time) / (span.end - span.start)
+        remaining, running = (
+            grant.amount - finished.used(grant, time) - rest,
+            going.charged(grant, Period(span.start, time)),
+        )
+        rows.append(
+            (day.name, time, float(remaining), float(running), even if span.start and span.end < FOREVER else None)
+        )
+    schema = {"day": pl.String(), "time": pl.Int64(), **dict.fromkeys(("remaining", "running", "even"), pl.Float64())}
+    return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-class _Spending:
-    def __init__(self, snapshot: Snapshot, covered: Period, periods: list[Period]) -> None:
-        self._rows: dict[str, list[tuple[str, str, str, int, Decimal]]] = defaultdict(list)
-        self._credits: dict[str, list[tuple[Period, Decimal]]] = defaultdict(list)
-        billing, calendar = snapshot.settings.billing, snapshot.settings.calendar
-        self._places = billing.places
-        closed, first = read_ledger(snapshot).closed, first_billed_month(snapshot.settings)
-        months = [m for m in calendar.split(covered, "month") if m.name >= first or m.name in closed]
-        if not months:
-            return
-        moments = [at for period in periods for at in (period.start, period.end)]
-        pricing = Pricing(snapshot, [month.name for month in months], moments)
-        for month in months:
-            if pricing.terms[month.name].currency != billing.currency:
-                continue
-            sums = pricing.rows(month.name).group_by("payer", "resource", "price", "since").agg(pl.sum("seconds"))
-            for payer, resource, price, since, seconds in sums.rows():
-                self._rows[payer].append((month.name, resource, price, since, seconds))
-            if any(credit.month == month.name for credit in pricing.ledger.credits):
-                for credit, allowed in allowed_credits(pricing.ledger, month.name, charges(pricing, month.name)):
-                    self._credits[credit.payer].append((month, allowed))
-
-    def knows(self, payer: str) -> bool:
-        return bool(self._rows[payer])
-
-    def charged(self, payer: str, period: Period) -> Decimal:
-        """Rounded by line, as the statements are."""
-        lines: dict[tuple[str, str, str], Decimal] = defaultdict(Decimal)
-        for month, resource, price, since, seconds in self._rows[payer]:
-            if period.start <= since < period.end:
-                lines[month, resource, price] += seconds
-        return sum((cost(seconds, Decimal(key[2]), self._places) for key, seconds in lines.items()), Decimal(0))
-
-    def credited(self, payer: str, period: Period) -> Decimal:
-        """A credit is dated by the start of its month, so that it counts toward one budget only."""
-        inside = [amount for month, amount in self._credits[payer] if period.start <= month.start < period.end]
-        return sum(inside, Decimal(0))
+def _uncounted(grant: Grant, finished: Spending, running: Decimal, end: int) -> Decimal:
+    """By how much Slurm's own count differs from the records, as it does after a reset by hand."""
+    if not grant.limit or grant.limit.counted is None or not grant.span.start <= grant.limit.seen <= end + DAY:
+        return Decimal(0)
+    return max(grant.limit.counted - running, Decimal(0)) - finished.used(grant, end)

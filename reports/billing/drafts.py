@@ -80,7 +80,8 @@ def _unbilled(pricing: Pricing, month: str, is_open: bool) -> Iterator[Line]:
         amount = cost(seconds, item.price, places)
         return Line(item.payer, kind, month, item.currency, amount, item.resource, seconds, item.price, note)
 
-    lines = [line("usage", item, today[item]) for item in sorted(today)] if is_open else []
+    notes = dict.fromkeys(pricing.estimated(month), "includes energy that is estimated from cores and GPUs")
+    lines = [line("usage", item, today[item], notes.get(item[:3])) for item in sorted(today)] if is_open else []
     differences = defaultdict(Decimal, today)
     for known in (*billed, *lines):
         if known.resource and known.seconds is not None and known.price is not None:

@@ -1,6 +1,5 @@
 """What looks wrong with a month, to be read before it is closed."""
 
-import unicodedata
 from collections.abc import Iterator
 
 import polars as pl
@@ -12,19 +11,24 @@ from serfboard.queries.usage.charges import usage_between
 from serfboard.reports.billing.drafts import next_open_month
 from serfboard.reports.billing.layout import amounts
 from serfboard.reports.billing.ledger import read_ledger
-from serfboard.reports.billing.payers import tidy
 from serfboard.reports.billing.pricing import Pricing
 from serfboard.reports.billing.statement import Statement, totals
 from serfboard.reports.billing.terms import UNMAPPED, first_billed_month, month_after
 from serfboard.reports.caveats import Caveat, caveats
 from serfboard.reports.pdf import unprintable
 from serfboard.reports.phrases import exact
+from serfboard.sheets import loosely, tidy
 from serfboard.store import Snapshot
 from serfboard.store.plausibility import FUTURE
 from serfboard.store.versions import leftover_runs
-from serfboard.words import listing, number
+from serfboard.words import key_name, listing, number
 
-_SETTINGS = {"gpu_hour": "gpu_resource", "memory_gb_hour": "memory_resource"}
+_UNSTATED = {
+    "gpu_hour": "If some did use it, check gpu_resource in the [[source]].",
+    "memory_gb_hour": "If some did use it, check memory_resource in the [[source]].",
+    "billing_hour": "Only Slurm gives that figure, in sacct's field AllocTRES.",
+    "kwh": "To have it estimated, set watts_per_core under [energy].",
+}
 
 
 def findings(snapshot: Snapshot, statement: Statement) -> list[Caveat]:
@@ -65,11 +69,15 @@ def _in_the_lines(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
     if not used:
         yield Caveat("empty", f"Nothing that is charged ran in {month}.")
     priced = {rate.resource for rate in statement.terms.rates if rate.price}
-    for resource in sorted(priced & _SETTINGS.keys() - {line.resource for line in used}) if used else ():
+    for resource in sorted(priced & _UNSTATED.keys() - {line.resource for line in used}) if used else ():
         text = f"A rate prices {resource}, but no charged run in {month} states any."
-        yield Caveat("rate", f"{text} If some did use it, check {_SETTINGS[resource]} in the [[source]].")
+        yield Caveat("rate", f"{text} {_UNSTATED[resource]}")
+    only_metered = "kwh" in priced & {line.resource for line in used} and not statement.terms.energy.watts_per_core
+    if only_metered and (seconds := Pricing(snapshot, [month]).usage(month, charged=True)["unmetered_cores"].sum()):
+        text = f"Runs of {number(float(seconds) / HOUR)} core-hours state no energy, and are charged for none."
+        yield Caveat("rate", f"{text} {_UNSTATED['kwh']}")
     if unmapped := [line for line in used if line.payer == UNMAPPED]:
-        keys = statement.terms.payer_keys or ["project"]
+        keys = statement.terms.payers.columns or ["project"]
         rows = Pricing(snapshot, [month], columns=[*keys, "user"]).rows(month).filter(payer=UNMAPPED)
         keys = ["user"] if statement.terms.payer_key else keys
         names = [
@@ -111,28 +119,30 @@ def _in_the_credits(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat
 
 def _in_the_settings(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
     terms = statement.terms
-    named = {rate.cluster for rate in terms.rates} | {rule.match.get("cluster") for rule in terms.payers}
+    named = {rate.cluster for rate in terms.rates} | {rule.match.get("cluster") for rule in terms.payers.mapping}
     if absent := sorted(name for name in named if name and name not in snapshot.clusters):
         yield Caveat("rate", f"The settings name the cluster {listing(absent)}, which is not in the store.")
-    if queues := {rate.queue for rate in terms.rates if rate.queue}:
-        ever = set(usage_between(snapshot, [terms.start - 366 * DAY, terms.end], ["queue"])["queue"])
-        if absent := sorted(queues - ever):
-            yield Caveat("rate", f"A rate names the queue {listing(absent)}, in which nothing has run for a year.")
+    for key in ("queue", "qos", "gpu_type"):
+        if names := {rate.limits[key] for rate in terms.rates if rate.limits.get(key)}:
+            ever = set(usage_between(snapshot, [terms.start - 366 * DAY, terms.end], [key])[key])
+            if unused := listing(sorted(names - ever)):
+                yield Caveat("rate", f"A rate names the {key_name(key)} {unused}, in which nothing has run for a year.")
+    near = {loosely(payer): payer for payer in statement.payers}
+    for name in sorted({rate.payer for rate in terms.rates if rate.payer} - set(statement.payers)):
+        meant = f'; "{near[loosely(name)]}" is' if loosely(name) in near else ""
+        yield Caveat("rate", f'A rate names the payer "{name}", who is not on this statement{meant}.')
 
 
 def _in_the_mapping(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
     """A row that only nearly names someone matches nothing, and a wider row then takes the usage without a word."""
-
-    def loosely(name: str) -> str:
-        return unicodedata.normalize("NFKC", name).casefold().lstrip("0'").rstrip(".")
-
-    terms = statement.terms
-    if not terms.payers:
+    terms, payers = statement.terms, statement.terms.payers
+    if not payers.mapping:
         return
-    used = usage_between(snapshot, [terms.start, terms.end], terms.payer_keys)
-    for key in terms.payer_keys:
-        logged = {tidy(name) for name in used[key].drop_nulls().unique()}
-        named = {rule.match[key] for rule in terms.payers if key in rule.match}
+    used = usage_between(snapshot, [terms.start, terms.end], payers.columns)
+    for key in payers.keys:
+        logged = {tidy(name) for name in used.get_column(key, default=pl.Series()).drop_nulls().unique()}
+        logged |= {rule.value for rule in payers.directory.get(key, ())}
+        named = {rule.match[key] for rule in payers.mapping if key in rule.match}
         near = {loosely(name): name for name in sorted(logged)}
         for name in sorted(named - logged):
             if meant := near.get(loosely(name)):

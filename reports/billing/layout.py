@@ -13,12 +13,15 @@ from serfboard.reports.billing.statement import KINDS, ROUNDING, Line, Statement
 from serfboard.reports.billing.terms import Rate, Terms
 from serfboard.reports.phrases import exact, month_title, one_line, span
 from serfboard.store import Snapshot
-from serfboard.words import UNKNOWN, counted
+from serfboard.words import UNKNOWN, counted, key_name
 
 RESOURCE_TITLES = {
     "core_hour": "Core-hours",
     "gpu_hour": "GPU-hours",
     "memory_gb_hour": "Memory GiB-hours",
+    "node_hour": "Node-hours",
+    "billing_hour": "Billing-hours",
+    "kwh": "Energy in kWh",
     ROUNDING: "Rounding",
 }
 MOST_USERS = 15
@@ -36,7 +39,11 @@ def item_title(line: Line) -> str:
     if line.resource is None:
         return "Credit"
     title = RESOURCE_TITLES[line.resource]
-    return title if line.kind == "usage" else f"Adjustment: {title.lower().replace('gpu', 'GPU').replace('gib', 'GiB')}"
+    return (
+        title
+        if line.kind == "usage"
+        else f"Adjustment: {title if title[1].isupper() else title[0].lower() + title[1:]}"
+    )
 
 
 class Layout:
@@ -48,7 +55,11 @@ class Layout:
             (pl.col("seconds").filter(pl.col("resource") == name).sum().cast(pl.Float64) / HOUR).alias(name)
             for name in statement.terms.resources
         ]
-        self._users = rows.group_by("payer", "user").agg(hours).sort("core_hour", "user", descending=[True, False])
+        self._users = (
+            rows.group_by("payer", "user")
+            .agg(hours)
+            .sort(statement.terms.resources[0], "user", descending=[True, False])
+        )
 
     def content(self, payer: str | None) -> dict[str, Any]:
         """For one payer, or for all behind a summary."""
@@ -107,7 +118,7 @@ class Layout:
             "rates": [
                 _rate(rate, terms)
                 for rate in sorted(terms.rates, key=lambda rate: (rate.resource, rate.start))
-                if (rate.resource, rate.price) in paid and _in_effect(rate, terms)
+                if (rate.resource, rate.price) in paid and rate.payer in (None, name) and _in_effect(rate, terms)
             ],
         }
 
@@ -129,7 +140,7 @@ def _in_effect(rate: Rate, terms: Terms) -> Period | None:
     successors = [
         other.start
         for other in terms.rates
-        if (other.resource, other.cluster, other.queue) == (rate.resource, rate.cluster, rate.queue)
+        if (other.resource, other.limits) == (rate.resource, rate.limits)
         and other.start > rate.start
         and other.end >= min(rate.end, terms.end)
     ]
@@ -138,11 +149,12 @@ def _in_effect(rate: Rate, terms: Terms) -> Period | None:
 
 
 def _rate(rate: Rate, terms: Terms) -> list[str]:
-    limits = [f"{key} {value}" for key, value in (("cluster", rate.cluster), ("queue", rate.queue)) if value]
-    narrower = any(other.resource == rate.resource and (other.cluster or other.queue) for other in terms.rates)
+    limits = [f"{key_name(key)} {value}" for key, value in rate.limits.items() if value]
+    narrower = {key for other in terms.rates if other.resource == rate.resource for key in other.limits} - {"payer"}
+    rest = "all other jobs" if narrower - {"cluster", "queue"} else "all other queues" if narrower else "all queues"
     return [
         RESOURCE_TITLES[rate.resource],
-        ", ".join(limits) or ("all other queues" if narrower else "all queues"),
+        ", ".join(limits) or rest,
         span(terms.calendar, _in_effect(rate, terms) or terms.period),
         f"{price_text(rate.price, terms.places)} {terms.currency}",
     ]
@@ -150,7 +162,19 @@ def _rate(rate: Rate, terms: Terms) -> list[str]:
 
 def _method(terms: Terms) -> str:
     outcomes = ", ".join(outcome.replace("_", " ") for outcome in terms.outcomes) or "none"
+    energy = terms.energy
+    watts = {"core": energy.watts_per_core, "GPU": energy.watts_per_gpu}
+    guess = " and ".join(f"{amount} W per {name}" for name, amount in watts.items() if amount)
+    units = {
+        "core_hour": "A core-hour is one core allocated for one hour. ",
+        "node_hour": "A node-hour is one hour on each host that a job ran on. ",
+        "billing_hour": "A billing-hour is one hour times the weight that the scheduler gave the job. ",
+        "kwh": "Energy is a job's part of what its hosts measured"
+        + (f", or failing that is estimated at {guess}" if guess else "")
+        + (f", times {energy.pue} for cooling and supply. " if energy.pue != 1 else ". "),
+    }
     return (
-        "A core-hour is one core allocated for one hour. A job that spans the month's end or a change of rate is split "
+        "".join(units.get(resource, "") for resource in terms.resources)
+        + "A job that spans the month's end or a change of rate is split "
         f"by time. Finished runs with these outcomes are charged: {outcomes}. Each line is rounded once, half up."
     )

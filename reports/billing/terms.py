@@ -1,26 +1,33 @@
 """The rules by which one month is billed. A closing freezes them, and late records are priced by that copy."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from serfboard.errors import SettingsError, UsageError
-from serfboard.periods import FOREVER, Calendar, Period
+from serfboard.errors import SettingsError, UsageError, unknown_name
+from serfboard.periods import Calendar, Period
+from serfboard.queries.directory.directory import directory_keys, rules_of
+from serfboard.queries.directory.file import MATCHED, PERSONAL, REPLACED
+from serfboard.queries.directory.rules import Rule, Rules
 from serfboard.queries.usage.charges import RESOURCES
-from serfboard.reports.billing.payers import PayerRule, read_payers, tidy
+from serfboard.reports.billing.payers import read_payers
 from serfboard.settings import Settings
-from serfboard.settings.billing import PAYER_KEYS
+from serfboard.settings.billing import PAYER_KEYS, RATE_LIMITS
+from serfboard.settings.model import EnergySettings
+from serfboard.sheets import tidy
+from serfboard.store import Snapshot
 
 UNMAPPED = "(unmapped)"
 NO_RATES = (
     'no rates are set; add to the settings: [billing] with currency = "EUR", '
     'and [[billing.rate]] with resource = "core_hour", price = "0.02" and from = 2026-01-01'
 )
+_PLAIN = ("month", "start", "end", "zone", "currency", "places")
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,13 @@ class Rate:
     queue: str | None
     start: int
     end: int
+    qos: str | None = None
+    gpu_type: str | None = None
+    payer: str | None = None
+
+    @cached_property
+    def limits(self) -> dict[str, str]:
+        return {key: value for key in reversed(RATE_LIMITS) if (value := getattr(self, key)) is not None}
 
     @classmethod
     def from_json(cls, body: dict[str, Any]) -> "Rate":
@@ -40,17 +54,64 @@ class Rate:
         return asdict(self) | {"price": str(self.price)}
 
 
-def rate_for(rates: Iterable[Rate], resource: str, cluster: str, queue: str | None, at: int) -> Rate | None:
-    """The narrowest rate in effect, where a queue is narrower than a cluster. Among equals, the latest."""
+def rate_for(rates: Iterable[Rate], resource: str, run: Mapping[str, Any], at: int) -> Rate | None:
+    """The narrowest rate in effect. Among equals, the latest."""
     fitting = [
         rate
         for rate in rates
         if rate.resource == resource
         and rate.start <= at < rate.end
-        and rate.cluster in (None, cluster)
-        and rate.queue in (None, queue or "")
+        and all(value == (run[key] or "") for key, value in rate.limits.items())
     ]
-    return max(fitting, key=lambda rate: (rate.queue is not None, rate.cluster is not None, rate.start), default=None)
+    return max(fitting, key=lambda rate: ([key in rate.limits for key in RATE_LIMITS], rate.start), default=None)
+
+
+@dataclass(frozen=True)
+class Payers:
+    """Who pays for what."""
+
+    key: str | None
+    """The key whose value is the payer, where there is no mapping."""
+    mapping: tuple[Rule, ...]
+    directory: dict[str, tuple[Rule, ...]]
+    """Those of its keys that the payers depend on."""
+
+    @cached_property
+    def keys(self) -> list[str]:
+        used = {self.key, *(key for rule in self.mapping for key in rule.match)}
+        return [key for key in _in_order(self.directory) if key in used]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """Those of a run that tell its payer."""
+        used = {*self.keys, *(key for rules in self.directory.values() for rule in rules for key in rule.match)}
+        return [key for key in PAYER_KEYS if key in used]
+
+    @cached_property
+    def changes(self) -> set[int]:
+        return {at for rule in chain(self.mapping, *self.directory.values()) for at in (rule.start, rule.end)}
+
+    def of(self, run: Mapping[str, Any], at: int) -> str:
+        listed, mapping = self._rules
+        run = {**run, **{key: rules.value(run, at) or run.get(key) for key, rules in listed.items()}}
+        return (tidy(run[self.key] or "") if self.key else mapping.value(run, at)) or UNMAPPED
+
+    def during(self, period: Period) -> "Payers":
+        def some(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+            return tuple(rule for rule in rules if rule.start < period.end and rule.end > period.start)
+
+        return Payers(self.key, some(self.mapping), {key: some(rules) for key, rules in self.directory.items()})
+
+    @cached_property
+    def _rules(self) -> tuple[dict[str, Rules], Rules]:
+        listed = {key: Rules(rules, MATCHED) for key, rules in self.directory.items()}
+        return listed, Rules(self.mapping, _in_order(self.directory))
+
+
+def _in_order(listed: Iterable[str]) -> list[str]:
+    """The directory's keys decide after those of a run's owner, and before those of its place."""
+    at = PAYER_KEYS.index("queue")
+    return list(dict.fromkeys([*PAYER_KEYS[:at], *listed, *PAYER_KEYS[at:]]))
 
 
 @dataclass(frozen=True)
@@ -64,9 +125,8 @@ class Terms:
     outcomes: tuple[str, ...]
     resources: tuple[str, ...]
     rates: tuple[Rate, ...]
-    payer_key: str | None
-    """The key whose value is the payer, where there is no mapping."""
-    payers: tuple[PayerRule, ...]
+    payers: Payers
+    energy: EnergySettings
 
     @property
     def period(self) -> Period:
@@ -76,58 +136,41 @@ class Terms:
     def calendar(self) -> Calendar:
         return Calendar(ZoneInfo(self.zone))
 
-    @cached_property
-    def payer_keys(self) -> list[str]:
-        used = {self.payer_key, *(key for rule in self.payers for key in rule.match)}
-        return [key for key in PAYER_KEYS if key in used]
-
-    def payer_of(self, run: Mapping[str, Any], at: int) -> str:
-        if self.payer_key:
-            return tidy(run[self.payer_key] or "") or UNMAPPED
-        for keys, rules in self._rules.items():
-            for rule in rules.get(tuple(tidy(run[key] or "") for key in keys), ()):
-                if rule.start <= at < rule.end:
-                    return rule.payer
-        return UNMAPPED
-
-    @cached_property
-    def _rules(self) -> dict[tuple[str, ...], dict[tuple[str, ...], list[PayerRule]]]:
-        """By the keys that they name and then by their values, in the order in which they win."""
-        index: dict[tuple[str, ...], dict[tuple[str, ...], list[PayerRule]]] = defaultdict(lambda: defaultdict(list))
-        for rule in sorted(self.payers, key=_precedence):
-            index[tuple(rule.match)][tuple(rule.match.values())].append(rule)
-        return index
+    @property
+    def payer_key(self) -> str | None:
+        return self.payers.key
 
     @classmethod
     def from_json(cls, body: dict[str, Any]) -> "Terms":
-        lists: dict[str, Any] = {
-            "outcomes": tuple(body["outcomes"]),
-            "resources": tuple(body["resources"]),
-            "rates": tuple(map(Rate.from_json, body["rates"])),
-            "payers": tuple(PayerRule(**rule) for rule in body["payers"]),
-        }
-        return cls(**body | lists)
+        mapping = (Rule(rule["match"], rule["payer"], rule["start"], rule["end"]) for rule in body["payers"])
+        directory = {key: tuple(Rule(*rule) for rule in rules) for key, rules in body.get("directory", {}).items()}
+        return cls(
+            **{name: body[name] for name in _PLAIN},
+            outcomes=tuple(body["outcomes"]),
+            resources=tuple(body["resources"]),
+            rates=tuple(map(Rate.from_json, body["rates"])),
+            payers=Payers(body["payer_key"], tuple(mapping), directory),
+            energy=EnergySettings(**body.get("energy", {})),
+        )
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"rates": [rate.to_json() for rate in self.rates]}
-
-
-def _precedence(rule: PayerRule) -> tuple[list[bool], int]:
-    return [key not in rule.match for key in PAYER_KEYS], -rule.start
+        return {name: getattr(self, name) for name in (*_PLAIN, "outcomes", "resources", "payer_key")} | {
+            "rates": [rate.to_json() for rate in self.rates],
+            "payers": [
+                {"match": r.match, "payer": r.value, "start": r.start, "end": r.end} for r in self.payers.mapping
+            ],
+            "directory": {key: list(map(astuple, rules)) for key, rules in self.payers.directory.items()},
+            "energy": self.energy.model_dump(mode="json"),
+        }
 
 
 def configured_rates(settings: Settings) -> list[Rate]:
-    moment = settings.calendar.moment
+    spans = [rate.span(settings.calendar) for rate in settings.billing.rate]
     return [
         Rate(
-            rate.resource,
-            rate.price,
-            rate.cluster,
-            rate.queue,
-            moment(rate.since) if rate.since else 0,
-            moment(rate.until) if rate.until else FOREVER,
+            r.resource, r.price, r.cluster, r.queue, span.start, span.end, r.qos, r.gpu_type, r.payer and tidy(r.payer)
         )
-        for rate in settings.billing.rate
+        for r, span in zip(settings.billing.rate, spans, strict=True)
     ]
 
 
@@ -151,16 +194,27 @@ def month_after(month: str, steps: int = 1) -> str:
     return f"{year:04}-{index + 1:02}"
 
 
-def configured_payers(settings: Settings) -> list[PayerRule]:
-    payer = settings.billing.payer
-    return read_payers(payer, settings.calendar, settings.billing.date_order) if isinstance(payer, Path) else []
+def configured_payers(snapshot: Snapshot) -> Payers:
+    settings, payer = snapshot.settings, snapshot.settings.billing.payer
+    if isinstance(payer, str) and payer in PAYER_KEYS and payer not in REPLACED:
+        return Payers(payer, (), {})
+    # A key with more values is narrower, as a PI is than a faculty.
+    listed = {key: rules_of(snapshot, key) for key in directory_keys(snapshot)}
+    listed = dict(sorted(listed.items(), key=lambda item: -len({rule.value for rule in item[1]})))
+    keys = _in_order(listed)
+    if isinstance(payer, Path):
+        keys = [key for key in keys if key not in PERSONAL]
+        found = Payers(None, tuple(read_payers(payer, settings.calendar, settings.billing.date_order, keys)), {})
+    elif payer in keys:
+        found = Payers(payer, (), {})
+    else:
+        raise SettingsError(f"billing.payer: {unknown_name('key', payer, keys)}")
+    used = {found.key, *(key for rule in found.mapping for key in rule.match)}
+    return replace(found, directory={key: tuple(rules) for key, rules in listed.items() if key in used})
 
 
-def configured_terms(settings: Settings, period: Period, payers: Iterable[PayerRule]) -> Terms:
+def configured_terms(settings: Settings, period: Period, payers: Payers) -> Terms:
     billing, rates = settings.billing, configured_rates(settings)
-    if not rates:
-        raise SettingsError(NO_RATES)
-    priced = {"core_hour", *(rate.resource for rate in rates)}
     return Terms(
         month=period.name,
         start=period.start,
@@ -169,8 +223,8 @@ def configured_terms(settings: Settings, period: Period, payers: Iterable[PayerR
         currency=billing.currency,
         places=billing.places,
         outcomes=billing.outcomes,
-        resources=tuple(resource for resource in RESOURCES if resource in priced),
+        resources=tuple(resource for resource in RESOURCES if any(rate.resource == resource for rate in rates)),
         rates=tuple(rate for rate in rates if rate.start < period.end and rate.end > period.start),
-        payer_key=None if isinstance(billing.payer, Path) else billing.payer,
-        payers=tuple(rule for rule in payers if rule.start < period.end and rule.end > period.start),
+        payers=payers.during(period),
+        energy=settings.energy,
     )

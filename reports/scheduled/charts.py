@@ -23,6 +23,9 @@ def draw(chart: Chart, format: str) -> bytes:
         for series in chart.series:
             axes.bar(steps, series.values, 0.82, bottom=tops, color=series.color, linewidth=0)
             tops = [top + value for top, value in zip(tops, series.values, strict=True)]
+        if chart.line:
+            axes.plot(steps, chart.line.values, color=chart.line.color, linewidth=1, linestyle="--")
+            tops += chart.line.values
         every = -(-len(steps) // 11)
         axes.set_xticks(steps[::every], chart.labels[::every])
         axes.set_xlim(-0.6, len(steps) - 0.4)

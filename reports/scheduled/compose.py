@@ -1,24 +1,25 @@
 """Gathers a report's figures from the same views that the pages show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from serfboard.periods import Calendar, Period
-from serfboard.queries.keys import TIME_KEYS
 from serfboard.queries.selection import data_span
 from serfboard.queries.usage.usage import usage
 from serfboard.queries.views import view_named
 from serfboard.reports.caveats import caveats
 from serfboard.reports.phrases import moment, one_line, period_title, span
-from serfboard.reports.scheduled import sections
+from serfboard.reports.scheduled.chapters import chapters
 from serfboard.reports.scheduled.content import Content, Figure
+from serfboard.reports.scheduled.logos import read_logo
 from serfboard.reports.scheduled.parts import selection_of
+from serfboard.reports.scheduled.scope import Scope, change, is_personal
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Snapshot
-from serfboard.words import NONE, counted, duration, listing, number, percent
+from serfboard.words import NONE, counted, duration, key_name, listing, number, percent
 
 _TOTALS = ("core_hours", "gpu_hours", "jobs", "active_users", "utilization", "median_wait_seconds", "p90_wait_seconds")
 _WORDING: dict[str, Callable[[float | None], str]] = {"utilization": percent, "median_wait_seconds": duration}
@@ -45,28 +46,21 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
         previous = dict.fromkeys(previous)
         notes.append(f"The data does not cover {against}, so nothing is compared with it.")
 
-    detail = replace(selection, by=report.by, measures=report.measures)
-    detailed = view_named("usage").frame(snapshot, detail)
-    own = [f"{key} {listing([one_line(v) or NONE for v in selection.values(key)])}" for key in sorted(selection.keys)]
+    by = tuple(key for key in report.by if not (report.anonymous and is_personal(key)))
+    detailed = view_named("usage").frame(snapshot, replace(selection, by=by, measures=report.measures))
+    scope = Scope(snapshot, report, part, selection, comparable, current, detailed)
     clusters = [selection.cluster] if selection.cluster else selection.values("cluster") or snapshot.clusters
-    provisional = any(caveat.provisional for caveat in found)
-    title = one_line(report.title) + ("" if part is None else f": {one_line(part) or f'no {report.split}'}")
-    shared = bool(selection.keys - {"cluster", "host", *TIME_KEYS})
-    chapters = [
-        sections.over_time(snapshot, selection),
-        *(sections.ranking(snapshot, selection, key, earlier if comparable else None) for key in ("project", "user")),
-        sections.capacity(snapshot, selection, shared=shared),
-        sections.fair_share(snapshot, selection),
-        sections.waits(snapshot, selection, current),
-        sections.detail(detailed, report.by),
-    ]
+    provisional, shared = any(caveat.provisional for caveat in found), scope.shared
+    title = one_line(report.title)
+    if part is not None and report.split:
+        title += f": {scope.name(report.split, part) if part else f'no {key_name(report.split)}'}"
     return Content(
         title=title,
         period=period_title(calendar, period),
         scope=[
             f"{span(calendar, period)} ({calendar.zone.key})",
             *([f"cluster {listing(clusters)}"] if clusters else []),
-            *own,
+            *_conditions(scope),
         ],
         subject=f"{title}, {period_title(calendar, period)}" + (" (provisional)" if provisional else ""),
         made=now,
@@ -74,7 +68,7 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
         provisional=provisional,
         summary=_summary(current, previous, against, shared),
         figures=_figures(current, previous, shared),
-        sections=[chapter for chapter in chapters if chapter],
+        sections=list(chapters(scope)),
         notes=notes or ["No gaps were found in the data of this period."],
         totals=pl.DataFrame(
             [(name, current[name], previous[name]) for name in _TOTALS],
@@ -82,7 +76,20 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
             orient="row",
         ),
         usage=detailed,
+        text=report.text,
+        logo=read_logo(report.logo) if report.logo else None,
     )
+
+
+def _conditions(scope: Scope) -> Iterator[str]:
+    """Whoever is left out is not named."""
+    where, unless = scope.selection.where, scope.selection.unless
+    for key in sorted({key for key, _ in where}):
+        values = [one_line(value) or NONE for value in scope.selection.values(key)]
+        hidden = scope.report.anonymous and is_personal(key)
+        yield counted(len(values), f"chosen {key_name(key)}") if hidden else f"{key_name(key)} {listing(values)}"
+    for key in sorted({key for key, _ in unless}):
+        yield f"without {counted(sum(name == key for name, _ in unless), key_name(key))}"
 
 
 def _before(calendar: Calendar, period: Period) -> Period:
@@ -112,9 +119,7 @@ def _figures(now: dict[str, Any], before: dict[str, Any], shared: bool) -> list[
         text = _WORDING.get(name, number)
         if before[name] is None or now[name] is None:
             return Figure(label, text(now[name]), "")
-        trend = (
-            f"{sections.change(now[name], before[name])} " if name.endswith(("hours", "jobs")) and before[name] else ""
-        )
+        trend = f"{change(now[name], before[name])} " if name.endswith(("hours", "jobs")) and before[name] else ""
         return Figure(
             label, text(now[name]), f"{trend}from {text(before[name])}" if trend else f"was {text(before[name])}"
         )

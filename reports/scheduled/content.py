@@ -26,6 +26,8 @@ class Chart:
     labels: list[str]
     series: list[Series]
     fractions: bool = False
+    line: Series | None = None
+    """Drawn over the bars."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Table:
     """How many columns, from the left, hold names and not figures."""
     bars: list[float] = field(default_factory=list)
     """For each row, the length of a bar between its names and its figures, from 0 to 1."""
+    advice: bool = False
+    """Whether the last column holds sentences."""
 
 
 @dataclass(frozen=True)
@@ -65,3 +69,6 @@ class Content:
     totals: pl.DataFrame
     usage: pl.DataFrame
     """By the report's own keys; this is its CSV."""
+    text: str = ""
+    """The site's own. Here and in a section's lead, an empty line parts paragraphs."""
+    logo: bytes | None = None

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from serfboard.errors import SerfboardError
 from serfboard.files import write_to_folder
 from serfboard.models.writer import committing
-from serfboard.periods import Period
+from serfboard.periods import HOUR, Period
 from serfboard.reports.scheduled.compose import compose
 from serfboard.reports.scheduled.content import Content
 from serfboard.reports.scheduled.due_dates import DueDate
@@ -68,7 +68,8 @@ class _Delivery:
     def run(self) -> None:
         parts: list[Part] = []
         with self._noting_failure():
-            parts = parts_of(self.snapshot, self.report, self.period)
+            paused = self._paused()
+            parts = [part for part in parts_of(self.snapshot, self.report, self.period) if part.value not in paused]
         for part in parts:
             with self._noting_failure():
                 self._deliver(part)
@@ -77,6 +78,17 @@ class _Delivery:
         with committing(self.store) as transaction:
             problems = list(self.problems)
             self._note(transaction, "done", claim=self.edition.claim, problems=problems, unaddressed=unaddressed)
+
+    def _paused(self) -> set[str | None]:
+        """The parts that were mailed too lately for another period. A pause of 14 days must not miss the report two
+        weeks on, when that starts a minute sooner or the clocks have changed."""
+        if not (pause := self.report.pause):
+            return set()
+        since = self.clock() - pause + min(pause // 20, HOUR + 600)
+        editions = read_journal(self.snapshot).standing(self.report.name)
+        others = (each for each in editions if each.due_date.period.name != self.period.name)
+        paused = {part for each in others for part, at in each.mailed.items() if at > since}
+        return paused - set(self.edition.made) - ({None} if self.report.split else set())
 
     def _deliver(self, part: Part) -> None:
         places = [FOLDER, *part.addresses] if self.report.folder else list(part.addresses)

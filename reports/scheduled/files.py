@@ -37,9 +37,10 @@ def report_file_name(report: ReportSettings, period: Period, part: str | None, f
 
 def report_file(content: Content, format: str) -> bytes:
     if format == "pdf":
-        return typeset("report", _plain(content, lambda chart: draw(chart, "svg").decode()), content.made)
+        plain = _plain(content, lambda chart: draw(chart, "svg").decode())
+        return typeset("report", plain | {"logo": content.logo and list(content.logo)}, content.made)
     if format == "html":
-        return _html(content, lambda chart: "data:image/png;base64," + base64.b64encode(draw(chart, "png")).decode())
+        return _html(content, lambda png: "data:image/png;base64," + base64.b64encode(png).decode())
     out = io.BytesIO()
     if format == "xlsx":
         write_workbook({name: [frame] for name, frame in _sheets(content).items()}, out)
@@ -52,8 +53,8 @@ def mail_body(content: Content) -> dict[str, bytes]:
     """The subject, the text, the HTML, and the pictures that it names: mail readers do not show `data:` URLs."""
     pictures: dict[str, bytes] = {}
 
-    def attach(chart: Chart) -> str:
-        pictures[name := f"chart{len(pictures) + 1}.png"] = draw(chart, "png")
+    def attach(png: bytes) -> str:
+        pictures[name := f"chart{len(pictures) + 1}.png"] = png
         return f"cid:{name}@serfboard"
 
     html = _html(content, attach)
@@ -61,7 +62,21 @@ def mail_body(content: Content) -> dict[str, bytes]:
         f"{figure.label}: {figure.value}" + (f" ({figure.change})" if figure.change else "")
         for figure in content.figures
     ]
-    blocks = [[content.subject, *content.scope], [content.summary], figures, ["About the data", *content.notes]]
+    blocks = [
+        [content.subject, *content.scope],
+        *([text] for text in _paragraphs(content.text)),
+        [content.summary],
+        figures,
+    ]
+    for section in content.sections:
+        table = section.table
+        rows = (
+            [", ".join(map(": ".join, zip(table.header, row, strict=True))) for row in table.rows]
+            if table and table.advice
+            else []
+        )
+        blocks.append([section.title, *_paragraphs(section.lead), *rows])
+    blocks.append(["About the data", *content.notes])
     text = "\n\n".join("\n".join(block) for block in blocks)
     return {"subject": content.subject.encode(), "text": text.encode(), "html": html, **pictures}
 
@@ -69,13 +84,16 @@ def mail_body(content: Content) -> dict[str, bytes]:
 def _plain(content: Content, picture: Callable[[Chart], str]) -> dict[str, Any]:
     texts = ("title", "period", "scope", "subject", "made_text", "provisional", "summary", "notes")
     return {name: getattr(content, name) for name in texts} | {
+        "text": _paragraphs(content.text),
         "figures": [asdict(figure) for figure in content.figures],
         "sections": [
             {
                 "title": section.title,
-                "lead": section.lead,
+                "lead": _paragraphs(section.lead) or [""],
                 "picture": section.chart and picture(section.chart),
-                "legend": [(series.name, series.color) for series in section.chart.series] if section.chart else [],
+                "legend": [(one.name, one.color) for one in (*section.chart.series, section.chart.line) if one]
+                if section.chart
+                else [],
                 "table": section.table and asdict(section.table),
             }
             for section in content.sections
@@ -83,8 +101,13 @@ def _plain(content: Content, picture: Callable[[Chart], str]) -> dict[str, Any]:
     }
 
 
-def _html(content: Content, picture: Callable[[Chart], str]) -> bytes:
-    return _template().render(_plain(content, picture)).encode()
+def _paragraphs(text: str) -> list[str]:
+    return [" ".join(part.split()) for part in re.split(r"\n\s*\n", text) if part.strip()]
+
+
+def _html(content: Content, address: Callable[[bytes], str]) -> bytes:
+    logo = content.logo and address(content.logo)
+    return _template().render(_plain(content, lambda chart: address(draw(chart, "png"))), logo=logo).encode()
 
 
 @cache
@@ -99,5 +122,7 @@ def _template() -> jinja2.Template:
 def _sheets(content: Content) -> dict[str, pl.DataFrame]:
     about = [content.subject, *content.scope, f"made {content.made_text}", *content.notes]
     sheets = {"Usage": content.usage, "Summary": content.totals}
-    sheets |= dict(section.sheet for section in content.sections if section.sheet)
+    for name, frame in (section.sheet for section in content.sections if section.sheet):
+        taken = name[:31].casefold() in {one[:31].casefold() for one in (*sheets, "About")}
+        sheets[f"{len(sheets) + 1} {name}" if taken else name] = frame
     return sheets | {"About": pl.DataFrame({"about": about})}

@@ -39,6 +39,8 @@ class Delivery:
     attempts: int = 0
     made: dict[str | None, Made] = field(default_factory=dict)
     sent: set[tuple[str | None, str]] = field(default_factory=set)
+    mailed: dict[str | None, int] = field(default_factory=dict)
+    """When each part last went to an address."""
     problems: list[str] = field(default_factory=list)
     unaddressed: list[str] = field(default_factory=list)
     early: bool = False
@@ -109,6 +111,8 @@ def _replay(entries: list[BookEntry]) -> Journal:
             edition.made[body["part"]] = Made(body["archive"], body["files"], body["provisional"])
         elif entry.kind == "report_sent":
             edition.sent.add((body["part"], body["to"]))
+            if "@" in body["to"]:
+                edition.mailed[body["part"]] = body["at"]
         elif body["claim"] == edition.claim:
             edition.claim, edition.problems, edition.unaddressed = None, body["problems"], body["unaddressed"]
     return journal

@@ -98,4 +98,4 @@ def kept_file(snapshot: Snapshot, edition: int, name: str) -> bytes:
 
 
 def _fault(snapshot: Snapshot, report: ReportSettings) -> str:
-    return next((f"will fail: {fault}" for fault in foreseen_faults(snapshot.settings, report)), "")
+    return next((f"will fail: {fault}" for fault in foreseen_faults(snapshot, report)), "")

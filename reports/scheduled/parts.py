@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 
 from serfboard.errors import SettingsError, UsageError, unknown_name
 from serfboard.periods import Period
-from serfboard.queries.keys import check_keys
+from serfboard.queries.directory.directory import check_site_keys, directory_keys, listed, rules_of
+from serfboard.queries.directory.file import PERSONAL
+from serfboard.queries.keys import RUN_KEYS
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import MEASURES
 from serfboard.queries.usage.usage import usage
+from serfboard.reports.scheduled.chapters import CHAPTERS
+from serfboard.reports.scheduled.logos import read_logo
 from serfboard.settings import Settings
-from serfboard.settings.reports import NO_MAIL_SERVER, ReportSettings, is_address
+from serfboard.settings.reports import FROM_DIRECTORY, NO_MAIL_SERVER, ReportSettings, is_address
 from serfboard.store import Snapshot
 
 
@@ -29,53 +33,81 @@ def report_named(settings: Settings, name: str) -> ReportSettings:
     raise UsageError(unknown_name("report", name, [report.name for report in settings.report]) + hint)
 
 
-def check_report(report: ReportSettings) -> None:
+def check_report(snapshot: Snapshot, report: ReportSettings) -> None:
     """What the settings cannot check by themselves, since keys and measures belong to the queries."""
     try:
-        check_keys([*report.by, *(key for key, _ in report.where)])
-        for name in report.measures:
-            if name not in MEASURES and report.measures != ("all",):
+        check_site_keys(snapshot, [*report.by, *(key for key, _ in report.where), *filter(None, [report.split])])
+        check_site_keys(snapshot, (key for key, _ in report.exclude), RUN_KEYS.keys() - {"host"})
+        for name in (*(report.measures if report.measures != ("all",) else ()), *(one.measure for one in report.when)):
+            if name not in MEASURES:
                 raise UsageError(unknown_name("measure", name, MEASURES))
+        for name in (one for one in report.chapters or () if isinstance(one, str)):
+            if name not in (*CHAPTERS, *RUN_KEYS) and name not in directory_keys(snapshot):
+                raise UsageError(unknown_name("chapter", name, [*CHAPTERS, *RUN_KEYS, *directory_keys(snapshot)]))
+        if FROM_DIRECTORY in report.to and f"{report.split}_email" not in listed(snapshot):
+            raise UsageError(f"no {report.split} has an email in the directory; see [directory] in the settings")
+        if report.logo:
+            read_logo(report.logo)
     except UsageError as error:
         raise SettingsError(f'report "{report.name}": {error}') from None
 
 
-def foreseen_faults(settings: Settings, report: ReportSettings) -> Iterator[str]:
+def foreseen_faults(snapshot: Snapshot, report: ReportSettings) -> Iterator[str]:
     """Why the report would fail when it falls due."""
     try:
-        check_report(report)
+        check_report(snapshot, report)
     except SettingsError as error:
         yield str(error)
-    if (report.to or report.addresses) and not settings.mail:
+    if (report.to or report.addresses) and not snapshot.settings.mail:
         yield f'report "{report.name}": {NO_MAIL_SERVER}'
 
 
 def selection_of(snapshot: Snapshot, report: ReportSettings, period: Period, part: str | None = None) -> Selection:
-    check_report(report)
+    check_report(snapshot, report)
     if report.cluster and report.cluster not in snapshot.clusters:
         raise SettingsError(f'report "{report.name}": {unknown_name("cluster", report.cluster, snapshot.clusters)}')
     where = report.where
     if part is not None and report.split:
         # Values of one key are alternatives, so the part's own must replace the others and not join them.
         where = (*(condition for condition in where if condition[0] != report.split), (report.split, part))
-    return Selection(period=period, cluster=report.cluster, where=where)
+    return Selection(period=period, cluster=report.cluster, where=where, unless=report.exclude)
 
 
 def parts_of(snapshot: Snapshot, report: ReportSettings, period: Period) -> list[Part]:
-    """One for each value that ran something or is listed under `addresses`, and the whole if anyone is to get it."""
+    """One for each value that ran something or is listed under `addresses`, and the whole if anyone is to get it.
+    With conditions, only the values that meet them, or where there is no split, the whole if it does."""
     plain = tuple(dict.fromkeys(address for address in report.to if "{" not in address))
     selection = selection_of(snapshot, report, period)
-    if not report.split:
+    if not (report.split or report.when):
         return [Part(None, plain)]
-    active = usage(snapshot, replace(selection, by=(report.split,), measures=("runs",)))[report.split].fill_null("")
-    allowed = selection.values(report.split)
-    values = sorted(value for value in {*active, *report.addresses} if not allowed or value in allowed)
-    parts = [Part(value, _addresses(report, value)) for value in values]
+    measures = tuple(dict.fromkeys(["runs", *(one.measure for one in report.when)]))
+    figures = usage(snapshot, replace(selection, by=(report.split,) if report.split else (), measures=measures))
+    meeting = [
+        row
+        for row in figures.to_dicts()
+        if all(row[one.measure] is not None and one.compare(row[one.measure], one.limit) for one in report.when)
+    ]
+    if not report.split:
+        return [Part(None, plain)] if meeting else []
+    values = {str(row[report.split] or "") for row in meeting} | set(() if report.when else report.addresses)
+    allowed, emails = selection.values(report.split), _emails(snapshot, report, period)
+    parts = [
+        Part(one, _addresses(report, one, emails.get(one))) for one in sorted(values) if not allowed or one in allowed
+    ]
     return [Part(None, plain), *parts] if plain else parts
 
 
-def _addresses(report: ReportSettings, value: str) -> tuple[str, ...]:
-    patterns = report.addresses.get(value, [address for address in report.to if "{" in address])
+def _emails(snapshot: Snapshot, report: ReportSettings, period: Period) -> dict[str, str]:
+    """The directory's, as of the period's end. They are only taken where the report is mailed to its parts anyway."""
+    if not any("{" in address for address in report.to) or (key := f"{report.split}_email") not in PERSONAL:
+        return {}
+    rules = sorted(rules_of(snapshot, key), key=lambda rule: rule.start)
+    return {rule.match[report.split or ""]: rule.value for rule in rules if rule.start < period.end <= rule.end}
+
+
+def _addresses(report: ReportSettings, value: str, listed: str | None) -> tuple[str, ...]:
+    usual = listed.split() if listed else [address for address in report.to if "{" in address]
+    patterns = [pattern for pattern in report.addresses.get(value, usual) if pattern != FROM_DIRECTORY]
     filled = [pattern.replace(f"{{{report.split}}}", value) for pattern in patterns]
     # A name from a log must not be able to add a recipient, or to choose another domain.
     safe = is_address(f"{value}@x")

@@ -1,26 +1,26 @@
-"""The chapters of a report. Each is left out where it would have nothing to say."""
+"""The usual chapters of a report. Each is left out where it would have nothing to say."""
 
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
-from serfboard.periods import DAY, HOUR, Period
+from serfboard.periods import HOUR
 from serfboard.queries.fairshare.fairshare import fairshare
 from serfboard.queries.hosts.utilization import utilization
 from serfboard.queries.keys import TIME_KEYS
-from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import MEASURES
 from serfboard.queries.usage.usage import usage
-from serfboard.reports.phrases import month_title, one_line
+from serfboard.reports.phrases import one_line
 from serfboard.reports.scheduled.content import Chart, Section, Series, Table
-from serfboard.store import Snapshot
-from serfboard.words import NONE, UNKNOWN, counted, duration, listing, number, percent
+from serfboard.reports.scheduled.scope import HUES, OTHER_HUE, Scope, change, figure_text, is_personal, spoken, tick
+from serfboard.words import NONE, UNKNOWN, counted, duration, key_heading, key_name, listing, number, percent
 
 TOP = 10
 MOST_ROWS = 40
-_HUES = ("#3b6cb4", "#22806a", "#dba63a", "#96477f", "#6cbfe0")
-_OTHERS = "#9aa1ae"
 _CAPACITY = {
     "busy": ("Busy", "#8490a8"),
     "held": ("Held for reservations", "#6d6fdc"),
@@ -31,75 +31,84 @@ _CAPACITY = {
 _VERDICTS = {"over": "Over its share", "under": "Under its share", "on_target": "On target"}
 
 
-def change(now: float, before: float | None) -> str:
-    if not before:
-        return "new" if now and before == 0 else UNKNOWN
-    ratio = round(now / before - 1, 2)
-    return f"{ratio:+,.0%}".replace("-", "−") if ratio else "±0%"
-
-
-def over_time(snapshot: Snapshot, selection: Selection) -> Section | None:
-    unit, labels = _steps(snapshot, selection)
-    for key in ("project", "user", "queue"):
-        frame = usage(snapshot, replace(selection, by=(unit, key), measures=("core_hours",)))
-        if frame[key].n_unique() > 1:
+def over_time(scope: Scope) -> Section | None:
+    for key in ("project", "queue") if scope.report.anonymous else ("project", "user", "queue"):
+        if (groups := active_groups(scope, key)).height > 1:
             break
-    if not frame["core_hours"].sum():
+    if not groups["core_hours"].sum():
         return None
-    sizes = frame.group_by(key).agg(pl.sum("core_hours")).sort("core_hours", key, descending=[True, False])
-    leaders = sizes[key].to_list()[: len(_HUES)]
-
-    def per_step(rows: pl.DataFrame) -> list[float]:
-        sums = dict(rows.group_by(unit).agg(pl.sum("core_hours")).rows())
-        return [sums.get(label, 0) for label in labels]
-
-    series = [
-        Series(_name(name), hue, per_step(frame.filter(pl.col(key).eq_missing(name))))
-        for name, hue in zip(leaders, _HUES, strict=False)
-    ]
-    if sizes.height > len(leaders):
-        rest = frame.join(sizes[len(leaders) :], on=key, how="semi", nulls_equal=True)
-        series.append(Series(counted(sizes.height - len(leaders), "other"), _OTHERS, per_step(rest)))
-    peak, when = max(zip(per_step(frame), labels, strict=True))
-    lead = f"Core-hours per {unit}, by {key}. The busiest {unit} was {_spoken(when, unit)}, with {number(peak)}."
-    chart = Chart([_tick(label, unit) for label in labels], series)
+    frame, chart = stacked(scope, key, "core_hours", groups[key].to_list())
+    unit, labels = scope.steps()
+    peak, when = max(zip(map(sum, zip(*(one.values for one in chart.series), strict=True)), labels, strict=True))
+    lead = f"Core-hours per {unit}, by {key}. The busiest {unit} was {spoken(when, unit)}, with {number(peak)}."
     return Section("Usage over time", lead, chart, sheet=("Over time", frame))
 
 
-def ranking(snapshot: Snapshot, selection: Selection, key: str, earlier: Selection | None) -> Section | None:
-    measures = ("core_hours", "gpu_hours", "jobs")
-    frame = usage(snapshot, replace(selection, by=(key,), measures=measures, compare=earlier is not None))
-    frame = frame.filter((pl.col("core_hours") > 0) | (pl.col("jobs") > 0))
-    frame = frame.sort("core_hours", descending=True, maintain_order=True)
-    total = float(frame["core_hours"].sum())
-    if not total or len(selection.values(key)) == 1 or frame[key].null_count() == frame.height:
+def active_groups(scope: Scope, key: str, *, compare: bool = False) -> pl.DataFrame:
+    """Those that ran something, as the count of active users has it, the largest first. Every chapter counts these."""
+    measures = ("core_hours", "gpu_hours", "jobs", "active_users")
+    frame = usage(scope.snapshot, replace(scope.selection, by=(key,), measures=measures, compare=compare))
+    frame = frame.filter((pl.col("active_users") > 0) | (pl.col("core_hours") > 0)).drop(cs.ends_with("active_users"))
+    return frame.sort("core_hours", descending=True, maintain_order=True)
+
+
+def stacked(scope: Scope, key: str, measure: str, ranked: list[Any]) -> tuple[pl.DataFrame, Chart]:
+    """The measure over time, with a color for each of the first of these values."""
+    unit, labels = scope.steps()
+    frame = usage(scope.snapshot, replace(scope.selection, by=(unit, key), measures=(measure,)))
+
+    def per_step(names: list[Any]) -> list[float]:
+        rows = frame.filter(pl.col(key).is_in(pl.Series(names, dtype=frame[key].dtype).implode(), nulls_equal=True))
+        sums = dict(rows.group_by(unit).agg(pl.sum(measure)).rows())
+        return [sums.get(label, 0) for label in labels]
+
+    series = [Series(scope.name(key, name), hue, per_step([name])) for name, hue in zip(ranked, HUES, strict=False)]
+    if rest := ranked[len(HUES) :]:
+        named = sum(name is not None for name in rest)
+        series.append(Series(counted(named, "other") if named else NONE, OTHER_HUE, per_step(rest)))
+    return frame, Chart([tick(label, unit) for label in labels], series)
+
+
+def ranking(scope: Scope, key: str) -> Section | None:
+    if scope.report.anonymous and is_personal(key):
         return None
-    top, gpus = frame.head(TOP).to_dicts(), bool(frame["gpu_hours"].sum())
-    rows = [
-        [_name(row[key]), number(row["core_hours"]), percent(row["core_hours"] / total)]
-        + ([change(row["core_hours"], row["previous_core_hours"])] if earlier else [])
-        + [number(row["gpu_hours"])] * gpus
-        + [number(row["jobs"])]
-        for row in top
-    ]
-    header = [
-        key.capitalize(),
-        "Core-hours",
-        "Share",
-        *(["Change"] if earlier else []),
-        *(["GPU-hours"] if gpus else []),
-        "Jobs",
-    ]
-    lead = f"{_name(top[0][key])} used the most, {percent(top[0]['core_hours'] / total)} of the core-hours."
-    if frame.height > TOP:
-        lead += f" These {TOP} of {frame.height:,} {key}s used {percent(sum(r['core_hours'] for r in top) / total)}."
-    bars = [row["core_hours"] / top[0]["core_hours"] for row in top]
-    return Section(f"Top {key}s", lead, table=Table(header, rows, bars=bars), sheet=(f"{key.capitalize()}s", frame))
+    frame = active_groups(scope, key, compare=scope.comparable)
+    total, named = float(frame["core_hours"].sum()), frame[key].count()
+    if not (total and named) or len(scope.selection.values(key)) == 1:
+        return None
+    top, title = frame.head(TOP).to_dicts(), _plural(key_name(key))
+    columns: dict[str, Callable[[dict[str, Any]], str]] = {
+        key_heading(key): lambda row: scope.name(key, row[key]),
+        "Core-hours": lambda row: number(row["core_hours"]),
+        "Share": lambda row: percent(row["core_hours"] / total),
+    }
+    if scope.comparable:
+        columns["Change"] = lambda row: change(row["core_hours"], row["previous_core_hours"])
+    if frame["gpu_hours"].sum():
+        columns["GPU-hours"] = lambda row: number(row["gpu_hours"])
+    columns["Jobs"] = lambda row: number(row["jobs"])
+    shown = [row for row in top if row[key] is not None]
+    lead = (
+        f"{scope.name(key, shown[0][key])} used the most, {percent(shown[0]['core_hours'] / total)} of the core-hours."
+    )
+    if len(shown) < named:
+        lead += f" These {len(shown)} of {named:,} {title} used {percent(sum(r['core_hours'] for r in shown) / total)}."
+    rows = [[text(row) for text in columns.values()] for row in top]
+    table = Table(list(columns), rows, bars=[row["core_hours"] / top[0]["core_hours"] for row in top])
+    return Section(f"Top {title}", lead, table=table, sheet=(title[0].upper() + title[1:], frame))
 
 
-def capacity(snapshot: Snapshot, selection: Selection, *, shared: bool) -> Section | None:
-    """With `shared`, the selection is only some of those who use the hosts, and the rest is not theirs to see."""
-    unit, labels = _steps(snapshot, selection)
+def _plural(noun: str) -> str:
+    """`field of science` gives `fields of science`."""
+    head, of, rest = noun.partition(" of ")
+    if head[-1] in "sS0123456789":
+        return noun
+    return (f"{head[:-1]}ies" if re.search("[^aeiou]y$", head) else f"{head}s") + of + rest
+
+
+def capacity(scope: Scope) -> Section | None:
+    snapshot, selection, shared = scope.snapshot, scope.selection, scope.shared
+    unit, labels = scope.steps()
     frame = utilization(snapshot, replace(selection, by=(unit,)))
     whole = utilization(snapshot, selection).row(0, named=True)
     if whole["utilization"] is None or not whole["busy_core_seconds"]:
@@ -122,16 +131,21 @@ def capacity(snapshot: Snapshot, selection: Selection, *, shared: bool) -> Secti
     lead += " The capacity is estimated from the jobs, since no source states it." if whole["estimated"] else ""
     lead += " More was allocated than the hosts are known to have." if whole["over_capacity"] else ""
     series = [Series(*_CAPACITY[part], fractions(part)) for part in parts]
-    chart = Chart([_tick(label, unit) for label in labels], series, fractions=True)
+    chart = Chart([tick(label, unit) for label in labels], series, fractions=True)
     return Section("Utilization", lead, chart, sheet=("Utilization", frame))
 
 
-def fair_share(snapshot: Snapshot, selection: Selection) -> Section | None:
+def fair_share(scope: Scope) -> Section | None:
+    snapshot, selection = scope.snapshot, scope.selection
     # The tree knows users and projects only, so under any other filter it would show people who are not selected.
     if selection.keys - {"cluster", "user", "project", "queue", "host", "outcome", "size", *TIME_KEYS}:
         return None
     own = tuple(condition for condition in selection.where if condition[0] in ("cluster", "user", "project"))
-    frame = fairshare(snapshot, replace(selection, where=own)).filter(pl.col("depth") > 0).drop("as_of")
+    frame = fairshare(snapshot, replace(selection, where=own, unless=())).filter(pl.col("depth") > 0).drop("as_of")
+    for key, value in selection.unless:
+        frame = frame.filter(pl.col(key).ne_missing(value)) if key in ("user", "project", "cluster") else frame
+    if scope.report.anonymous and frame.height and (frame := frame.filter(pl.col("user").is_null())).is_empty():
+        return None
     judged = frame.filter(pl.col("target").is_not_null() & pl.col("actual").is_not_null())
     if judged.is_empty():
         return Section("Fair share", "No shares are known, so usage cannot be set against a target.")
@@ -142,7 +156,7 @@ def fair_share(snapshot: Snapshot, selection: Selection) -> Section | None:
         deepest = levels[min(1, len(levels) - 1)]
     shown = judged.filter(pl.col("depth") <= deepest).head(MOST_ROWS).to_dicts()
     several = judged["cluster"].n_unique() > 1
-    names = [_name((f"{row['cluster']}: " if several else "") + row["path"].lstrip("/")) for row in shown]
+    names = [one_line((f"{row['cluster']}: " if several else "") + row["path"].lstrip("/")) for row in shown]
     rows = [
         [name, _VERDICTS.get(row["verdict"], UNKNOWN), f"{row['target']:.1%}", f"{row['actual']:.1%}"]
         for name, row in zip(names, shown, strict=True)
@@ -159,7 +173,8 @@ def fair_share(snapshot: Snapshot, selection: Selection) -> Section | None:
     return Section("Fair share", lead, table=table, sheet=("Fair share", frame))
 
 
-def waits(snapshot: Snapshot, selection: Selection, totals: dict[str, Any]) -> Section | None:
+def waits(scope: Scope) -> Section | None:
+    snapshot, selection, totals = scope.snapshot, scope.selection, scope.totals
     if totals["median_wait_seconds"] is None:
         return None
     measures = ("jobs_started", "median_wait_seconds", "p90_wait_seconds", "max_wait_seconds")
@@ -182,46 +197,25 @@ def waits(snapshot: Snapshot, selection: Selection, totals: dict[str, Any]) -> S
     return Section("Waits", lead, table=table, sheet=("Waits", frame))
 
 
-def detail(frame: pl.DataFrame, by: tuple[str, ...]) -> Section | None:
+def detail(scope: Scope) -> Section | None:
+    measures = [name for name in scope.detail.columns if name in MEASURES]
+    by, usual = [name for name in scope.detail.columns if name not in measures], ["core_hours", "jobs"]
+    shown = usual if {*usual, "core_seconds"} <= set(measures) else measures[:4]
+    frame = scope.detail.filter(pl.any_horizontal(pl.col(shown) != 0))
     if not by or frame.is_empty():
         return None
-    measures = [name for name in frame.columns if name not in by]
-    usual = ["core_hours", "jobs"]
-    shown = usual if {*usual, "core_seconds"} <= set(measures) else measures[:4]
     lead = "The CSV and the workbook have the exact figures."
     if frame.height > MOST_ROWS:
-        lead = f"The largest {MOST_ROWS} of {frame.height:,} rows. The CSV and the workbook have them all."
-        rank = pl.col(shown[0]).fill_null(0).rank("ordinal", descending=True)
-        frame = frame.filter(rank <= MOST_ROWS)
+        lead = f"The largest {MOST_ROWS}, by {_within_a_sentence(shown[0])}. The CSV and the workbook have them all."
+        frame = frame.sort(shown[0], descending=True, nulls_last=True, maintain_order=True).head(MOST_ROWS)
     rows = [
-        [*(_name(row[key]) for key in by), *(_figure(name, row[name]) for name in shown)] for row in frame.to_dicts()
+        [*(scope.name(key, row[key]) for key in by), *(figure_text(name, row[name]) for name in shown)]
+        for row in frame.to_dicts()
     ]
-    header = [*(key.replace("_", " ").capitalize() for key in by), *(MEASURES[name].title for name in shown)]
-    return Section(f"Usage by {' and '.join(by)}".replace("_", " "), lead, table=Table(header, rows, len(by)))
+    header = [*map(key_heading, by), *(MEASURES[name].title for name in shown)]
+    return Section(f"Usage by {' and '.join(map(key_name, by))}", lead, table=Table(header, rows, len(by)))
 
 
-def _figure(measure: str, value: float | None) -> str:
-    if measure in ("utilization", "cpu_efficiency"):
-        return percent(value)
-    return duration(value) if measure.endswith(("wait_seconds", "wall_seconds")) else number(value)
-
-
-def _name(value: object) -> str:
-    return NONE if value is None else one_line(str(value))
-
-
-def _steps(snapshot: Snapshot, selection: Selection) -> tuple[str, list[str]]:
-    period = selection.period or Period(0, 0)
-    days = (period.end - period.start) / DAY
-    unit = "hour" if days < 2.5 else "day" if days < 100 else "month"
-    return unit, [step.name for step in selection.calendar(snapshot).split(period, unit)]
-
-
-def _tick(label: str, unit: str) -> str:
-    if unit == "hour":
-        return label[11:16]
-    return f"{month_title(label[:7])[:3]} {int(label[8:]) if unit == 'day' else label[:4]}"
-
-
-def _spoken(label: str, unit: str) -> str:
-    return label[:16].replace("T", " ") if unit == "hour" else label
+def _within_a_sentence(measure: str) -> str:
+    title = MEASURES[measure].title
+    return title if title[1].isupper() else title[0].lower() + title[1:]

@@ -5,6 +5,7 @@
   [Page #counter(page).display("1 of 1", both: true)],
 ))
 
+#if given.logo != none { block(below: 18pt, image(bytes(given.logo), format: "png", height: 13mm)) }
 #text(size: 20pt, weight: "semibold", breakable(given.title))
 #v(-10pt)
 #text(size: 13pt, fill: accent, given.period)
@@ -16,6 +17,7 @@
   warning[*Provisional.* Jobs of this period may be unfinished or not yet logged. See the notes at the end.]
 }
 
+#for paragraph in given.text { block(above: 12pt, text(size: 10pt, paragraph)) }
 #block(above: 14pt, below: 14pt, text(size: 11.5pt, given.summary))
 
 #grid(
@@ -31,7 +33,11 @@
   )),
 )
 
-#let figures(table) = if table.bars == () {
+#let figures(table) = if table.advice {
+  let aside(cells) = (..cells.slice(0, -1), align(left, cells.last()))
+  let columns = (..table.header.slice(1).map(_ => auto), 1fr)
+  listing(aside(table.header), table.rows.map(aside), names: table.names, columns: columns)
+} else if table.bars == () {
   listing(table.header, table.rows, names: table.names)
 } else {
   let beside(cells, bar) = (..cells.slice(0, table.names), bar, ..cells.slice(table.names))
@@ -44,11 +50,11 @@
 }
 
 #for section in given.sections {
-  block(breakable: section.table != none and section.table.rows.len() > 12, width: 100%, above: 22pt, {
+  block(breakable: if section.table == none { section.picture == none } else { section.table.rows.len() > 12 }, width: 100%, above: 22pt, {
     heading(section.title)
-    block(sticky: true, section.lead)
+    for paragraph in section.lead { block(sticky: section.table != none, paragraph) }
     if section.picture != none {
-      image(bytes(section.picture), format: "svg", width: 100%, alt: section.lead)
+      image(bytes(section.picture), format: "svg", width: 100%, alt: section.lead.first())
       v(-6pt)
       for (name, color) in section.legend {
         box({ box(width: 7pt, height: 7pt, radius: 1pt, fill: rgb(color)); h(3pt); small(name) })

@@ -10,7 +10,7 @@ import polars as pl
 
 from serfboard.periods import DAY
 from serfboard.store.identity.jobs import START, UNTIL, USER_NAME
-from serfboard.store.tables import INTERIM
+from serfboard.store.tables import FROM_TABLE, INTERIM
 
 _CLOCKS_DIFFER = 5
 """Seconds by which two daemons can disagree on a start."""
@@ -118,7 +118,7 @@ def _differ(one: object, other: object) -> bool:
 
 
 def _are_two_jobs(a: _Record, b: _Record) -> bool:
-    if _differ(a.scheduler, b.scheduler) and "maui" not in (a.scheduler, b.scheduler):
+    if _differ(a.scheduler, b.scheduler) and {"maui", "table"}.isdisjoint((a.scheduler, b.scheduler)):
         return True
     return _differ(a.server, b.server) or (_differ(a.name, b.name) and _differ(a.submitted, b.submitted))
 
@@ -130,6 +130,8 @@ def _is_one(earlier: _Attempt, later: _Attempt) -> bool:
     if a.scheduler == b.scheduler == "slurm":
         return _is_one_in_slurm(earlier, later)
     lesser, better = sorted((a, b), key=attrgetter("rank"))
+    if lesser.rank == FROM_TABLE:
+        return not earlier.shares("source", later) and _is_copy(lesser, better)
     # Maui, a listing and LSF's forwarding cluster tell of a run at second hand, each by its own clock.
     of_pbs = better.scheduler == "pbs" and lesser.rank < min(better.rank, _PBS_LOG)
     if of_pbs or a.scheduler != b.scheduler or (a.rank != b.rank and a.raw_id and b.raw_id):
@@ -147,6 +149,15 @@ def _is_one(earlier: _Attempt, later: _Attempt) -> bool:
     if a.until != b.until and _differ(a.host, b.host):
         return False
     return not earlier.shares("source", later)
+
+
+def _is_copy(row: _Record, other: _Record) -> bool:
+    """Whether a table's row tells of the same attempt. A spreadsheet may have dropped the seconds of its times."""
+    if not (row.ran and other.ran):
+        return not (row.ran or other.ran) and (row.submitted or 0) // 60 == (other.submitted or 0) // 60
+    if row.start % 60 == row.until % 60 == 0 and row.start == other.start // 60 * 60:
+        return True
+    return row.start == other.start or max(row.start, other.start) < min(row.until, other.until)
 
 
 def _is_one_in_slurm(earlier: _Attempt, later: _Attempt) -> bool:

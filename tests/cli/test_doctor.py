@@ -73,7 +73,7 @@ def test_doctor_finds_what_would_stop_a_bill_or_a_report(serfboard, tmp_path):
     report = '[[report]]\nname = "m"\ncron = "0 7 1 * *"\nby = "projet"\nto = "a@example.org"\n'
     write(tmp_path / "s.toml", '[billing]\npayer = "payers.csv"\n[[source]]\ncollect = "slurn"\n', report)
     printed = serfboard("doctor", "--config", "s.toml", status=1).stdout
-    faults = ("cannot read the payers", 'did you mean "project"', "no mail server is set", 'did you mean "slurm"')
+    faults = ("check billing.payer", 'did you mean "project"', "no mail server is set", 'did you mean "slurm"')
     assert [fault for fault in faults if fault not in printed] == []
     assert "There is no store" in printed
 

@@ -87,7 +87,7 @@ def read_capacity(config: Path) -> dict[tuple[str, str], int]:
     capacity = {}
     for path in config.glob("se-*.txt"):
         settings = dict(line.split() for line in path.read_text().splitlines())
-        for name, value in (pair.split("=") for pair in settings["complex_values"].split(",")):
+        for name, value in (pair.split("=") for pair in settings["complex_values"].split(",") if "type" not in pair):
             capacity[settings["hostname"], name] = int(value.rstrip("G")) * (GIB if value.endswith("G") else 1)
     return capacity
 

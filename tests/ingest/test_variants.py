@@ -235,7 +235,7 @@ def test_settings_and_payers_are_the_same_in_any_encoding(tmp_path, encoding):
     assert load_settings(tmp_path / "s").source[0].cluster == "zoë"
     (tmp_path / "p").write_bytes(ENCODINGS[encoding]("$ cat p\n\nPAYER;Project\nL’Océan;a\nPAYER;Project\nB\xa0C;b"))
     rules = read_payers(tmp_path / "p", Calendar(ZoneInfo("UTC")))
-    assert [(rule.match["project"], rule.payer) for rule in rules] == [("a", "L’Océan"), ("b", "B C")]
+    assert [(rule.match["project"], rule.value) for rule in rules] == [("a", "L’Océan"), ("b", "B C")]
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,31 @@ def run(job, start, hours, **more):
     return record(job, begin, begin + round(hours * 3600), **more)
 
 
+def slurm_run(job, start, hours, *, user="alder", account="tides", cores=1, hosts="n1", qos="normal", **more):
+    """A line for `sacct`. One that is `going` has run for so long."""
+    begin = start if isinstance(start, int) else epoch(f"{start}Z" if "T" in start else f"{start}T00:00Z")
+    seconds, going = round(hours * 3600), more.get("going")
+    given = [f"billing={more.get('weight', 1)}", f"cpu={cores}"]
+    given += [f"gres/gpu:{kind}={count}" for kind, count in more.get("gpus", {}).items()]
+    cells = [
+        job,
+        user,
+        account,
+        "batch",
+        qos,
+        "RUNNING" if going else more.get("state", "COMPLETED"),
+        begin - 60,
+        begin,
+    ]
+    cells += ["Unknown" if going else begin + seconds, seconds, ",".join(given), hosts, more.get("joules", 0)]
+    return "|".join(map(str, [*cells, f"{round(more.get('cpu_hours', 0) * 60)}:00", f"job{job}"])) + "\n"
+
+
+def sacct(*lines):
+    fields = "JobID|User|Account|Partition|QOS|State|Submit|Start|End|ElapsedRaw|AllocTRES|NodeList|ConsumedEnergyRaw"
+    return "".join([f"{fields}|TotalCPU|JobName\n", *lines])
+
+
 def load_runs(store, *lines, **options):
     """Into a new file each time."""
     folder = store.folder.parent

@@ -6,13 +6,14 @@ import pytest
 
 from serfboard.errors import SettingsError
 from serfboard.periods import Calendar
-from serfboard.reports.billing.payers import PayerRule, read_payers
+from serfboard.queries.directory.rules import Rule
+from serfboard.reports.billing.payers import read_payers
 from tests.support import epoch
 
 PLAIN = "project,payer,from,until\nmarées,Océans,2025-03-14,2025-12-31\n00417,Lab,,\n"
 RULES = [
-    PayerRule({"project": "marées"}, "Océans", epoch("2025-03-14T00:00+01:00"), epoch("2026-01-01T00:00+01:00")),
-    PayerRule({"project": "00417"}, "Lab"),
+    Rule({"project": "marées"}, "Océans", epoch("2025-03-14T00:00+01:00"), epoch("2026-01-01T00:00+01:00")),
+    Rule({"project": "00417"}, "Lab"),
 ]
 
 

@@ -8,7 +8,15 @@ from serfboard.ingest.readers.slurm.listings import headed, table_rows
 from serfboard.ingest.readers.slurm.values import duration
 
 _SETTING = re.compile(r"^(\w+) += ((?:.*\S)?)", re.MULTILINE)
-_KEPT = ("SchedulerType", "SchedulerParameters", "PriorityType", "PriorityFlags", "PrivateData", "JobAcctGatherType")
+_KEPT = (
+    "SchedulerType",
+    "SchedulerParameters",
+    "PriorityType",
+    "PriorityFlags",
+    "PrivateData",
+    "JobAcctGatherType",
+    "PriorityUsageResetPeriod",
+)
 _is_qos = headed({"Name"}, {"UsageFactor"})
 
 

@@ -28,11 +28,11 @@ FIELDS = frozenset(
 JOB_ID = r"([0-9]+(?:\+[0-9]+)?)(?:_(?:([0-9]+)|\[([0-9,:%.-]+)\]?))?(?:\.([0-9][0-9+]*|[A-Za-z_+][A-Za-z0-9_+]*))?"
 _WHOLE_NUMBERS = ("UID", "ElapsedRaw", "TimelimitRaw", "ReqCPUS", "NTasks", "Priority", "ReservationId", *STAMPS)
 _GOING = ["RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING", "STOPPED", "SIGNALING", "STAGE_OUT"]
-_OUTCOMES = {"COMPLETED": "completed", "FAILED": "failed", "CANCELLED": "canceled", "REVOKED": "canceled"}
-_OUTCOMES |= {"TIMEOUT": "timeout", "DEADLINE": "timeout", "OUT_OF_MEMORY": "out_of_memory"}
-_OUTCOMES |= {"OUT_OF_ME": "out_of_memory", "NODE_FAIL": "node_failure", "BOOT_FAIL": "node_failure"}
+OUTCOMES = {"COMPLETED": "completed", "FAILED": "failed", "CANCELLED": "canceled", "REVOKED": "canceled"}
+OUTCOMES |= {"TIMEOUT": "timeout", "DEADLINE": "timeout", "OUT_OF_MEMORY": "out_of_memory"}
+OUTCOMES |= {"OUT_OF_ME": "out_of_memory", "NODE_FAIL": "node_failure", "BOOT_FAIL": "node_failure"}
 # After each of these the job can go on in another record.
-_OUTCOMES |= dict.fromkeys(("REQUEUED", "PREEMPTED", "RESIZING", "EXPEDITING"), "requeued")
+OUTCOMES |= dict.fromkeys(("REQUEUED", "PREEMPTED", "RESIZING", "EXPEDITING"), "requeued")
 _DESCRIBED = {"name": "JobName", "group": "Group", "queue": "Partition", "account": "Account", "project": "Account"}
 _DESCRIBED |= {"category": "ReqTRES", "time_limit_seconds": "limit", "qos": "QOS"}
 # How much a field adds to a record's completeness. What bills depend on outweighs all the rest.
@@ -115,10 +115,10 @@ def _with_identity(rows: pl.DataFrame, given: list[str]) -> pl.DataFrame:
         unowned = pl.all_horizontal(pl.col("step", "User", "UID", "Partition").is_null())
         rows = rows.with_columns(step=pl.when(unowned, job == job.shift()).then(pl.lit("0")).otherwise("step"))
     rows = per_distinct(rows, "State", state=lambda text: text.str.to_uppercase().str.extract("^([A-Z_]+)"))
-    return per_distinct(rows.with_columns(pl.col("state").fill_null("")), "ExitCode", exit_code=_exit_code)
+    return per_distinct(rows.with_columns(pl.col("state").fill_null("")), "ExitCode", exit_code=exit_code)
 
 
-def _exit_code(text: pl.Expr) -> pl.Expr:
+def exit_code(text: pl.Expr) -> pl.Expr:
     """As a shell would give it: 128 and the signal, for a job that one killed."""
     status, signal = (text.str.extract(r"^(\d+):(\d+)$", at).cast(SMALL, strict=False) for at in (1, 2))
     return pl.when((status == 0) & signal.is_between(1, 127)).then(128 + signal).otherwise(status)
@@ -197,7 +197,7 @@ def _attributes(runs: pl.DataFrame) -> pl.Series:
 
 def _columns() -> dict[str, pl.Expr | str]:
     ran, going, started, ended = map(pl.col, ("ran", "going", "started", "ended"))
-    outcome = pl.col("state").replace_strict(_OUTCOMES, default="unknown", return_dtype=TEXT)
+    outcome = pl.col("state").replace_strict(OUTCOMES, default="unknown", return_dtype=TEXT)
     told = pl.sum_horizontal(pl.col(name).is_not_null().cast(INT) * worth for name, worth in _WORTH.items())
     # With -X there are no steps to add up, and sacct prints a time of 0.
     measured = pl.col("cpu_seconds") > 0

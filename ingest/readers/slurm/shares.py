@@ -1,5 +1,6 @@
 """The tree of accounts and users: with usage from `sshare`, and without from `sacctmgr show association`."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -8,9 +9,11 @@ from typing import Any
 
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.slurm.listings import Row, cluster_column, delimiter_of, headed, table_rows
+from serfboard.ingest.readers.slurm.values import tres_of
 
 _is_sshare = headed({"Account"}, {"User"}, {"RawShares", "NormShares"}, {"RawUsage"})
 _is_associations = headed({"Account"}, {"User"}, {"Share", "Fairshare"})
+_MINUTES = "[0-9]{1,15}"
 
 
 @dataclass
@@ -115,11 +118,31 @@ def _is_header(text: str) -> bool:
     return bool(delimiter_of(text)) and (_is_sshare(text) or _is_associations(text))
 
 
+def _add_limits(batch: Batch, chunk: Chunk, rows: list[Row]) -> None:
+    """One row says that this listing has all of them, so that a limit which it lacks is gone."""
+    if not (rows and rows[0].has("GrpTRESMins")):
+        return
+    gpus = f"gres/{(chunk.context.gpu_resource or 'gpu').removeprefix('gres/')}"
+    units = {"cpu": "core_hour", gpus: "gpu_hour", "node": "node_hour", "billing": "billing_hour"}
+    found = [{"line": rows[0].line, "kind": "grants", "object": "", "name": "listed", "value": ""}]
+    for row in rows:
+        holder = "/".join(filter(None, (row.get("Account"), row.get("User"))))
+        granted, used = (tres_of(row.get(name)) for name in ("GrpTRESMins", "GrpTRESRaw"))
+        for name in (name for name in units if re.fullmatch(_MINUTES, granted.get(name, ""))):
+            for kind, minutes in (("granted", granted[name]), ("used", used.get(name, ""))):
+                if re.fullmatch(_MINUTES, minutes):
+                    found.append(
+                        {"line": row.line, "kind": kind, "object": holder, "name": units[name], "value": minutes}
+                    )
+    batch.add("configuration", [row | {"time": chunk.context.as_of} for row in found])
+
+
 def read_shares(chunk: Chunk) -> Batch:
     batch = Batch()
     rows = list(table_rows(batch, chunk, _is_header))
     if not any(_is_header(f"{text}\n") for text in chunk.text.split("\n")):
         batch.notes.append("a share tree in columns has its names cut, and was not read; add -P")
+    _add_limits(batch, chunk, rows)
     if root := _tree(batch, rows):
         batch.add("shares", [node | {"time": chunk.context.as_of} for node in _nodes(root)])
     else:

@@ -1,0 +1,122 @@
+"""The directory's keys and rules, as a viewer may know them."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from serfboard.errors import SettingsError
+from serfboard.queries.directory.accounts import LEVEL, tree_rules
+from serfboard.queries.directory.file import PERSONAL, listed_rules
+from serfboard.queries.directory.rules import Rule, Rules
+from serfboard.queries.engine import query
+from serfboard.queries.keys import KEYS, RUN_KEYS, check_keys
+from serfboard.queries.visibility import hiding_faults, restriction
+from serfboard.sheets import loosely
+from serfboard.store import Snapshot
+from serfboard.store.columns import OTHERS
+
+
+def listed(snapshot: Snapshot) -> dict[str, list[Rule]]:
+    """All that the file says, whoever asks."""
+    with hiding_faults(snapshot, "the directory"):
+        return snapshot.unmasked.cached("directory file", partial(listed_rules, snapshot.settings))
+
+
+def directory_keys(snapshot: Snapshot) -> list[str]:
+    return [*listed(snapshot), *_tree(snapshot)]
+
+
+def check_site_keys(snapshot: Snapshot, keys: Iterable[str], own: Collection[str] = KEYS) -> None:
+    """A view takes its `own` keys and the directory's."""
+    if others := set(keys) - set(own):
+        check_keys(others, dict.fromkeys([*own, *directory_keys(snapshot)]))
+
+
+def rules_of(snapshot: Snapshot, key: str) -> list[Rule]:
+    """Those about the users, projects and accounts that the viewer sees by name."""
+    return snapshot.cached(("directory", key), partial(_rules_of, snapshot, key))
+
+
+def details(snapshot: Snapshot, owner: str, name: str, at: int | None = None) -> dict[str, str]:
+    """The directory's values for one user, project or account. A file with a fault gives none."""
+    at = int(time.time()) if at is None else at
+    found = {}
+    with suppress(SettingsError):
+        for key in listed(snapshot):
+            own = [rule for rule in rules_of(snapshot, key) if rule.match.get(owner) == name]
+            # A row of a user in a project gives that user's name, but the faculty only of their work in that project.
+            own = [rule for rule in own if (key.startswith(f"{owner}_") and key in PERSONAL) or len(rule.match) == 1]
+            if value := Rules((replace(rule, match={}) for rule in own), ()).value({}, at):
+                found[key] = value
+    return found
+
+
+def real_names(snapshot: Snapshot, key: str) -> dict[str, str]:
+    """The latest name of each value of the key. A file with a fault gives none."""
+    with suppress(SettingsError):
+        if f"{key}_name" in PERSONAL:
+            rules = sorted(rules_of(snapshot, f"{key}_name"), key=lambda rule: rule.start)
+            return {rule.match[key]: rule.value for rule in rules}
+    return {}
+
+
+def key_below(snapshot: Snapshot, key: str) -> str | None:
+    """The next step down the organization, as from faculty to department to user. None for any other key."""
+    if key.startswith(LEVEL):
+        below = f"{LEVEL}{int(key.removeprefix(LEVEL)) + 1}"
+        return below if below in _tree(snapshot) else "user"
+    try:
+        further = {name: rules for name, rules in listed(snapshot).items() if name not in PERSONAL}
+    except SettingsError:
+        return None
+    if key not in further:
+        return None
+    parents = {(*rule.match.items(), rule.start): rule.value for rule in further[key]}
+    sizes = {}
+    for name, rules in further.items():
+        pairs = {(rule.value, parents.get((*rule.match.items(), rule.start))) for rule in rules}
+        pairs = {pair for pair in pairs if pair[1]}
+        size = len({child for child, _ in pairs})
+        if size > len({parent for _, parent in pairs}) and len(pairs) <= 1.2 * size:  # a few may belong to two
+            sizes[name] = size
+    return min(sizes, key=sizes.__getitem__, default="user")
+
+
+def _tree(snapshot: Snapshot) -> dict[str, list[Rule]]:
+    return snapshot.unmasked.cached("account tree", partial(tree_rules, snapshot))
+
+
+def _rules_of(snapshot: Snapshot, key: str) -> list[Rule]:
+    if (viewer := restriction(snapshot)) and not viewer.all_usage:
+        own = {"user": {viewer.user}, "project": viewer.projects, "account": set(), "cluster": snapshot.clusters}
+        seen = {column: {*names, *logged_names(snapshot, column)} for column, names in own.items()}
+        rules = rules_of(snapshot.unmasked, key)
+        return [rule for rule in rules if all(name in seen[column] for column, name in rule.match.items())]
+    if key.startswith(LEVEL):
+        return _tree(snapshot).get(key, [])
+    rules = listed(snapshot).get(key, [])
+    for column in {column for rule in rules for column in rule.match}:
+        if spelling := _spelling(snapshot, column):
+            odd = [rule for rule in rules if rule.match.get(column) in spelling]
+            mended = (replace(rule, match=rule.match | {column: spelling[rule.match[column]]}) for rule in odd)
+            exact = (rule for rule in rules if rule.match.get(column) not in spelling)
+            rules = list({(*rule.match.items(), rule.start): rule for rule in (*mended, *exact)}.values())
+    return rules
+
+
+def _spelling(snapshot: Snapshot, column: str) -> dict[str, str]:
+    """For a name that no record has: the only one that differs just in case or leading zeros."""
+    named = {rule.match[column] for rules in listed(snapshot).values() for rule in rules if column in rule.match}
+    logged, near = logged_names(snapshot, column), defaultdict(list)
+    for name in logged:
+        near[loosely(name)].append(name)
+    return {name: found[0] for name in named - logged if len(found := near[loosely(name)]) == 1}
+
+
+def logged_names(snapshot: Snapshot, column: str) -> set[str]:
+    """The users, projects, accounts or clusters of the runs that the viewer sees by name."""
+    sql = f"SELECT DISTINCT {RUN_KEYS[column]} FROM derived.record_names"
+    return snapshot.cached(sql, lambda: set(query(snapshot, sql).to_series().drop_nulls()) - {OTHERS})

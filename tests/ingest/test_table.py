@@ -1,0 +1,146 @@
+"""Tables of jobs: our own export, Open XDMoD's, and one with other headings."""
+
+import csv
+import io
+from functools import partial
+
+import pytest
+
+from serfboard.errors import SettingsError, SourceError
+from serfboard.ingest.files import chunks
+from serfboard.ingest.loading.targets import configured_targets, load
+from serfboard.queries.selection import Selection
+from serfboard.queries.views import view_named
+from serfboard.reports.exports import write_export
+from tests.ingest.reading import read, rejects, rows
+from tests.support import epoch, ingest, loaded_store, new_store, one, unpack, view, write
+
+TOTALS = "jobs,runs,not_started,core_seconds,estimated_core_seconds,gpu_seconds,cpu_seconds,billing_seconds,node_hours"
+PLAIN = "job_id,user,started,ended,cores,name\n1,ana,2025-03-14 09:00:00,2025-03-14 13:00:00,4,a b\n"
+PLAIN += "2,bo,2025-03-02 09:00:00,2025-03-02 09:30:00,2,\n"
+RUNS = [("1", epoch("2025-03-14T09:00Z"), 4 * 3600, 4), ("2", epoch("2025-03-02T09:00Z"), 1800, 2)]
+
+
+@pytest.fixture(scope="module")
+def alpha(once):
+    return once("alpha", partial(unpack, "slurm/cluster-a.tar.xz"))[0]
+
+
+def exported(store, path, format="csv"):
+    with path.open("wb") as out:
+        write_export(view_named("runs").batches(store.snapshot(), Selection()), format, out)
+    return path
+
+
+@pytest.mark.parametrize(("sample", "format"), [("slurm", "excel-csv"), ("gridengine", "csv")])
+def test_a_round_trip_keeps_the_totals_and_counts_once_beside_the_logs(
+    alpha, cell_a, tmp_path, monkeypatch, sample, format
+):
+    log = alpha / "midrun/sacct-alloc.psv" if sample == "slurm" else cell_a / "accounting"
+    native = loaded_store(tmp_path / "native", log)
+    totals, table = view(native, "usage", by="user", measures=TOTALS), exported(native, tmp_path / "runs.csv", format)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 8000)
+    copy = loaded_store(tmp_path / "copy", table)
+    assert view(copy, "usage", by="user", measures=TOTALS) == [pytest.approx(row) for row in totals]
+    assert view(copy, "rejects") == []
+    ingest(copy, log)
+    assert view(copy, "usage", by="user", measures=TOTALS) == totals
+
+
+def test_open_xdmods_table_loads_and_gives_way_to_sacct(alpha, tmp_path):
+    """The rows are made from sacct as its shredder does: the jobs that ended on some node, `6+1` as 6."""
+    dump = alpha / "final/sacct-alloc-epoch.psv"
+    jobs = [
+        job
+        for job in csv.DictReader(io.StringIO(dump.read_text()), delimiter="|", quoting=csv.QUOTE_NONE)
+        if job["NodeList"]
+    ]
+    jobs = [job for job in jobs if job["NodeList"] != "None assigned" and job["State"] not in ("REQUEUED", "RESIZING")]
+    header = (
+        "source_format job_id job_array_index job_id_raw resource_name user_name account_name project_name start_time"
+    )
+    lines = [f"{header} end_time submission_time wall_time exit_code exit_state cpu_count node_list".split()]
+    for job in jobs:
+        number, _, task = job["JobID"].partition("+")[0].partition("_")
+        cells = [
+            "slurm",
+            number,
+            task or "NULL",
+            job["JobIDRaw"],
+            "alpha",
+            job["User"],
+            job["Account"],
+            "Unknown",
+            job["Start"],
+        ]
+        cells += [job["End"], job["Submit"], str(int(job["End"]) - int(job["Start"])), job["ExitCode"], job["State"]]
+        lines.append([*cells, job["NCPUS"], job["NodeList"]])
+    store = loaded_store(tmp_path, write(tmp_path / "xdmod.tsv", *("\t".join(line) + "\n" for line in lines)))
+    usage = one(store, "usage", cluster="alpha")
+    assert (usage["runs"], usage["core_seconds"]) == (
+        len(jobs),
+        sum(int(line[11]) * int(line[14]) for line in lines[1:]),
+    )
+    assert {run["outcome"] for run in view(store, "runs", where=["job_id=5"])} == {"timeout"}
+    ingest(store, dump)
+    assert (one(store, "usage")["runs"], one(store, "usage")["core_seconds"]) == (49, 9195)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        PLAIN,
+        "Old jobs;;\n;;\n"
+        + PLAIN.replace(",", ";").replace("job_id;user", "Job ID;USER").replace("\n", "\r\n;;;;;\r\n"),
+        PLAIN.replace("2025-03-14", "14.03.2025")
+        .replace("2025-03-02", "02.03.2025")
+        .replace(":00,", ",")
+        .replace(",", "\t"),
+        PLAIN.replace("2025-03-14 13:00:00", "3/14/2025 1:00 PM")
+        .replace("2025-03-02", "3/2/25")
+        .replace(",4,", ",4.0,"),
+        PLAIN.replace(" 09:00:00", "T10:00:00+01:00").replace("a b", '"a,\nb"'),
+    ],
+)
+def test_every_way_of_saving_gives_the_same_runs(saved):
+    batch = read(saved)
+    assert (rows(batch, "runs", "job_id", "started", "wall_seconds", "cores"), rejects(batch)) == (RUNS, {})
+
+
+def test_a_bad_row_names_its_line_and_the_others_load():
+    bad = [
+        "3,ana,soon,,1,",
+        "4,ana,1741942800,1741942900,1.024,",
+        "5,ana,1741942800,1741942700,1,",
+        "6,ana",
+        '7,"ana,1,2,3,',
+    ]
+    batch = read(PLAIN.replace("\n2,", "\n" + "\n".join(bad) + "\n2,"))
+    assert rows(batch, "runs", "job_id", "started", "wall_seconds", "cores") == RUNS
+    reasons = ('started is "soon"', 'cores is "1.024"', "ends before", "has 2 of", "check the quotes")
+    assert [reason in rejects(batch)[line] for line, reason in enumerate(reasons, 3)] == [True] * 5
+    with pytest.raises(SourceError, match=r':2: "03/02/2025 09:00:00" can be read in more than one way'):
+        read(PLAIN.replace("2025-03-14", "03/02/2025").replace("2025-03-02", "04/02/2025"))
+
+
+def test_the_settings_name_the_columns_of_any_other_table(tmp_path):
+    write(tmp_path / "old.csv", "ID,Login,t0,Run time,ncpu\n17_2,ana,01/02/2016 10:00,1-00:00:00,8\n")
+    source = '[[source]]\npath = "old.csv"\ndate_order = "dmy"\n'
+    source += 'columns = {{ job_id = "id", user = "login", started = "t0", {} }}'
+    with pytest.raises(SettingsError, match='unknown field "cpus"'):
+        new_store(tmp_path, source.format('cpus = "ncpu"'))
+    for columns, message in (
+        ('cores = "ncpu"', "two of started, ended"),
+        ('cores = "n", ended = "t1"', 'no header with "n", "t1"'),
+    ):
+        store = new_store(tmp_path, source.format(columns))
+        assert message in str(*load(store, configured_targets(store.settings)).errors)
+    store = new_store(tmp_path, source.format('cores = "ncpu", wall_seconds = "Run time"'))
+    load(store, configured_targets(store.settings))
+    run = one(store, "runs")
+    assert (run["job_id"], run["task_id"], run["ended"], run["core_seconds"]) == (
+        "17",
+        "2",
+        epoch("2016-02-02T10:00Z"),
+        8 * 86400,
+    )

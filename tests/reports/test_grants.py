@@ -1,0 +1,108 @@
+"""Budgets in hours, from the settings, a sheet and Slurm."""
+
+import pytest
+
+from serfboard.access import Visibility
+from serfboard.errors import SettingsError
+from serfboard.reports.billing.budgets import budgets, burn_down
+from serfboard.reports.billing.grants import configured_grants
+from tests.reports.books import sacct, slurm_run, store_with
+from tests.support import epoch, ingest, new_store, write
+
+RUNS = sacct(
+    slurm_run(1, "2025-02-01", 30 * 24, cores=2, hosts="n[1-2]", weight=3),  # until March 3
+    slurm_run(2, "2025-03-02", 24, cores=4, going=True),
+    slurm_run(3, "2025-02-10", 10, account="ml", user="birch", gpus={"a100": 2}),
+    slurm_run(4, "2025-02-11", 10, account="ml", user="birch", state="NODE_FAIL"),
+)
+SHEET = """\
+payer,amount,unit,from,through
+tides,1600,core_hour,2025-02-01,2025-12-31
+tides,1440,node_hour,2025-02-01,2025-12-31
+tides,100000,billing_hour,2025-02-01,2025-12-31
+ml,100,gpu_hour,2024-04-01,2025-03-20
+ml,5,core_hour,2025-02-01,2025-02-10
+"""
+STANDING = [
+    ("tides", "1440.00", "96.00", "2025-03-04", "runs out", "nearly spent"),  # 64 left, at 48 a day
+    ("tides", "1440.00", "24.00", "None", "spent", "spent"),
+    ("tides", "2160.00", "24.00", "None", "within", "None"),
+    ("ml", "20.00", "0.00", "None", "within", "expiring"),
+    ("ml", "10.00", "0.00", "None", "spent", "None"),  # and over
+]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("grants")
+    store_with(folder, "", RUNS)
+
+    def with_sheet(sheet=SHEET, more=""):
+        write(folder / "grants.csv", sheet)
+        return new_store(folder, f'[billing]\nbudgets = "grants.csv"\n{more}')
+
+    return with_sheet
+
+
+def standing(snapshot, **more):
+    rows = budgets(snapshot, **more).select("payer", "used", "running", "runs_out", "state", "warning").rows()
+    return [tuple(map(str, row)) for row in rows]
+
+
+def test_budgets_in_hours_need_no_rate(site):
+    assert standing(site().snapshot()) == STANDING
+    entry = '[[billing.budget]]\npayer = "ml"\namount = 40\nunit = "core_hour"\nthrough = 2025-12-31'
+    row = budgets(site("payer,amount\n", entry).snapshot()).row(0, named=True)
+    assert (str(row["last_day"]), row["used"], row["unit"], row["currency"]) == ("2025-12-31", 10, "core_hour", None)
+
+
+def test_a_sheet_as_people_save_it_gives_the_same(site):
+    saved = (
+        SHEET.replace(",", ";").replace("payer;amount;unit", "Project;Amount;UNIT").replace("core_hour", "Core-Hours")
+    )
+    saved = saved.replace("100000", "100.000,00").replace("1600", "1 600").replace("2025-12-31", "31.12.2025")
+    assert standing(site(f"Grants 2025;;\n;;\n{saved};;;;\n").snapshot()) == STANDING
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ('ml,"500,000",core_hour', "can be read in two ways"),
+        ("ml,lots,core_hour", "is not an amount"),
+        ("ml,5,cpu hours", 'unknown unit "cpu hours"'),
+        (",5,core_hour", "names no payer"),
+        (SHEET.splitlines()[1], "line 2 is the same budget"),
+    ],
+)
+def test_a_bad_row_names_its_line(site, row, message):
+    with pytest.raises(SettingsError, match=f"grants.csv:7: .*{message}"):
+        budgets(site(SHEET + row).snapshot())
+
+
+def test_a_lead_sees_their_own(site):
+    def payers(viewer, **more):
+        return [row[0] for row in standing(site().snapshot().for_viewer(viewer), **more)]
+
+    assert payers(Visibility("x", frozenset(["ml"]))) == payers(Visibility("birch"), as_member=True) == ["ml"] * 2
+    assert payers(Visibility("birch")) == []
+    assert len(payers(Visibility("x", all_usage=True))) == 5
+
+
+def test_the_burn_down_keeps_running_jobs_apart(site):
+    snapshot = site().snapshot()
+    days = {day: figures for day, _, *figures in burn_down(snapshot, configured_grants(snapshot)[0]).rows()}
+    assert days["2025-02-01"] == [1600 - 48, 0, pytest.approx(1600 * 333 / 334)]
+    assert days["2025-03-02"][:2] == [160, 96]
+
+
+def test_slurms_limits_cover_the_accounts_below_and_follow_its_own_count(tmp_path):
+    store, day = store_with(tmp_path, "", RUNS), epoch("2025-03-02T22:00Z")
+    tree = "Account|User|ParentName|Share|GrpTRESMins\nroot|||1|\nall||root|1|cpu=120000,mem=5\ntides||all|1|\n"
+    ingest(store, write(tmp_path / "a", tree, "ml||all|1|\nml|birch||1|gres/gpu=600\n"), as_of=day)
+    assert budgets(store.snapshot()).select("payer", "unit", "budget", "used", "running", "warning").rows() == [
+        ("all", "core_hour", 2000, 1460, 96, "nearly spent"),
+        ("ml/birch", "gpu_hour", 10, 20, 0, "spent"),
+    ]
+    shares = "Account|User|RawShares|RawUsage|GrpTRESMins|GrpTRESRaw\nroot|||9||\n all||1|9|cpu=120000|cpu=6000,mem=1\n"
+    ingest(store, write(tmp_path / "b", shares), as_of=day + 3600)
+    assert budgets(store.snapshot()).select("payer", "used", "running").rows() == [("all", 4, 96)]
