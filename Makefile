@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 LAYERS := assets cli dashboard demo ingest models queries reports store
-BENCHMARKS ?= start load_accounting load_pbs load_sacct load_schedule many_files follow freshness pages history directory gantt
+BENCHMARKS ?= start load_accounting load_pbs load_sacct load_schedule many_files follow freshness pages history directory gantt forecast
 
 .PHONY: demo test check format bench pins
 

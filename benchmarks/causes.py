@@ -15,6 +15,7 @@ from serfboard.demo.truth import Truth
 from serfboard.ingest.loading.file_load import Options
 from serfboard.ingest.loading.targets import Target, load
 from serfboard.periods import HOUR
+from serfboard.queries.forecast.forecast import with_ranges
 from serfboard.queries.reservations.promises import promises
 from serfboard.queries.reservations.reservations import reservations
 from serfboard.queries.selection import Selection
@@ -45,7 +46,10 @@ def in_likely_range(snapshot: Snapshot, truth: Truth) -> list[bool]:
     """For the ranges given every four hours, from what was known by then, whether the job started in them."""
     starts = reservations(snapshot, Selection()).select("reservation", "started").drop_nulls()
     moments = range(truth.cycle_times[0], truth.now, 4 * HOUR)
-    given = pl.concat(reservations(snapshot, Selection(at=at)).drop("started") for at in moments)
+    ranged = (
+        with_ranges(snapshot, then, reservations(snapshot, then)) for then in (Selection(at=at) for at in moments)
+    )
+    given = pl.concat(frame.drop("started") for frame in ranged)
     judged = given.drop_nulls("likely_from").join(starts, on="reservation")
     return judged.select(pl.col("started").is_between("likely_from", "likely_until")).to_series().to_list()
 

@@ -52,6 +52,10 @@ class Viewer:
         return self.sees_money and self.signed_in
 
     @property
+    def is_plain(self) -> bool:
+        return not (self.sees_all_usage or self.leads)
+
+    @property
     def roles(self) -> list[str]:
         held = {"administrator": self.admin, "support": self.support, "finance": self.finance}
         return [role for role, holds in (held | {"project lead": bool(self.leads)}).items() if holds] or ["user"]

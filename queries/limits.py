@@ -16,6 +16,12 @@ class _Allowance:
     def __init__(self, seconds: float) -> None:
         self.seconds = self.left = seconds
 
+    def refusal(self) -> LimitError:
+        return LimitError(
+            f"this takes over {self.seconds:g} seconds, the limit for one request; choose a shorter period or fewer "
+            "keys, use `serfboard export`, or raise query_timeout under [server]"
+        )
+
 
 _allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
 
@@ -31,16 +37,21 @@ def time_limit(seconds: float) -> Iterator[None]:
 
 
 @contextmanager
+def counted_time() -> Iterator[None]:
+    """For a step that computes more than it queries. It is not interrupted, but the next query is refused."""
+    began, left = time.monotonic(), allowance.left if (allowance := _allowance.get()) else 0
+    yield
+    if allowance:
+        allowance.left = left - (time.monotonic() - began)
+
+
+@contextmanager
 def within_limit(cursor: duckdb.DuckDBPyConnection) -> Iterator[None]:
     if (allowance := _allowance.get()) is None:
         yield
         return
-    refusal = LimitError(
-        f"this takes over {allowance.seconds:g} seconds, the limit for one request; choose a shorter period or fewer "
-        "keys, use `serfboard export`, or raise query_timeout under [server]"
-    )
     if allowance.left <= 0:
-        raise refusal
+        raise allowance.refusal()
     began, done = time.monotonic(), threading.Event()
 
     def watch(wait: float) -> None:
@@ -56,7 +67,7 @@ def within_limit(cursor: duckdb.DuckDBPyConnection) -> Iterator[None]:
     except (duckdb.Error, pl.exceptions.ComputeError):
         if time.monotonic() - began < allowance.left:
             raise
-        raise refusal from None
+        raise allowance.refusal() from None
     finally:
         done.set()
         watcher.join()

@@ -7,8 +7,9 @@ import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
 from serfboard.queries.fairshare import fairshare
+from serfboard.queries.forecast import explanations, forecast, requests, scores
 from serfboard.queries.hosts import demand, health, hosts, utilization
-from serfboard.queries.jobs import backlog, categories, runs, states, waiting
+from serfboard.queries.jobs import backlog, categories, runs, states
 from serfboard.queries.reservations import accuracy, promises, reservations
 from serfboard.queries.schedule import allocations, holes, last_jobs, plans, replay, timeline
 from serfboard.queries.selection import Selection
@@ -21,6 +22,7 @@ TIME_COLUMNS = {
     *("granted", "released", "as_of", "loaded", "first", "last"),
     *("first_record", "last_record", "first_cycle", "last_cycle", "last_listing"),
     *("promised_start", "first_promise", "last_promise", "likely_from", "likely_until"),
+    *("low_start", "median_start", "high_start"),
     *("old_time", "old_start", "old_end", "running_until", "planned_until", "last_started"),
 }
 """View functions give these as epoch seconds; `View.batches` makes them timestamps."""
@@ -33,6 +35,8 @@ class View:
     """What one row is."""
     compute: Callable[[Snapshot, Selection], pl.DataFrame | Iterator[pl.DataFrame]]
     grouped: bool = False
+    completed: Callable[[Snapshot, Selection, pl.DataFrame], pl.DataFrame] = lambda snapshot, selection, frame: frame
+    """Adds costly columns, which a page takes from another view where it shows them."""
 
     def batches(self, snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
         """At least one frame, all with the same columns."""
@@ -41,7 +45,8 @@ class View:
         if (selection.measures or selection.compare) and self.name != "usage":
             raise UsageError(f"only usage takes measures and compare; {self.name} has fixed columns")
         result = self.compute(snapshot, selection)
-        for frame in [result] if isinstance(result, pl.DataFrame) else result:
+        for computed in [result] if isinstance(result, pl.DataFrame) else result:
+            frame = self.completed(snapshot, selection, computed)
             times = [name for name in frame.columns if name in TIME_COLUMNS]
             yield frame.with_columns((pl.col(times).cast(pl.Int64) * 10**6).cast(pl.Datetime("us", "UTC")))
 
@@ -61,9 +66,13 @@ VIEWS = {
         View("outages", "time that a host was down or disabled", hosts.outages),
         View("fairshare", "tree node, at a moment", fairshare.fairshare),
         View("share_history", "tree node and time", fairshare.share_history),
-        View("waiting", "group, at a moment", waiting.waiting, grouped=True),
+        View("waiting", "group, at a moment", explanations.waiting_with_reasons, grouped=True),
         View("backlog", "stretch of time", backlog.backlog, grouped=True),
         View("waiting_jobs", "waiting job or range of tasks, at a moment", categories.waiting_jobs),
+        View("forecast", "waiting job or range of tasks, at a moment", forecast.forecast),
+        View("likely_waits", "queue that could take a job, at a moment", requests.likely_waits),
+        View("past_forecasts", "started job, submitted in the period", scores.past_forecasts),
+        View("forecast_accuracy", "group", scores.forecast_accuracy, grouped=True),
         View("categories", "category of waiting jobs, at a moment", categories.categories),
         View("job_states", "state and status, in the latest listing", states.job_states),
         View("cycles", "cycle", plans.cycles),
@@ -73,7 +82,7 @@ VIEWS = {
         View("advance_reservations", "advance reservation and host", plans.advance_reservations),
         View("promises", "first promise or change of promise", promises.promises),
         View("moves", "slip or gain of a promise", promises.moves),
-        View("reservations", "job or advance reservation", reservations.reservations),
+        View("reservations", "job or advance reservation", reservations.reservations, completed=forecast.with_ranges),
         View("promise_accuracy", "group", accuracy.accuracy, grouped=True),
         View("holes", "hole, at a moment", holes.holes),
         View("openings", "queue, host and size that could start, at a moment", holes.openings),

@@ -4,6 +4,8 @@ tables and in the models. Filters and groupings see only what is left."""
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import polars as pl
+
 from serfboard.access import Visibility
 from serfboard.errors import SettingsError
 from serfboard.store import Snapshot
@@ -15,6 +17,15 @@ OWNER_COLUMNS = ("user", "group", "account", "project", "department", "qos")
 def restriction(snapshot: Snapshot) -> Visibility | None:
     """None where every job is seen by name."""
     return None if snapshot.visibility is None or snapshot.visibility.all_jobs else snapshot.visibility
+
+
+def is_own(snapshot: Snapshot) -> pl.Expr:
+    """Over rows with nothing hidden: those of which the viewer may see all."""
+    if not (viewer := restriction(snapshot)):
+        return pl.lit(True)
+    return (pl.col("user").eq_missing(viewer.user or OTHERS) | pl.col("project").is_in(viewer.projects)).fill_null(
+        False
+    )
 
 
 def own_rows(snapshot: Snapshot) -> str:

@@ -23,7 +23,7 @@ _KEPT = {
 }
 _QUOTA_COLUMNS = ("object", "resource")
 """At the level of a quota, these name its rule and the user or project that it limits."""
-_EMPTIED = {"attributes", "comment", "detail", "note", "reason", "text"}
+_EMPTIED = {"attributes", "comment", "detail", "note", "reason", "text", "explanation", "advice"}
 _KINDS = {"actor": "user", "cause_reservation": "name"}
 
 
@@ -32,6 +32,8 @@ def pseudonymized(batches: Iterable[pl.DataFrame], store: Path, by: Sequence[str
     for frame in batches:
         kept = _KEPT - {*_QUOTA_COLUMNS} if "level" in frame.columns else _KEPT
         kept = kept - (set(by) - {*KEYS, "state", "lead"})  # a column of the directory can have any heading
+        if "reason" in by or "waits_for" in frame.columns:  # of waiting jobs, and one of a few words
+            kept = kept | {"reason", "waits_for"}
         changed = [name for name in frame.select(cs.string()).columns if name not in kept]
         frame = frame.with_columns(_replaced(frame, name, key) for name in changed)
         # Rows in the order of the real names would give those away.

@@ -322,6 +322,25 @@ _ALL = (
         _logged("configuration", time=TIME, kind=LABEL, object=_SETTING, name=LABEL, value=_SETTING),
         shown="kind IN ('scheduler', 'cluster', 'pe', 'resource', 'prime', 'reservation')",
     ),
+    # What other commands than the listing say of a waiting job: why it waits, or its priority, with JSON of its parts.
+    replace(
+        _logged("job_notes", time=TIME, job_id=LABEL, message=PRIVATE, priority=AMOUNT, parts=PRIVATE),
+        times=("time",),
+        shown="false",
+    ),
+    # A limit on the jobs of a `user`, `account`, `project` and `qos`, as far as those are given. `code` is what the
+    # scheduler says of a job that it holds back, and `holder` whose limit it is, in words.
+    replace(
+        _logged(
+            "limits",
+            time=TIME,
+            **dict.fromkeys(("user", "account", "project", "qos", "code", "holder", "unit"), PRIVATE),
+            maximum=AMOUNT,
+            used=AMOUNT,
+        ),
+        times=("time",),
+        shown="false",
+    ),
     _logged("rejects", reason=PRIVATE, text=PRIVATE),
     # Rows of any `table` that are dated in the future, as JSON, until they are `due`.
     replace(_logged("held", table=PRIVATE, due=NUMBER, job_id=LABEL, task_id=LABEL, row=PRIVATE), times=("due",)),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 from dash import html
 
+from serfboard.dashboard.components.answers import answer
 from serfboard.dashboard.components.cards import download
 from serfboard.dashboard.components.jobs import DISPATCH_SECONDS, job_conditions
 from serfboard.dashboard.components.sheets import dated
@@ -27,7 +28,7 @@ _DEEDS = {
 
 @dataclass(frozen=True)
 class PromiseSection:
-    """Empty for a job that never had a reservation."""
+    """Empty for a job that does not wait, and never had a reservation."""
 
     headline: Node = None
     parts: tuple[Node, ...] = ()
@@ -37,11 +38,12 @@ class PromiseSection:
 def promise_section(
     visit: PageContext, job_id: str, task_id: str | None, moment: int, *, run: int | None = None, width: int = 270
 ) -> PromiseSection:
+    told = None if run else answer(visit, job_id, task_id, moment)
     if not (job := reservation_of(visit, job_id, task_id, moment, run)):
-        return PromiseSection()
+        return PromiseSection(parts=(told,) if told else ())
     brief = job["since"] is not None and max(job["last_promise"] or 0, job["started"] or 0) - job["since"] < HOUR / 4
     clock = replace(visit.clock, seconds=brief)
-    parts = (_history(visit, job, visit.past(moment), clock, width), _cost(visit, job, clock))
+    parts = (told, _history(visit, job, visit.past(moment), clock, width), _cost(visit, job, clock))
     return PromiseSection(_headline(job, moment, clock), tuple(filter(None, parts)))
 
 
@@ -75,12 +77,6 @@ def moved(seconds: int | None) -> Node:
     return span("text-warn" if seconds > 0 else "text-ok", text)
 
 
-def likely_range(job: Row, clock: Clock) -> str | None:
-    if job["likely_from"] is None:
-        return None
-    return " – ".join(dict.fromkeys(clock.brief(job[edge]) for edge in ("likely_from", "likely_until")))
-
-
 def _headline(job: Row, moment: int, clock: Clock) -> Node:
     promise, slipped = job["last_promise"], job["slipped_seconds"]
     side = "later" if slipped and slipped > 0 else "earlier"
@@ -92,12 +88,10 @@ def _headline(job: Row, moment: int, clock: Clock) -> Node:
         why = "The scheduler reserves cores for it, but gives no date."
         why = why if job["state"] == "undated" else "It left the plan: deleted, put on hold, or outranked."
         return figure("Last promised start" if promise else "Promised start", clock.brief(promise), note=why)
-    likely = likely_range(job, clock)
     return box(
         "promise-head",
         promised_start(promise, moment, clock),
         tag(gap[0].upper() + gap[1:], tone),
-        likely and html.P(["Likely ", html.B(likely), span("muted", f", judging by {job['likely_samples']:,} jobs")]),
     )
 
 

@@ -17,7 +17,7 @@ from serfboard.store import Snapshot
 from serfboard.words import listing
 
 _OF_RECORDS = ("usage", "runs")
-_OF_WAITING = ("waiting", "waiting_jobs", "categories")
+_OF_WAITING = ("waiting", "waiting_jobs", "categories", "forecast")
 _OF_PLANS = ("reservations", "promises", "moves", "promise_accuracy", "plan_changes")
 _OF_ONE_PLAN = ("holes", "openings", "upcoming", "last_jobs")
 _PERSONAL = (*OWNER_COLUMNS, "name", "category")

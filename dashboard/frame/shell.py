@@ -101,6 +101,8 @@ def _navigation(visit: Visit, current: Page | None) -> list[Node]:
 
     def entry(page: Page) -> Node:
         to, here = replace(kept, path=site.prefix + page.path), "page" if page is current else None
+        if not (page.path or to.parameters) and site.viewer.is_plain:  # the bare address leads to their own page
+            to = to.changed(period=page.usual_period)
         return link(
             [icon(page.icon), span("nav-title", page.title)], to, title=page.title, **attributes(aria_current=here)
         )

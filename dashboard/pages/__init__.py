@@ -4,6 +4,7 @@ from serfboard.dashboard.pages.billing.page import PAGE as BILLING
 from serfboard.dashboard.pages.data.page import PAGE as DATA
 from serfboard.dashboard.pages.fairshare.page import PAGE as FAIRSHARE
 from serfboard.dashboard.pages.jobs.page import PAGE as JOBS
+from serfboard.dashboard.pages.me.page import PAGE as ME
 from serfboard.dashboard.pages.nodes.page import PAGE as NODES
 from serfboard.dashboard.pages.overview.page import PAGE as OVERVIEW
 from serfboard.dashboard.pages.reports.page import PAGE as REPORTS
@@ -11,5 +12,5 @@ from serfboard.dashboard.pages.reservations.page import PAGE as RESERVATIONS
 from serfboard.dashboard.pages.schedule.page import PAGE as SCHEDULE
 from serfboard.dashboard.pages.usage.page import PAGE as USAGE
 
-SECTIONS = ((OVERVIEW, SCHEDULE, RESERVATIONS, FAIRSHARE, NODES, JOBS), (USAGE, BILLING, REPORTS), (DATA,))
+SECTIONS = ((ME, OVERVIEW, SCHEDULE, RESERVATIONS, FAIRSHARE, NODES, JOBS), (USAGE, BILLING, REPORTS), (DATA,))
 PAGES = {page.path: page for section in SECTIONS for page in section}

@@ -103,6 +103,17 @@ def output_of(*command: str, harmless: str | None = None) -> Callable[[Runner], 
     return lambda runner: runner.run(*command, harmless=harmless)
 
 
+def if_available(take: Callable[[Runner], bytes]) -> Callable[[Runner], bytes]:
+    """For what only explains the other listings, and which a site may not have, or not allow."""
+
+    def tried(runner: Runner) -> bytes:
+        with suppress(SourceError):
+            return take(runner)
+        return b""
+
+    return tried
+
+
 @dataclass(frozen=True)
 class Collector:
     name: str

@@ -8,6 +8,7 @@ from serfboard.models.rollups.terms import PLACEMENTS
 from serfboard.periods import HOUR
 from serfboard.queries.buckets import buckets
 from serfboard.queries.fairshare.fairshare import fairshare
+from serfboard.queries.forecast.explanations import explained_jobs
 from serfboard.queries.hosts.hosts import hosts
 from serfboard.queries.hosts.utilization import utilization
 from serfboard.queries.jobs.waiting import waiting
@@ -74,6 +75,7 @@ def attention(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     oversubscribed: utilization. over_share, under_share: actual ÷ target, and the target. rejects: lines.
     slipping: seconds behind the first promise, and slips. blocking: cores held now, and the drain cost in core-seconds.
     starving: jobs, and the threshold. stale_plans: the seconds by which the plans end before the other logs.
+    never: the cores of a job that can never start.
     """
     health = host_health(snapshot, replace(selection, where=())).with_columns(subject="host")
     ratio, now = pl.col("ratio"), Selection(cluster=selection.cluster)
@@ -91,6 +93,9 @@ def attention(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
             detail="failure_rate",
             since=None,
         ),
+        explained_jobs(snapshot, now)
+        .filter(reason="never")
+        .select("cluster", "task_id", kind="reason", subject="job_id", amount="cores", since="submitted"),
         promised.filter(behind > 0, (pl.col("slips") >= SLIPPING_TIMES) | (behind >= SLIPPING_SECONDS))
         .sort(behind, descending=True, maintain_order=True)
         .with_columns(kind=pl.lit("slipping"), amount=behind, detail="slips"),

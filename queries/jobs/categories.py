@@ -6,21 +6,20 @@ import polars as pl
 
 from serfboard.periods import FOREVER
 from serfboard.queries.engine import query, sql_file
-from serfboard.queries.jobs.waiting import LONGEST_WAIT, over_waiting_jobs, waiting_moments
+from serfboard.queries.jobs.waiting import LONGEST_WAIT, queued_jobs
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
+_COLUMNS = (
+    *("job_id", "task_id", "tasks", "name", "user", "project", "queue", "cores", "state", "status", "comment"),
+    *("submitted", "wait_seconds", "category", "as_of", "cluster"),
+)
+
 
 def waiting_jobs(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The longest wait first. `status` and `comment` are the scheduler's own words."""
-    sql = f"""
-        SELECT job_id, task_id, tasks, name, "user", project, queue, cores, state, status, comment,
-            as_of - wait_seconds AS submitted, if(wait_seconds < 0, 0, wait_seconds) AS wait_seconds,
-            coalesce(request_of(category), outline_of(queue, cores)) AS category, as_of, cluster
-        FROM ({sql_file("jobs/waiting")})
-    """
-    frame = over_waiting_jobs(snapshot, sql, waiting_moments(snapshot, selection))
+    frame = queued_jobs(snapshot, selection).with_columns(category="request").select(_COLUMNS)
     return filtered(frame.sort("submitted", natural("job_id"), natural("task_id"), nulls_last=True), selection)
 
 

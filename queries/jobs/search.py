@@ -54,7 +54,7 @@ def known_names(snapshot: Snapshot) -> pl.DataFrame:
 def search(snapshot: Snapshot, text: str, most: int) -> pl.DataFrame:
     """In all clusters, the `exact` matches first. A job's id must be whole, in any log's spelling: 12.3, 12[3],
     12_3, 12.server.example.org, or a task's own raw id. At most so many names of jobs are found."""
-    job_id, task_id = parts.groups() if (parts := _ID.fullmatch(text)) else (text, None)
+    job_id, task_id = job_and_task(text)
     value, wanted = pl.col("value").str.to_lowercase(), text.lower()
     # A host is known by its short name, whatever its domain.
     qualified = (pl.col("kind") == "host") & (value == wanted.partition(".")[0])
@@ -64,3 +64,7 @@ def search(snapshot: Snapshot, text: str, most: int) -> pl.DataFrame:
     return found.with_columns(
         exact=(pl.col("kind") == "job") | qualified | (value == wanted),
     ).sort(~pl.col("exact"), pl.col("kind").cast(pl.Enum(KINDS)), maintain_order=True)
+
+
+def job_and_task(text: str) -> tuple[str, str | None]:
+    return (parts[1], parts[2]) if (parts := _ID.fullmatch(text)) else (text, None)

@@ -1,16 +1,19 @@
 """The jobs that wait at a moment, by a status listing or else by the logged events."""
 
+from collections.abc import Set
+
 import polars as pl
 
 from serfboard.periods import DAY, FOREVER
 from serfboard.queries.directory.directory import check_site_keys
-from serfboard.queries.directory.lookup import Lookup, lookup
+from serfboard.queries.directory.lookup import lookup
 from serfboard.queries.engine import query, sql_file
-from serfboard.queries.keys import RUN_KEYS, filtered, key_sql, natural
+from serfboard.queries.keys import RUN_KEYS, filtered, natural
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
-KEYS = {key: sql for key, sql in RUN_KEYS.items() if key not in ("host", "outcome", "task_id")} | {"state": "state"}
+KEYS = (*(key for key in RUN_KEYS if key not in ("host", "outcome", "task_id")), "state")
+JOB = ["cluster", "job_id", "task_id"]
 STALE_SECONDS = 15 * 60
 """A listing older than this gives way to events that were logged after it."""
 LONGEST_WAIT = 90 * DAY
@@ -60,23 +63,41 @@ def waiting_moments(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     return moments.filter(pl.col("cluster").is_in(clusters)) if clusters else moments
 
 
-def waiting(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    """Held jobs and those in error wait too. `cores` leaves out the `unsized_jobs`, whose request no source tells."""
-    check_site_keys(snapshot, selection.keys, KEYS)
-    moments = waiting_moments(snapshot, selection)
-    directory = lookup(snapshot, Selection(by=tuple(selection.keys - {"state"})))
-    state = (*moments.select("cluster", "origin", "as_of").rows(), *directory.tables)
-    jobs = filtered(snapshot.cached(("waiting jobs", state), lambda: _jobs(snapshot, moments, directory)), selection)
+def queued_jobs(snapshot: Snapshot, selection: Selection, keys: Set[str] = frozenset()) -> pl.DataFrame:
+    """All that is known of each job, or range of tasks, that waits at the selected moment, with these `keys` of the
+    directory. No condition applies."""
+    moments, directory = waiting_moments(snapshot, selection), lookup(snapshot, Selection(by=tuple(keys)))
+    sql = f"""
+        SELECT * REPLACE (if(wait_seconds < 0, 0, wait_seconds) AS wait_seconds), as_of - wait_seconds AS submitted,
+            size_class(cores) AS size, coalesce(request_of(category), outline_of(queue, cores)) AS request
+        FROM ({directory.onto(sql_file("jobs/waiting"), "r.as_of")})
+    """
+    state = ("queued", *moments.rows(), *directory.tables)
+    return snapshot.cached(state, lambda: over_waiting_jobs(snapshot, sql, moments, **directory.frames))
+
+
+def waiting(snapshot: Snapshot, selection: Selection, more: pl.DataFrame | None = None) -> pl.DataFrame:
+    """Held jobs and those in error wait too. `cores` leaves out the `unsized_jobs`, whose request no source tells.
+    `more` has further keys for each job."""
+    added = [] if more is None else more.drop(JOB).columns
+    check_site_keys(snapshot, selection.keys, (*KEYS, *added))
+    moments, jobs = (
+        waiting_moments(snapshot, selection),
+        queued_jobs(snapshot, selection, selection.keys - {"state", *added}),
+    )
+    jobs = jobs if more is None else jobs.join(more, on=JOB, how="left", nulls_equal=True)
+    listed = {key: f"listed {key}" for key in selection.keys - {*KEYS, *added}}
+    jobs = filtered(jobs.with_columns(slots="cores", **listed), selection)
     # A cluster where nothing waits, or where that is unknown, has a row unless the keys are those of jobs.
-    rows = moments.join(jobs, on="cluster", how="left" if set(selection.by) <= {"cluster"} else "inner")
+    rows = moments.join(jobs.drop("as_of"), on="cluster", how="left" if set(selection.by) <= {"cluster"} else "inner")
     tasks, cores, origin = pl.col("tasks").cast(pl.Int64), pl.col("cores"), pl.col("origin")
     known = origin.count() > 0
     # A job on hold or in error does not wait for the scheduler.
-    starves = (pl.col("wait_seconds") > pl.col("starve")) & (pl.col("status").fill_null("waiting") == "waiting")
+    starves = (pl.col("wait_seconds") > pl.col("starve")) & (pl.col("state").fill_null("waiting") == "waiting")
     figures = {
         "jobs": pl.when(known).then(tasks.sum()),
         "cores": pl.when(known & ((cores.count() > 0) | (tasks.sum() == 0))).then((tasks * cores).sum()),
-        "longest_wait_seconds": pl.col("wait_seconds").max().clip(0),
+        "longest_wait_seconds": pl.col("wait_seconds").max(),
         "starving": pl.when(known).then(tasks.filter(starves).sum()),
         "starving_after_seconds": pl.col("starve").min(),
         "unsized_jobs": pl.when(known).then(tasks.filter(cores.is_null()).sum()),
@@ -86,14 +107,6 @@ def waiting(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     if not selection.by:
         return rows.select(**figures)
     return rows.group_by(selection.by).agg(**figures).sort(map(natural, selection.by), nulls_last=True)
-
-
-def _jobs(snapshot: Snapshot, moments: pl.DataFrame, directory: Lookup) -> pl.DataFrame:
-    every = KEYS | {key: key_sql(key) for key in directory.tables}
-    keys = "".join(f', {sql} AS "{key}"' for key, sql in every.items() if key not in ("cluster", "cores"))
-    jobs = directory.onto(sql_file("jobs/waiting"), "r.as_of")
-    sql = f"SELECT cluster, tasks, cores, wait_seconds, state AS status{keys} FROM ({jobs})"
-    return over_waiting_jobs(snapshot, sql, moments, **directory.frames)
 
 
 def over_waiting_jobs(snapshot: Snapshot, sql: str, moments: pl.DataFrame, **frames: pl.DataFrame) -> pl.DataFrame:

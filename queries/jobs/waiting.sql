@@ -51,16 +51,17 @@ WITH listed AS (
     )
 ), queued AS (
     SELECT cluster, job_id, task_id, coalesce(tasks, 1) AS tasks, state, status, comment, submitted, eligible, cores, gpus,
-        name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type
+        name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type, time_limit_seconds, attributes
     FROM listed SEMI JOIN fullest USING (cluster, job_id, source)
     UNION ALL BY NAME
     SELECT cluster, job_id, task_id, 1 AS tasks, max(submitted) AS submitted FROM logged GROUP BY cluster, job_id, task_id
 ), sightings AS (
-    SELECT cluster, job_id, seen, submitted, cores, gpus, name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type
+    SELECT cluster, job_id, seen, submitted, cores, gpus,
+        name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type, time_limit_seconds
     FROM stored.jobs SEMI JOIN queued USING (cluster, job_id)
     UNION ALL BY NAME
     SELECT cluster, job_id, coalesce(started, submitted) AS seen, submitted, cores, gpus,
-        name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type
+        name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type, time_limit_seconds
     FROM stored.runs($earliest - $longest, $latest + $longest) SEMI JOIN queued USING (cluster, job_id)
     WHERE coalesce(ended, submitted, $latest) BETWEEN $earliest - $longest AND $latest + $longest
 ), owners AS (
@@ -70,7 +71,8 @@ WITH listed AS (
 ), details AS (
     -- No one source tells all of a job. Each value comes from the sighting nearest to the moment that has it.
     SELECT cluster, job_id, "user",
-        arg_min(COLUMNS('^(cores|gpus|name|group|account|project|department|queue|pe|category|qos|gpu_type)$'), (abs(seen - as_of), category, queue)),
+        arg_min(COLUMNS('^(cores|gpus|name|group|account|project|department|queue|pe|category|qos|gpu_type|time_limit_seconds)$'),
+            (abs(seen - as_of), category, queue)),
         max(submitted) FILTER (submitted <= as_of) AS submitted
     FROM sightings JOIN owners USING (cluster, job_id, "user") JOIN moments USING (cluster)
     GROUP BY cluster, job_id, "user"
@@ -82,5 +84,6 @@ SELECT q.cluster, q.job_id, task_id, tasks, state, status, comment, m.as_of,
     coalesce(q.project, d.project) AS project, coalesce(q.department, d.department) AS department,
     coalesce(q.queue, d.queue) AS queue, coalesce(q.pe, d.pe) AS pe, coalesce(q.category, d.category) AS category,
     coalesce(q.qos, d.qos) AS qos, coalesce(q.gpu_type, d.gpu_type) AS gpu_type,
-    coalesce(q.gpus, d.gpus) AS gpus, eligible
+    coalesce(q.gpus, d.gpus) AS gpus, eligible, attributes,
+    coalesce(q.time_limit_seconds, d.time_limit_seconds) AS time_limit_seconds
 FROM queued q JOIN moments m USING (cluster) LEFT JOIN details d USING (cluster, job_id)

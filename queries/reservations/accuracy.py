@@ -1,9 +1,8 @@
-"""How well promises were kept, and from that, when a waiting job is likely to start."""
+"""How well promises were kept."""
 
 import polars as pl
 
 from serfboard.models.reservations import LEADS
-from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query
 from serfboard.queries.keys import check_keys, filtered, natural
 from serfboard.queries.schedule.plans import chosen_cycles
@@ -12,7 +11,6 @@ from serfboard.store import Snapshot
 
 KEYS = ("cluster", "lead", "queue", "size", "user", "project")
 ON_TIME_SECONDS = 300
-FEWEST_SAMPLES = 10
 _SAMPLES = "FROM derived.promise_samples ORDER BY first, shortest DESC"
 
 
@@ -22,7 +20,7 @@ def accuracy(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     An error is the start minus the promise, so it is negative where the job started early.
     """
     check_keys(selection.keys, KEYS)
-    samples = _samples(snapshot, selection, selection.period)
+    samples = _samples(snapshot, selection)
     if "lead" not in selection.keys:
         samples = samples.unique("reservation", keep="first")
     samples, error = filtered(samples, selection), pl.col("error")
@@ -41,37 +39,9 @@ def accuracy(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     return samples.group_by(selection.by).agg(**figures).sort(order, nulls_last=True)
 
 
-def likely_starts(snapshot: Snapshot, selection: Selection, current: pl.DataFrame, moment: int) -> pl.DataFrame:
-    """For each `reservation` in `current`, a range that should hold four starts in five, by those most like it."""
-    samples, error = _samples(snapshot, selection, None), pl.col("error")
-    # A further error falls into each of the n + 1 gaps among n earlier ones alike. Each side leaves out a tenth.
-    rank = ((pl.len() + 1) // 10).clip(1) - 1
-    ahead = pl.col("last_promise") - moment
-    waiting = current.join(LEADS, how="cross").filter(ahead >= pl.col("shortest"), ahead < pl.col("longest"))
-    found = [
-        waiting.join(
-            samples.group_by("cluster", "lead", *alike)
-            .agg(low=error.sort().get(rank), high=error.sort(descending=True).get(rank), likely_samples=pl.len())
-            .filter(pl.col("likely_samples") >= FEWEST_SAMPLES),
-            on=["cluster", "lead", *alike],
-        )
-        for alike in (("queue", "size"), ("queue",), ())
-    ]
-    return (
-        pl.concat(found)
-        .unique("reservation", keep="first")
-        .select(
-            "reservation",
-            likely_from=(pl.col("last_promise") + pl.col("low").cast(pl.Int64)).clip(lower_bound=moment),
-            likely_until=(pl.col("last_promise") + pl.col("high").cast(pl.Int64)).clip(lower_bound=moment),
-            likely_samples="likely_samples",
-        )
-    )
-
-
-def _samples(snapshot: Snapshot, selection: Selection, period: Period | None) -> pl.DataFrame:
+def _samples(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     every = snapshot.cached("promise samples", lambda: query(snapshot, _SAMPLES))
-    chosen, period = chosen_cycles(snapshot, selection), period or Period(0, FOREVER)
+    chosen, period = chosen_cycles(snapshot, selection), selection.bounds
     return every.join(chosen.select("cluster", "cycle"), on="cluster", maintain_order="left").filter(
         pl.col("started_in") <= pl.col("cycle"), pl.col("started").is_between(period.start, period.end, closed="left")
     )

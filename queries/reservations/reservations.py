@@ -5,7 +5,6 @@ import polars as pl
 from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered
-from serfboard.queries.reservations.accuracy import likely_starts
 from serfboard.queries.schedule.holes import look_ahead
 from serfboard.queries.schedule.plans import advance_reservations, chosen_cycles
 from serfboard.queries.schedule.timeline import PLAN_LIFE, moment_of
@@ -28,7 +27,7 @@ def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     windows = advance_reservations(snapshot, Selection(cluster=selection.cluster))
     first, last = min(windows["start"], default=moment), max(windows["end"].fill_null(FOREVER), default=0)
     used = Period(max(period.start, first), min(period.end, last))
-    frame = query(
+    return query(
         snapshot,
         sql_file("reservations/reservations"),
         {"chosen": chosen_cycles(snapshot, selection), "ahead": look_ahead(snapshot, selection, "drain_ahead")},
@@ -41,8 +40,6 @@ def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         used_until=used.end,
         recorded=_recorded_clusters(snapshot),
     )
-    likely = likely_starts(snapshot, selection, frame.filter(kind="job", state="promised"), moment)
-    return frame.join(likely, on="reservation", how="left", maintain_order="left")
 
 
 def _recorded_clusters(snapshot: Snapshot) -> list[str]:

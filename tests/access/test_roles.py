@@ -67,7 +67,16 @@ PERSONAL = {"user", "group", "account", "project", "department", "name", "catego
 PERSONAL |= {"cause_reservation", "resource", "actor", "detail", "source", "reason", "text"}
 # Parameters that only choose among what a page shows without them.
 NARROWING = {"period", "from", "to", "sort", "page", "cluster", "task", "run", "queue", "host", "outcome", "measure"}
-NARROWED = {"runs", "fairshare", "share_history", "categories", "attention"}
+NARROWED = {
+    "forecast",
+    "past_forecasts",
+    "likely_waits",
+    "runs",
+    "fairshare",
+    "share_history",
+    "categories",
+    "attention",
+}
 
 
 @pytest.fixture(scope="module")

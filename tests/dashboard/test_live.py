@@ -2,37 +2,26 @@
 
 import csv
 import os
-import shutil
-import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
 
 from tests.dashboard.browsing import SCREEN, Tab
-from tests.support import ROOT, eventually, running, served_at, write
+from tests.gridengine import running_cell
+from tests.support import eventually, running, served_at, write
 
-GE_CELL = ROOT / "tests/tools/ge-cell"
 UNTIL_TOLD = ("-N", "wide", "until [ -e $HOME/stop ]; do sleep 1; done")
 
 
 @pytest.fixture
 def cell(tmp_path):
-    if os.geteuid() or not (Path("/usr/lib/gridengine/sge_execd").exists() and shutil.which("ip")):
-        pytest.skip("needs root, iproute2, and Debian's gridengine-master, gridengine-exec and gridengine-client")
-    folder = tmp_path / "ge"
-    subprocess.run([GE_CELL, "up", folder, "3"], check=True, timeout=120)
-    yield folder
-    subprocess.run([GE_CELL, "down", folder], check=True, timeout=60)
+    with running_cell(tmp_path) as cell:
+        yield cell
 
 
 def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_restart(cell, browser, tmp_path):
-    def inside(*command):
-        return subprocess.check_output([GE_CELL, "exec", cell, *command], text=True, cwd="/", timeout=90)
-
-    def submit(user, *options):
-        return inside("as-user", user, "qsub", "-terse", "-b", "y", "-o", "/dev/null", "-j", "y", *options).strip()
+    inside, submit = cell.run, cell.submit
 
     def exported(name):
         with urlopen(f"{url}api/v1/{name}") as response:
@@ -50,11 +39,8 @@ def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_resta
         yield
         tab.page.mouse.up()
 
-    # The cell has a network of its own, so its commands are reached through wrappers.
-    for name in ("qstat", "qconf", "qhost", "qrstat", "sge_share_mon"):
-        write(tmp_path / "bin" / name, f'#!/bin/sh\ncd /; exec {GE_CELL} exec {cell} {name} "$@"\n').chmod(0o755)
-    environment = {**os.environ, "PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
-    common = cell / "cell/common"
+    environment = {**os.environ, "PATH": f"{cell.commands}:{os.environ['PATH']}"}
+    common = cell.folder / "cell/common"
     blocker = submit("bodhi", "-q", "all.q", "-pe", "smp", "8", "-l", "h_rt=600", "sleep", "590")
     config = write(tmp_path / "serfboard.toml", 'store = "store"\nauth.mode = "none"')
     arguments = ("serve", common.parent, "--config", config, "--port", "0", "--no-browser")
@@ -75,7 +61,7 @@ def test_a_reservation_appears_starts_and_finishes_across_a_rotation_and_a_resta
             eventually(lambda: inside("qstat", "-u", "amara", "-s", "r"), 90)
         eventually(lambda: drawn_as(wide) & {"STARTING", "RUNNING"}, 90)
         with paused():
-            (cell / "home/amara/stop").touch()
+            (cell.folder / "home/amara/stop").touch()
             eventually(lambda: not inside("qstat", "-u", "amara"), 90)
         eventually(lambda: drawn_as(wide) == {"FINISHED"}, 90)
         tab.check()

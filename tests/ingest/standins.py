@@ -11,7 +11,7 @@ def install(folder, monkeypatch, answers):
         f"  {'*'.join(map(shlex.quote, pattern.split('*')))}) cat {shlex.quote(str(file))};;\n"
         for pattern, file in answers.items()
     )
-    for program in {pattern.split()[0] for pattern in answers}:
+    for program in {"sprio", "qquota", *(pattern.split()[0] for pattern in answers)}:  # never the machine's own
         script = (
             f'#!/bin/sh\necho "{program} $*" >> "{folder}/calls"\ncase "{program} $*" in\n{cases}  *) exit 2;;\nesac\n'
         )

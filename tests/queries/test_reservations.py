@@ -69,7 +69,7 @@ def test_an_advance_reservation_is_used_by_the_jobs_in_it_and_holds_the_rest(tmp
     assert (then["state"], then["held_cores"], then["planned_held_core_seconds"]) == ("active", 8, 8 * 400)
 
 
-def test_accuracy_and_the_likely_range_come_from_earlier_starts(tmp_path):
+def test_accuracy_comes_from_earlier_starts(tmp_path):
     """Job n starts n × 100 s before its promise, which lay 2 h ahead."""
     plans = []
     for n in range(11):
@@ -82,10 +82,6 @@ def test_accuracy_and_the_likely_range_come_from_earlier_starts(tmp_path):
     # Only the jobs that started less than 900 s early were still waiting a quarter of an hour before their promise.
     leads = [(row["lead"], row["jobs"]) for row in view(store, "promise_accuracy", by="lead")]
     assert leads == [("under 15 min", 9), ("15 min to 1 h", 11), ("1 to 4 h", 11)]
-    waiting = one(store, "reservations", where=["job_id=99"])
-    # A twelfth error lies between the extremes of eleven 10 times in 12, and between the next two only 8 times.
-    assert (waiting["likely_from"], waiting["likely_until"]) == (T + 120_000 - 1000, T + 120_000)
-    assert one(store, "reservations", where=["job_id=5"], at=str(T + 40_000))["likely_from"] is None
 
 
 def test_the_backlog_is_cores_times_the_time_waited(tmp_path):

@@ -58,7 +58,7 @@ def _array(visit: PageContext, job_id: str) -> Node:
     outcomes = by_outcome.select("outcome", runs=pl.col("jobs_running") + pl.col("not_started")).sort(
         "runs", descending=True
     )
-    waiting, row = visit.ask_now("waiting_jobs", where=where), question.row
+    waiting, row = visit.ask_now("forecast", where=where), question.row
     tags = [box("key", state_tag(outcome or "RUNNING"), f"{runs:,}") for outcome, runs in outcomes.rows()]
     figures = headline(
         visit,

@@ -1,5 +1,6 @@
 """The Jobs page: search results, one job, or one of its tabs, for everyone or for a user."""
 
+from serfboard.dashboard.components.answers import REQUEST_PARAMETERS, request_card
 from serfboard.dashboard.components.guidance import advice, incomplete_notice
 from serfboard.dashboard.components.widgets import Node, box, link, page_head, segments
 from serfboard.dashboard.frame.context import PageContext
@@ -30,7 +31,10 @@ def _head(visit: PageContext) -> Node:
 
 def _tabs(visit: PageContext) -> Node:
     here = visit.address
-    shown, plain = here.choice("show", _TABS, "runs"), here.without("sort", "page", "by", "category")
+    shown, plain = (
+        here.choice("show", _TABS, "runs"),
+        here.without("sort", "page", "by", "category", "reason", "waiting_page"),
+    )
     tabs = [(title, plain.changed(show=None if tab == "runs" else tab), tab == shown) for tab, title in _TABS.items()]
     menus = filter_menus(visit, OF_ANY_JOB if shown == "waiting" else FILTERS)
     notices = [] if shown == "waiting" else [*advice(visit, "records"), incomplete_notice(visit)]
@@ -41,6 +45,10 @@ def _listing(visit: PageContext) -> Node:
     if (shown := visit.address.choice("show", _TABS, "runs")) == "runs":
         return grid_card(visit, visit.ask("runs", where=conditions(visit)))
     return waiting_cards(visit) if shown == "waiting" else _RANKINGS[shown](visit)
+
+
+def _request(visit: PageContext) -> Node:
+    return request_card(visit) if visit.address.get("show") == "waiting" else None
 
 
 def _period_title(visit: PageContext) -> str | None:
@@ -58,7 +66,8 @@ _LISTS = [
     Card("states", states_card, OF_ANY_JOB, unless=("user",)),
     *only(*_USER, when=("user",)),
     Card("tabs", _tabs, (*FILTERS, "show")),
-    Card("listing", _listing, (*FILTERS, "show", "sort", "page", "by", "category")),
+    Card("listing", _listing, (*FILTERS, "show", "sort", "page", "by", "category", "reason", "waiting_page")),
+    Card("request", _request, ("show", *REQUEST_PARAMETERS), when=("show",)),
 ]
 PAGE = Page(
     "jobs",

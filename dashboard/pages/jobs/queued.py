@@ -5,14 +5,16 @@ from dataclasses import replace
 import polars as pl
 from dash import html
 
+from serfboard.dashboard.components.answers import WAITS_FOR_WORDS, accuracy_note, answer_columns, reason_tag
 from serfboard.dashboard.components.cards import card, headline, nothing
 from serfboard.dashboard.components.guidance import INPUTS, cure, spelled
 from serfboard.dashboard.components.links import user_link
-from serfboard.dashboard.components.tables import Column, Paging, paged, sorting
+from serfboard.dashboard.components.tables import Column, Paging, paged, sorting, table
 from serfboard.dashboard.components.widgets import Node, blank, box, figure, link, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, count, duration, job_name, number
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.pages.jobs.choices import OF_ANY_JOB, conditions
+from serfboard.queries.forecast.reasons import WAITS_FOR
 
 _PAGE_ROWS = 25
 _NO_CATEGORY = "(unknown)"
@@ -43,13 +45,37 @@ def states_card(visit: PageContext) -> Node:
 def waiting_cards(visit: PageContext) -> list[Node]:
     if visit.ask_now("waiting").row["origin"] is None:
         return [box("card", blank("What waits is unknown", INPUTS["listings"].lack, spelled(cure(visit, "listings"))))]
-    where, chosen = conditions(visit, OF_ANY_JOB), visit.address.get("category")
-    if not chosen:
-        return [_categories_card(visit, visit.ask_now("categories", where=where))]
-    where.append(f"category={'' if chosen == _NO_CATEGORY else chosen}")
-    one = replace(visit, address=visit.address.without("page"))
-    jobs = waiting_jobs_card(visit, visit.ask_now("waiting_jobs", where=where))
-    return [_categories_card(one, visit.ask_now("categories", where=where)), jobs]
+    where, here = conditions(visit, OF_ANY_JOB), visit.address
+    reasons, chosen = _reasons_card(visit, visit.ask_now("waiting", where=where, by="reason")), here.get("category")
+    if chosen:
+        where.append(f"category={'' if chosen == _NO_CATEGORY else chosen}")
+    categories = visit.ask_now("categories", where=where)
+    if reason := here.get("reason"):
+        return [reasons, waiting_jobs_card(visit, visit.ask_now("forecast", where=[*where, f"reason={reason}"]))]
+    jobs = waiting_jobs_card(visit, visit.ask_now("forecast", where=where), "page" if chosen else "waiting_page")
+    if chosen:
+        return [_categories_card(replace(visit, address=here.without("page")), categories), jobs]
+    return [reasons, jobs, _categories_card(visit, categories)]
+
+
+def _reasons_card(visit: PageContext, question: ViewQuery) -> Node:
+    here = visit.address
+
+    def reason(row: Row) -> Node:
+        return link(reason_tag(row["reason"]), here.changed(reason=row["reason"], page=None))
+
+    columns = [
+        Column("Reason", reason),
+        Column("Waits for", lambda row: WAITS_FOR_WORDS[WAITS_FOR[row["reason"] or "unknown"]].capitalize()),
+        Column("Jobs", lambda row: question.figure("jobs", row=row), "number"),
+        Column("Cores", lambda row: question.figure("cores", row=row), "number"),
+        Column("Longest wait", lambda row: duration(row["longest_wait_seconds"]), "number"),
+    ]
+    if (rows := question.frame.sort("jobs", descending=True, maintain_order=True)).is_empty():
+        return None
+    tools = [link("All reasons", here.without("reason", "page"), "button")] if here.get("reason") else []
+    body = table(columns, rows, lambda row: "chosen-row" if row["reason"] == here.get("reason") else "")
+    return card(visit, "reasons", "Waiting, by reason", body, tools=tools, data=question)
 
 
 def _categories_card(visit: PageContext, question: ViewQuery) -> Node:
@@ -94,28 +120,31 @@ def _categories_card(visit: PageContext, question: ViewQuery) -> Node:
     return card(visit, "categories", "Waiting, by category", *body, pager, about=about, tools=tools, data=question)
 
 
-def waiting_jobs_card(visit: PageContext, question: ViewQuery, parameter: str = "page") -> Node:
+def waiting_jobs_card(visit: PageContext, question: ViewQuery, parameter: str = "page", *, owners: bool = True) -> Node:
     frame, paging = question.frame, Paging(visit.address, _PAGE_ROWS, parameter)
-    upcoming = visit.ask_now("upcoming", where="kind=job").frame
-    promises = {(job, task or "1"): start for job, task, start in upcoming["job_id", "task_id", "start"].rows()}
 
     def job(row: Row) -> Node:
         to = visit.to("jobs", job=row["job_id"], task=row["task_id"] if row["tasks"] == 1 else None)
         return link(job_name(row["job_id"], row["task_id"]), to)
 
-    def promise(row: Row) -> str:
-        return visit.clock.brief(promises.get((row["job_id"], row["task_id"] or "1")))
-
     columns = [
         Column("Job", job, "short"),
         Column("Name", lambda row: span("", row["name"] or UNKNOWN, title=row["name"]), "short"),
-        Column("User", lambda row: user_link(visit, row), "short"),
-        Column("State", lambda row: [waiting_tag(row["state"]), " ", row["status"] and html.Code(row["status"])]),
+        Column("User", lambda row: user_link(visit, row) if owners else None, "short", optional=True),
         Column("Tasks", lambda row: number(row["tasks"]), "number"),
         Column("Cores each", lambda row: number(row["cores"]), "number"),
         Column("Waiting for", lambda row: duration(row["wait_seconds"]), "number"),
-        Column("Promised start", promise, "number"),
-        Column("The scheduler says", lambda row: row["comment"], "prose", optional=True),
+        *answer_columns(),
+        Column(
+            "Promised start",
+            lambda row: row["promised_start"] and visit.clock.brief(row["promised_start"]),
+            "number",
+            True,
+        ),
+        Column("The scheduler says", None, value=lambda row: row["comment"]),
     ]
-    body = paged(columns, frame, paging, nothing(question, "No job waits"))
+    body = [
+        paged(columns, frame, paging, nothing(question, "No job waits")),
+        accuracy_note(frame.drop_nulls("low_start").head(1).to_dicts()),
+    ]
     return card(visit, "waiting-jobs", "Waiting jobs", body, about="The longest wait first", data=question)

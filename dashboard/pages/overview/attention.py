@@ -92,6 +92,9 @@ def _item(visit: PageContext, row: Row) -> Item:
         title = f"Job {job} has been reserving for {duration(visit.now - row['since'])}"
         detail = f"It holds {count(amount, 'core')}, and has cost {core_hours(row['detail'])} core-hours."
         return Item("Blocking", "warn", title, detail, to)
+    if kind == "never":
+        job, to = job_name(subject, row["task_id"]), visit.to("jobs", job=subject)
+        return Item("Stuck", "bad", f"Job {job} can never start", "As it stands, it waits in vain.", to)
     if kind == "starving":
         title = f"{count(amount, 'job')} {'has' if amount == 1 else 'have'} waited for over {duration(row['detail'])}"
         return Item("Starving", "warn", title, "Jobs on hold are left out.", visit.to("reservations", show="starving"))

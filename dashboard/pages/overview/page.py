@@ -2,10 +2,19 @@
 
 from serfboard.dashboard.components.guidance import advice
 from serfboard.dashboard.components.widgets import page_head
+from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.page import Card, Group, Page
+from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages.overview.attention import attention_card
 from serfboard.dashboard.pages.overview.capacity import now_card, over_time_card
 from serfboard.dashboard.pages.overview.lists import reservations_card, users_card
+from serfboard.dashboard.pages.overview.queue import waits_for_card
+
+
+def _landing(visit: PageContext) -> Url | None:
+    """Someone with no role comes for their own jobs. Any parameter asks for the cluster."""
+    return Url(f"{visit.site.prefix}me") if visit.viewer.is_plain and not visit.address.parameters else None
+
 
 PAGE = Page(
     "",
@@ -14,6 +23,7 @@ PAGE = Page(
     [
         Card("head", lambda visit: [page_head("Overview"), *advice(visit, "plans", "records")]),
         Card("now", now_card),
+        Card("waits-for", waits_for_card),
         Card("capacity", over_time_card),
         Group(
             "columns",
@@ -27,4 +37,5 @@ PAGE = Page(
     ],
     usual_period="3d",
     one_cluster=True,
+    redirect=Card("landing", _landing, ("attention",)),
 )

@@ -4,15 +4,18 @@ from collections.abc import Callable
 
 import polars as pl
 
+from serfboard.dashboard.components.answers import why
 from serfboard.dashboard.components.cards import card, nothing
 from serfboard.dashboard.components.links import user_link
-from serfboard.dashboard.components.promises import likely_range, moved
+from serfboard.dashboard.components.promises import moved
 from serfboard.dashboard.components.tables import Column, Paging, paged, sorted_by
 from serfboard.dashboard.components.widgets import Node, blank, box, dot, link, meter, segments, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, core_hours, duration, job_name, number, percent
 from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.frame.urls import Url
+from serfboard.queries.forecast.forecast import of_task
+from serfboard.reports.forecasts import start_range
 
 STATE_TAGS = {
     "promised": ("Reserving", "accent"),
@@ -68,7 +71,8 @@ def jobs_card(visit: PageContext) -> Node:
         return tag(*STATE_TAGS["undated"]) if row["state"] == "undated" else clock.brief(row["last_promise"])
 
     def likely(row: Row) -> Node:
-        return (text := likely_range(row, clock)) and span("muted", text)
+        found = of_task(visit.ask_now("forecast").frame, row["job_id"], row["task_id"]).drop_nulls("low_start")
+        return span("muted", start_range(found.row(0, named=True))) if found.height else None
 
     def outcome(row: Row) -> Node:
         return clock.brief(row["started"]) if row["started"] else tag(*STATE_TAGS["dropped"])
@@ -120,6 +124,9 @@ def _starving_card(visit: PageContext, lists: Node) -> Node:
             return link(visit.clock.brief(job["last_promise"]), _details(visit, job))
         return tag("None", "warn") if visit.ask_now("reservations").certainty.known else UNKNOWN
 
+    def told(row: Row) -> Row:
+        return of_task(visit.ask_now("forecast").frame, row["job_id"], None).row(0, named=True)
+
     columns = [
         Column("Job", lambda row: row["job_id"]),
         Column("Name", lambda row: row["name"] or UNKNOWN, "short"),
@@ -128,6 +135,8 @@ def _starving_card(visit: PageContext, lists: Node) -> Node:
         Column("Tasks", lambda row: number(row["starving"]), "number"),
         Column("Cores", lambda row: number(row["cores"]), "number"),
         Column("Waiting for", lambda row: duration(row["longest_wait_seconds"]), "number"),
+        Column("Why it waits", lambda row: why(told(row)), "prose"),
+        Column("Likely start", lambda row: start_range(told(row)), optional=True),
     ]
     none = nothing(visit.ask_now("waiting"), "No job is starving")
     listed = paged(columns, rows, Paging(visit.address, _ROWS), none)

@@ -3,8 +3,10 @@
 from serfboard.ingest.readers.gridengine import (
     accounting,
     json_logs,
+    messages,
     qconf,
     qhost,
+    qquota,
     qrstat,
     qstat,
     reporting,
@@ -25,6 +27,8 @@ FORMATS = (
     qstat.FORMAT,
     qhost.FORMAT,
     qrstat.FORMAT,
+    qquota.FORMAT,
+    messages.FORMAT,
     share_mon.FORMAT,
     qconf.FORMAT,
 )

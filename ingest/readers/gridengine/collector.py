@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from serfboard.ingest.live.commands import Collector, Listing, Runner, output_of
+from serfboard.ingest.live.commands import Collector, Listing, Runner, if_available, output_of
 
 _NONE_DEFINED = r"no .*(defined|element)|no sharetree"
 _OBJECTS = {"-sel": "-se", "-sql": "-sq", "-shgrpl": "-shgrp", "-spl": "-sp", "-sprjl": "-sprj", "-suserl": "-suser"}
@@ -50,7 +50,9 @@ COLLECTOR = Collector(
     "gridengine",
     "qstat",
     (
-        Listing("qstat", "gridengine-qstat", output_of("qstat", "-u", "*", "-f", "-r", "-xml")),
+        Listing("qstat", "gridengine-qstat", output_of("qstat", "-u", "*", "-f", "-r", "-xml", "-pri")),
+        Listing("qstat -j", "gridengine-messages", if_available(output_of("qstat", "-j"))),
+        Listing("qquota", "gridengine-qquota", if_available(output_of("qquota", "-u", "*", "-xml"))),
         Listing("qconf", "gridengine-qconf", _configuration, rest_seconds=600),
         Listing("qhost", "gridengine-qhost", output_of("qhost", "-xml"), rest_seconds=600),
         Listing("qrstat", "gridengine-qrstat", output_of("qrstat", "-u", "*", "-xml")),

@@ -13,7 +13,7 @@ from serfboard.ingest.readers.gridengine.listings import seconds_in
 from serfboard.ingest.readers.gridengine.qconf_objects import Object, is_qconf, items, pairs, read_objects
 from serfboard.ingest.readers.gridengine.sharetree import add_share_tree
 from serfboard.ingest.readers.gridengine.values import MEASURED_SIZES, gpu_resources, memory_resources, resource_kinds
-from serfboard.periods import HOUR
+from serfboard.periods import FOREVER, HOUR
 
 _KEPT = {
     "scheduler": re.compile(
@@ -112,6 +112,10 @@ def _host(reading: _Reading, host: Object) -> None:
 def _queue(reading: _Reading, queue: Object) -> None:
     name, kinds = queue["qname"], resource_kinds(reading.context)
     reading.keep("queue", name, queue)
+    if "h_rt" in queue.settings:
+        limits = [seconds_in(value.strip(" ,")) for _, value, _ in _by_host(queue, "h_rt")]
+        longest = max(limit or FOREVER for limit in limits) if limits else FOREVER
+        reading.put(queue.settings["h_rt"].number, "queue", name, "longest_seconds", longest)
     for setting in queue.settings.keys() & {"slots", "complex_values"}:
         for host, value, rank in _by_host(queue, setting):
             amounts = {"slots": value.strip(" ,")} if setting == "slots" else pairs(value)

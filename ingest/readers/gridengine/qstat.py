@@ -1,5 +1,6 @@
-"""What `qstat -xml` prints, plain or with -f, -r, -ext and -g."""
+"""What `qstat -xml` prints, plain or with -f, -r, -pri, -ext and -g."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from serfboard.ingest.readers.gridengine.listings import local_time, seconds_in,
 from serfboard.store.tables import GPU_TYPE
 
 _PENDING = ("waiting", "held", "error")
+_PRIORITY_PARTS = {"JAT_ntix": "tickets", "JB_nurg": "urgency", "JB_nppri": "POSIX priority"}
 
 
 @dataclass
@@ -43,6 +45,16 @@ def _state(letters: str, listed_as: str) -> str:
     if listed_as == "pending" or "q" in letters:
         return "error" if "E" in letters else "held" if "h" in letters else "waiting"
     return "exiting" if "d" in letters else "suspended" if set(letters) & set("sST") else "running"
+
+
+def _standing(element: Element) -> str | None:
+    """Of a job that waits. The parts of its priority are each scaled from 0 to 1, before their weights."""
+    if element.get("state") != "pending":
+        return None
+    parts = {name: float(text) for tag, name in _PRIORITY_PARTS.items() if (text := value_of(element, tag))}
+    awaited = " ".join((one.text or "").strip() for one in element.iterfind("predecessor_jobs"))
+    found = {"priority": value_of(element, "JAT_prio"), "priority_parts": parts and json.dumps(parts)}
+    return json.dumps({name: value for name, value in (found | {"dependency": awaited}).items() if value})
 
 
 def _row(element: Element, context: Context) -> dict[str, Any]:
@@ -75,6 +87,7 @@ def _row(element: Element, context: Context) -> dict[str, Any]:
         "time_limit_seconds": seconds_in(limit) if limit else None,
         "state": _state(letters, element.get("state", "")),
         "status": letters,
+        "attributes": _standing(element),
         **{name: local_time(stamp, context.zone) if stamp else None for name, stamp in stamps.items()},
     }
 

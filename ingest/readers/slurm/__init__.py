@@ -3,11 +3,13 @@
 from serfboard.ingest.readers.slurm import (
     configuration,
     jobcomp,
+    limits,
     nodes,
     reservations,
     sacct,
     sacct_json,
     shares,
+    sprio,
     squeue,
 )
 from serfboard.ingest.readers.slurm.advice import HINTS as HINTS
@@ -19,6 +21,8 @@ FORMATS = (
     sacct.FORMAT,
     sacct_json.FORMAT,
     jobcomp.FORMAT,
+    sprio.FORMAT,
+    limits.FORMAT,
     squeue.TEXT,
     squeue.JSON,
     nodes.NODES,
@@ -30,4 +34,5 @@ FORMATS = (
     shares.ASSOCIATIONS,
     configuration.CONFIGURATION,
     configuration.QOS,
+    configuration.PARTITIONS,
 )

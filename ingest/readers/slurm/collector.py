@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from serfboard.errors import SourceError
-from serfboard.ingest.live.commands import Collector, History, Listing, Runner, output_of
+from serfboard.ingest.live.commands import Collector, History, Listing, Runner, if_available, output_of
 from serfboard.ingest.live.history import REACH
+from serfboard.ingest.readers.slurm import sprio
 from serfboard.ingest.readers.slurm.records import JOB_ID
 from serfboard.periods import iso
 
@@ -21,7 +22,7 @@ SACCT_FIELDS = (
 SQUEUE_FIELDS = (
     "JobArrayID:|,UserName:|,GroupName:|,Account:|,Partition:|,QOS:|,State:|,Reason:|,SubmitTime:|,EligibleTime:|,"
     "StartTime:|,EndTime:|,TimeLimit:|,NumNodes:|,NumCPUs:|,tres-per-node:|,tres-alloc:|,PriorityLong:|,Reservation:|,"
-    "NodeList:|,SchedNodes:|,Name:"
+    "NodeList:|,SchedNodes:|,Dependency:|,Name:"
 )
 # Without --local, a member of a federation may be set to show the other members' jobs too.
 _SACCT = ("sacct", "--local", "-a", "-D", "-P", "--noconvert", "-o", SACCT_FIELDS)
@@ -39,6 +40,18 @@ def _queue(runner: Runner) -> bytes:
         details = runner.run("scontrol", "--local", "-a", "-d", "-o", "show", "job")
     parts = re.findall(rb"(?m)^JobId=.* CPU_IDs=.*?(?= MinCPUsNode=)", details)
     return queue + b"".join(part + b"\n" for part in parts)
+
+
+def _partitions(runner: Runner) -> bytes:
+    return runner.run("scontrol", "-a", "-o", "show", "partition")
+
+
+def _limits(runner: Runner) -> bytes:
+    """The answer is long, so it is asked for only while a limit holds a job back."""
+    reasons = runner.run("squeue", "--local", "-a", "-h", "-t", "PD", "-o", "%r")
+    if not re.search(rb"(?m)^(Assoc|QOS|Max)", reasons):
+        return b""
+    return runner.run("scontrol", "-o", "show", "assoc_mgr", "flags=assoc,qos")
 
 
 def _records(runner: Runner, start: int, end: int) -> bytes:
@@ -89,6 +102,9 @@ COLLECTOR = Collector(
     "squeue",
     (
         Listing("squeue", "slurm-squeue", _queue),
+        Listing("sprio", "slurm-sprio", if_available(output_of("sprio", "--local", "-o", sprio.FIELDS))),
+        Listing("scontrol show assoc_mgr", "slurm-limits", if_available(_limits)),
+        Listing("scontrol show partition", "slurm-partitions", if_available(_partitions), 3600),
         Listing("scontrol show node", "slurm-nodes", output_of("scontrol", "--local", "-a", "-o", "show", "node")),
         Listing("scontrol show reservation", "slurm-reservations", output_of("scontrol", "-o", "show", "reservation")),
         Listing("scontrol show config", "slurm-config", output_of("scontrol", "show", "config"), rest_seconds=3600),
@@ -103,5 +119,5 @@ COLLECTOR = Collector(
         History("sacct", "slurm-sacct", _records, rest_polls=4, of_jobs=_records_of),
         History("sacctmgr show event", "slurm-events", _events, rest_polls=15, width=REACH),
     ),
-    preferences="(SQUEUE|SACCT|SACCTMGR|SCONTROL|SSHARE)_.*|SLURM_(CLUSTERS|JSON|YAML|DEBUG_FLAGS)",
+    preferences="(SQUEUE|SACCT|SACCTMGR|SCONTROL|SPRIO|SSHARE)_.*|SLURM_(CLUSTERS|JSON|YAML|DEBUG_FLAGS)",
 )

@@ -4,8 +4,9 @@ import re
 
 from serfboard.ingest.parsing.columns import parsed
 from serfboard.ingest.reader import Batch, Chunk, Format
-from serfboard.ingest.readers.slurm.listings import headed, table_rows
+from serfboard.ingest.readers.slurm.listings import headed, keyed_rows, table_rows
 from serfboard.ingest.readers.slurm.values import duration
+from serfboard.periods import FOREVER
 
 _SETTING = re.compile(r"^(\w+) += ((?:.*\S)?)", re.MULTILINE)
 _KEPT = (
@@ -45,6 +46,20 @@ def read_qos(chunk: Chunk) -> Batch:
     return batch
 
 
+def read_partitions(chunk: Chunk) -> Batch:
+    batch = Batch()
+    for row in keyed_rows(batch, chunk, "PartitionName"):
+        longest = FOREVER if (seconds := parsed(duration, row.get("MaxTime"))) is None else int(seconds)
+        setting = {
+            "kind": "queue",
+            "object": row.get("PartitionName"),
+            "name": "longest_seconds",
+            "value": str(longest),
+        }
+        batch.add("configuration", [setting | {"line": row.line, "time": chunk.context.as_of}])
+    return batch
+
+
 CONFIGURATION = Format(
     "slurm-config",
     "the output of Slurm's scontrol show config",
@@ -54,3 +69,10 @@ CONFIGURATION = Format(
     cluster_in=lambda head: dict(_SETTING.findall(head)).get("ClusterName"),
 )
 QOS = Format("slurm-qos", "the output of Slurm's sacctmgr -P show qos", _is_qos, read_qos, settled=None)
+PARTITIONS = Format(
+    "slurm-partitions",
+    "the output of Slurm's scontrol show partition",
+    lambda head: bool(re.search(r"(?m)^PartitionName=\S+\s+AllowGroups=", head)),
+    read_partitions,
+    settled=None,
+)
