@@ -18,14 +18,14 @@ from serfboard.ingest.live.destinations import StoreDestination
 from serfboard.ingest.loading.sampling import load_samples
 from serfboard.ingest.loading.targets import Target
 from serfboard.periods import DAY, FOREVER, Period, iso
+from serfboard.queries.billing.grants import configured_grants
+from serfboard.queries.billing.terms import configured_payers
 from serfboard.queries.directory.directory import directory_keys
 from serfboard.queries.hosts.hosts import capacity_warnings
 from serfboard.queries.selection import Selection
 from serfboard.queries.sources.sources import coverage
 from serfboard.queries.sources.upkeep import never_ended, plan_gaps, scheduler_evidence
 from serfboard.queries.usage.completeness import silences
-from serfboard.reports.billing.grants import configured_grants
-from serfboard.reports.billing.terms import configured_payers
 from serfboard.reports.scheduled.parts import foreseen_faults
 from serfboard.store import Snapshot, Store
 from serfboard.store.problems import posted_problems

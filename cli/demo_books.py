@@ -5,10 +5,10 @@ from decimal import Decimal
 from pathlib import Path
 
 from serfboard.periods import DAY, FOREVER, HOUR, Period
+from serfboard.queries.billing.statement import Signature
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.usage import usage
 from serfboard.reports.billing.closing import close_month, grant_credit
-from serfboard.reports.billing.statement import Signature
 from serfboard.reports.scheduled.delivery import deliver
 from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.settings import Settings

@@ -5,7 +5,7 @@ What is unknown is a dash, never 0.
 
 from collections.abc import Sequence
 
-from serfboard.periods import DAY, HOUR
+from serfboard.periods import DAY, HOUR, Calendar, Period
 
 UNKNOWN = "–"
 NONE = "(none)"
@@ -57,3 +57,15 @@ def key_name(key: str) -> str:
 
 def key_heading(key: str) -> str:
     return key_name(key)[:1].upper() + key_name(key)[1:]
+
+
+def moment(calendar: Calendar, at: int) -> str:
+    return calendar.local(at).strftime("%Y-%m-%d %H:%M")
+
+
+def span(calendar: Calendar, period: Period) -> str:
+    """The first and the last day, or the exact times where the period is not whole days."""
+    if any(calendar.containing(at, "day").start != at for at in (period.start, period.end)):
+        return f"{moment(calendar, period.start)} to {moment(calendar, period.end)}"
+    first, last = (calendar.local(at).date() for at in (period.start, period.end - 1))
+    return str(first) if first == last else f"{first} to {last}"

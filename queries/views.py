@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
+from serfboard.queries.billing import budgets
 from serfboard.queries.fairshare import fairshare
 from serfboard.queries.forecast import explanations, forecast, requests, scores
 from serfboard.queries.hosts import demand, health, hosts, utilization
@@ -98,6 +99,7 @@ VIEWS = {
         View("coverage", "cluster", sources.coverage),
         View("rejects", "rejected line", sources.rejects),
         View("suspects", "suspect record", suspects.suspects),
+        View("budgets", "budget", budgets.budget_list),
     )
 }
 

@@ -3,8 +3,8 @@
 import polars as pl
 
 from serfboard.errors import ForbiddenError
-from serfboard.reports.billing.ledger import read_ledger
-from serfboard.reports.billing.statement import Signature
+from serfboard.queries.billing.ledger import read_ledger
+from serfboard.queries.billing.statement import Signature
 from serfboard.store import Snapshot
 from serfboard.store.audit import read_audit
 

@@ -7,9 +7,8 @@ from typing import Any
 from serfboard.periods import HOUR, Calendar, Period
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.completeness import LONGEST_LIMIT, completeness, silences
-from serfboard.reports.phrases import moment
 from serfboard.store import Snapshot
-from serfboard.words import counted, duration, listing, number
+from serfboard.words import counted, duration, listing, moment, number
 
 
 @dataclass(frozen=True)

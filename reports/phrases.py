@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from serfboard.periods import Calendar, Period
-from serfboard.words import number, percent
+from serfboard.words import number, span
 
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 
@@ -15,10 +15,6 @@ _MONTHS = "January February March April May June July August September October N
 def exact(value: Decimal | None) -> str:
     """With every digit, and a true minus sign."""
     return "" if value is None else f"{value:,f}".replace("-", "−")
-
-
-def moment(calendar: Calendar, at: int) -> str:
-    return calendar.local(at).strftime("%Y-%m-%d %H:%M")
 
 
 def month_title(name: str) -> str:
@@ -33,29 +29,18 @@ def period_title(calendar: Calendar, period: Period) -> str:
     return period.name if period.unit not in (None, "hour") else span(calendar, period)
 
 
-def span(calendar: Calendar, period: Period) -> str:
-    """The first and the last day, or the exact times where the period is not whole days."""
-    if any(calendar.containing(at, "day").start != at for at in (period.start, period.end)):
-        return f"{moment(calendar, period.start)} to {moment(calendar, period.end)}"
-    first, last = (calendar.local(at).date() for at in (period.start, period.end - 1))
-    return str(first) if first == last else f"{first} to {last}"
-
-
 def budget_unit(unit: str) -> str:
     return f"{unit.replace('_', '-').replace('gpu', 'GPU')}s" if unit.endswith("_hour") else unit
 
 
-def budget_warning(row: dict[str, Any]) -> str:
-    """Of a row of the view `budgets` that has a warning."""
-    unit = budget_unit(row["unit"])
-    whole, left = f"{number(float(row['budget']))} {unit}", number(float(row["remaining"]))
-    if row["warning"] == "spent":
-        return f"the budget of {whole} is spent"
-    if row["warning"] == "expiring":
-        return f"the budget expires after {row['last_day']}, with {left} of {whole} left"
-    running = f", and running jobs have taken another {number(float(row['running']))}" if row["running"] else ""
-    pace = f"; at this pace it runs out on {row['runs_out']}" if row["runs_out"] else ""
-    return f"the budget is nearly spent: {percent(row['used_fraction'])} of {whole} is used{running}{pace}"
+def budget_outlook(row: dict[str, Any]) -> str:
+    """Of a row of the view `budgets`."""
+    used, whole, running = (number(float(row[name])) for name in ("used", "budget", "running"))
+    text = f"It has used {used} of {whole} {budget_unit(row['unit'])}"
+    text += f", and running jobs another {running}." if row["running"] else "."
+    if row["runs_out"]:
+        return f"{text} At this pace it runs out on {row['runs_out']}."
+    return f"{text} Its last day is {row['last_day']}." if row["last_day"] else text
 
 
 def one_line(text: str) -> str:

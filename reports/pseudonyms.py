@@ -19,7 +19,7 @@ _KEPT = {
     *("cluster", "queue", "queues", "pe", "host", "hosts", "old_hosts", "place", "properties", "job_id", "task_id"),
     *("outcome", "state", "old_state", "event", "kind", "level", "resource", "origin", "bound", "format", "timezone"),
     *("cause", "cause_jobs", "cause_hosts", "cause_tasks"),
-    *("size", "verdict", "change", "lead", "assumed", "gpu_type", *TIME_KEYS),
+    *("size", "verdict", "change", "lead", "assumed", "gpu_type", "unit", "currency", "warning", *TIME_KEYS),
 }
 _QUOTA_COLUMNS = ("object", "resource")
 """At the level of a quota, these name its rule and the user or project that it limits."""

@@ -21,7 +21,7 @@ import atheris
 with atheris.instrument_imports(include=["serfboard"] if "--child" in sys.argv else ["nothing"]):
     from serfboard.errors import SerfboardError
     from serfboard.ingest.formats import FORMATS, HEAD_BYTES, head_text, recognize
-    from serfboard.reports.billing.payers import read_payers
+    from serfboard.queries.billing.payers import read_payers
     from serfboard.settings import Settings, load_settings
 
 from tests.ingest.samples import reads_to_its_end

@@ -15,7 +15,7 @@ from serfboard.errors import SerfboardError
 from serfboard.words import counted
 
 if TYPE_CHECKING:
-    from serfboard.reports.billing.statement import Signature, Statement
+    from serfboard.queries.billing.statement import Signature, Statement
     from serfboard.reports.caveats import Caveat
 
 Author = Annotated[str | None, typer.Option(metavar="NAME", help="For the books. Default: your login.")]
@@ -78,8 +78,8 @@ def credit(
     \b
     serfboard bill credit 2026-03 --payer astro --amount 12.50 --reason "Jobs lost to the outage"
     """
+    from serfboard.queries.billing.drafts import next_open_month
     from serfboard.reports.billing.closing import grant_credit
-    from serfboard.reports.billing.drafts import next_open_month
     from serfboard.settings.billing import parse_money
 
     opened, month = open_month(store, config, period)
@@ -107,7 +107,7 @@ def withdraw(
 
 
 def _signature(author: str | None, reason: str = "") -> "Signature":
-    from serfboard.reports.billing.statement import Signature
+    from serfboard.queries.billing.statement import Signature
 
     author = login_name() if author is None else author
     # Bytes that are not UTF-8 reach us as lone surrogates, which no file could hold.

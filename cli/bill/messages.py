@@ -6,7 +6,7 @@ from serfboard.cli.output import say
 from serfboard.words import counted
 
 if TYPE_CHECKING:
-    from serfboard.reports.billing.statement import Statement
+    from serfboard.queries.billing.statement import Statement
     from serfboard.reports.caveats import Caveat
 
 

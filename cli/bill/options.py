@@ -15,7 +15,7 @@ Payer = Annotated[str | None, typer.Option(metavar="NAME", help="Only this payer
 
 
 def open_month(store: Path | None, config: Path | None, period: str) -> tuple["Store", str]:
-    from serfboard.reports.billing.terms import month_named
+    from serfboard.queries.billing.terms import month_named
 
     opened = open_store(store, config)
     return opened, month_named(opened.settings, period)

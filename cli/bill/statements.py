@@ -14,7 +14,7 @@ from serfboard.errors import UsageError
 from serfboard.files import write_to_folder
 
 if TYPE_CHECKING:
-    from serfboard.reports.billing.statement import Statement
+    from serfboard.queries.billing.statement import Statement
     from serfboard.store import Snapshot
 
 StatementFormat = Annotated[
@@ -45,7 +45,7 @@ def preview(
     serfboard bill preview last-month
     serfboard bill preview 2026-03 --payer astro -o draft.pdf
     """
-    from serfboard.reports.billing.drafts import statement_of
+    from serfboard.queries.billing.drafts import statement_of
     from serfboard.reports.billing.findings import findings
 
     opened, month = open_month(store, config, period)

@@ -41,7 +41,7 @@ def list_budgets(
     \b
     serfboard bill budgets
     """
-    from serfboard.reports.billing.budgets import budgets
+    from serfboard.queries.billing.budgets import budgets
 
     emit([budgets(open_store(store, config).snapshot())], format, output)
 

@@ -8,7 +8,9 @@ from typing import Any, Literal
 import polars as pl
 
 from serfboard.dashboard.components.words import HIDDEN, UNKNOWN, Written, number
+from serfboard.queries.directory.directory import usable_keys
 from serfboard.queries.jobs.waiting import STALE_SECONDS, waiting
+from serfboard.queries.keys import KEYS
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.sources.sources import coverage
 from serfboard.queries.usage.measures import MEASURES
@@ -75,7 +77,7 @@ def judge(snapshot: Snapshot, view: str, selection: Selection) -> Certainty:
 
 def judge_column(snapshot: Snapshot, view: str, selection: Selection, column: str, row: dict[str, Any]) -> Certainty:
     """Of one figure. Where the view is grouped by owners, each row is judged as if it had been asked for alone."""
-    own = tuple((key, row[key]) for key in selection.by if key in _PERSONAL and row.get(key))
+    own = tuple((key, row[key]) for key in selection.by if _is_personal(snapshot, key) and row.get(key))
     whole = judge(snapshot, view, replace(selection, by=(), where=selection.where + own))
     if not whole.known:
         return whole
@@ -109,6 +111,10 @@ def _coverage(snapshot: Snapshot, cluster: str | None) -> list[dict[str, Any]]:
     return snapshot.cached(("coverage", cluster), lambda: coverage(snapshot, Selection(cluster=cluster)).to_dicts())
 
 
+def _is_personal(snapshot: Snapshot, key: str) -> bool:
+    return key in _PERSONAL or (key not in KEYS and key in usable_keys(snapshot))
+
+
 def _hidden(snapshot: Snapshot, view: str, selection: Selection) -> str:
     """A filter matches only what the viewer may see by name, and so does the list of runs."""
     if (viewer := restriction(snapshot)) is None or (viewer.all_usage and view in _OF_RECORDS):
@@ -118,7 +124,9 @@ def _hidden(snapshot: Snapshot, view: str, selection: Selection) -> str:
         return ""
     if view in ("fairshare", "attention"):
         return "Of the share tree, you see only your own part."
-    if not any(key in _PERSONAL for key, _ in selection.where) and (view != "runs" or selection.values("job_id")):
+    if not any(_is_personal(snapshot, key) for key, _ in selection.where) and (
+        view != "runs" or selection.values("job_id")
+    ):
         return ""
     return "You see only your own jobs" + (" and your projects'." if viewer.projects else ".")
 

@@ -1,6 +1,7 @@
 """The pages, in the sections and order of the navigation."""
 
 from serfboard.dashboard.pages.billing.page import PAGE as BILLING
+from serfboard.dashboard.pages.budgets.page import PAGE as BUDGETS
 from serfboard.dashboard.pages.data.page import PAGE as DATA
 from serfboard.dashboard.pages.fairshare.page import PAGE as FAIRSHARE
 from serfboard.dashboard.pages.jobs.page import PAGE as JOBS
@@ -12,5 +13,5 @@ from serfboard.dashboard.pages.reservations.page import PAGE as RESERVATIONS
 from serfboard.dashboard.pages.schedule.page import PAGE as SCHEDULE
 from serfboard.dashboard.pages.usage.page import PAGE as USAGE
 
-SECTIONS = ((ME, OVERVIEW, SCHEDULE, RESERVATIONS, FAIRSHARE, NODES, JOBS), (USAGE, BILLING, REPORTS), (DATA,))
+SECTIONS = ((ME, OVERVIEW, SCHEDULE, RESERVATIONS, FAIRSHARE, NODES, JOBS), (USAGE, BUDGETS, BILLING, REPORTS), (DATA,))
 PAGES = {page.path: page for section in SECTIONS for page in section}

@@ -29,6 +29,14 @@ def directory_keys(snapshot: Snapshot) -> list[str]:
     return [*listed(snapshot), *_tree(snapshot)]
 
 
+def usable_keys(snapshot: Snapshot) -> list[str]:
+    """For a page, which goes on without a file that has a fault."""
+    try:
+        return directory_keys(snapshot)
+    except SettingsError:
+        return list(_tree(snapshot))
+
+
 def check_site_keys(snapshot: Snapshot, keys: Iterable[str], own: Collection[str] = KEYS) -> None:
     """A view takes its `own` keys and the directory's."""
     if others := set(keys) - set(own):

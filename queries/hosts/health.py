@@ -6,6 +6,7 @@ import polars as pl
 
 from serfboard.models.rollups.terms import PLACEMENTS
 from serfboard.periods import HOUR
+from serfboard.queries.billing.budgets import budget_findings
 from serfboard.queries.buckets import buckets
 from serfboard.queries.fairshare.fairshare import fairshare
 from serfboard.queries.forecast.explanations import explained_jobs
@@ -76,6 +77,7 @@ def attention(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     slipping: seconds behind the first promise, and slips. blocking: cores held now, and the drain cost in core-seconds.
     starving: jobs, and the threshold. stale_plans: the seconds by which the plans end before the other logs.
     never: the cores of a job that can never start.
+    budget: the fraction used, and for one that is expiring, the seconds until it does.
     """
     health = host_health(snapshot, replace(selection, where=())).with_columns(subject="host")
     ratio, now = pl.col("ratio"), Selection(cluster=selection.cluster)
@@ -105,6 +107,7 @@ def attention(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         waiting(snapshot, replace(now, by=("cluster",)))
         .filter(pl.col("starving") > 0)
         .with_columns(kind=pl.lit("starving"), amount="starving", detail="starving_after_seconds"),
+        budget_findings(snapshot, now),
         groups.filter((ratio >= FAR_FROM_SHARE) | (ratio <= 1 / FAR_FROM_SHARE))
         .sort(ratio.log().abs(), descending=True)
         .with_columns(kind=pl.col("verdict") + "_share", subject="path", amount="ratio", detail="target"),

@@ -3,11 +3,11 @@
 import polars as pl
 
 from serfboard.periods import HOUR
+from serfboard.queries.billing.drafts import require_billed
+from serfboard.queries.billing.pricing import Pricing
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.charges import qacct_differences
 from serfboard.queries.usage.qacct import qacct
-from serfboard.reports.billing.drafts import require_billed
-from serfboard.reports.billing.pricing import Pricing
 from serfboard.store import Snapshot
 
 _STEPS = {

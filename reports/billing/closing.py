@@ -7,20 +7,20 @@ from decimal import Decimal
 
 from serfboard.errors import SerfboardError, UsageError, unknown_name
 from serfboard.models.writer import committing
+from serfboard.queries.billing.drafts import allowed_credits, charges, draft, require_billed
+from serfboard.queries.billing.ledger import Credit, Ledger, closing_body, read_ledger
+from serfboard.queries.billing.pricing import Pricing
+from serfboard.queries.billing.statement import Signature, Statement
 from serfboard.reports.billing.documents import every_export
-from serfboard.reports.billing.drafts import allowed_credits, charges, draft, require_billed
 from serfboard.reports.billing.findings import findings
-from serfboard.reports.billing.ledger import Credit, Ledger, closing_body, read_ledger
-from serfboard.reports.billing.pricing import Pricing
-from serfboard.reports.billing.statement import Signature, Statement
 from serfboard.reports.caveats import Caveat
-from serfboard.reports.phrases import moment
 from serfboard.store import Store
 from serfboard.store.archives import write_archive
 from serfboard.store.books import write_books
 from serfboard.store.checksums import refuse_damage
 from serfboard.store.transaction import Transaction
 from serfboard.store.upkeep import damage
+from serfboard.words import moment
 
 
 def close_month(

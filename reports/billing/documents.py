@@ -3,8 +3,8 @@
 import io
 
 from serfboard.errors import UsageError, unknown_name
+from serfboard.queries.billing.statement import Statement
 from serfboard.reports.billing.layout import Layout
-from serfboard.reports.billing.statement import Statement
 from serfboard.reports.exports import FORMATS, write_export
 from serfboard.reports.pdf import typeset
 from serfboard.reports.phrases import file_name

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import polars as pl
 
 from serfboard.periods import DAY, HOUR
+from serfboard.queries.billing.drafts import next_open_month
+from serfboard.queries.billing.ledger import read_ledger
+from serfboard.queries.billing.pricing import Pricing
+from serfboard.queries.billing.statement import Statement, totals
+from serfboard.queries.billing.terms import UNMAPPED, first_billed_month, month_after
 from serfboard.queries.selection import Selection
 from serfboard.queries.sources.suspects import suspects
 from serfboard.queries.usage.charges import usage_between
-from serfboard.reports.billing.drafts import next_open_month
 from serfboard.reports.billing.layout import amounts
-from serfboard.reports.billing.ledger import read_ledger
-from serfboard.reports.billing.pricing import Pricing
-from serfboard.reports.billing.statement import Statement, totals
-from serfboard.reports.billing.terms import UNMAPPED, first_billed_month, month_after
 from serfboard.reports.caveats import Caveat, caveats
 from serfboard.reports.pdf import unprintable
 from serfboard.reports.phrases import exact

@@ -5,8 +5,8 @@ from decimal import Decimal
 import polars as pl
 
 from serfboard.periods import HOUR
-from serfboard.reports.billing.drafts import require_billed
-from serfboard.reports.billing.pricing import Pricing
+from serfboard.queries.billing.drafts import require_billed
+from serfboard.queries.billing.pricing import Pricing
 from serfboard.store import Snapshot
 
 _SHOWN = ("job_id", "task_id", "name", "user", "project", "queue", "outcome", "started", "ended", "cores")

@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 
 from serfboard.periods import HOUR, Period
-from serfboard.reports.billing.money import places_of
-from serfboard.reports.billing.pricing import Pricing
-from serfboard.reports.billing.statement import KINDS, ROUNDING, Line, Statement, totals
-from serfboard.reports.billing.terms import Rate, Terms
-from serfboard.reports.phrases import exact, month_title, one_line, span
+from serfboard.queries.billing.money import places_of
+from serfboard.queries.billing.pricing import Pricing
+from serfboard.queries.billing.statement import KINDS, ROUNDING, Line, Statement, totals
+from serfboard.queries.billing.terms import Rate, Terms
+from serfboard.reports.phrases import exact, month_title, one_line
 from serfboard.store import Snapshot
-from serfboard.words import UNKNOWN, counted, key_name
+from serfboard.words import UNKNOWN, counted, key_name, span
 
 RESOURCE_TITLES = {
     "core_hour": "Core-hours",

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import polars as pl
 
 from serfboard.errors import SerfboardError
-from serfboard.reports.billing.ledger import read_ledger
-from serfboard.reports.billing.money import places_of
-from serfboard.reports.billing.statement import Signature, Statement
+from serfboard.queries.billing.ledger import read_ledger
+from serfboard.queries.billing.money import places_of
+from serfboard.queries.billing.statement import Signature, Statement
 from serfboard.store import Snapshot
 
 _TIME = pl.Datetime("us", "UTC")

@@ -11,7 +11,7 @@ from serfboard.queries.selection import data_span
 from serfboard.queries.usage.usage import usage
 from serfboard.queries.views import view_named
 from serfboard.reports.caveats import caveats
-from serfboard.reports.phrases import moment, one_line, period_title, span
+from serfboard.reports.phrases import one_line, period_title
 from serfboard.reports.scheduled.chapters import chapters
 from serfboard.reports.scheduled.content import Content, Figure
 from serfboard.reports.scheduled.logos import read_logo
@@ -19,7 +19,7 @@ from serfboard.reports.scheduled.parts import selection_of
 from serfboard.reports.scheduled.scope import Scope, change, is_personal
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Snapshot
-from serfboard.words import NONE, counted, duration, key_name, listing, number, percent
+from serfboard.words import NONE, counted, duration, key_name, listing, moment, number, percent, span
 
 _TOTALS = ("core_hours", "gpu_hours", "jobs", "active_users", "utilization", "median_wait_seconds", "p90_wait_seconds")
 _WORDING: dict[str, Callable[[float | None], str]] = {"utilization": percent, "median_wait_seconds": duration}

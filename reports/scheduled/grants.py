@@ -3,10 +3,10 @@
 from typing import Any
 
 from serfboard.periods import FOREVER
-from serfboard.reports.billing.budgets import burn_down, standing
-from serfboard.reports.billing.grants import Grant, configured_grants
-from serfboard.reports.billing.terms import configured_payers
-from serfboard.reports.phrases import budget_unit, budget_warning, one_line
+from serfboard.queries.billing.budgets import burn_down, standing
+from serfboard.queries.billing.grants import Grant, configured_grants
+from serfboard.queries.billing.terms import configured_payers
+from serfboard.reports.phrases import budget_outlook, budget_unit, one_line
 from serfboard.reports.scheduled.content import Chart, Section, Series, Table
 from serfboard.reports.scheduled.scope import HUES, OTHER_HUE, Scope, tick
 from serfboard.words import UNKNOWN, number, percent
@@ -41,7 +41,11 @@ def grants(scope: Scope) -> Section | None:
         return None
     frame = standing(snapshot, found, period.end)
     rows = frame.to_dicts()
-    lead = " ".join(f"{one_line(row['payer'])}: {budget_warning(row)}." for row in rows if row["warning"])
+    lead = " ".join(
+        f"The budget of {one_line(row['payer'])} is {row['warning']}. {budget_outlook(row)}"
+        for row in rows
+        if row["warning"]
+    )
     header = ["Payer", "Unit", "Budget", "Used", "Running", "Left", "Last day", "Runs out"]
     table = Table(header, [_row(row) for row in rows], names=2)
     chart = _burn_down(scope, found[0]) if len(found) == 1 else None

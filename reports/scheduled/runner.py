@@ -11,14 +11,13 @@ from itertools import takewhile
 from serfboard.errors import SerfboardError
 from serfboard.models.writer import committing
 from serfboard.periods import FOREVER, HOUR
-from serfboard.reports.phrases import moment
 from serfboard.reports.scheduled.delivery import FOLDER, Clock, deliver
 from serfboard.reports.scheduled.due_dates import DueDate, due_dates
 from serfboard.reports.scheduled.journal import Delivery, Journal, note, read_journal, schedule_of
 from serfboard.reports.scheduled.readiness import awaited
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Store
-from serfboard.words import counted, listing
+from serfboard.words import counted, listing, moment
 
 LOOK_SECONDS = 30
 LONGEST_PAUSE = 6 * HOUR

@@ -9,8 +9,8 @@ import pytest
 
 from serfboard.access import login_name
 from serfboard.dashboard.web.csrf import FIELD, form_token
+from serfboard.queries.billing.ledger import read_ledger
 from serfboard.reports.audit import audit_log
-from serfboard.reports.billing.ledger import read_ledger
 from serfboard.reports.pseudonyms import pseudonymized
 from serfboard.store import Store
 from serfboard.store.audit import AUDIT

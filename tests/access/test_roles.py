@@ -11,11 +11,11 @@ from serfboard.access import Viewer
 from serfboard.dashboard.pages import PAGES
 from serfboard.dashboard.pages.billing.files import _TABLES
 from serfboard.errors import ForbiddenError
+from serfboard.queries.billing.statement import Signature
 from serfboard.queries.engine import query
 from serfboard.queries.user_sql import run_user_sql
 from serfboard.queries.views import VIEWS
 from serfboard.reports.billing.closing import grant_credit
-from serfboard.reports.billing.statement import Signature
 from serfboard.reports.scheduled.delivery import deliver
 from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.reports.scheduled.listing import past

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from serfboard.reports.billing.ledger import read_ledger
+from serfboard.queries.billing.ledger import read_ledger
 from serfboard.reports.phrases import month_title
 from serfboard.store import Store
 from tests.reports.books import pdf_text

@@ -12,7 +12,7 @@ import pytest
 from serfboard.errors import StoreError
 from serfboard.ingest.options import Options
 from serfboard.ingest.remote.receive import receive, streams_of
-from serfboard.reports.billing.ledger import read_ledger
+from serfboard.queries.billing.ledger import read_ledger
 from serfboard.store import Store
 from serfboard.store.manifest import read_manifest
 from serfboard.store.transaction import MERGE_AT

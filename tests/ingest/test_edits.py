@@ -11,8 +11,8 @@ from serfboard.ingest.loading import loader
 from serfboard.ingest.loading.targets import load
 from serfboard.ingest.options import Options
 from serfboard.ingest.remote.receive import receive
+from serfboard.queries.billing.drafts import draft
 from serfboard.queries.user_sql import run_user_sql
-from serfboard.reports.billing.drafts import draft
 from serfboard.reports.billing.findings import findings
 from tests.cli.command import call
 from tests.ingest.reading import first_difference, stored_core_seconds

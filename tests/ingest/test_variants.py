@@ -19,7 +19,7 @@ from serfboard.errors import SettingsError, SourceError
 from serfboard.ingest.files import chunks, decompression
 from serfboard.ingest.formats import FORMATS, recognize
 from serfboard.periods import Calendar
-from serfboard.reports.billing.payers import read_payers
+from serfboard.queries.billing.payers import read_payers
 from serfboard.settings import load_settings
 from serfboard.text import clean_lines, decode_text
 from tests.ingest.samples import SAMPLES, TEXTS, outcome, steps_of

@@ -5,12 +5,13 @@ from collections import Counter
 
 import pytest
 
-from serfboard.access import Visibility
+from serfboard.access import Viewer, Visibility
 from serfboard.errors import SettingsError, UsageError
 from serfboard.queries.directory.directory import details, key_below, real_names
 from serfboard.queries.selection import parse_selection
 from serfboard.queries.views import view_named
 from serfboard.reports.pseudonyms import pseudonymized
+from tests.dashboard.browsing import Drawn
 from tests.reports.books import sacct, slurm_run, store_with
 from tests.support import epoch, ingest, new_store, one, view, with_models, write
 
@@ -67,6 +68,13 @@ def test_someone_who_moves_is_split_at_the_sites_midnight(store):
     assert details(snapshot, "user", "alder")["faculty"] == "Arts"
     with pytest.raises(UsageError, match='did you mean "faculty"'):
         hours(snapshot, "faclty")
+
+
+def test_the_usage_page_leads_from_a_faculty_to_its_users(store):
+    page = Drawn(store, "/usage?by=faculty&period=2025-03&compare=0").follow("Science").follow("Geology")
+    assert "birch Bo Birch" in page.text("groups")
+    assert "Bo Birch · Faculty: Science" in Drawn(store, "/jobs?user=birch").words()
+    assert "Bo Birch" not in Drawn(store, "/jobs?user=birch", viewer=Viewer("alder")).words()
 
 
 def test_an_edit_shows_at_once_and_rebuilds_nothing(store):

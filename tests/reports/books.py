@@ -4,9 +4,9 @@ import io
 
 from pypdf import PdfReader
 
+from serfboard.queries.billing.drafts import statement_of
+from serfboard.queries.billing.statement import Signature
 from serfboard.reports.billing.closing import close_month
-from serfboard.reports.billing.drafts import statement_of
-from serfboard.reports.billing.statement import Signature
 from tests.support import epoch, ingest, new_store, record, write
 
 LATER = epoch("2026-01-15T12:00Z")

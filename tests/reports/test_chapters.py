@@ -104,7 +104,7 @@ def test_a_funder_gets_the_chosen_chapters_with_the_sites_words_and_no_names(sto
 def test_a_projects_own_report_warns_of_its_own_grant(store):
     first = content_of(store, part="tides", split="project").sections[0]
     assert first.lead.startswith(
-        "tides: the budget is nearly spent: 94% of 1,100 core-hours is used, and running jobs have taken another 24"
+        "The budget of tides is nearly spent. It has used 1,035 of 1,100 core-hours, and running jobs another 24."
     )
     assert [row[0] for row in first.table.rows] == ["tides"]
     assert "Grants" not in [section.title for section in content_of(store, part="user45", split="user").sections]

@@ -9,9 +9,9 @@ from itertools import pairwise
 import pytest
 
 from serfboard.errors import SettingsError
-from serfboard.reports.billing.drafts import draft
+from serfboard.queries.billing.drafts import draft
+from serfboard.queries.billing.pricing import NoRateError
 from serfboard.reports.billing.findings import findings
-from serfboard.reports.billing.pricing import NoRateError
 from tests.reports.books import billing, close, lines_of, load_runs, rate, sacct, slurm_run, store_with
 from tests.support import epoch, new_store, one, view, write
 

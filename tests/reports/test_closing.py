@@ -9,13 +9,13 @@ import pytest
 
 from serfboard.errors import SerfboardError
 from serfboard.models.writer import committing
+from serfboard.queries.billing.drafts import draft
+from serfboard.queries.billing.pricing import NoRateError, Pricing
+from serfboard.queries.billing.statement import ROUNDING
 from serfboard.reports.billing import findings
 from serfboard.reports.billing.closing import close_month, grant_credit, void_month, withdraw_credit
-from serfboard.reports.billing.drafts import draft
 from serfboard.reports.billing.jobs import charged_runs
 from serfboard.reports.billing.listings import closed_statement
-from serfboard.reports.billing.pricing import NoRateError, Pricing
-from serfboard.reports.billing.statement import ROUNDING
 from serfboard.reports.caveats import caveats
 from serfboard.store.undo import forget_sources, rename_cluster
 from tests.reports.books import ADA, billing, close, lines_of, load_runs, rate, run, store_with

@@ -9,10 +9,10 @@ import pytest
 
 from serfboard.errors import StoreError
 from serfboard.models.writer import committing
+from serfboard.queries.billing.drafts import draft
 from serfboard.reports.billing import documents
 from serfboard.reports.billing.closing import void_month
 from serfboard.reports.billing.documents import SUFFIXES, statement_file, statement_file_name
-from serfboard.reports.billing.drafts import draft
 from serfboard.reports.billing.listings import closed_statement
 from serfboard.reports.pdf import unprintable
 from serfboard.reports.phrases import file_name

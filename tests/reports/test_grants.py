@@ -2,12 +2,13 @@
 
 import pytest
 
-from serfboard.access import Visibility
+from serfboard.access import Viewer, Visibility
 from serfboard.errors import SettingsError
-from serfboard.reports.billing.budgets import budgets, burn_down
-from serfboard.reports.billing.grants import configured_grants
+from serfboard.queries.billing.budgets import budgets, burn_down
+from serfboard.queries.billing.grants import configured_grants
+from tests.dashboard.browsing import Drawn
 from tests.reports.books import sacct, slurm_run, store_with
-from tests.support import epoch, ingest, new_store, write
+from tests.support import epoch, ingest, new_store, view, write
 
 RUNS = sacct(
     slurm_run(1, "2025-02-01", 30 * 24, cores=2, hosts="n[1-2]", weight=3),  # until March 3
@@ -86,6 +87,19 @@ def test_a_lead_sees_their_own(site):
     assert payers(Visibility("x", frozenset(["ml"]))) == payers(Visibility("birch"), as_member=True) == ["ml"] * 2
     assert payers(Visibility("birch")) == []
     assert len(payers(Visibility("x", all_usage=True))) == 5
+
+
+def test_those_with_a_warning_need_attention_and_lead_to_their_burn_down(site):
+    found = view(site(), "attention", where=["kind=budget"])
+    assert [(row["subject"], row["amount"], row["detail"]) for row in found] == [
+        *(("tides", 1, None), ("tides", 0.9, None), ("ml", 0.2, 18 * 86400))
+    ]
+    overview = Drawn(site(), "/?attention=all", viewer=Viewer("x", leads=frozenset(["ml"])))
+    assert "The budget of ml is expiring It has used 20 of 100 GPU-hours." in overview.text("attention")
+    page = Drawn(site(), "/budgets", viewer=Viewer("x", leads=frozenset(["ml"])))
+    assert page.find("burn-down-chart").figure["data"][1]["y"][-1] == 80
+    assert "tides" not in page.words() + overview.text("attention")
+    assert [row["subject"] for row in view(site("payer,amount\nml,lots"), "attention", where=["kind=budget"])] == [None]
 
 
 def test_the_burn_down_keeps_running_jobs_apart(site):

@@ -6,8 +6,8 @@ import pytest
 
 from serfboard.errors import SettingsError
 from serfboard.periods import Calendar
+from serfboard.queries.billing.payers import read_payers
 from serfboard.queries.directory.rules import Rule
-from serfboard.reports.billing.payers import read_payers
 from tests.support import epoch
 
 PLAIN = "project,payer,from,until\nmarées,Océans,2025-03-14,2025-12-31\n00417,Lab,,\n"

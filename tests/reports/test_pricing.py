@@ -5,11 +5,11 @@ from decimal import Decimal
 import pytest
 
 from serfboard.errors import SerfboardError, SettingsError
+from serfboard.queries.billing.budgets import budgets
+from serfboard.queries.billing.drafts import draft
+from serfboard.queries.billing.pricing import NoRateError
 from serfboard.reports.billing.bridge import bridge
-from serfboard.reports.billing.budgets import budgets
-from serfboard.reports.billing.drafts import draft
 from serfboard.reports.billing.jobs import charged_runs
-from serfboard.reports.billing.pricing import NoRateError
 from serfboard.settings.billing import BillingSettings
 from serfboard.store.tables import OUTCOMES
 from tests.reports.books import billing, lines_of, load_runs, rate, run, store_with

@@ -8,8 +8,8 @@ from zipfile import ZipFile
 import polars as pl
 import pytest
 
+from serfboard.queries.billing.drafts import statement_of
 from serfboard.reports.billing.documents import statement_file
-from serfboard.reports.billing.drafts import statement_of
 from serfboard.settings import load_settings
 from serfboard.store import Store
 from serfboard.store.manifest import read_manifest

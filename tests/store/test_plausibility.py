@@ -6,7 +6,7 @@ import pytest
 from serfboard.ingest.live.watch import Watch
 from serfboard.ingest.loading.targets import load
 from serfboard.models.writer import committing
-from serfboard.reports.billing.drafts import statement_of
+from serfboard.queries.billing.drafts import statement_of
 from serfboard.reports.billing.findings import findings
 from serfboard.store import Store, plausibility
 from serfboard.store.undo import forget_sources, rename_cluster

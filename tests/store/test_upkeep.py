@@ -6,9 +6,9 @@ import pytest
 
 from serfboard.cli.following import apply_retention
 from serfboard.errors import UsageError
+from serfboard.queries.billing.drafts import statement_of
 from serfboard.queries.selection import Selection
 from serfboard.queries.views import VIEWS
-from serfboard.reports.billing.drafts import statement_of
 from serfboard.store import Store
 from serfboard.store.upkeep import back_up, damage
 from tests.support import ROOT, ingest, loaded_store, one, record, unpack, view, write

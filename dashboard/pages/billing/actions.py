@@ -14,12 +14,12 @@ from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.web.csrf import FIELD, form_token
 from serfboard.dashboard.web.responses import current_site
 from serfboard.errors import ForbiddenError, SerfboardError, StoreError, UsageError
+from serfboard.queries.billing.drafts import next_open_month
+from serfboard.queries.billing.ledger import read_ledger
+from serfboard.queries.billing.statement import Signature, Statement
+from serfboard.queries.billing.terms import month_named
 from serfboard.reports.billing.closing import close_month, grant_credit
-from serfboard.reports.billing.drafts import next_open_month
 from serfboard.reports.billing.layout import amounts
-from serfboard.reports.billing.ledger import read_ledger
-from serfboard.reports.billing.statement import Signature, Statement
-from serfboard.reports.billing.terms import month_named
 from serfboard.reports.caveats import Caveat
 from serfboard.reports.phrases import month_title
 from serfboard.settings.billing import parse_money

@@ -8,9 +8,9 @@ from serfboard.dashboard.components.widgets import Node
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.pages.billing.visibility import books_for, statement_for
 from serfboard.errors import SerfboardError
-from serfboard.reports.billing.ledger import read_ledger
-from serfboard.reports.billing.statement import Statement
-from serfboard.reports.billing.terms import first_billed_month, month_after, month_named
+from serfboard.queries.billing.ledger import read_ledger
+from serfboard.queries.billing.statement import Statement
+from serfboard.queries.billing.terms import first_billed_month, month_after, month_named
 
 BILL_PARAMETERS = ("month", "number", "payer")
 

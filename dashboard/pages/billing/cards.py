@@ -1,19 +1,16 @@
-"""What stands beside a statement: the bridge from `qacct`, budgets, earlier statements and credits."""
+"""What stands beside a statement: the bridge from `qacct`, earlier statements and credits."""
 
 from decimal import Decimal
 
 from dash import html
 
 from serfboard.dashboard.components.cards import card
-from serfboard.dashboard.components.guidance import spelled
 from serfboard.dashboard.components.tables import Column, table
-from serfboard.dashboard.components.widgets import Node, blank, link, meter, notice, span, tag
-from serfboard.dashboard.components.words import UNKNOWN, Written, percent
+from serfboard.dashboard.components.widgets import Node, link, tag
+from serfboard.dashboard.components.words import UNKNOWN, Written
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.pages.billing.files import file_link, offered
-from serfboard.errors import SerfboardError
 from serfboard.reports.billing.bridge import TOTALS, bridge
-from serfboard.reports.billing.budgets import budgets
 from serfboard.reports.billing.listings import credit_list, statement_list
 from serfboard.reports.phrases import exact
 
@@ -55,44 +52,6 @@ def bridge_card(visit: PageContext, month: str) -> Node:
     start = "qacct" if rows[0]["step"] == "qacct" else "usage"
     return card(
         visit, "bridge", f"From {start} to the statement", table(columns, rows), about="Why they differ", data=data
-    )
-
-
-def budget_card(visit: PageContext) -> Node:
-    if not visit.snapshot.settings.billing.budget:
-        how = spelled("Add `[[billing.budget]]` with a `payer` and an `amount` to see when the money runs out.")
-        return card(visit, "budgets", "Budgets", blank("No budgets are set", span("", *how)))
-    try:
-        frame = budgets(visit.snapshot)
-    except SerfboardError as error:
-        return card(visit, "budgets", "Budgets", notice("Budgets cannot be worked out.", str(error), tone="bad"))
-
-    def used(row: Row) -> Node:
-        hue = {"spent": "bad", "runs out": "warn"}.get(row["state"], "heat-4")
-        return span("metered", meter(row["used_fraction"], hue, "track"), percent(row["used_fraction"]))
-
-    def outlook(row: Row) -> Node:
-        if row["runs_out"]:
-            return tag(f"Runs out {row['runs_out']}", "warn")
-        others = {"spent": ("Spent", "bad"), "payer not seen": ("Payer not seen", "warn")}
-        return tag(*others.get(row["state"], ("Lasts", "ok")))
-
-    def payer(row: Row) -> Node:
-        return html.B(row["payer"], title=f"{row['first_day'] or 'From the start'} to {row['last_day'] or 'no end'}")
-
-    columns = [
-        Column("Payer", payer),
-        Column("Used", used),
-        Column("Left", lambda row: amount(row["remaining"]), "number"),
-        Column(
-            "Of", lambda row: money(round(row["budget"], 0), row["currency"]), "number", value=lambda row: row["budget"]
-        ),
-        Column("Currency", None, value=lambda row: row["currency"]),
-        Column("Outlook", outlook, "number"),
-    ]
-    about = "Today, at the pace of the last 30 days"
-    return card(
-        visit, "budgets", "Budgets", table(columns, frame.to_dicts()), about=about, data=offered(visit, "budgets")
     )
 
 

@@ -12,12 +12,12 @@ from serfboard.dashboard.frame.urls import Url, Value
 from serfboard.dashboard.pages.billing.visibility import books_for, statement_for
 from serfboard.dashboard.web.responses import asked, attachment, current_site, format_for, table_file
 from serfboard.errors import UsageError, unknown_name
+from serfboard.queries.billing.budgets import budgets
+from serfboard.queries.billing.terms import month_named
 from serfboard.reports.billing.bridge import bridge
-from serfboard.reports.billing.budgets import budgets
 from serfboard.reports.billing.documents import SUFFIXES, statement_file, statement_file_name
 from serfboard.reports.billing.jobs import charged_runs
 from serfboard.reports.billing.listings import credit_list, statement_list
-from serfboard.reports.billing.terms import month_named
 from serfboard.settings.billing import parse_money
 from serfboard.store import Snapshot
 

@@ -15,8 +15,8 @@ from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages.billing.files import offered, runs_at
 from serfboard.errors import ForbiddenError, UsageError
+from serfboard.queries.billing.statement import Statement
 from serfboard.reports.billing.layout import RESOURCE_TITLES
-from serfboard.reports.billing.statement import Statement
 from serfboard.reports.phrases import month_title
 
 

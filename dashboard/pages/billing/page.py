@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from serfboard.dashboard.components.guidance import not_set
 from serfboard.dashboard.components.widgets import Node
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.page import Card, Group, Page
 from serfboard.dashboard.pages.billing.bill import BILL_PARAMETERS, of_statement
-from serfboard.dashboard.pages.billing.cards import bridge_card, budget_card, credit_card, history_card
+from serfboard.dashboard.pages.billing.cards import bridge_card, credit_card, history_card
 from serfboard.dashboard.pages.billing.jobs import jobs_card, source_drawer
 from serfboard.dashboard.pages.billing.statement import head, lines_card
 from serfboard.dashboard.pages.billing.visibility import books_for, sees_bills
-from serfboard.reports.billing.ledger import read_ledger
-from serfboard.reports.billing.statement import Statement
+from serfboard.dashboard.pages.budgets.table import budget_card
+from serfboard.queries.billing.ledger import read_ledger
+from serfboard.queries.billing.statement import Statement
 
 _EXAMPLE = """[billing]
 currency = "EUR"
@@ -32,7 +34,7 @@ def _no_rates(visit: PageContext) -> Node:
     return not_set("No rates are set", how, _EXAMPLE)
 
 
-def _of_books(name: str, draw: Callable[[PageContext], Node]) -> Card:
+def _of_books(name: str, draw: Callable[[PageContext], Node], *reads: str) -> Card:
     """For those who see everyone's bills."""
 
     def drawn(visit: PageContext) -> Node:
@@ -40,7 +42,7 @@ def _of_books(name: str, draw: Callable[[PageContext], Node]) -> Card:
             draw(replace(visit, snapshot=books_for(visit.viewer, visit.snapshot))) if visit.viewer.sees_money else None
         )
 
-    return Card(name, drawn, unless=("payer",))
+    return Card(name, drawn, reads, unless=("payer",))
 
 
 def _bridge(visit: PageContext, statement: Statement, payer: str | None) -> Node:
@@ -57,7 +59,10 @@ PAGE = Page(
         Card("jobs", of_statement(jobs_card), (*BILL_PARAMETERS, "usage", "resource", "price", "page")),
         Group(
             "columns halves",
-            [Card("bridge", of_statement(_bridge), BILL_PARAMETERS), _of_books("budgets", budget_card)],
+            [
+                Card("bridge", of_statement(_bridge), BILL_PARAMETERS),
+                _of_books("budgets", partial(budget_card, brief=True), "budgets_page"),
+            ],
         ),
         _of_books("statements", history_card),
         _of_books("credits", credit_card),

@@ -28,12 +28,12 @@ from serfboard.dashboard.pages.billing.actions import close_menu, credit_menu
 from serfboard.dashboard.pages.billing.bill import bill_of, months_of
 from serfboard.dashboard.pages.billing.cards import amount, money
 from serfboard.dashboard.pages.billing.files import file_link, offered
-from serfboard.reports.billing.drafts import next_open_month
+from serfboard.queries.billing.drafts import next_open_month
+from serfboard.queries.billing.ledger import Credit, read_ledger
+from serfboard.queries.billing.statement import Line, Statement, totals
+from serfboard.queries.billing.terms import UNMAPPED
 from serfboard.reports.billing.findings import findings
 from serfboard.reports.billing.layout import item_title, price_text
-from serfboard.reports.billing.ledger import Credit, read_ledger
-from serfboard.reports.billing.statement import Line, Statement, totals
-from serfboard.reports.billing.terms import UNMAPPED
 from serfboard.reports.phrases import month_title
 
 _TONES = {"open": "warn", "closed": "ok", "void": "bad"}

@@ -2,9 +2,9 @@
 
 from serfboard.access import Viewer
 from serfboard.errors import ForbiddenError, SerfboardError, UsageError
-from serfboard.reports.billing.drafts import statement_of
+from serfboard.queries.billing.drafts import statement_of
+from serfboard.queries.billing.statement import Statement
 from serfboard.reports.billing.listings import closed_statement
-from serfboard.reports.billing.statement import Statement
 from serfboard.settings import Settings
 from serfboard.store import Snapshot
 

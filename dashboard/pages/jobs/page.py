@@ -12,6 +12,8 @@ from serfboard.dashboard.pages.jobs.queued import states_card, waiting_cards
 from serfboard.dashboard.pages.jobs.rankings import efficiency_card, limits_card, waits_card
 from serfboard.dashboard.pages.jobs.results import only_answer, results_card
 from serfboard.dashboard.pages.jobs.user import share_card, user_chart, user_headline
+from serfboard.queries.directory.directory import details
+from serfboard.words import key_heading
 
 _TABS = {
     "runs": "Runs",
@@ -25,7 +27,16 @@ _RANKINGS = {"waits": waits_card, "limits": limits_card, "efficiency": efficienc
 
 def _head(visit: PageContext) -> Node:
     if user := visit.address.get("user"):
-        return page_head(f"User {user}", None, link("Show on the schedule", visit.to("schedule", user=user), "button"))
+        known = details(visit.snapshot, "user", user, visit.now)
+        about = [
+            known.pop("user_name", None),
+            *(f"{key_heading(key.removeprefix('user_'))}: {value}" for key, value in known.items()),
+        ]
+        return page_head(
+            f"User {user}",
+            " · ".join(filter(None, about)) or None,
+            link("Show on the schedule", visit.to("schedule", user=user), "button"),
+        )
     return page_head("Jobs")
 
 

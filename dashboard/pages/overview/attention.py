@@ -12,7 +12,9 @@ from serfboard.dashboard.components.widgets import Node, box, icon, link, span, 
 from serfboard.dashboard.components.words import core_hours, count, duration, job_name, percent, times
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.frame.urls import Url
+from serfboard.queries.billing.budgets import budgets
 from serfboard.queries.hosts.health import STALE_SECONDS
+from serfboard.reports.phrases import budget_outlook
 
 _MOST_ITEMS = 5
 
@@ -101,9 +103,25 @@ def _item(visit: PageContext, row: Row) -> Item:
     if kind == "stale_plans":
         detail = f"The last is of {visit.clock.full(row['since'])}. Is the scheduler still logging them?"
         return Item("Stale", "warn", f"Plans end {duration(amount)} before the other logs", detail, visit.to("data"))
+    if kind == "budget":
+        return _of_budget(visit, row)
     if kind == "rejects":
         title = f"{count(amount, 'line')} could not be read"
         return Item("Data", "warn", title, "The figures leave them out.", visit.to("data"))
     detail = f"It has used {percent(amount * row['detail'], 1)} against a target of {percent(row['detail'], 1)}."
     title = f"{subject.lstrip('/')} is at {times(amount)} its share"
     return Item("Share", "warn" if kind == "over_share" else "accent", title, detail, visit.to("fairshare"))
+
+
+def _of_budget(visit: PageContext, finding: Row) -> Item:
+    if finding["subject"] is None:
+        return Item(
+            "Budget", "bad", "Budgets cannot be worked out", "A rate or a file has a fault.", visit.to("budgets")
+        )
+    number, row = next(
+        (number, row)
+        for number, row in enumerate(budgets(visit.snapshot).to_dicts(), 1)
+        if row["warning"] and row["payer"] == finding["subject"] and row["used_fraction"] in (None, finding["amount"])
+    )
+    title, tone = f"The budget of {row['payer']} is {row['warning']}", "bad" if row["warning"] == "spent" else "warn"
+    return Item("Budget", tone, title, budget_outlook(row), visit.to("budgets", budget=number))

@@ -39,7 +39,8 @@ from serfboard.reports.scheduled.files import report_file
 from serfboard.reports.scheduled.journal import Delivery, Made
 from serfboard.reports.scheduled.listing import coming, detail_of, past, state_of
 from serfboard.reports.scheduled.parts import parts_of, report_named
-from serfboard.words import listing
+from serfboard.settings.reports import FROM_DIRECTORY
+from serfboard.words import key_heading, listing
 
 _EXAMPLE = """[[report]]
 name = "monthly"
@@ -99,9 +100,9 @@ def next_card(visit: PageContext) -> Node:
 
     def places(row: Row) -> str:
         report = row["report"]
-        own = [f"each {report.split}'s address"] if report.addresses else []
+        own = [f"each {report.split}'s address"] if report.addresses or FROM_DIRECTORY in report.to else []
         folder = [f"the folder “{report.folder.name}”"] if report.folder else []
-        return listing([*report.to, *own, *folder]) or "this page"
+        return listing([*(one for one in report.to if one != FROM_DIRECTORY), *own, *folder]) or "this page"
 
     def schedule(row: Row) -> Node:
         return span(
@@ -129,6 +130,8 @@ def preview_card(visit: PageContext) -> Node:
     period = period_at(visit.clock.calendar, report.period, here.number("due", now))
     try:
         values = [part.value for part in parts_of(visit.snapshot, report, period) if part.value != ""]
+        if report.when and not values:
+            return notice("This report would not go out.", "Nothing meets its conditions in that period.")
         part = (here.get("part") or next(iter(values), None)) if report.split else None
         content = compose(visit.snapshot, report, period, part, now)
     except SerfboardError as error:
@@ -136,7 +139,7 @@ def preview_card(visit: PageContext) -> Node:
     options = [(value or "The whole", visit.address.changed(part=value), value == part) for value in values]
     which = {"report": report.name, "part": part, "due": here.get("due")}
     tools = [
-        chooser(report.split.capitalize(), part or "All", *menu_items(options), classes="right")
+        chooser(key_heading(report.split), part or "All", *menu_items(options), classes="right")
         if report.split
         else None,
         link("Open", _api(visit, "preview.html", **which), target="_blank"),

@@ -14,8 +14,8 @@ from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.palette import OTHER, assign_hues
 from serfboard.dashboard.figures.usage import Series, usage_chart
 from serfboard.dashboard.frame.context import PageContext
-from serfboard.dashboard.pages.usage.choices import Choices, key_title, scale_of
-from serfboard.dashboard.pages.usage.listings import groups_question
+from serfboard.dashboard.pages.usage.choices import Choices, key_title, key_words, scale_of
+from serfboard.dashboard.pages.usage.listings import estimate_note, groups_question
 from serfboard.periods import DAY, HOUR, Period
 from serfboard.queries.buckets import step_for
 from serfboard.queries.usage.measures import MEASURES
@@ -99,9 +99,8 @@ def over_time(visit: PageContext, choices: Choices) -> Node:
         meta=zoom_links(visit),
     )
     about = f"Per {duration(periods[0].end - periods[0].start) if unit == 'time' else unit}"
-    about += (
-        f", by {key_title(key).lower()}" + ("; the five largest" if any(more) and not stacked else "") if key else ""
-    )
+    about += f", by {key_words(key)}" + ("; the five largest" if any(more) and not stacked else "") if key else ""
+    about += estimate_note(visit, choices)
     legend = [hue_key(one.hue, shortened(one.name, 24)) for one in series] if hues else []
     chart = graph("usage-chart", drawing)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from serfboard.dashboard.components.jobs import titled
 from serfboard.dashboard.components.widgets import Node, box, chip, chooser, menu_items
 from serfboard.dashboard.components.words import NONE, duration, number, percent, shortened, size
 from serfboard.dashboard.figures.usage import Scale
@@ -10,13 +9,27 @@ from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.urls import Url
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, FOREVER, HOUR, UNITS
-from serfboard.queries.keys import RUN_KEYS, check_keys
+from serfboard.queries.directory.directory import check_site_keys, usable_keys
+from serfboard.queries.directory.file import PERSONAL
+from serfboard.queries.keys import RUN_KEYS
 from serfboard.queries.usage.measures import MEASURES
+from serfboard.words import key_heading, key_name
 
 _TITLES = {"pe": "Parallel environment", "slots": "Cores", "size": "Job size", "name": "Job name", "job_id": "Job"}
 _KEYS = (*(key for key in RUN_KEYS if key != "task_id"), *UNITS)
 _FAMILIES = {
-    "Amounts": ("hours", "core_seconds", "gpu_seconds", "cpu_seconds", "gb_seconds", "utilization", "efficiency"),
+    "Amounts": (
+        "hours",
+        "core_seconds",
+        "gpu_seconds",
+        "cpu_seconds",
+        "gb_seconds",
+        "utilization",
+        "efficiency",
+        "billing",
+        "kwh",
+        "co2",
+    ),
     "Counts and sizes": ("job", "runs", "not_started", "active", "cores"),
     "Times and memory": ("",),
 }
@@ -44,7 +57,7 @@ def is_comparable(visit: PageContext) -> bool:
 def choices_of(visit: PageContext) -> Choices:
     here = visit.address
     asked = here.only("by", "where").selection(visit.snapshot)
-    check_keys(asked.keys, (*_KEYS, "task_id"))
+    check_site_keys(visit.snapshot, asked.keys, (*_KEYS, "task_id"))
     if len(asked.by) > 2:
         raise UsageError("this page groups by one or two keys; for more, use serfboard export usage")
     recorded = any(row["runs"] for row in visit.coverage)
@@ -57,7 +70,11 @@ def choices_of(visit: PageContext) -> Choices:
 
 
 def key_title(key: str) -> str:
-    return _TITLES.get(key, titled(key))
+    return _TITLES.get(key, key_heading(key))
+
+
+def key_words(key: str) -> str:
+    return _TITLES[key].lower() if key in _TITLES else key_name(key)
 
 
 def scale_of(measure: str) -> Scale:
@@ -74,14 +91,17 @@ def controls(visit: PageContext, choices: Choices) -> list[Node]:
     first, second = (*choices.by, None)[:2]
     fiscal = visit.clock.calendar.fiscal_year_start != 1
     keys = [key for key in _KEYS if fiscal or not key.startswith("fiscal")]
+    listed = [key for key in usable_keys(visit.snapshot) if key not in PERSONAL]
+    keys = list(dict.fromkeys([*listed, *keys]))
+    groups = {"Organization": listed, "Jobs": [key for key in keys if key not in (*listed, *UNITS)], "Time": UNITS}
 
     def key_menu(label: str, current: str | None, targets: dict[str, str], *extra: Node) -> Node:
-        def column(title: str, timed: bool) -> Node:
-            own = [key for key in targets if (key in UNITS) == timed]
+        def column(title: str) -> Node:
+            own = [key for key in targets if key in groups[title]]
             items = menu_items((key_title(key), here.changed(by=targets[key]), key == current) for key in own)
             return box("menu-column", box("menu-title", title), *items)
 
-        columns = box("menu-columns", column("Jobs", False), column("Time", True))
+        columns = box("menu-columns", *(column(title) for title in groups if groups[title]))
         return chooser(label, key_title(current) if current else "Nothing", *extra, columns)
 
     nothing = menu_items([("Nothing", here.changed(by=first), second is None)])

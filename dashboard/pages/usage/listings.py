@@ -13,10 +13,12 @@ from serfboard.dashboard.components.widgets import Node, link, meter, segments, 
 from serfboard.dashboard.components.words import NONE, UNKNOWN, Written, core_hours, count, duration, number, percent
 from serfboard.dashboard.figures.palette import OTHER
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
-from serfboard.dashboard.pages.usage.choices import Choices, key_title, scale_of
+from serfboard.dashboard.pages.usage.choices import Choices, key_title, key_words, scale_of
 from serfboard.periods import HOUR, UNITS
+from serfboard.queries.directory.directory import key_below, real_names
 from serfboard.queries.jobs.runs import LARGEST_FIRST, largest_runs
 from serfboard.queries.usage.measures import MEASURES
+from serfboard.words import key_name
 
 _PAGE_ROWS = 25
 
@@ -50,23 +52,31 @@ def groups_card(visit: PageContext, choices: Choices, hued: str | None, hues: di
     frame = frame.sort(timed, maintain_order=True) if timed else frame
     most, total = frame.select(most=pl.col(measure).max(), total=pl.col(measure).sum()).row(0)
 
+    below = key_below(visit.snapshot, choices.by[-1])
+
     def name(key: str, row: Row) -> Node:
         own = [f"{name}={'' if row[name] is None else row[name]}" for name in choices.by]
         others = [condition for condition in choices.where if condition.partition("=")[0].strip() not in choices.by]
-        to = here.changed(where=others + own, show="jobs", page=None)
-        return link(NONE if row[key] is None else str(row[key]), to, "name", title="Show these jobs")
+        text, to = NONE if row[key] is None else str(row[key]), here.changed(where=others + own, page=None)
+        if below:
+            return link(text, to.changed(by=below), "name", title=f"Show by {key_name(below)}")
+        return link(text, to.changed(show="jobs"), "name", title="Show these jobs")
 
     def bar(row: Row) -> Node:
         return meter((row[measure] or 0) / (most or 1), hues.get(str(row[hued]), OTHER) if hued else "cap-busy")
 
-    columns = [Column(key_title(key), partial(name, key)) for key in choices.by]
+    columns = []
+    for key in choices.by:
+        columns.append(Column(key_title(key), partial(name, key)))
+        if names := real_names(visit.snapshot, key):
+            columns.append(Column(f"{key_title(key)}'s name", partial(_real_name, names, key), optional=True))
     columns += [
         Column("", bar, "wide"),
         Column(MEASURES[measure].title, partial(question.figure, measure, write), "number"),
     ]
     if MEASURES[measure].additive and total and measure != "utilization" and question.certainty.known:
         columns.append(Column("Share", lambda row: percent((row[measure] or 0) / total, 1), "number"))
-    about = count(frame.height, "group")
+    about = count(frame.height, "group") + estimate_note(visit, choices)
     if choices.compare and visit.selection.period:
         before, earlier = f"previous_{measure}", visit.clock.calendar.before(visit.selection.period)
         columns.append(
@@ -79,7 +89,7 @@ def groups_card(visit: PageContext, choices: Choices, hued: str | None, hues: di
         elif visit.window.end < visit.selection.period.end:
             about += "; this period is not over"
     body = paged(columns, frame, paging, no_match(visit, question, "No jobs match"))
-    title = f"By {' and '.join(key_title(key).lower() for key in choices.by)}"
+    title = f"By {' and '.join(key_words(key) for key in choices.by)}"
     return card(visit, "groups", title, body, about=about, tools=[_switch(visit, jobs=False)], data=question)
 
 
@@ -120,6 +130,18 @@ def jobs_card(visit: PageContext, choices: Choices) -> Node:
     about = "The largest first" + ("; core-hours on these hosts only" if question.selection.values("host") else "")
     pager = paging.pager(runs.height)
     return card(visit, "jobs", "Jobs", body, pager, about=about, tools=tools, data=question, sheet=sheet)
+
+
+def estimate_note(visit: PageContext, choices: Choices) -> str:
+    if choices.measure not in ("energy_kwh", "co2_kg"):
+        return ""
+    row = visit.ask("usage", where=choices.where, measures="energy_kwh,estimated_energy_kwh").row
+    guessed = row["estimated_energy_kwh"]
+    return f"; {percent(guessed / row['energy_kwh'])} is estimated" if guessed else ""
+
+
+def _real_name(names: dict[str, str], key: str, row: Row) -> str | None:
+    return names.get(row[key])
 
 
 def _text(key: str, row: Row) -> str:

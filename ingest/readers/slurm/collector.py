@@ -94,6 +94,7 @@ def _sources_here() -> list[dict[str, str]]:
 
 
 _QOS = ("sacctmgr", "-P", "show", "qos", "format=Name,UsageFactor")
+_SHARE_FIELDS = "Account,User,Partition,RawShares,NormShares,RawUsage,NormUsage,GrpTRESMins,GrpTRESRaw"
 _NO_DATABASE = r"(?i)accounting storage is disabled|not running a supported accounting_storage"
 _NO_SHARES = rf"{_NO_DATABASE}|(?i:not running a supported priority plugin)"
 
@@ -108,7 +109,12 @@ COLLECTOR = Collector(
         Listing("scontrol show node", "slurm-nodes", output_of("scontrol", "--local", "-a", "-o", "show", "node")),
         Listing("scontrol show reservation", "slurm-reservations", output_of("scontrol", "-o", "show", "reservation")),
         Listing("scontrol show config", "slurm-config", output_of("scontrol", "show", "config"), rest_seconds=3600),
-        Listing("sshare", "slurm-sshare", output_of("sshare", "-a", "-l", "-m", "-P", harmless=_NO_SHARES), 300),
+        Listing(
+            "sshare",
+            "slurm-sshare",
+            output_of("sshare", "-a", "-m", "-P", "-o", _SHARE_FIELDS, harmless=_NO_SHARES),
+            300,
+        ),
         Listing("sacctmgr show qos", "slurm-qos", output_of(*_QOS, harmless=_NO_DATABASE), rest_seconds=3600),
     ),
     "Check that slurmctld and slurmdbd are up, and that this host has slurm.conf and munge",

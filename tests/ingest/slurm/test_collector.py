@@ -41,7 +41,7 @@ def test_the_collector_fills_every_table_under_the_clusters_own_name(alpha, tmp_
         "scontrol --local *show node": "final/scontrol-node.txt",
         "scontrol *show reservation": "final/scontrol-res.txt",
         "scontrol show config": "final/scontrol-config-excerpt.txt",
-        "sshare -a -l -m -P": "final/sshare.psv",
+        "sshare -a -m -P -o *": "final/sshare.psv",
         "sacctmgr -P show event cluster=alpha *": "final/sacctmgr-event.psv",
         "sacctmgr -P show qos *": "final/sacctmgr-qos.psv",
     }

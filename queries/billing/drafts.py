@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from serfboard.errors import SerfboardError
-from serfboard.reports.billing.ledger import Credit, Ledger, read_ledger
-from serfboard.reports.billing.money import cost
-from serfboard.reports.billing.pricing import Item, Pricing
-from serfboard.reports.billing.statement import KINDS, ROUNDING, Line, Statement
-from serfboard.reports.billing.terms import UNMAPPED, first_billed_month, month_after
+from serfboard.queries.billing.ledger import Credit, Ledger, read_ledger
+from serfboard.queries.billing.money import cost
+from serfboard.queries.billing.pricing import Item, Pricing
+from serfboard.queries.billing.statement import KINDS, ROUNDING, Line, Statement
+from serfboard.queries.billing.terms import UNMAPPED, first_billed_month, month_after
 from serfboard.store import Snapshot
 
 Account = tuple[str, str]

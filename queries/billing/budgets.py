@@ -1,19 +1,22 @@
 """How much of each budget is used, and when it runs out at the present pace."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
 import polars as pl
 
+from serfboard.errors import SettingsError
 from serfboard.periods import DAY, FOREVER, Period
+from serfboard.queries.billing.grants import Grant, configured_grants
+from serfboard.queries.billing.spending import Spending
+from serfboard.queries.billing.terms import configured_payers, first_billed_month
 from serfboard.queries.directory.directory import logged_names
-from serfboard.queries.selection import data_span
+from serfboard.queries.keys import filtered
+from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.visibility import hiding_faults
-from serfboard.reports.billing.grants import Grant, configured_grants
-from serfboard.reports.billing.spending import Spending
-from serfboard.reports.billing.terms import configured_payers, first_billed_month
 from serfboard.store import Snapshot
 
 PACE_SECONDS = 30 * DAY
@@ -28,6 +31,30 @@ def budgets(snapshot: Snapshot, clock: int | None = None, *, as_member: bool = F
     grants = visible_grants(snapshot, clock, as_member=as_member)
     with hiding_faults(snapshot, "the rates or payers"):
         return snapshot.unmasked.cached(("budgets", repr(grants)), partial(standing, snapshot.unmasked, grants))
+
+
+def budget_list(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Only Slurm's limits belong to a cluster."""
+    frame = budgets(snapshot)
+    if selection.cluster:
+        frame = frame.filter(pl.col("cluster").fill_null(selection.cluster) == selection.cluster)
+    return filtered(frame, selection)
+
+
+def budget_findings(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """For the view `attention`. If the budgets cannot be worked out, that is a finding with no subject."""
+    try:
+        warned = budget_list(snapshot, selection).drop_nulls("warning")
+    except SettingsError:
+        return pl.DataFrame({"kind": ["budget"]})
+    midnight, now = snapshot.settings.calendar.midnight, (data_span(snapshot) or Period(0, 0)).end
+    left = [
+        midnight(last_day + timedelta(1)) - now if warning == "expiring" else None
+        for warning, last_day in warned.select("warning", "last_day").rows()
+    ]
+    found = warned.with_columns(kind=pl.lit("budget"), detail=pl.Series(left, dtype=pl.Float64))
+    found = found.select("kind", "cluster", "detail", subject="payer", amount=pl.col("used_fraction").fill_null(1))
+    return found.sort("amount", descending=True, maintain_order=True)
 
 
 def visible_grants(snapshot: Snapshot, clock: int | None = None, *, as_member: bool = False) -> list[Grant]:

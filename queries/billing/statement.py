@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
-from serfboard.reports.billing.money import QUANTITY_PLACES, hours, places_of
-from serfboard.reports.billing.terms import Rate, Terms
+from serfboard.queries.billing.money import QUANTITY_PLACES, hours, places_of
+from serfboard.queries.billing.terms import Rate, Terms
 
 KINDS = ("usage", "adjustment", "credit")
 ROUNDING = "rounding"

@@ -10,9 +10,8 @@ import polars as pl
 
 from serfboard.errors import SettingsError
 from serfboard.periods import Period
-from serfboard.queries.usage.charges import AMOUNTS, RESOURCES, usage_between
-from serfboard.reports.billing.ledger import read_ledger
-from serfboard.reports.billing.terms import (
+from serfboard.queries.billing.ledger import read_ledger
+from serfboard.queries.billing.terms import (
     NO_RATES,
     Rate,
     Terms,
@@ -22,10 +21,11 @@ from serfboard.reports.billing.terms import (
     month_after,
     rate_for,
 )
-from serfboard.reports.phrases import span
+from serfboard.queries.usage.charges import AMOUNTS, RESOURCES, usage_between
 from serfboard.settings.billing import Outcome
 from serfboard.settings.model import EnergySettings
 from serfboard.store import Snapshot
+from serfboard.words import span
 
 
 class NoRateError(SettingsError):

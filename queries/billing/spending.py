@@ -9,14 +9,14 @@ from typing import NamedTuple
 import polars as pl
 
 from serfboard.periods import HOUR, Period
+from serfboard.queries.billing.drafts import allowed_credits, charges
+from serfboard.queries.billing.grants import Grant
+from serfboard.queries.billing.ledger import read_ledger
+from serfboard.queries.billing.money import cost
+from serfboard.queries.billing.pricing import Pricing
+from serfboard.queries.billing.terms import first_billed_month
 from serfboard.queries.selection import data_span
 from serfboard.queries.usage.charges import usage_between
-from serfboard.reports.billing.drafts import allowed_credits, charges
-from serfboard.reports.billing.grants import Grant
-from serfboard.reports.billing.ledger import read_ledger
-from serfboard.reports.billing.money import cost
-from serfboard.reports.billing.pricing import Pricing
-from serfboard.reports.billing.terms import first_billed_month
 from serfboard.store import Snapshot
 
 

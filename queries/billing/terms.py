@@ -11,11 +11,11 @@ from zoneinfo import ZoneInfo
 
 from serfboard.errors import SettingsError, UsageError, unknown_name
 from serfboard.periods import Calendar, Period
+from serfboard.queries.billing.payers import read_payers
 from serfboard.queries.directory.directory import directory_keys, rules_of
 from serfboard.queries.directory.file import MATCHED, PERSONAL, REPLACED
 from serfboard.queries.directory.rules import Rule, Rules
 from serfboard.queries.usage.charges import RESOURCES
-from serfboard.reports.billing.payers import read_payers
 from serfboard.settings import Settings
 from serfboard.settings.billing import PAYER_KEYS, RATE_LIMITS
 from serfboard.settings.model import EnergySettings

@@ -11,10 +11,10 @@ import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
 from serfboard.periods import FOREVER, Period
+from serfboard.queries.billing.terms import Payers
 from serfboard.queries.directory.accounts import account_places
 from serfboard.queries.engine import query
 from serfboard.queries.selection import Selection
-from serfboard.reports.billing.terms import Payers
 from serfboard.settings import Settings
 from serfboard.settings.billing import Unit, parse_money
 from serfboard.sheets import heading, read_sheet, tidy

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
-from serfboard.reports.billing.statement import Line, Signature, Statement
-from serfboard.reports.billing.terms import Rate, Terms
+from serfboard.queries.billing.statement import Line, Signature, Statement
+from serfboard.queries.billing.terms import Rate, Terms
 from serfboard.store import Snapshot
 from serfboard.store.books import BookEntry, read_books
 from serfboard.store.transaction import Transaction

@@ -1,0 +1,1 @@
+"""What is left of each grant, and for how long."""

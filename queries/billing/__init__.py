@@ -1,0 +1,1 @@
+"""What usage costs, what the books say was billed, and what is left of budgets."""
