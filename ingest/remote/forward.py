@@ -3,7 +3,7 @@
 import secrets
 import socket
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from zoneinfo import ZoneInfo
 
@@ -53,16 +53,14 @@ def forward(
 @dataclass(frozen=True)
 class RemoteDestination:
     remote: Remote
-    _sent: dict[tuple[str | None, str], Cursor] = field(default_factory=dict)
 
     def cursor(self, cluster: str, name: str) -> Cursor:
-        return self._sent.get((cluster, name), Cursor())
+        return Cursor(**self.remote.cursor(cluster, name))
 
     def deliver(self, outputs: list[Output]) -> list[Outcome]:
         files = [Loaded(one.name, one.options.format, one.options.cluster) for one in outputs]
         for loaded, one in zip(files, outputs, strict=True):
-            _note(loaded, self.remote.send(one.text, replace(one.options, progress=None), one.name))
-            self._sent[one.options.cluster, one.name] = Cursor(one.options.progress or ())
+            _note(loaded, self.remote.send(one.text, one.options, one.name))
         return list(files)
 
 
