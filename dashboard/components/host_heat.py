@@ -7,9 +7,10 @@ import polars as pl
 from serfboard.dashboard.components.cards import card
 from serfboard.dashboard.components.guidance import incomplete_since
 from serfboard.dashboard.components.links import zoom_links
+from serfboard.dashboard.components.resources import use_in
 from serfboard.dashboard.components.sheets import dated
 from serfboard.dashboard.components.widgets import Node, graph, key, span
-from serfboard.dashboard.components.words import duration
+from serfboard.dashboard.components.words import capitalized, duration
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.heat import MOST_ROWS, columns_for, heat_map
 from serfboard.dashboard.frame.context import PageContext
@@ -19,13 +20,13 @@ from serfboard.queries.buckets import step_for
 from serfboard.queries.keys import natural
 
 
-def heat_card(visit: PageContext, hosts: list[str]) -> Node:
+def heat_card(visit: PageContext, hosts: list[str], noun: str = "core") -> Node:
     step = step_for(visit.window, columns_for(len(hosts)))
     use = visit.ask("utilization", by="host,time", step=f"{step}s")
-    failures = visit.ask("usage", by="host,time", step=f"{step}s", measures="not_started")
+    failures = visit.ask("usage", by="host,time", step=f"{step}s", measures="failed_starts")
     drawing = heat_map(
         hosts,
-        use.frame,
+        use_in(noun, use.frame),
         visit.ask("outages").frame,
         failures.frame,
         step=step,
@@ -35,15 +36,20 @@ def heat_card(visit: PageContext, hosts: list[str]) -> Node:
     )
     legend = [span("key", "0%", span("swatch heat"), "100%"), key("down", "Down"), key("failed", "Failed start")]
     shared = f" and {math.ceil(len(hosts) / MOST_ROWS)} hosts to a row" if len(hosts) > MOST_ROWS else ""
-    about = f"Share of cores allocated, in steps of {duration(step)}{shared}. Click to see the jobs."
+    about = f"Share of {noun}s allocated, in steps of {duration(step)}{shared}. Click to see the jobs."
     chart = graph("heat-map", drawing)
 
     def sheet() -> pl.DataFrame:
         busy, capacity = pl.col("busy_core_seconds"), pl.col("capacity_core_seconds")
-        cells = use.frame.filter(pl.col("host").is_in(hosts)).sort(natural("host"), "time")
+        cells = use_in(noun, use.frame).filter(pl.col("host").is_in(hosts)).sort(natural("host"), "time")
         share = pl.when(capacity > 0).then((100 * busy / capacity).round(1))
         return cells.select(
-            **{"Host": pl.col("host"), "From": dated("time"), "Allocated (%)": share, "Core-hours": busy / HOUR}
+            **{
+                "Host": pl.col("host"),
+                "From": dated("time"),
+                "Allocated (%)": share,
+                f"{capitalized(noun)}-hours": busy / HOUR,
+            }
         )
 
     return card(visit, "heat", "Allocation by host", chart, about=about, tools=legend, data=use, sheet=sheet)

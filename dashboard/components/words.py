@@ -63,6 +63,11 @@ def job_name(job_id: str, task_id: str | None) -> str:
     return f"{job_id}.{task_id}" if task_id else job_id
 
 
+def capitalized(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the rest as it is."""
+    return text[:1].upper() + text[1:]
+
+
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else Written(f"{text[: most - 1]}…", text)
 

@@ -11,7 +11,7 @@ from serfboard.queries.buckets import step_end
 PARTS = {
     "busy": "Busy",
     "held": "Held for reservations",
-    "stranded": "Stranded by memory",
+    "stranded": "Stranded",
     "down": "Down",
     "idle": "Idle",
 }
@@ -36,10 +36,10 @@ def queued_cores(backlog: pl.DataFrame, step: int, known: Period, calendar: Cale
     return steps.select(start=start, end=end, queued=(sized + unsized).round(2), unsized=unsized.round(2))
 
 
-def queued_hovers(steps: pl.DataFrame, canvas: Canvas) -> list[str]:
+def queued_hovers(steps: pl.DataFrame, canvas: Canvas, noun: str = "core") -> list[str]:
     return [
         f"<b>{canvas.clock.full(start)}</b><br>Jobs waited for {'at least ' if unsized else ''}"
-        f"{count(round(cores), 'core')}, on average"
+        f"{count(round(cores), noun)}, on average"
         + (f"<br>{count(round(unsized, 1), 'job')} of unknown size" if unsized else "")
         for start, cores, unsized in steps.select("start", "queued", "unsized").rows()
     ]
@@ -53,7 +53,7 @@ def part_fill(part: str, colors: Palette) -> Part:
     return {"fillcolor": paper, "fillpattern": pattern(shape, ink, paper, 5 if shape == "." else 6, 0.3)}
 
 
-def stacked_parts(cores: pl.DataFrame, canvas: Canvas, **axes: str) -> list[Part]:
+def stacked_parts(cores: pl.DataFrame, canvas: Canvas, noun: str = "core", **axes: str) -> list[Part]:
     if cores.is_empty():
         return []
     # Each step is drawn from its start to its end, and falls to nothing across a gap in the data.
@@ -68,7 +68,7 @@ def stacked_parts(cores: pl.DataFrame, canvas: Canvas, **axes: str) -> list[Part
         if cores[part].count()
     ]
     hovers = [
-        f"<b>{canvas.clock.full(row['start'])}</b>, mean cores<br>"
+        f"<b>{canvas.clock.full(row['start'])}</b>, mean {noun}s<br>"
         + "<br>".join(f"{title}: {'unknown' if row[n] is None else number(row[n])}" for n, title in PARTS.items())
         for row in cores.iter_rows(named=True)
     ]
@@ -120,7 +120,9 @@ def _margin(cores: float) -> int:
     return max(48, 8 + 7 * len(f"{cores:,.0f}"))
 
 
-def capacity_chart(cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, meta: Part, *, means: bool) -> Figure:
+def capacity_chart(
+    cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, meta: Part, noun: str, *, means: bool
+) -> Figure:
     top, height = ceiling(cores), 236
     shapes, notes = canvas.incomplete(incomplete)
     complete = cores.drop_nulls("idle")
@@ -140,7 +142,7 @@ def capacity_chart(cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, 
         room -= 0.04
     quarters = sorted({round(top * n / 4) for n in range(5)})
     return canvas.figure(
-        stacked_parts(cores, canvas),
+        stacked_parts(cores, canvas, noun),
         height,
         (8, 104 if means else 8, 24, _margin(top)),
         xaxis=canvas.time_axis(),
@@ -151,13 +153,13 @@ def capacity_chart(cores: pl.DataFrame, incomplete: int | None, canvas: Canvas, 
     )
 
 
-def with_backlog(chart: Figure, waits: pl.DataFrame, cores: pl.DataFrame, canvas: Canvas) -> Figure:
+def with_backlog(chart: Figure, waits: pl.DataFrame, cores: pl.DataFrame, canvas: Canvas, noun: str) -> Figure:
     """Adds a strip of `queued_cores` under the capacity chart."""
     if not waits["queued"].sum():
         return chart
     # Jobs can wait in a step in which no host is known yet.
     steps = cores.join(waits, on=["start", "end"], how="full", coalesce=True).sort("start").fill_null(0)
-    queued, hovers = steps["queued"].round().to_list(), queued_hovers(steps, canvas)
+    queued, hovers = steps["queued"].round().to_list(), queued_hovers(steps, canvas, noun)
     most, layout, colors = max([*queued, 1]), chart["layout"], canvas.palette
     strip = {
         "type": "scatter",
@@ -187,7 +189,7 @@ def with_backlog(chart: Figure, waits: pl.DataFrame, cores: pl.DataFrame, canvas
             "annotations": [
                 *notes,
                 canvas.note(
-                    "<b>Queued</b> cores" + (",<br>at least" if steps["unsized"].sum() else ""), 1, 0.5, **place
+                    f"<b>Queued</b> {noun}s" + (",<br>at least" if steps["unsized"].sum() else ""), 1, 0.5, **place
                 ),
             ],
         },

@@ -36,7 +36,7 @@ def heat_map(
     canvas: Canvas,
     meta: Part,
 ) -> Figure:
-    """`use` is `utilization` and `failures` is `not_started`, each by host and time."""
+    """`use` is `utilization` and `failures` is `failed_starts`, each by host and time."""
     colors, clock, window = canvas.palette, canvas.clock, canvas.window
     share = math.ceil(len(hosts) / MOST_ROWS)
     groups = [hosts[at : at + share] for at in range(0, len(hosts), share)]
@@ -86,12 +86,12 @@ def heat_map(
         for row in down.iter_rows(named=True)
     ]
     failed = (
-        failures.filter(pl.col("not_started") > 0)
+        failures.filter(pl.col("failed_starts") > 0)
         .join(places, on="host", maintain_order="left")
         .group_by("row", "time", maintain_order=True)
-        .agg(pl.col("not_started").sum())
+        .agg(pl.col("failed_starts").sum())
         # Among equals, a choice by time or by row would make one side of the map look healthy.
-        .top_k(MOST_FAILURES, by=("not_started", pl.struct("time", "row").hash()))
+        .top_k(MOST_FAILURES, by=("failed_starts", pl.struct("time", "row").hash()))
         .sort("row", "time")
     )
     around = {time: clock.full(time) for time in failed["time"].unique()}
@@ -104,8 +104,8 @@ def heat_map(
         "x": (failed["time"] + step / 2).clip(window.start, window.end).to_list(),
         "y": (failed["row"] + 0.5).to_list(),
         "hovertext": [
-            f"{titles[row]} {count(attempts, 'failed start')}<br>of jobs submitted around {around[time]}"
-            for row, time, attempts in failed.select("row", "time", "not_started").rows()
+            f"{titles[row]} {count(attempts, 'failed start')}<br>around {around[time]}"
+            for row, time, attempts in failed.select("row", "time", "failed_starts").rows()
         ],
         "marker": {
             "symbol": "diamond",

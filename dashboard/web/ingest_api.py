@@ -8,6 +8,8 @@ from flask import Blueprint, Response, jsonify, request
 from serfboard.dashboard.web.responses import asked, plain, unauthorized
 from serfboard.dashboard.web.sign_in import bearer_token, same_secret
 from serfboard.errors import SourceError, UsageError
+from serfboard.ingest.live.destinations import StoreDestination
+from serfboard.ingest.live.history import PROGRESS_NUMBERS
 from serfboard.ingest.loading.appending import GapError
 from serfboard.ingest.options import Options
 from serfboard.ingest.remote.client import read_token
@@ -15,7 +17,17 @@ from serfboard.ingest.remote.receive import receive, streams_of
 from serfboard.periods import Calendar, parse_zone
 from serfboard.store import Store
 
-_PARAMETERS = ("format", "timezone", "as_of", "gpu_resource", "memory_resource", "stream", "offset", "appeared")
+_PARAMETERS = (
+    "format",
+    "timezone",
+    "as_of",
+    "gpu_resource",
+    "memory_resource",
+    "stream",
+    "offset",
+    "appeared",
+    "progress",
+)
 _ROUTE = "/api/v1/ingest/<cluster>"
 
 
@@ -33,6 +45,8 @@ def ingest_routes(store: Store) -> Blueprint:
 
     @routes.get(_ROUTE)
     def streams(cluster: str) -> Response:
+        if history := request.args.get("stream"):
+            return jsonify(vars(StoreDestination(store).cursor(cluster, history)))
         return jsonify(
             [
                 {"stream": s.path, "format": s.format, "seen": vars(s.seen), "head": s.head, "edge": s.edge}
@@ -95,4 +109,5 @@ def _options(store: Store, cluster: str) -> Options:
     moment = Calendar(zone or store.settings.timezone).moment(text) if (text := given("as_of")) else None
     appeared = _numbers("appeared", 2)
     window = (min(appeared), max(appeared)) if appeared else None
-    return Options(cluster, given("format"), zone, moment, given("gpu_resource"), given("memory_resource"), window)
+    resources, progress = (given("gpu_resource"), given("memory_resource")), _numbers("progress", PROGRESS_NUMBERS)
+    return Options(cluster, given("format"), zone, moment, *resources, window, tuple(progress) if progress else None)

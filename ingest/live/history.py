@@ -14,6 +14,7 @@ REACH = 400 * DAY
 OVERLAP = 900
 SWEEPS = (HOUR, DAY, 7 * DAY)
 """Records can come late, as when a database was away. So each time is asked for again this long after it first was."""
+PROGRESS_NUMBERS = 3 + 2 * len(SWEEPS)
 ROUND_SECONDS = 10
 """What was read by then is committed, and the listings get their turn."""
 _NARROWEST, _WIDEST = 300, 7 * DAY
@@ -44,7 +45,9 @@ class Progress:
     @classmethod
     def of(cls, numbers: Sequence[int], history: History, now: int) -> "Progress":
         until, first, width, *edges = numbers or (now, now, history.width, *[now - DAY, now] * len(SWEEPS))
-        return cls(min(until, now), first, width, [edges[at : at + 2] for at in range(0, len(edges), 2)])
+        return cls(
+            min(until, now), first, max(width, _NARROWEST), [edges[at : at + 2] for at in range(0, len(edges), 2)]
+        )
 
     @property
     def numbers(self) -> tuple[int, ...]:

@@ -47,7 +47,10 @@ def _hours(pool: dict[str, Any], *changes: pl.DataFrame) -> pl.DataFrame:
         is_short = (at[free] < at[size] * FULL_BELOW) | (at[free] * at[jobs] < at[queued] * seconds)
         return np.asarray((at[size] > 0) & (at[jobs] > 0) & is_short)
 
-    no_cores, no_gpus = lacks("size", "free", "queued", "jobs"), lacks("gpu_size", "free_gpus", "queued_gpus", "gpu_jobs")
+    no_cores, no_gpus = (
+        lacks("size", "free", "queued", "jobs"),
+        lacks("gpu_size", "free_gpus", "queued_gpus", "gpu_jobs"),
+    )
     at["waiting_seconds"] = np.minimum(at["jobs"], seconds)
     at["full_seconds"] = np.where(no_cores | no_gpus, at["waiting_seconds"], 0)
     at["queued_full"] = np.select([no_cores, no_gpus], [at["queued"], at["queued_with_gpus"]])

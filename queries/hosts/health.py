@@ -16,8 +16,9 @@ from serfboard.queries.jobs.waiting import waiting
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.reservations.reservations import reservations
 from serfboard.queries.selection import Selection
+from serfboard.queries.sources.collectors import failing_sources, silent_collectors
 from serfboard.queries.sources.sources import coverage
-from serfboard.queries.usage.measures import ATTEMPTS, FAILED_STARTS, MEASURES, NODE_FAILURES
+from serfboard.queries.usage.measures import ATTEMPTS, MEASURES, NODE_FAILURES
 from serfboard.queries.usage.sums import sums
 from serfboard.store import Snapshot
 
@@ -45,7 +46,7 @@ def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Each host's state now, and its use and failures over the period. Those with most trouble come first."""
     whole = Selection(period=selection.period, timezone=selection.timezone, cluster=selection.cluster, by=_HOST)
     measures = {"runs": MEASURES["runs"], "attempts": ATTEMPTS}
-    measures |= {"failed_starts": FAILED_STARTS, "node_failures": NODE_FAILURES}
+    measures |= {"failed_starts": MEASURES["failed_starts"], "node_failures": NODE_FAILURES}
     counts = sums(snapshot, whole, buckets(snapshot, whole), measures, PLACEMENTS).drop("bucket")
     recorded = pl.col("cluster").is_in(coverage(snapshot, Selection()).filter(pl.col("runs") > 0)["cluster"].implode())
     failed = pl.col("failed_starts") + pl.col("node_failures")
@@ -78,13 +79,18 @@ def attention(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     starving: jobs, and the threshold. stale_plans: the seconds by which the plans end before the other logs.
     never: the cores of a job that can never start.
     budget: the fraction used, and for one that is expiring, the seconds until it does.
+    source: for a collector that has fallen silent, the seconds since; else the subject says what is wrong.
     """
     health = host_health(snapshot, replace(selection, where=())).with_columns(subject="host")
     ratio, now = pl.col("ratio"), Selection(cluster=selection.cluster)
     groups = fairshare(snapshot, now).filter(pl.col("depth") == 1, pl.col("verdict").is_not_null())
     promised = reservations(snapshot, now).filter(kind="job", state="promised").with_columns(subject="job_id")
     behind, covered = pl.col("slipped_seconds"), coverage(snapshot, now)
+    sources = pl.concat([silent_collectors(snapshot), failing_sources(snapshot)], how="diagonal")
+    if selection.cluster:
+        sources = sources.filter(pl.col("cluster").fill_null(selection.cluster) == selection.cluster)
     found = [
+        sources.with_columns(kind=pl.lit("source")),
         covered.filter(pl.col("plans") > 0, pl.col("last") - pl.col("last_cycle") > STALE_SECONDS).with_columns(
             kind=pl.lit("stale_plans"), amount=pl.col("last") - pl.col("last_cycle"), since="last_cycle"
         ),

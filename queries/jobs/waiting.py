@@ -92,6 +92,7 @@ def waiting(snapshot: Snapshot, selection: Selection, more: pl.DataFrame | None 
     rows = moments.join(jobs.drop("as_of"), on="cluster", how="left" if set(selection.by) <= {"cluster"} else "inner")
     tasks, cores, origin = pl.col("tasks").cast(pl.Int64), pl.col("cores"), pl.col("origin")
     known = origin.count() > 0
+    tells_gpus = known & ((pl.col("gpus").count() > 0) | (tasks.sum() == 0))
     # A job on hold or in error does not wait for the scheduler.
     starves = (pl.col("wait_seconds") > pl.col("starve")) & (pl.col("state").fill_null("waiting") == "waiting")
     figures = {
@@ -103,6 +104,8 @@ def waiting(snapshot: Snapshot, selection: Selection, more: pl.DataFrame | None 
         "unsized_jobs": pl.when(known).then(tasks.filter(cores.is_null()).sum()),
         "origin": origin.min(),
         "as_of": pl.col("as_of").min(),
+        "gpu_jobs": pl.when(tells_gpus).then(tasks.filter(pl.col("gpus") > 0).sum()),
+        "gpus": pl.when(tells_gpus).then((tasks * pl.col("gpus")).sum()),
     }
     if not selection.by:
         return rows.select(**figures)

@@ -132,13 +132,13 @@ MEASURES = {
     "estimated_energy_kwh": _summed("Estimated part of the energy, kWh", f"list_sum([{_GUESSED}]) * $pue / 3.6e6"),
     "co2_kg": _summed("Carbon dioxide, kg", f"{_KWH} * $grams_per_kwh::DOUBLE / 1000"),
     "utilization": Measure("Share of available capacity", "", True),
+    "failed_starts": _summed("Failed starts", "{not_started} + {bounces}"),
 }
 DEFAULT_MEASURES = tuple(MEASURES)[:8]
 BUSY = _summed("Busy core-seconds", "(coalesce({core_millionths}, 0) + coalesce({estimated_millionths}, 0)) / 1e6")
 BUSY_GPUS = _summed(
     "Busy GPU-seconds", "(coalesce({gpu_millionths}, 0) + coalesce({estimated_gpu_millionths}, 0)) / 1e6"
 )
-FAILED_STARTS = _summed("Attempts that never started, or bounced", "{not_started} + {bounces}")
 NODE_FAILURES = _summed("Runs that were lost with a host", "{node_failures}")
 ATTEMPTS = _summed("Attempts begun", "{starts} + {not_started}")
 NEED_HOSTS = ("node_hours", "active_hosts")

@@ -24,7 +24,7 @@ MOST_ROWS = 40
 _CAPACITY = {
     "busy": ("Busy", "#8490a8"),
     "held": ("Held for reservations", "#6d6fdc"),
-    "stranded": ("Stranded by memory", "#d9772b"),
+    "stranded": ("Stranded", "#d9772b"),
     "down": ("Down", "#cf4747"),
     "idle": ("Idle", "#e6e9ef"),
 }

@@ -8,9 +8,10 @@ from serfboard.dashboard.components.cards import card, headline
 from serfboard.dashboard.components.filters import chosen_hosts, host_conditions, host_menu, named_hosts
 from serfboard.dashboard.components.guidance import advice, incomplete_notice, no_data
 from serfboard.dashboard.components.links import host_link
+from serfboard.dashboard.components.resources import chosen_noun, gpu_hosts, resource_switch, use_in
 from serfboard.dashboard.components.tables import Column, Paging, paged, sorting
 from serfboard.dashboard.components.widgets import Node, blank, box, figure, link, meter, page_head, span, tag
-from serfboard.dashboard.components.words import UNKNOWN, core_hours, count, number, percent
+from serfboard.dashboard.components.words import UNKNOWN, capitalized, core_hours, count, number, percent
 from serfboard.dashboard.figures.bands import UNPLACED
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.queries.jobs.search import known_names
@@ -18,13 +19,14 @@ from serfboard.words import listing
 
 _SORTS = {
     "host": "Host",
-    "cores": "Cores",
+    "cores": "{}s",
     "utilization": "Allocated while up",
     "runs": "Runs ended",
     "failed_starts": "Failed starts",
+    "node_failures": "Runs lost",
     "failure_rate": "Failure rate",
-    "down_core_seconds": "Core-hours down",
-    "stranded_core_seconds": "Core-hours stranded",
+    "down_core_seconds": "{}-hours down",
+    "stranded_core_seconds": "{}-hours stranded",
 }
 
 
@@ -37,12 +39,21 @@ def no_hosts(visit: PageContext) -> Node:
 def head(visit: PageContext) -> Node:
     chosen = visit.address.get("host")
     jobs = link("Their jobs", visit.to("jobs", host=chosen), "button") if named_hosts(chosen, _known(visit)) else None
-    title = page_head("Nodes", None, jobs, host_menu(visit.address.without("hosts_page"), _known(visit)))
+    title = page_head(
+        "Nodes",
+        None,
+        jobs,
+        resource_switch(visit, "page", "hosts_page"),
+        host_menu(visit.address.without("hosts_page"), _known(visit)),
+    )
     return [title, incomplete_notice(visit), *advice(visit, "sizes")]
 
 
 def hosts_of(visit: PageContext) -> list[str]:
-    return chosen_hosts(visit.address.get("host"), _known(visit))
+    """Of the chosen hosts, those with the chosen resource, if any has it."""
+    hosts = chosen_hosts(visit.address.get("host"), _known(visit))
+    equipped = set(gpu_hosts(visit)) if chosen_noun(visit) == "GPU" else set()
+    return [host for host in hosts if host in equipped] or hosts
 
 
 def _known(visit: PageContext) -> list[str]:
@@ -52,12 +63,15 @@ def _known(visit: PageContext) -> list[str]:
 
 def _health(visit: PageContext) -> tuple[pl.DataFrame, ViewQuery]:
     question, hosts = visit.ask("host_health"), hosts_of(visit)
-    health = question.frame.filter(pl.col("host").is_in(hosts))
+    health = use_in(noun := chosen_noun(visit), question.frame.filter(pl.col("host").is_in(hosts)))
+    if noun == "GPU":
+        sizes = visit.ask_now("hosts").frame.select("host", cores="gpus")
+        health = health.drop("cores").join(sizes, on="host", how="left", maintain_order="left")
     return health, question.changed(where=host_conditions(hosts)) if health.height < question.frame.height else question
 
 
 def headline_card(visit: PageContext) -> Node:
-    health, question = _health(visit)
+    (health, question), noun = _health(visit), chosen_noun(visit)
     if health.is_empty():
         return None
 
@@ -69,6 +83,9 @@ def headline_card(visit: PageContext) -> Node:
     busy, down, failed = total("busy_core_seconds"), total("down_core_seconds"), total("failed_starts")
     available = (total("capacity_core_seconds") or 0) - (down or 0)
     worst = health.sort("failed_starts", descending=True, nulls_last=True).row(0, named=True)
+    # A launch on several hosts fails on each of them, and is one failed start all the same.
+    if health.height == visit.ask("host_health").frame.height and failed:
+        failed = visit.ask("usage", measures="failed_starts").row["failed_starts"]
     part = "all" if worst["failed_starts"] == failed else f"of which {worst['failed_starts']:,}"
     unavailable = f" · {listing(out, 2)} {'is' if len(out) == 1 else 'are'} out" if out else ""
     down_hosts = count(health.filter(pl.col("down_core_seconds") > 0).height, "host")
@@ -79,9 +96,9 @@ def headline_card(visit: PageContext) -> Node:
         figure(
             "Allocated while up",
             percent((busy or 0) / available if available else None),
-            f"{core_hours(busy)} core-hours" + (", estimated sizes" if health["estimated"].any() else ""),
+            f"{core_hours(busy)} {noun}-hours" + (", estimated sizes" if health["estimated"].any() else ""),
         ),
-        figure("Lost to down time", core_hours(down), f"core-hours on {down_hosts}"),
+        figure("Lost to down time", core_hours(down), f"{noun}-hours on {down_hosts}"),
         figure("Failed starts", number(failed), f"{part} on {worst['host']}" if failed else None),
         data=question,
     )
@@ -92,7 +109,7 @@ def ranking_card(visit: PageContext) -> Node:
     order = sorting(visit.address, ("trouble", *_SORTS), "trouble")
 
     def sortable(key: str, cell: Callable[[Row], Node], classes: str = "") -> Column:
-        return order.column(key, Column(_SORTS[key], cell, classes))
+        return order.column(key, Column(_SORTS[key].format(capitalized(chosen_noun(visit))), cell, classes))
 
     def allocated(row: Row) -> Node:
         over = row["over_capacity"]
@@ -115,13 +132,14 @@ def ranking_card(visit: PageContext) -> Node:
         sortable("utilization", allocated),
         amount("runs"),
         amount("failed_starts", "text-warn"),
+        *([amount("node_failures", "text-warn")] if health["node_failures"].sum() else []),
         sortable(
             "failure_rate",
             lambda row: span("" if row["failure_rate"] else "muted", percent(row["failure_rate"])),
             "number",
         ),
         amount("down_core_seconds"),
-        amount("stranded_core_seconds"),
+        *([amount("stranded_core_seconds")] if chosen_noun(visit) == "core" else []),
         Column("Note", lambda row: _note(visit, row), "prose", optional=True),
         Column("", lambda row: link("Jobs", visit.to("jobs", host=row["host"])), "number"),
     ]
@@ -144,9 +162,10 @@ def _note(visit: PageContext, row: Row) -> str:
             f": {row['note']}" if row["note"] else ""
         )
     if row["failing"]:
-        return "Jobs sent to it often fail before they start"
+        lost = row["node_failures"] > row["failed_starts"]
+        return "Jobs are often lost with it" if lost else "Jobs sent to it often fail to start"
     if row["over_capacity"]:
         return "It is larger than estimated" if row["estimated"] else "More was allocated than it has"
     if (row["stranded_core_seconds"] or 0) > 0.05 * (row["capacity_core_seconds"] or 0):
-        return "Its memory runs out before its cores"
+        return "Its jobs often take all its memory, or keep others off it"
     return ""

@@ -16,6 +16,8 @@ _COLUMNS = {
     "busy_cores": Column("Busy", lambda row: number(row["busy_cores"]), "number"),
     "load": Column("Load", lambda row: fixed(row["load"], 2), "number"),
     "gpus": Column("GPUs", lambda row: number(row["gpus"]), "number"),
+    "busy_gpus": Column("Busy GPUs", lambda row: number(row["busy_gpus"]), "number"),
+    "gpu_type": Column("GPU type", lambda row: row["gpu_type"]),
     "memory_bytes": Column("Memory", lambda row: size(row["memory_bytes"]), "number"),
     "properties": Column("Properties", lambda row: (row["properties"] or "").replace(",", ", "), "prose"),
     "note": Column("Note", lambda row: row["note"], "prose"),

@@ -14,6 +14,7 @@ from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.frame.urls import Url
 from serfboard.queries.billing.budgets import budgets
 from serfboard.queries.hosts.health import STALE_SECONDS
+from serfboard.queries.sources.collectors import silent_collectors
 from serfboard.reports.phrases import budget_outlook
 
 _MOST_ITEMS = 5
@@ -31,11 +32,14 @@ class Item:
 def attention_card(visit: PageContext) -> Node:
     question = visit.ask("attention")
     items = [Item("Source", "bad", "A source cannot be read", text, visit.to("data")) for text in visit.site.problems()]
-    # The age of the data depends on the wall clock, which no view knows.
+    # These depend on the wall clock, and a view's answer is kept until the next commit.
+    for silent in silent_collectors(visit.snapshot).filter(cluster=visit.cluster or "").iter_rows(named=True):
+        title = f"The collector has been silent for {duration(silent['amount'] // 60 * 60)}"
+        items.append(Item("Source", "bad", title, "Is it still running, and its scheduler?", visit.to("data")))
     if (age := time.time() - visit.now) > STALE_SECONDS and not visit.site.invented:
         detail = f"The data ends {visit.ending}."
         items.append(Item("Stale", "warn", f"Nothing new for {duration(age - age % 60)}", detail, visit.to("data")))
-    items += [_item(visit, row) for row in question.frame.iter_rows(named=True)]
+    items += [_item(visit, row) for row in question.frame.remove(kind="source").iter_rows(named=True)]
     most = len(items) if visit.address.choice("attention", ("some", "all"), "some") == "all" else _MOST_ITEMS
     # One of each kind comes first, so that a rack of dead hosts does not hide everything else.
     firsts = list({item.label: index for index, item in reversed(list(enumerate(items)))}.values())
@@ -82,7 +86,7 @@ def _item(visit: PageContext, row: Row) -> Item:
         return Item(kind.capitalize(), "bad", title, f"{size} out at {visit.clock.brief(row['since'])}.", host)
     if kind == "failing":
         detail = f"That is {percent(row['detail'])} of its attempts in this period."
-        return Item("Failing", "bad", f"{subject} failed {count(amount, 'job start')}", detail, host)
+        return Item("Failing", "bad", f"{subject} failed {count(amount, 'attempt')}", detail, host)
     if kind == "oversubscribed":
         detail = f"It was {percent(amount)} allocated in this period."
         return Item("Overfull", "warn", f"{subject} ran more than it has cores for", detail, host)

@@ -1,6 +1,7 @@
 """The Overview page."""
 
 from serfboard.dashboard.components.guidance import advice
+from serfboard.dashboard.components.resources import resource_switch
 from serfboard.dashboard.components.widgets import page_head
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.page import Card, Group, Page
@@ -21,10 +22,14 @@ PAGE = Page(
     "Overview",
     "overview",
     [
-        Card("head", lambda visit: [page_head("Overview"), *advice(visit, "plans", "records")]),
-        Card("now", now_card),
+        Card(
+            "head",
+            lambda visit: [page_head("Overview", None, resource_switch(visit)), *advice(visit, "plans", "records")],
+            ("resource",),
+        ),
+        Card("now", now_card, ("resource",)),
         Card("waits-for", waits_for_card),
-        Card("capacity", over_time_card),
+        Card("capacity", over_time_card, ("resource",)),
         Group(
             "columns",
             [

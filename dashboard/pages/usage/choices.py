@@ -30,7 +30,7 @@ _FAMILIES = {
         "kwh",
         "co2",
     ),
-    "Counts and sizes": ("job", "runs", "not_started", "active", "cores"),
+    "Counts and sizes": ("job", "runs", "not_started", "failed_starts", "active", "cores"),
     "Times and memory": ("",),
 }
 
