@@ -8,12 +8,14 @@ from typing import Any, Literal
 import polars as pl
 
 from serfboard.dashboard.components.words import HIDDEN, UNKNOWN, Written, number
+from serfboard.periods import Period
 from serfboard.queries.directory.directory import usable_keys
 from serfboard.queries.jobs.waiting import STALE_SECONDS, waiting
 from serfboard.queries.keys import KEYS
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.sources.sources import coverage
 from serfboard.queries.usage.measures import MEASURES
+from serfboard.queries.usage.usage import usage
 from serfboard.queries.visibility import OWNER_COLUMNS, restriction
 from serfboard.store import Snapshot
 from serfboard.words import listing
@@ -98,11 +100,21 @@ def adds_up(column: str) -> bool:
 
 def blind_since(snapshot: Snapshot, cluster: str | None) -> int | None:
     """From when running jobs are missing. A job is only recorded when it ends, so that is since the last plan or
-    listing, and for at most as long as the longest run."""
+    listing, and for at most as long as the longest run. Some logs, such as PBS's, also tell of starts."""
+
+    def has_running_jobs(row: dict[str, Any]) -> bool:
+        lately = Selection(
+            Period(row["last"] - STALE_SECONDS, row["last"]),
+            cluster=row["cluster"],
+            where=(("outcome", ""),),
+            measures=("jobs_running",),
+        )
+        return bool(snapshot.cached(("view", "usage", lately), lambda: usage(snapshot, lately)).item())
+
     times = []
     for row in _coverage(snapshot, cluster):
         seen = max((row["plans"] and row["last_cycle"]) or 0, row["last_listing"] or 0)
-        if row["last_record"] and row["last"] - seen > STALE_SECONDS:
+        if row["last_record"] and row["last"] - seen > STALE_SECONDS and not has_running_jobs(row):
             times.append(max(row["first"], seen, row["last"] - (row["longest_run_seconds"] or 0)))
     return min(times, default=None)
 

@@ -8,19 +8,12 @@ from serfboard.models.hosts.demand import FULL_BELOW
 from serfboard.queries.buckets import buckets
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.hosts.utilization import pooled
-from serfboard.queries.jobs.waiting import STALE_SECONDS, over_waiting_jobs, waiting_moments
+from serfboard.queries.jobs.waiting import STALE_SECONDS, queued_jobs
 from serfboard.queries.keys import TIME_KEYS, check_keys, run_columns, run_filter
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
 _KEYS = ("cluster", "queue", "gpu_type")
-_PENDING = """
-    SELECT cluster, coalesce(split_part(queue, ',', 1), '') AS queue, gpu_type, tasks, cores, gpus, as_of,
-        greatest(as_of - wait_seconds, eligible) AS since
-    FROM ({})
-    WHERE coalesce(state, 'waiting') = 'waiting' AND cores IS NOT NULL AND since < as_of
-        AND (comment SIMILAR TO '(Dependency|BeginTime).*') IS NOT true
-"""
 
 
 def demand(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -29,12 +22,8 @@ def demand(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     asked = [key for key in ("queue", "gpu_type") if key in selection.keys] or ["queue"]
     selection = replace(selection, by=(*(key for key in asked if key not in selection.by), *selection.by))
     cut, wanted = buckets(snapshot, selection), run_filter(selection, _KEYS)
-    moments = waiting_moments(snapshot, Selection(cluster=selection.cluster))
-    # Why a job waits is private, and decides whether it counts. Nothing of its owner is read.
-    pending = snapshot.unmasked.cached(
-        ("pending", selection.cluster),
-        lambda: over_waiting_jobs(snapshot.unmasked, _PENDING.format(sql_file("jobs/waiting")), moments),
-    )
+    # Why a job waits is private, and decides whether it counts. Nothing of its owner is used.
+    pending = queued_jobs(snapshot.unmasked, Selection(cluster=selection.cluster))
     sql = sql_file("hosts/demand").format(
         keys=run_columns(selection), hours=cut.spread(f"FROM named WHERE {wanted.sql}", "start", '"end"')
     )

@@ -7,13 +7,19 @@ WITH recorded AS (
     -- A job that names no type can only get the one that its queue has.
     SELECT cluster, queue, min(gpu_type) AS only_type FROM derived.pool_hosts WHERE queue IS NOT NULL AND gpu_type IS NOT NULL
     GROUP BY ALL HAVING count(DISTINCT gpu_type) = 1
+), eligible AS (
+    SELECT cluster, coalesce(split_part(queue, ',', 1), '') AS queue, gpu_type, tasks, cores, gpus, as_of,
+        greatest(submitted, eligible) AS since
+    FROM pending
+    WHERE coalesce(state, 'waiting') = 'waiting' AND cores IS NOT NULL AND since < as_of
+        AND (comment SIMILAR TO '(Dependency|BeginTime).*') IS NOT true
 ), pending_hours AS (
     SELECT *, unnest(generate_series(greatest(since, first, $lo) // 3600, (least(until, $hi) - 1) // 3600)) AS hour
     FROM (
         SELECT cluster, if($by_queue, queue, NULL) AS queue, if($by_type, coalesce(only_type, gpu_type), NULL) AS gpu_type,
             since, least(last, as_of + $stale) AS until, first, last, sum(tasks) AS jobs, sum(tasks * cores) AS cores,
             sum(tasks) FILTER (gpus > 0) AS gpu_jobs, sum(tasks * gpus) AS gpus
-        FROM pending LEFT JOIN types USING (cluster, queue) JOIN derived.spans USING (cluster)
+        FROM eligible LEFT JOIN types USING (cluster, queue) JOIN derived.spans USING (cluster)
         WHERE NOT $by_type OR (gpus > 0 AND coalesce(only_type, gpu_type) IS NOT NULL) GROUP BY ALL
     )
 ), still AS (

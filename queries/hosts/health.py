@@ -43,7 +43,7 @@ _FINDING = {
 
 
 def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    """Each host's state now, and its use and failures over the period. Those with most trouble come first."""
+    """Each host's state now, and its use and failures over the period. The troubled come first, then the idle."""
     whole = Selection(period=selection.period, timezone=selection.timezone, cluster=selection.cluster, by=_HOST)
     measures = {"runs": MEASURES["runs"], "attempts": ATTEMPTS}
     measures |= {"failed_starts": MEASURES["failed_starts"], "node_failures": NODE_FAILURES}
@@ -65,7 +65,7 @@ def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         .select(pl.exclude("attempts", "node_failures", *of_gpus), "node_failures", *of_gpus)
     )
     trouble = [pl.col("state").is_in(["down", "disabled"]), pl.col("failing"), failed]
-    trouble += [pl.col("down_core_seconds"), pl.col("stranded_core_seconds")]
+    trouble += [pl.col("down_core_seconds"), pl.col("stranded_core_seconds"), -pl.col("utilization")]
     ranked = frame.sort("cluster", natural("host")).sort(trouble, descending=True, nulls_last=True, maintain_order=True)
     return filtered(ranked, selection)
 

@@ -40,6 +40,16 @@ WITH planned AS (
     LEFT JOIN derived.spans USING (cluster)
     WHERE l.name IN ('status', 'properties', 'note', 'load_avg', 'stranded') AND (time <= $at OR coalesce($at >= last, true))
     GROUP BY cluster, short
+), offered AS (
+    -- The free slots of a host's open queues, where a listing has told the size and state of each.
+    SELECT cluster, host, sum(if(state = 'up', greatest(slots - coalesce(used, 0), 0), 0)) AS slots
+    FROM (
+        SELECT cluster, host, queue, max(value) FILTER (fact = 'cores') AS slots, max(text) FILTER (fact = 'state') AS state
+        FROM derived.host_facts WHERE queue IS NOT NULL AND within($at, since, until) GROUP BY ALL
+    ) q FULL JOIN (
+        SELECT cluster, host, queue, sum(cores) AS used FROM plan WHERE state <> 'RESERVING' GROUP BY ALL
+    ) USING (cluster, host, queue)
+    GROUP BY cluster, host HAVING bool_and(q.slots IS NOT NULL AND state IS NOT NULL)
 ), known AS (
     SELECT c.cluster, c.host, c.cores, c.gpus, c.memory_bytes, c.origin,
         coalesce(s.state, 'unknown') AS state, s.start AS since,
@@ -47,7 +57,8 @@ WITH planned AS (
         if(p.cluster IS NULL, NULL, coalesce(u.busy, 0)) AS busy,
         greatest(c.cores - coalesce(u.busy, 0), 0) AS free,
         coalesce(u.reserved, 0) + greatest(u.set_aside, 0) AS claimed,
-        CASE WHEN u.exclusive OR u.memory >= c.memory_bytes THEN c.cores ELSE coalesce(r.stranded, if(c.memory_bytes IS NULL, NULL, 0))
+        CASE WHEN u.exclusive OR u.memory >= c.memory_bytes THEN c.cores WHEN free > o.slots THEN free - o.slots
+            ELSE coalesce(r.stranded, if(c.memory_bytes IS NULL, NULL, 0))
         END AS blocked,
         if(p.cluster IS NULL OR c.gpus IS NULL, NULL, round(coalesce(u.gpus, 0))::INTEGER) AS busy_gpus,
         nullif(g.gpu_type, '') AS gpu_type, status, properties, note, load
@@ -57,6 +68,7 @@ WITH planned AS (
     ) s USING (cluster, host)
     LEFT JOIN use u USING (cluster, host)
     LEFT JOIN reported r USING (cluster, host)
+    LEFT JOIN offered o USING (cluster, host)
     LEFT JOIN derived.gpu_hosts g USING (cluster, host)
     LEFT JOIN planned p USING (cluster)
     WHERE within($at, c.start, c."end") AND NOT c.out_of_service AND coalesce(c.cluster = $cluster, true)

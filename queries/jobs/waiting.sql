@@ -84,6 +84,9 @@ SELECT q.cluster, q.job_id, task_id, tasks, state, status, comment, m.as_of,
     coalesce(q.project, d.project) AS project, coalesce(q.department, d.department) AS department,
     coalesce(q.queue, d.queue) AS queue, coalesce(q.pe, d.pe) AS pe, coalesce(q.category, d.category) AS category,
     coalesce(q.qos, d.qos) AS qos, coalesce(q.gpu_type, d.gpu_type) AS gpu_type,
-    coalesce(q.gpus, d.gpus) AS gpus, eligible, attributes,
+    coalesce(q.gpus, d.gpus) * times_granted(coalesce(gpus_per, 'job'), coalesce(q.cores, d.cores), NULL::VARCHAR[], false)
+        AS gpus,
+    eligible, attributes,
     coalesce(q.time_limit_seconds, d.time_limit_seconds) AS time_limit_seconds
 FROM queued q JOIN moments m USING (cluster) LEFT JOIN details d USING (cluster, job_id)
+LEFT JOIN derived.request_rules USING (cluster)

@@ -3,6 +3,7 @@
 import pytest
 
 from serfboard.periods import DAY, HOUR
+from tests.dashboard.browsing import Drawn
 from tests.support import CASES, epoch, expected, ingest, loaded_store, new_store, one, outside_sample, view, write
 
 T = epoch("2025-03-10T00:00:00Z")
@@ -52,6 +53,26 @@ def test_an_offline_vnode_is_down_now_and_over_time(tmp_path):
     assert [row["cores"] for row in view(store, "openings")] == [6]
     ingest(store, CASES / "one-vnode-offline/qstat.txt", as_of=EIGHT + 100)
     assert by("host", store, "utilization", "down_core_seconds") == {"big": 16 * 100, "small": 4 * 100}
+
+
+def test_cores_that_no_queue_offers_are_not_idle(tmp_path):
+    qhost = """HOSTNAME ARCH NCPU LOAD MEMTOT MEMUSE SWAPTO SWAPUS
+g1 lx-amd64 8 0.00 8.0G 1.0G 0.0 0.0
+   all.q BIP 0/0/6
+   long.q BIP 0/0/8 d
+"""
+    plan = f"::::::::\n1:1:STARTING:{EIGHT}:900:Q:all.q@g1:slots:2.000000\n"
+    squeue = f"JOBID|PARTITION|STATE|START_TIME|CPUS|NODELIST\n1|batch|RUNNING|{T}|2|n1\n"
+    ingest(
+        store := new_store(tmp_path),
+        write(tmp_path / f"qhost-{EIGHT}", qhost),
+        write(tmp_path / "plan", plan),
+        cluster="a",
+    )
+    nodes = write(tmp_path / "nodes", node("n1"), node("login", ""))
+    ingest(store, nodes, write(tmp_path / "squeue", squeue), cluster="b", as_of=EIGHT)
+    idle = {host["host"]: host["idle_cores"] for host in view(store, "hosts") if host["idle_cores"]}
+    assert idle == {row["host"]: row["cores"] for row in view(store, "openings")} == {"g1": 6 - 2, "n1": 8 - 2}
 
 
 def test_names_that_maui_cut_are_no_hosts(tmp_path):
@@ -166,6 +187,15 @@ def test_demand_tells_waiting_for_hardware_from_waiting_beside_it(site):
     assert (cards["queued_gpu_seconds"], cards["queued_while_full"], cards["saturation"]) == (6 * HOUR, 1, 6 / 10)
     hourly = view(site, "demand", by="hour", where=["queue=batch"])
     assert [row["full_seconds"] / HOUR for row in hourly[:5]] == [0, 1, 1, 1, 0]
+
+
+def test_the_pages_say_which_hardware_is_short_and_switch_to_gpus(site):
+    nodes = Drawn(site, "/nodes")
+    answer = " ".join(nodes.text("demand").split())
+    assert "Yes, first for a100 GPUs. Work waited for lack of room 60% of the time" in answer
+    assert "Also short: queue gpu, queue batch." in answer
+    assert "35% 14 GPU-hours" in nodes.follow("GPUs").text("headline")
+    assert "<b>23%</b> busy" in str(Drawn(site, "/?resource=gpus").find("capacity-chart"))  # 14 of 60 GPU-hours
 
 
 def test_jobs_that_still_wait_are_demand_unless_they_wait_for_something_else(tmp_path):

@@ -18,8 +18,8 @@ from serfboard.periods import DAY, HOUR, Period
 from serfboard.queries.buckets import step_end, step_for
 from serfboard.words import listing
 
-SHORT_FROM = 0.1
-"""The part of the time in which work must have waited on a full pool, for more of it to be advised."""
+SHORT_TIME, SHORT_WAITING = 0.1, 0.5
+"""More is advised where work waited while the pool was full for these parts of the time and of all its waiting."""
 _UNITS = {"queue": "core", "gpu_type": "gpu"}
 
 
@@ -75,7 +75,9 @@ def _chosen(visit: PageContext, pools: list[Row]) -> Row:
 def _sentence(pools: list[Row]) -> list[Node]:
     if not (sized := [pool for pool in pools if pool["saturation"] is not None]):
         return [html.Strong("That is unknown, as the hosts' sizes are.")]
-    if short := [pool for pool in sized if pool["saturation"] >= SHORT_FROM]:
+    if short := [
+        pool for pool in sized if pool["saturation"] >= SHORT_TIME and (pool["queued_while_full"] or 0) >= SHORT_WAITING
+    ]:
         worst, others = short[0], [_title(pool) for pool in short[1:]]
         return [
             html.Strong(f"Yes, first for {_title(worst)}."),

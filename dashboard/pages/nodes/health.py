@@ -144,7 +144,11 @@ def ranking_card(visit: PageContext) -> Node:
         Column("", lambda row: link("Jobs", visit.to("jobs", host=row["host"])), "number"),
     ]
     rows = paged(columns, order.apply(health.with_row_index("trouble")), Paging(visit.address, 10))
-    about = "Those with most trouble first" if order.key == "trouble" and not order.descending else None
+    about = (
+        "Those with most trouble first, then the least used"
+        if order.key == "trouble" and not order.descending
+        else None
+    )
     return card(visit, "ranking", "Hosts to look at", rows, about=about, data=question)
 
 

@@ -25,7 +25,7 @@ from serfboard.words import listing
 
 _CAUSES = {
     "held": "held so that reservations can start",
-    "stranded": "on hosts whose jobs leave no room for another",
+    "stranded": "on hosts that can take no further job",
     "down": "on hosts that are down",
     "idle": "free for any job that fits",
 }

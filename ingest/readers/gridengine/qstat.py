@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from serfboard.ingest.parsing.columns import parsed
 from serfboard.ingest.parsing.listings import TASK_RANGE, add_snapshot, count_tasks
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.ingest.readers.gridengine.documents import Document, documents, opens_xml, value_of
 from serfboard.ingest.readers.gridengine.hosts import Instance, add_instances
 from serfboard.ingest.readers.gridengine.listings import local_time, seconds_in, whole_number
+from serfboard.ingest.readers.gridengine.values import amount, gpu_resources
 from serfboard.store.tables import GPU_TYPE
 
 _PENDING = ("waiting", "held", "error")
@@ -69,6 +71,7 @@ def _row(element: Element, context: Context) -> dict[str, Any]:
         "-l": ",".join(f"{name}={value}" for name, value in sorted(requests.items())),
         "-pe": "" if asked is None else f"{asked.get('name')} {(asked.text or '').strip()}",
     }
+    gpus = next(filter(None, map(requests.get, gpu_resources(context))), "0")
     limit = requests.get("h_rt") or requests.get("s_rt")
     return {
         "seen": context.as_of,
@@ -82,6 +85,7 @@ def _row(element: Element, context: Context) -> dict[str, Any]:
         "queue": queues[0].partition("@")[0] if len(queues) == 1 else None,
         "pe": pe,
         "category": " ".join(f"{option} {value}" for option, value in options.items() if value) or None,
+        "gpus": parsed(amount, gpus) if requests else None,
         "gpu_type": next(iter(re.findall(GPU_TYPE, options["-l"])), None),
         "cores": None if granted is None else whole_number((granted.text or "").strip(), "granted_pe"),
         "time_limit_seconds": seconds_in(limit) if limit else None,
@@ -164,6 +168,9 @@ def _entries(running: list[_Job]) -> Iterator[dict[str, Any]]:
             queue, _, host = instance.partition("@")
             if host:
                 yield entry | {"level": "Q", "object": instance, "queue": queue, "host": host, "amount": slots}
+        if row["gpus"] and (host := (job.master or next(iter(job.slots))).partition("@")[2]):
+            cards = {"resource": "gpu", "kind": "gpus", "amount": row["gpus"]}
+            yield entry | {"level": "H", "object": host, "host": host} | cards
 
 
 def read_qstat(chunk: Chunk) -> Batch:

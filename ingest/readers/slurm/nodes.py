@@ -60,6 +60,7 @@ def _note(row: Row) -> Fact:
 
 def read_nodes(chunk: Chunk) -> Batch:
     batch, facts, loads = Batch(), [], []
+    tells_partitions = " Partitions=" in chunk.text
     for row in keyed_rows(batch, chunk, "NodeName"):
         with batch.rejecting(row.line, row.text):
             cores = row.number("CPUEfctv", "CPUTot")
@@ -71,11 +72,12 @@ def read_nodes(chunk: Chunk) -> Batch:
             facts += _listed(row, row.get("NodeName"), row.get("State"), since, sizes, chunk.context)
             place = {"line": row.line, "time": chunk.context.as_of, "host": row.get("NodeName")}
             is_full = MEBIBYTE < memory <= (row.number("AllocMem") or 0) * MEBIBYTE
+            is_closed = is_full or (tells_partitions and not row.get("Partitions"))
             loads += [
                 place | _note(row),
                 place | {"name": "status", "text": row.get("State")},
                 place | {"name": "properties", "text": row.get("AvailableFeatures") or None},
-                place | {"name": "stranded", "value": cores - (row.number("CPUAlloc") or 0) if is_full else 0},
+                place | {"name": "stranded", "value": cores - (row.number("CPUAlloc") or 0) if is_closed else 0},
             ]
             if re.fullmatch(r"\d+\.\d+", row.get("CPULoad")):
                 loads.append(place | {"name": "load_avg", "value": float(row.get("CPULoad"))})

@@ -7,6 +7,7 @@ import pytest
 
 from serfboard.ingest.formats import COLLECTORS, hint_for
 from serfboard.ingest.live.collect import Collection
+from serfboard.ingest.live.commands import Runner
 from serfboard.ingest.options import Options
 from tests.ingest.pbs.logs import HOUR, T0, end_line, start_line
 from tests.ingest.reading import AS_OF, read, rejects, rows
@@ -238,3 +239,12 @@ def test_real_listings_have_their_counted_jobs_nodes_and_reservations():
             assert Counter(letters[status] for (status,) in rows(batch, "jobs", "status")) == present, name
         else:
             assert len(set(rows(batch, "advance_reservations", "reservation_id")) - {(None,)}) == want["reservations"]
+
+
+@pytest.mark.parametrize(("user", "runs"), [(0, True), (65534, True), (1, False)])
+def test_pbsfs_is_run_only_as_root_or_the_service_user(tmp_path, monkeypatch, user, runs):
+    write(tmp_path / "pbs/sbin/pbsfs", "#!/bin/sh\necho tree").chmod(0o755)
+    settings = write(tmp_path / "pbs.conf", f"PBS_EXEC={tmp_path}/pbs\nPBS_DAEMON_SERVICE_USER=nobody\n")
+    monkeypatch.setattr("os.geteuid", lambda: user)
+    (shares,) = (listing for listing in COLLECTORS["pbs"].listings if listing.name == "pbsfs")
+    assert bool(shares.take(Runner({"PBS_CONF_FILE": str(settings), "PATH": ""}))) == runs

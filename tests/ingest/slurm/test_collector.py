@@ -8,7 +8,11 @@ from serfboard.ingest.advice import Evidence
 from serfboard.ingest.formats import advise
 from serfboard.ingest.live import commands, history
 from serfboard.ingest.live.collect import configured_collections
+from serfboard.ingest.live.destinations import StoreDestination
+from serfboard.ingest.remote.client import Remote
+from serfboard.ingest.remote.forward import RemoteDestination
 from serfboard.periods import DAY, HOUR
+from serfboard.store.problems import post_problems
 from tests.ingest.standins import install
 from tests.support import new_store, one, view, write
 
@@ -71,6 +75,7 @@ class Database:
         monkeypatch.setenv("PATH", f"{self.bin}{os.pathsep}{os.environ['PATH']}")
         monkeypatch.setattr(history, "REACH", 4 * DAY)
         self.store = new_store(folder, '[[source]]\ncluster = "alpha"\ncollect = "slurm"\n')
+        self.to = StoreDestination(self.store)
 
     def record(self, job, start, end, state="COMPLETED"):
         ended = "Unknown" if state == "RUNNING" else end
@@ -80,7 +85,7 @@ class Database:
         """By default as a new process. Gives the errors and the windows that were asked for."""
         self.monkeypatch.setattr("time.time", lambda: moment)
         write(self.bin / "records", *self.jobs.values()), write(self.bin / "windows")
-        errors = (collection or configured_collections(self.store.settings)[0]).into_store(self.store).errors
+        errors = (collection or configured_collections(self.store.settings)[0]).run(self.to).errors
         return errors, [tuple(map(int, line.split())) for line in (self.bin / "windows").read_text().splitlines()]
 
     def loaded(self):
@@ -140,3 +145,28 @@ def test_settings_that_hide_plans_or_jobs_are_named():
     settings = {"SchedulerType": "sched/builtin", "PrivateData": "accounts,jobs"}
     faults = [advice.fault.split()[0] for advice in advise(Evidence(settings, {"slurm-config"}, 0, 0, 0, 0))]
     assert faults == ["SchedulerType", "PrivateData"]
+
+
+def test_a_forwarder_goes_on_from_what_the_dashboard_holds(database, serving, tmp_path):
+    write(tmp_path / "far/token", "s3cret")
+    far = new_store(tmp_path / "far", '[ingest]\ntoken_file = "token"\n')
+    database.record(1, NOW - 3 * DAY, NOW - 3 * DAY + 60)
+    with serving(far) as url:
+        database.to = RemoteDestination(Remote(url, "s3cret"))
+        database.poll(NOW)
+        assert database.poll(NOW + 60) == ([], [(NOW - 900, NOW + 60)])
+    assert one(far, "usage")["core_seconds"] == 60
+
+
+def test_a_collector_that_fails_or_falls_silent_needs_attention(database, monkeypatch):
+    def found():
+        return [(row["cluster"], row["subject"]) for row in view(database.store, "attention", where=["kind=source"])]
+
+    database.poll(NOW)
+    assert found() == []
+    monkeypatch.setenv("AWAY_BEFORE", str(NOW + DAY))
+    post_problems(database.store.folder, errors := [str(error) for error in database.poll(NOW + 60)[0]])
+    assert found() == [("alpha", *errors)]
+    post_problems(database.store.folder, [])
+    monkeypatch.setattr("time.time", lambda: NOW + HOUR)
+    assert found() == [("alpha", "collector")]
