@@ -65,6 +65,7 @@ def _replaced(frame: pl.DataFrame, name: str, key: bytes) -> pl.Expr:
         return pl.when(pl.col("level") == "L").then(each(named)).otherwise(column).alias(name)
     if name == "subject" and "kind" in frame.columns:  # of a finding: a payer, a host, a job, or a node of the tree
         others = each(lambda text: path(text) if text.startswith("/") else text)
+        others = pl.when(kind="source").then(pl.lit("a source")).otherwise(others)  # its message can quote a log
         return pl.when(kind="budget").then(each(partial(_pseudonym, key, "payer"))).otherwise(others).alias(name)
     return each(named)
 

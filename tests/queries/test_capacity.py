@@ -193,7 +193,7 @@ def test_the_pages_say_which_hardware_is_short_and_switch_to_gpus(site):
     nodes = Drawn(site, "/nodes")
     answer = " ".join(nodes.text("demand").split())
     assert "Yes, first for a100 GPUs. Work waited for lack of room 60% of the time" in answer
-    assert "Also short: queue gpu, queue batch." in answer
+    assert "Also short: queue batch." in answer  # the queue gpu had v100s to spare
     assert "35% 14 GPU-hours" in nodes.follow("GPUs").text("headline")
     assert "<b>23%</b> busy" in str(Drawn(site, "/?resource=gpus").find("capacity-chart"))  # 14 of 60 GPU-hours
 
