@@ -149,7 +149,10 @@ def test_a_row_of_totals_is_no_node():
     totals = "|".join("96" if name == "CPUS" else "" for name in header)
     found = outcome(SAMPLES["slurm-sinfo"] + f"Total{totals}\n".encode())
     assert "no STATE" in found.pop("rejects").pop()
-    assert found == clean("slurm-sinfo")
+    # A listing with a line that was not understood is not taken to name all hosts.
+    (mark,) = clean("slurm-sinfo")["host_facts"] - found["host_facts"]
+    assert "listed" in mark
+    assert found | {"host_facts": found["host_facts"] | {mark}} == clean("slurm-sinfo")
 
 
 HEADER = ["JobID", "User", "Start", "End", "NCPUS", "JobName"]
