@@ -195,7 +195,11 @@ def test_the_pages_say_which_hardware_is_short_and_switch_to_gpus(site):
     assert "Yes, first for a100 GPUs. Work waited for lack of room 60% of the time" in answer
     assert "Also short: queue batch." in answer  # the queue gpu had v100s to spare
     assert "35% 14 GPU-hours" in nodes.follow("GPUs").text("headline")
-    assert "<b>23%</b> busy" in str(Drawn(site, "/?resource=gpus").find("capacity-chart"))  # 14 of 60 GPU-hours
+    chart = Drawn(site, "/?resource=gpus").find("capacity-chart").figure
+    peaks = {
+        trace["name"]: max(trace["y"]) for trace in chart["data"] if trace.get("name") in ("busy", "down", "queued")
+    }
+    assert peaks == {"busy": 2, "down": 4, "queued": 1}
 
 
 def test_jobs_that_still_wait_are_demand_unless_they_wait_for_something_else(tmp_path):
