@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 
 from serfboard.dates import read_moment
@@ -33,6 +34,7 @@ def loosely(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().lstrip("0'").rstrip(".")
 
 
+@lru_cache(1 << 10)
 def heading(cell: str) -> str:
     """`Field of Science` is `field_of_science`."""
     return re.sub(r"[\W_]+", "_", tidy(cell)).strip("_").lower()

@@ -108,6 +108,8 @@ def standing(snapshot: Snapshot, grants: Sequence[Grant], at: int = FOREVER) -> 
         span, amount = grant.span, round(grant.amount, places)
         running = going.charged(grant, Period(span.start, min(span.end, end)))
         used = round(finished.used(grant, end) + _uncounted(grant, finished, running, end), places)
+        if (counted := _counted(grant, end)) is not None:
+            running = min(running, counted)
         lately = Period(max(month_ago, span.start, data.start, 0 if grant.unit else billed_from), now)
         pace = finished.charged(grant, lately) / (now - lately.start) if lately.start < now < span.end else None
         left = amount - used - running
@@ -170,6 +172,9 @@ def burn_down(snapshot: Snapshot, grant: Grant, at: int = FOREVER) -> pl.DataFra
 
 def _uncounted(grant: Grant, finished: Spending, running: Decimal, end: int) -> Decimal:
     """By how much Slurm's own count differs from the records, as it does after a reset by hand."""
-    if not grant.limit or grant.limit.counted is None or not grant.span.start <= grant.limit.seen <= end + DAY:
-        return Decimal(0)
-    return max(grant.limit.counted - running, Decimal(0)) - finished.used(grant, end)
+    counted = _counted(grant, end)
+    return Decimal(0) if counted is None else max(counted - running, Decimal(0)) - finished.used(grant, end)
+
+
+def _counted(grant: Grant, end: int) -> Decimal | None:
+    return grant.limit.counted if grant.limit and grant.span.start <= grant.limit.seen <= end + DAY else None

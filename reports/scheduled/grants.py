@@ -46,8 +46,8 @@ def grants(scope: Scope) -> Section | None:
         for row in rows
         if row["warning"]
     )
-    header = ["Payer", "Unit", "Budget", "Used", "Running", "Left", "Last day", "Runs out"]
-    table = Table(header, [_row(row) for row in rows], names=2)
+    header = ["Payer", "Budget", "Used", "Running", "Left", "Last day", "Runs out"]
+    table = Table(header, [_row(row) for row in rows])
     chart = _burn_down(scope, found[0]) if len(found) == 1 else None
     return Section("Grants", lead or "As they stood at the end of the period.", chart, table, ("Grants", frame))
 
@@ -56,7 +56,7 @@ def _row(row: dict[str, Any]) -> list[str]:
     used = f"{number(float(row['used']))} ({percent(row['used_fraction'])})"
     budget, running, left = (number(float(row[name])) for name in ("budget", "running", "remaining"))
     dates = (str(row[name] or UNKNOWN) for name in ("last_day", "runs_out"))
-    return [one_line(row["payer"]), budget_unit(row["unit"]), budget, used, running, left, *dates]
+    return [one_line(row["payer"]), f"{budget} {budget_unit(row['unit'])}", used, running, left, *dates]
 
 
 def _burn_down(scope: Scope, grant: Grant) -> Chart | None:

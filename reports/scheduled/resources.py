@@ -78,14 +78,15 @@ def energy(scope: Scope) -> Section:
     if settings.grams_per_kwh is not None:
         lead += f" At {number(settings.grams_per_kwh)} g per kWh that is {number(carbon)} kg of carbon dioxide."
     if guessed:
-        lead += f" {percent(guessed / kwh)} of it is estimated from cores and GPUs, and not measured."
+        part = "All" if guessed >= kwh else percent(guessed / kwh)
+        lead += f" {part} of it is estimated from cores and GPUs, and not measured."
     elif not settings.watts_per_core:
         lead += " Jobs whose records state no energy are left out."
     steps = {row[0]: row[1:3] for row in frame.fill_null(0).rows()}
     values = [steps.get(label, (0, 0)) for label in labels]
     series = [
-        Series("Measured", HUES[1], [max(whole - part, 0) for whole, part in values]),
-        Series("Estimated", OTHER_HUE, [part for _, part in values]),
+        Series("Measured", HUES[1], [max(whole - guess, 0) for whole, guess in values]),
+        Series("Estimated", OTHER_HUE, [guess for _, guess in values]),
     ]
     chart = Chart([tick(label, unit) for label in labels], [one for one in series if sum(one.values) > kwh / 1e9])
     return Section("Energy", f"{lead} Idle hosts are not counted.", chart, sheet=("Energy", frame))

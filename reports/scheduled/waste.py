@@ -42,9 +42,7 @@ def waste(scope: Scope) -> Section | None:
         for run in worst.to_dicts()
     ]
     header = ["Job", "Name" if own else "User", "Cores", "Used", "Unused hours", "What to do"]
-    lead += (
-        " Others waited for those cores, and smaller jobs start sooner. These jobs left the most, over their whole run."
-    )
+    lead += " A job that asks for fewer cores can start sooner. These left the most unused, over their whole run."
     sheet = worst.select("cluster", "job_id", "task_id", "name", "user", "cores", "cpu_seconds", "wasted_core_hours")
     return Section("Unused cores", lead, table=Table(header, rows, 2, advice=True), sheet=("Unused cores", sheet))
 
@@ -54,6 +52,8 @@ def remedy(run: dict[str, Any]) -> str:
     enough = max(math.ceil(busy / 0.9), 1)
     if busy < 0.05:
         return "It did next to nothing. Check that it does not hang, and end idle sessions."
+    if (hosts := len((run["hosts"] or "").split())) > 1 and busy <= 1.02 * cores / hosts:
+        return "At most one host worked, or was measured. Start its tasks through the scheduler, or ask for one host."
     if run["gpus"] and enough < cores:
         return f"Beside its GPUs, ask for {counted(enough, 'core')}."
     if cores > 1 and busy <= 1.05:

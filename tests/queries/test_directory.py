@@ -167,6 +167,15 @@ def test_any_dates_give_the_sums_of_cutting_each_run_by_hand(tmp_path):
             assert {row["unit"]: row["core_seconds"] for row in found} == +wanted
 
 
+def test_waiting_jobs_have_the_keys_too(tmp_path):
+    write(tmp_path / "people.csv", PEOPLE)
+    jobs = "JOBID|USER|PARTITION|QOS|STATE|CPUS|TRES_PER_NODE\n1|alder|p|high|PENDING|2|gres:gpu:a100:1\n"
+    jobs += "2|birch|p|low|PENDING|4|gres:gpu:2\n"
+    ingest(store := new_store(tmp_path, SETTINGS), write(tmp_path / "squeue", jobs), as_of=epoch("2025-03-20T00:00Z"))
+    found = [tuple(row.values())[:5] for row in view(store, "waiting", by="faculty,qos,gpu_type")]
+    assert found == [("Arts", "high", "a100", 1, 2), ("Science", "low", None, 1, 4)]
+
+
 def test_slurms_tree_rolls_usage_up_from_the_day_of_each_move(tmp_path):
     store = new_store(tmp_path)
     runs = [

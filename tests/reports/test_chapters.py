@@ -11,6 +11,7 @@ from serfboard.errors import SettingsError
 from serfboard.reports.scheduled.delivery import deliver
 from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.reports.scheduled.files import report_file
+from serfboard.reports.scheduled.waste import remedy
 from tests.reports.books import LATER, pdf_text, sacct, slurm_run, store_with
 from tests.reports.test_content import cells, content_of
 from tests.support import epoch, ingest, write
@@ -128,3 +129,5 @@ def test_only_those_past_the_threshold_get_a_mail_and_not_within_the_pause(tmp_p
     first, second = (message.get_body(["plain"]).get_content() for _, message in post.received[:2])
     assert "Job: 1, Name: job1, Cores: 16, Used: 6%, Unused hours: 150, What to do: It used one core." in first
     assert "It kept 4 cores busy. Ask for 5" in second
+    wide = {"cores": 40, "core_seconds": 400, "cpu_seconds": 200, "hosts": "n1 n2", "gpus": 0}
+    assert remedy(wide).startswith("At most one host worked")

@@ -76,7 +76,7 @@ def groups_card(visit: PageContext, choices: Choices, hued: str | None, hues: di
     ]
     if MEASURES[measure].additive and total and measure != "utilization" and question.certainty.known:
         columns.append(Column("Share", lambda row: percent((row[measure] or 0) / total, 1), "number"))
-    about = count(frame.height, "group") + estimate_note(visit, choices)
+    about = count(frame.height, "group")
     if choices.compare and visit.selection.period:
         before, earlier = f"previous_{measure}", visit.clock.calendar.before(visit.selection.period)
         columns.append(
@@ -88,6 +88,7 @@ def groups_card(visit: PageContext, choices: Choices, hued: str | None, hues: di
             about += ", which the data covers only in part" if earlier.end > visit.span.start else ", which has no data"
         elif visit.window.end < visit.selection.period.end:
             about += "; this period is not over"
+    about += estimate_note(visit, choices)
     body = paged(columns, frame, paging, no_match(visit, question, "No jobs match"))
     title = f"By {' and '.join(key_words(key) for key in choices.by)}"
     return card(visit, "groups", title, body, about=about, tools=[_switch(visit, jobs=False)], data=question)

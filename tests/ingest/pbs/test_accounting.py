@@ -299,3 +299,12 @@ def test_a_start_is_an_event_and_stays_a_run_if_its_end_is_unreadable():
     batch = read(start_line("1.head") + start_line("2.head") + end_line("1.head") + end_line("2.head", wall="long"))
     assert rows(batch, "events", "line", "job_id", "time", "host") == [(1, "1", T0, "n01"), (2, "2", T0, "n01")]
     assert (rows(batch, "runs", "job_id", "ended"), list(rejects(batch))) == ([("1", T0 + HOUR), ("2", None)], [4])
+
+
+def test_torques_energy_qos_and_gpu_type_are_columns():
+    message = "user=ana queue=q ctime=1700000000 start=1700000000 exec_host=n1/0 Resource_List.qos=high "
+    message += "Resource_List.nodes=1:gpus=1:gpu_type=k80 end=1700000060 Exit_status=0 resources_used.walltime=00:01:00"
+    batch = read(
+        "".join(f"11/14/2023 22:14:20;E;{job}.s;{message} resources_used.energy_used={job - 1}\n" for job in (1, 901))
+    )
+    assert rows(batch, "runs", "qos", "gpu_type", "energy_joules") == [("high", "k80", None), ("high", "k80", 900)]
