@@ -4,11 +4,17 @@ import polars as pl
 
 from serfboard.dashboard.components.words import number
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part
+from serfboard.periods import DAY
 
 
 def burn_down_chart(days: pl.DataFrame, budget: float, ahead: tuple[int, float] | None, canvas: Canvas) -> Figure:
     """`ahead` is where the present pace leads: a time, and what is left then."""
     colors, window = canvas.palette, canvas.window
+    if days.height == 1:  # a line needs two points
+        before = days.with_columns(
+            day=pl.lit("the day before"), time=pl.col("time") - DAY, remaining=budget, running=0.0
+        )
+        days = pl.concat([before, days])
     times, net = days["time"].to_list(), (days["remaining"] - days["running"]).to_list()
     line: Part = {"type": "scatter", "mode": "lines", "x": times, "hoverinfo": "skip"}
     hovers = [

@@ -23,6 +23,8 @@ PACE_SECONDS = 30 * DAY
 NEARLY_SPENT = Decimal("0.9")
 NOTICE_SECONDS = 30 * DAY
 """A budget that runs out or ends within so long gets a warning; a short one, within its last quarter."""
+_MOST_DAYS = 400
+"""Of a longer burn-down, only every so many days are worked out."""
 _FARTHEST = 100 * 365 * DAY
 
 
@@ -110,8 +112,9 @@ def standing(snapshot: Snapshot, grants: Sequence[Grant], at: int = FOREVER) -> 
         used = round(finished.used(grant, end) + _uncounted(grant, finished, running, end), places)
         if (counted := _counted(grant, end)) is not None:
             running = min(running, counted)
-        lately = Period(max(month_ago, span.start, data.start, 0 if grant.unit else billed_from), now)
-        pace = finished.charged(grant, lately) / (now - lately.start) if lately.start < now < span.end else None
+        lately = Period(max(month_ago, span.start, 0 if grant.unit else billed_from), now)
+        known = now - max(lately.start, data.start)
+        pace = finished.charged(grant, lately) / known if known > 0 and now < span.end else None
         left = amount - used - running
         runs_out = now + max(int(left / pace), 0) if pace and used < amount else FOREVER
         at_risk = runs_out < min(span.end, now + _FARTHEST) and not (grant.limit and grant.limit.half_life)
@@ -152,6 +155,7 @@ def burn_down(snapshot: Snapshot, grant: Grant, at: int = FOREVER) -> pl.DataFra
     calendar, span, data = snapshot.settings.calendar, grant.span, data_span(snapshot) or Period(0, 0)
     end = min(data.end + 1, at, span.end)
     days = list(calendar.split(Period(max(span.start, data.start), end), "day"))
+    days = days[:: -1 - len(days) // _MOST_DAYS][::-1]
     edges = [at, *(day.end for day in days)]
     finished, going = (Spending(snapshot, [grant], end, edges, running=one) for one in (False, True))
     rest = _uncounted(grant, finished, going.charged(grant, Period(span.start, end)), end)

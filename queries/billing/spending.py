@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -18,6 +17,9 @@ from serfboard.queries.billing.terms import first_billed_month
 from serfboard.queries.selection import data_span
 from serfboard.queries.usage.charges import usage_between
 from serfboard.store import Snapshot
+
+_HALF_LIVES = 60
+"""Older usage has decayed to nothing, and need not be told by day."""
 
 
 class _Use(NamedTuple):
@@ -110,8 +112,9 @@ class Spending:
             return
         whole, limits = Period(months[0].start, months[-1].end), [(g, g.limit) for g in grants if g.limit]
         edges = {whole.start, whole.end, *(at for at in self._moments if whole.start < at < whole.end)}
-        if any(limit.half_life for _, limit in limits):
-            edges |= {day.start for day in self._snapshot.settings.calendar.split(replace(whole, end=self._end), "day")}
+        if half_life := max(limit.half_life or 0 for _, limit in limits):
+            fading = Period(max(whole.start, self._end - _HALF_LIVES * half_life), min(whole.end, self._end))
+            edges |= {day.start for day in self._snapshot.settings.calendar.split(fading, "day")}
         keys = ["cluster", "account", *(["user"] if any(limit.user for _, limit in limits) else [])]
         usage = usage_between(
             self._snapshot, edges, keys, {grant.unit or "" for grant in grants}, running=self._running

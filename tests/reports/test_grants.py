@@ -1,5 +1,7 @@
 """Budgets in hours, from the settings, a sheet and Slurm."""
 
+from decimal import Decimal
+
 import pytest
 
 from serfboard.access import Viewer, Visibility
@@ -109,6 +111,13 @@ def test_the_burn_down_keeps_running_jobs_apart(site):
     assert days["2025-03-02"][:2] == [160, 96]
 
 
+def test_the_pace_of_a_young_store_is_that_of_the_days_it_has(tmp_path):
+    entry = '[[billing.budget]]\npayer = "tides"\namount = 480\nunit = "core_hour"\nperiod = "2025"'
+    store = store_with(tmp_path, entry, sacct(slurm_run(1, "2025-03-10", 5 * 24)))
+    row = budgets(store.snapshot()).row(0, named=True)
+    assert (round(row["per_day"], 1), str(row["runs_out"])) == (24, "2025-03-30")
+
+
 def test_slurms_limits_cover_the_accounts_below_and_follow_its_own_count(tmp_path):
     store, day = store_with(tmp_path, "", RUNS), epoch("2025-03-02T22:00Z")
     tree = "Account|User|ParentName|Share|GrpTRESMins\nroot|||1|\nall||root|1|cpu=120000,mem=5\ntides||all|1|\n"
@@ -117,6 +126,9 @@ def test_slurms_limits_cover_the_accounts_below_and_follow_its_own_count(tmp_pat
         ("all", "core_hour", 2000, 1460, 96, "nearly spent"),
         ("ml/birch", "gpu_hour", 10, 20, 0, "spent"),
     ]
+    config = "ClusterName = default\nSLURM_VERSION = 22.05.8\nPriorityDecayHalfLife = 10-00:00:00\n"
+    ingest(store, write(tmp_path / "config", config), as_of=day)
+    assert budgets(store.snapshot())["used"][1] == pytest.approx(Decimal(20 * 0.5**2.05), abs=0.01)  # 20.5 days old
     shares = "Account|User|RawShares|RawUsage|GrpTRESMins|GrpTRESRaw\nroot|||9||\n all||1|9|cpu=120000|cpu=6000,mem=1\n"
     ingest(store, write(tmp_path / "b", shares), as_of=day + 3600)
     assert budgets(store.snapshot()).select("payer", "used", "running").rows() == [("all", 4, 96)]
