@@ -56,7 +56,7 @@ def main() -> None:
                     time_records(url, log, ROUNDS if title == "serfboard" else 1)
             with serving(folder, title, command) as url:
                 print(HEADER)
-                time_views(url, with_suspects=title == "serfboard")
+                time_views(url, others=title != "serfboard")
 
 
 if __name__ == "__main__":

@@ -2,25 +2,24 @@
 
 Only the crowd, and Billing with its three months, ask for anything twice; no other time is that of a remembered answer.
 
-python -m benchmarks.pages [--full] [--folder KEEP_THE_STORES_HERE]
+python -m benchmarks.pages [--full] [--folder KEEP_THE_STORES_HERE] [--other COMMAND] [--chromium]
 """
 
 import random
-import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from pathlib import Path
-
-from playwright.sync_api import sync_playwright
+from urllib.error import HTTPError
 
 from benchmarks.generate import FIRST_END, SPAN_SECONDS, write_accounting
 from benchmarks.serving import HEADER, PAGES, check_usage, copy_of, draw, fetch, row, serving
 from benchmarks.site import sites
+from benchmarks.stopwatch import chromium, tab_of
 from benchmarks.timing import SERFBOARD
 from serfboard.queries.views import VIEWS
-from tests.dashboard.browsing import Tab
 
 PEOPLE, PAUSE_SECONDS = 20, 10
 _END = FIRST_END + SPAN_SECONDS
@@ -51,30 +50,30 @@ def time_pages(url: str) -> None:
     row("Every page, any period", every)
 
 
-def time_views(url: str, *, with_suspects: bool = True) -> None:
+def time_views(url: str, *, others: bool = False) -> None:
     times = {}
-    # An earlier version lacks `suspects`.
-    for number, view in enumerate(view for view in VIEWS if with_suspects or view != "suspects"):
+    for number, view in enumerate(VIEWS):
         days = [f"period=2025-12-{day}" for day in (11, 23)]
         asked = days if view in _LISTS else periods(100 + number)[1::2]
         by = "&by=user" if view in ("usage", "qacct") else ""
-        times[view] = [fetch(f"{url}api/v1/{view}.csv?{period}{by}")[0] for period in asked]
+        with suppress(HTTPError) if others else nullcontext():  # an earlier version lacks some
+            times[view] = [fetch(f"{url}api/v1/{view}.csv?{period}{by}")[0] for period in asked]
     row("Every view, any period", [seconds for own in times.values() for seconds in own])
     for view in sorted(times, key=lambda view: -max(times[view]))[:4]:
         row(f"The view `{view}`", times[view])
 
 
 def time_browser(url: str) -> None:
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        tab, seconds = Tab(browser.new_page(viewport={"width": 1440, "height": 900}), url), []
-        tab.open("")
-        for address in (f"{page}?{period}" for at, page in enumerate(PAGES) for period in new_periods(at)):
-            began = time.perf_counter()
-            tab.open(address)
-            seconds.append(time.perf_counter() - began)
-        tab.check()
-    row("Every page, any period, drawn in Chromium", seconds)
+    """Each is reached from another page, so that all of its cards are drawn."""
+    times: dict[str, list[float]] = {page: [] for page in PAGES}
+    with chromium() as browser, tab_of(browser, url) as tab:
+        tab.open("schedule")
+        for turn in range(len(new_periods(0))):
+            for number, page in enumerate(PAGES):
+                times[page].append(tab.timed_link(f"{page}?{new_periods(number)[turn]}")[0] / 1000)
+    for page, seconds in times.items():
+        row(f"`/{page}` in Chromium", seconds)
+    row("Every page, any period, drawn in Chromium", [one for seconds in times.values() for one in seconds])
 
 
 def time_crowd(folder: Path, jobs: int) -> None:
@@ -102,15 +101,18 @@ def time_crowd(folder: Path, jobs: int) -> None:
 
 
 def main() -> None:
-    with sites(__doc__) as site:
-        folder, truth = site.built()
-        with serving(folder) as url:
-            print(HEADER)
-            time_pages(url)
-            time_views(url)
-            time_browser(url)
-            check_usage(url, truth)
-        time_crowd(folder, site.jobs)
+    with sites(__doc__, chromium="only the pages in Chromium") as site:
+        for title, command in site.commands.items():
+            folder, truth = site.built(command=command)
+            with serving(folder, title, command) as url:
+                print(HEADER)
+                time_browser(url)
+                if "chromium" not in site.flags:
+                    time_pages(url)
+                    time_views(url, others=command != SERFBOARD)
+                check_usage(url, truth)
+        if "chromium" not in site.flags:
+            time_crowd(site.built()[0], site.jobs)
 
 
 if __name__ == "__main__":

@@ -48,6 +48,7 @@ class Sites:
     times: int
     commands: dict[str, str]
     """Ours, and perhaps another version's to compare with."""
+    flags: set[str]
 
     def built(self, times: int = 1, command: str = SERFBOARD) -> tuple[Path, dict[str, int]]:
         """Loads what is not yet there, with the real command. Gives the folder, and each user's true core-seconds."""
@@ -77,16 +78,27 @@ class Sites:
 
 
 @contextmanager
-def sites(description: str | None) -> Iterator[Sites]:
+def sites(description: str | None, **flags: str) -> Iterator[Sites]:
     """Of the size, and in the place, that the command line asks for."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--full", action="store_true", help="10 million jobs and 30 days of plans; else a tenth")
+    parser.add_argument("--jobs", type=int, help="so many in three years, for a quick try")
     parser.add_argument("--folder", type=Path, help="keep the stores here, and use them again")
     parser.add_argument("--times", type=int, default=1, help="so many times three years of history")
     parser.add_argument("--other", help="another version's command, to time beside ours")
+    for flag, meaning in flags.items():
+        parser.add_argument(f"--{flag}", action="store_true", help=meaning)
     arguments = parser.parse_args()
     compile_sources()
     with tempfile.TemporaryDirectory() as name:
         jobs, plan_days = (10_000_000, 30) if arguments.full else (1_000_000, 3)
+        jobs, plan_days = (arguments.jobs, 1) if arguments.jobs else (jobs, plan_days)
         commands = {"serfboard": SERFBOARD} | ({"The other": arguments.other} if arguments.other else {})
-        yield Sites(arguments.folder or Path(name), jobs, plan_days, arguments.times, commands)
+        yield Sites(
+            arguments.folder or Path(name),
+            jobs,
+            plan_days,
+            arguments.times,
+            commands,
+            {flag for flag in flags if vars(arguments)[flag]},
+        )

@@ -10,6 +10,7 @@ import threading
 import webbrowser
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -56,6 +57,10 @@ def serve(
     prefix: PrefixOption = None,
     cluster: LoadClusterOption = None,
     timezone: LoadZoneOption = None,
+    as_of: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="When the listings that are there now were taken, if they do not say."),
+    ] = None,
     no_browser: NoBrowserOption = False,
     no_collect: NoCollectOption = False,
     store: StoreOption = None,
@@ -80,7 +85,7 @@ def serve(
                 for one in opened.settings.source
             )
         )
-    given = given_options(opened, cluster, timezone)
+    given = given_options(opened, cluster, timezone, as_of=as_of)
     targets = [*named_targets(opened, paths or [], given), *configured_targets(opened.settings)]
     run_dashboard(opened, targets, host, port, browser=not no_browser, collect=not no_collect, prefix=prefix)
 
@@ -123,6 +128,8 @@ def run_dashboard(
         if store.create().settings.auth.mode == "token":
             with suppress(StoreError):  # whoever may only read the store has the link
                 kept_secret(store.folder / READ_TOKEN, 0o640)
+        # A listing that appears from now on is of its own moment.
+        targets = [replace(target, options=replace(target.options, as_of=None)) for target in targets]
         with following(store, targets, collections) as follower:
             # The demo may be given a site's own settings, and must not mail invented figures to its recipients.
             if store.settings.report and not invented:

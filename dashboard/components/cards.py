@@ -40,14 +40,14 @@ def card(
     table = next((part for part in walk(body) if isinstance(part, Table)), None)
     tools = [*tools, download(visit, name, sheet or (table.sheet if table else None), data)]
     head = html.Header([html.H2(title), span("muted", about), box("card-tools", *tools)], className="card-head")
-    doubt = _doubts(data.certainty.reason if data else "", body) if table or sheet else None
+    doubt = _doubts(data.certainty.reason if data else "", [body, table and table.cells]) if table or sheet else None
     return html.Section([head, *flat(body), doubt], id=name, className="card", disable_n_clicks=True)
 
 
 def headline(visit: PageContext, name: str, *figures: Node, data: ViewQuery | None = None) -> Node:
     """A row of figures."""
     offer = download(visit, name, partial(sheet_of_figures, figures), data)
-    return box("card figures", *figures, offer, _doubts("", figures), id=name)
+    return box("card figures", *figures, offer, _doubts(data.certainty.reason if data else "", figures), id=name)
 
 
 def nothing(question: ViewQuery, title: str, *more: Node) -> Node:

@@ -8,16 +8,18 @@ from typing import Any, Literal
 import polars as pl
 
 from serfboard.dashboard.components.words import HIDDEN, UNKNOWN, Written, number
-from serfboard.periods import Period
+from serfboard.periods import FOREVER, Period
 from serfboard.queries.directory.directory import usable_keys
+from serfboard.queries.hosts.health import host_health
 from serfboard.queries.jobs.waiting import STALE_SECONDS, waiting
 from serfboard.queries.keys import KEYS
-from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.selection import Selection
 from serfboard.queries.sources.sources import coverage
 from serfboard.queries.usage.measures import MEASURES
 from serfboard.queries.usage.usage import usage
 from serfboard.queries.visibility import OWNER_COLUMNS, restriction
 from serfboard.store import Snapshot
+from serfboard.store.columns import OTHERS
 from serfboard.words import listing
 
 _OF_RECORDS = ("usage", "runs")
@@ -29,27 +31,25 @@ _PERSONAL = (*OWNER_COLUMNS, "name", "category")
 
 @dataclass(frozen=True)
 class Certainty:
-    state: Literal["known", "partial", "hidden", "unknown"] = "known"
-    """`partial`: the logs lack some of it. `hidden`: the viewer may not see all of it. `unknown`: none of it holds."""
+    state: Literal["known", "estimated", "at least", "partial", "hidden", "unknown"] = "known"
+    """`at least`: each thing is counted, but perhaps too low. `partial`: the logs lack some things. `hidden`: the
+    viewer may not see all. `unknown`: none of it holds."""
     reason: str = ""
 
     @property
     def known(self) -> bool:
-        return self.state == "known"
+        """Whether nothing is missing, so that an empty answer means that there is none."""
+        return self.state in ("known", "estimated", "at least")
 
     def write(self, value: Any, write: Callable[[Any], str] = number, *, adds_up: bool = True) -> str:
-        """Part of a sum is a lower bound, and a part that is nothing tells nothing."""
-        if self.known:
+        """Part of a sum is a lower bound. A part that is nothing, or the median of a part, tells nothing."""
+        if self.state in ("known", "estimated") or (self.known and not (value and adds_up)):
             return write(value)
-        if not value or self.state == "unknown":
+        if not (value and adds_up) or self.state == "unknown":
             return Written(HIDDEN if self.state == "hidden" else UNKNOWN, doubt=self.reason)
         text = write(value)
         exact, unit = (text.value, text.unit) if isinstance(text, Written) else (value, "")
-        return (
-            Written(f"≥ {text}", f"≥ {exact}", unit, self.reason)
-            if adds_up
-            else Written(text, exact, unit, self.reason)
-        )
+        return Written(f"≥ {text}", f"≥ {exact}", unit, self.reason)
 
 
 KNOWN = Certainty()
@@ -62,11 +62,11 @@ def judge(snapshot: Snapshot, view: str, selection: Selection) -> Certainty:
     known = _coverage(snapshot, selection.cluster)
     if view in _OF_RECORDS and (lacking := [row["cluster"] for row in known if not row["runs"]]):
         return Certainty("partial", f"No job records are loaded{f' for {listing(lacking)}' if known[1:] else ''}.")
+    if view == "host_health" or (view in _OF_RECORDS and "host" in selection.keys):
+        return _of_hosts(snapshot, selection, sizes=view == "host_health")
     if view in _OF_WAITING:
         return _of_waiting(snapshot, selection)
     if view in (*_OF_PLANS, *_OF_ONE_PLAN):
-        if "advance" in selection.values("kind"):
-            return KNOWN
         if not all(row["plans"] for row in known):
             return Certainty("partial", "No plans are loaded.")
         until = selection.at or selection.bounds.end
@@ -79,12 +79,19 @@ def judge(snapshot: Snapshot, view: str, selection: Selection) -> Certainty:
 
 def judge_column(snapshot: Snapshot, view: str, selection: Selection, column: str, row: dict[str, Any]) -> Certainty:
     """Of one figure. Where the view is grouped by owners, each row is judged as if it had been asked for alone."""
-    own = tuple((key, row[key]) for key in selection.by if _is_personal(snapshot, key) and row.get(key))
+    own = tuple(
+        (key, row[key]) for key in selection.by if _is_personal(snapshot, key) and row.get(key) not in (None, OTHERS)
+    )
     whole = judge(snapshot, view, replace(selection, by=(), where=selection.where + own))
-    if not whole.known:
+    if whole != KNOWN:
         return whole
-    if column.startswith("previous_") and selection.period and (span := data_span(snapshot, selection.cluster)):
-        if selection.calendar(snapshot).before(selection.period).start < span.start:
+    if column.startswith("previous_") and selection.period:
+        # A long job starts before its log does, so the log begins with the first job that ended.
+        before = selection.calendar(snapshot).before(selection.period)
+        begins = min(
+            (one["first_record"] or FOREVER for one in _coverage(snapshot, selection.cluster)), default=FOREVER
+        )
+        if begins > before.start + (before.end - before.start) // 20:
             return Certainty("partial", "The logs do not cover all of the period before.")
     elif column == "active_users" and row[column] is None and restriction(snapshot):
         return Certainty("hidden", "Other people are not counted.")
@@ -95,7 +102,7 @@ def judge_column(snapshot: Snapshot, view: str, selection: Selection, column: st
 
 def adds_up(column: str) -> bool:
     measure = MEASURES.get(column.removeprefix("previous_"))
-    return measure is None or measure.additive
+    return measure.additive if measure else "wait" not in column
 
 
 def blind_since(snapshot: Snapshot, cluster: str | None) -> int | None:
@@ -114,7 +121,7 @@ def blind_since(snapshot: Snapshot, cluster: str | None) -> int | None:
     times = []
     for row in _coverage(snapshot, cluster):
         seen = max((row["plans"] and row["last_cycle"]) or 0, row["last_listing"] or 0)
-        if row["last_record"] and row["last"] - seen > STALE_SECONDS and not has_running_jobs(row):
+        if row["last_record"] and row["last"] - seen > STALE_SECONDS and (seen or not has_running_jobs(row)):
             times.append(max(row["first"], seen, row["last"] - (row["longest_run_seconds"] or 0)))
     return min(times, default=None)
 
@@ -143,6 +150,30 @@ def _hidden(snapshot: Snapshot, view: str, selection: Selection) -> str:
     return "You see only your own jobs" + (" and your projects'." if viewer.projects else ".")
 
 
+def _is_grid_engine(snapshot: Snapshot, cluster: str | None) -> bool:
+    sources = snapshot.manifest.sources.values()
+    return any(one.format.startswith("gridengine") for one in sources if cluster in (None, one.cluster))
+
+
+def _of_hosts(snapshot: Snapshot, selection: Selection, *, sizes: bool) -> Certainty:
+    """Grid Engine's record of a parallel job does not tell how many cores it had on each host."""
+    known, blind = _coverage(snapshot, selection.cluster), blind_since(snapshot, selection.cluster)
+
+    def health() -> pl.DataFrame:
+        return snapshot.cached(("view", "host_health", selection), lambda: host_health(snapshot, selection))
+
+    unplanned = (blind or FOREVER) < selection.bounds.end or not all(row["plans"] for row in known)
+    doubts = {
+        "where there is no plan, a parallel job's cores on each host": unplanned
+        and _is_grid_engine(snapshot, selection.cluster),
+        "some hosts' sizes": sizes and any(row["sized_hosts"] < row["hosts"] for row in known),
+        "the time that hosts were up": sizes and health()["down_core_seconds"].null_count() > 0,
+    }
+    if not any(doubts.values()):
+        return KNOWN
+    return Certainty("estimated", f"Estimated: {'; '.join(filter(doubts.get, doubts))}.")
+
+
 def _of_waiting(snapshot: Snapshot, selection: Selection) -> Certainty:
     everyone = Selection(selection.period, cluster=selection.cluster, at=selection.at)
 
@@ -154,4 +185,6 @@ def _of_waiting(snapshot: Snapshot, selection: Selection) -> Certainty:
         return Certainty("partial" if origins.count() else "unknown", "No listing of waiting jobs is loaded.")
     if selection.keys.intersection((*_PERSONAL, "queue")) and asked("user")["user"].null_count():
         return Certainty("partial", "The logs do not tell whose every waiting job is.")
+    if "events" in origins and _is_grid_engine(snapshot, selection.cluster):
+        return Certainty("at least", "Without a listing, the waiting tasks of an array count as one job.")
     return KNOWN

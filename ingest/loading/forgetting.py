@@ -1,11 +1,11 @@
 """What forgetting a path comes to, where other files were loaded as the same sources."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from serfboard.ingest.loading.file_load import still_holds
+from serfboard.ingest.loading.file_load import File, still_holds
 from serfboard.ingest.loading.rereading import copies_of
 from serfboard.store.manifest import Manifest, Source
 from serfboard.store.transaction import Transaction
@@ -44,6 +44,18 @@ def plan_forgetting(manifest: Manifest, sources: Sequence[Source], place: str | 
             plan.reading += [(one, path) for path in others]
     plan.going |= {one.id for one in manifest.sources.values() if one.replaced_by in plan.going}
     return plan
+
+
+def redating(files: Sequence[File]) -> Callable[[Transaction], None] | None:
+    """A moment that is given replaces the one that was assumed, so those listings are forgotten and read again."""
+
+    def forget(transaction: Transaction) -> None:
+        latest = {one.path: one for one in transaction.manifest.sources.values()}
+        known = [(file, latest[file.name]) for file in dated if file.name in latest]
+        forget_sources(transaction, {one.id for file, one in known if one.assumed and still_holds(file.path, one)})
+
+    dated = [file for file in files if file.options.as_of and Path(file.name).is_absolute()]
+    return forget if dated else None
 
 
 def lies_in(place: str, name: str) -> bool:

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +16,7 @@ from serfboard.ingest.files.neighbors import Neighbors
 from serfboard.ingest.formats import UnknownFormatError, format_named
 from serfboard.ingest.live.watch import Watch
 from serfboard.ingest.loading.file_load import File
+from serfboard.ingest.loading.forgetting import redating
 from serfboard.ingest.loading.loader import Change, Loader, Outcome, Progress
 from serfboard.ingest.loading.unused_settings import check_settings
 from serfboard.ingest.loading.writing import Loaded
@@ -24,6 +24,7 @@ from serfboard.ingest.options import Options
 from serfboard.models.writer import finish_loading
 from serfboard.settings import Settings
 from serfboard.store import Store
+from serfboard.store.load_notes import SKIPPED, keep_load_notes
 from serfboard.store.manifest import Counts
 from serfboard.store.plausibility import due_parts
 
@@ -76,11 +77,16 @@ def load(
             format_named(target.options.format)
 
     neighbors = Neighbors([target.path for target in chosen if not (target.is_stream or target.options.cluster)])
+    loader = Loader(store, neighbors, progress)
     summary = take_files(
-        chosen, partial(Loader(store, neighbors, progress).load, first=first), watch, as_before=bool(first)
+        chosen, lambda files: loader.load(files, first or redating(files)), watch, as_before=bool(first)
     )
     if not (watch or summary.errors):
         store.create().manifest()
+    notes = {file.path: file.notes for file in summary.files if file.changed}
+    notes |= {str(path.absolute()): [SKIPPED] for path in summary.skipped}
+    if store.exists and (notes or not watch):
+        keep_load_notes(store.folder, notes, [] if watch else [target.path.absolute() for target in chosen])
     if store.exists and (not watch or due_parts(store.snapshot().manifest)):
         with afterward(f"{store.folder}: was not tidied after the load"):
             finish_loading(store)

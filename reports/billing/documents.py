@@ -1,6 +1,7 @@
 """A statement as files. Those of a closed statement are made once, at the closing, and kept."""
 
 import io
+import re
 
 from serfboard.errors import UsageError, unknown_name
 from serfboard.queries.billing.statement import Statement
@@ -24,8 +25,19 @@ def statement_file(snapshot: Snapshot, statement: Statement, format: str, payer:
     return _pdf(Layout(snapshot, statement), statement, payer) if format == "pdf" else _table(statement, format, payer)
 
 
+def marked_void(pdf: bytes, statement: Statement) -> bytes:
+    """The kept file does not change, so each of its pages is set under a mark."""
+    if not (signed := statement.voided):
+        return pdf
+    mark = f"{signed.author} voided this statement on {statement.terms.calendar.local(signed.time):%F}: {signed.reason}"
+    pages = len(re.findall(rb"/Type ?/Page\b", pdf))
+    content = {"title": f"Void statement {statement.number}", "mark": mark, "pages": pages, "pdf": list(pdf)}
+    return typeset("void", content, signed.time)
+
+
 def statement_file_name(statement: Statement, format: str, payer: str | None = None) -> str:
     stem = f"statement-{statement.month}-" + (f"no{statement.edition}" if statement.closed else "draft")
+    stem += "-void" if statement.voided else ""
     return stem + ("" if payer is None else f"-{file_name(payer)}") + SUFFIXES[format]
 
 

@@ -11,6 +11,7 @@ from dash import dcc, html
 from dash.development.base_component import Component
 from PIL import Image
 
+from serfboard.access import ANYONE
 from serfboard.dashboard.app import create_app
 from serfboard.dashboard.components.tables import Table
 from serfboard.dashboard.components.widgets import MenuItems
@@ -19,15 +20,18 @@ from serfboard.dashboard.frame.drawing import Visit, draw, opening
 from serfboard.dashboard.frame.shell import BAR, NAVIGATION, draw_shell, not_found
 from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages import PAGES
+from serfboard.dashboard.web.sign_in import SignIn
 
 SCREEN = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
-DRAWN = """() => document.documentElement.dataset.address === location.href
+_DRAWN = """() => document.documentElement.dataset.address === location.href
     && !!document.querySelector("main h1, main .card")
     && !document.querySelector("._dash-loading-callback, [data-dash-is-loading], .dash-graph--pending")
     && [...document.querySelectorAll(".chart")].every((chart) => chart.querySelector(".main-svg"))"""
 
 
 class Tab:
+    drawn = _DRAWN
+
     def __init__(self, page, url):
         self.page, self.url, self.faults = page, url, []
         page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
@@ -50,7 +54,7 @@ class Tab:
         calm = 0
         for _ in range(900):
             self.page.wait_for_timeout(40)
-            if (calm := calm + 1 if self.page.evaluate(DRAWN) else 0) == 2:
+            if (calm := calm + 1 if self.page.evaluate(self.drawn) else 0) == 2:
                 return self.page
         raise AssertionError(f"{self.page.url} was not drawn: {self.faults}")
 
@@ -126,6 +130,7 @@ class Drawn:
                 break
         if instead is None:
             self.cards = {name: draw(visit, page, card) for name, card in page.cards.items()}
+        self.shown = [name for name in self.cards if page.cards[name].is_shown(visit.address)]
         shell = [draw_shell(visit, page, card.name) for card in (NAVIGATION, BAR)]
         self.address, self.root = address, [shell, instead, *self.cards.values()]
         assert "failed here" not in self.text()
@@ -173,7 +178,7 @@ class Drawn:
         return Drawn(self._store, self.links(text)[0], **self._site)
 
     def fetch(self, url):
-        return _client(self._store).get(url)
+        return _client(self._store, self._site.get("viewer", ANYONE)).get(url)
 
     @property
     def refused(self):
@@ -181,8 +186,10 @@ class Drawn:
 
 
 @cache
-def _client(store):
-    return create_app(Site(store)).test_client()
+def _client(store, viewer):
+    sign_in = SignIn()
+    sign_in.viewer = lambda: viewer
+    return create_app(Site(store), sign_in).test_client()
 
 
 def boxes(figure, *names):

@@ -1,9 +1,11 @@
 import csv
+import io
 from decimal import Decimal
 
 import pytest
+from pypdf import PdfReader
 
-from serfboard.reports.billing.closing import grant_credit
+from serfboard.reports.billing.closing import grant_credit, void_month
 from serfboard.reports.billing.documents import statement_file
 from serfboard.reports.billing.listings import closed_statement
 from tests.dashboard.browsing import Drawn
@@ -71,3 +73,22 @@ def test_a_replaced_log_is_not_quoted(tmp_path):
     text = Drawn(store, "/billing").follow("Core-hours").follow("accounting.0:1").words()
     assert "moved or replaced" in text
     assert "stranger" not in text
+
+
+def test_a_credit_for_a_closed_month_shows_on_that_month(store):
+    for address in ("/billing?month=2025-03", "/billing?month=2025-03&payer=tides"):
+        assert (
+            "tides has a credit of 2.00 EUR for this month. It stands on the statement of April 2025"
+            in Drawn(store, address).words()
+        )
+
+
+def test_every_file_of_a_void_statement_says_so(tmp_path):
+    store = store_with(tmp_path, billing(rate(1)), run(1, "2025-03-10", 7))
+    close(store, "2025-03")
+    void_month(store, "2025-03", ADA)
+    page = Drawn(store, "/billing?month=2025-03&number=1")
+    pdf, *tables = map(page.fetch, [page.links("PDF")[0], *page.links("Exact CSV, for scripts")[:4]])
+    assert ["void" in (one.text + one.headers["Content-Disposition"]).lower() for one in tables] == [True] * 4
+    assert pdf_text(pdf.data).count("Void. ada voided") == len(PdfReader(io.BytesIO(pdf.data)).pages) == 2
+    assert "7.00 EUR" in pdf_text(pdf.data)

@@ -1,16 +1,23 @@
 """Each page in Chromium, against the real server."""
 
 import csv
+from contextlib import contextmanager
 from itertools import combinations
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.dashboard.browsing import boxes
+from serfboard.dashboard.pages.reservations import room
+from tests.dashboard.browsing import SCREEN, boxes
 from tests.support import epoch, ingest, loaded_store, one, record, view, write
 
 T = epoch("2026-03-10T00:00:00Z")
+_WATCH_FADING = """() => {
+    window.opacities = new Set();
+    setInterval(() => document.querySelectorAll(".slot[data-dash-is-loading] > .card")
+        .forEach((card) => opacities.add(getComputedStyle(card).opacity)), 5);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -209,8 +216,10 @@ def test_under_a_prefix_markup_stays_text_new_data_keeps_the_zoom_and_a_crowd_is
 
         chosen = tab.parameters
         crowd = [record(10 + n, T + n // 100 * 200, T + n // 100 * 200 + 150, host=f"c{n % 100}") for n in range(3000)]
+        page.evaluate(_WATCH_FADING)
         ingest(store, write(tmp_path / "accounting", *lines, *crowd))
         expect(page.locator("#remarks")).to_contain_text("3,001 bars")
+        assert page.evaluate("[...opacities]") == ["1"]
         tab.settle()
         assert tab.parameters == chosen
         assert tab.chart("gantt")["layout"]["xaxis"]["range"] == [T, T + 9000]
@@ -222,3 +231,78 @@ def test_under_a_prefix_markup_stays_text_new_data_keeps_the_zoom_and_a_crowd_is
         expect(page.locator(".drawer h2")).to_have_text("Job 2530")
         tab.drag("gantt", (T + 1000, 10.5), (T + 4000, 19.5))
         assert tab.chart("gantt")["layout"]["yaxis"]["ticktext"] == [f"c{n}" for n in range(10, 20)]
+
+
+@contextmanager
+def cards_asked(page):
+    asked = []
+
+    def note(request):
+        if request.method == "POST" and isinstance(name := request.post_data_json["inputs"][0]["id"], dict):
+            asked.append(name["card"])
+
+    page.on("request", note)
+    yield asked
+    page.remove_listener("request", note)
+
+
+def test_a_card_redraws_alone_and_its_links_keep_what_other_cards_chose(tab):
+    page = tab.open("reservations")
+    with cards_asked(page) as asked:
+        tab.click('#room a:text-is("Hosts")')
+        tab.click('#accuracy a:text-is("Queue")')
+    assert asked == ["reservations/room", "reservations/accuracy"]
+    assert tab.parameters == {"room": "host", "by": "queue"}
+    tab.open("schedule")
+    with cards_asked(page) as asked:
+        tab.click('[title="Previous plan"]')
+    assert sorted(asked) == ["bar", "schedule/chart"]
+
+
+def test_a_card_fails_alone(tab, monkeypatch):
+    monkeypatch.setattr(room, "_by_limit", None)
+    page = tab.open("reservations?sort=luck")
+    said = sorted(page.locator("main [role=alert] p:first-of-type").all_text_contents())
+    assert [text.split(" here")[0].split(".")[0] for text in said] == ["Something failed", 'Unknown sort "luck"']
+    expect(page.locator("#held-now")).to_contain_text("2")
+    tab.click("text=Undo its choices")
+    assert len(tab.rows("jobs")) == 8
+
+
+def test_a_selection_comes_as_a_patch_and_a_double_click_on_a_bar_zooms_out(tab):
+    page = tab.open("schedule?from=2026-12-25T11:50&to=2026-12-25T12:00&job=33")
+    _, start, end, top, low = next(
+        box for box in boxes(tab.chart("gantt"), "RESERVING") if box[0].startswith("job=232")
+    )
+    with page.expect_response(lambda one: "schedule/chart" in (one.request.post_data or "")[:400]) as answer:
+        tab.press("gantt", start + 10, (top + low) / 2)
+    outlines = [shape for shape in tab.chart("gantt")["layout"]["shapes"] if shape.get("name") == "selected"]
+    assert {(shape["x0"], shape["x1"]) for shape in outlines} == {(start, end)}
+    assert "hovertext" not in answer.value.text()
+
+    page.keyboard.press("Escape")
+    tab.settle()
+    tab.hover("gantt", start + 10, (top + low) / 2)
+    page.mouse.dblclick(*tab.point("gantt", start + 10, (top + low) / 2), delay=60)
+    tab.settle()
+    assert tab.parameters == {}
+
+
+def test_the_column_that_a_table_is_sorted_by_stays_in_sight_beside_the_drawer(tab):
+    tab.page.set_viewport_size({"width": 1100, "height": 900})
+    page = tab.open("reservations?job=232")
+    column, card = (page.locator(part).bounding_box() for part in ('#jobs th:has-text("Drain cost")', "#jobs"))
+    page.set_viewport_size(SCREEN["viewport"])
+    assert column["x"] + column["width"] <= card["x"] + card["width"]
+
+
+@pytest.mark.parametrize(
+    "answer", [{"status": 403}, {"status": 302, "headers": {"Location": "/login"}}, {"body": "<form>"}]
+)
+def test_a_sign_in_that_expired_at_the_web_server_is_called_that(tab, answer):
+    page = tab.open("data")
+    page.route("**/_status*", lambda route: route.fulfill(**answer))
+    expect(page.locator("#freshness")).to_have_text("Signed out: sign in again")
+    page.unroute("**/_status*")
+    expect(page.locator("#freshness")).to_contain_text("ago")
+    tab.faults.clear()  # the browser logs each refusal

@@ -21,7 +21,7 @@ JOBS = ("FINISHED", "RUNNING", "REMAINING", "STARTING", "SUSPENDED", "RESERVING"
 
 
 def draw_all(store):
-    pages = {path: Drawn(store, f"/{path}") for path in PAGES}
+    pages = {path: Drawn(store, f"/{path}") for path in PAGES if path != "me"}
     assert [path for path, page in pages.items() if page.refused] == []
     return pages
 

@@ -59,3 +59,10 @@ def test_a_preview_shows_one_part_and_sends_nothing(store):
 
 def test_with_no_reports_the_page_says_how_to_add_one(tmp_path):
     assert "[[report]]" in Drawn(new_store(tmp_path), "/reports").words()
+
+
+def test_a_preview_is_of_the_period_in_its_row_and_an_unknown_report_is_said(store):
+    page = Drawn(store, "/reports")
+    for row, link in zip(page.rows("next")[:2], page.links("Preview"), strict=False):
+        assert f"{row[1]}, from today's data" in Drawn(store, link).text("preview")
+    assert 'did you mean "monthly"' in Drawn(store, "/reports?report=montly").words()

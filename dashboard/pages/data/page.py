@@ -13,6 +13,7 @@ from serfboard.dashboard.components.words import UNKNOWN, count, duration, job_n
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.frame.page import Card, Page
 from serfboard.dashboard.pages.data.audit import audit_card
+from serfboard.dashboard.pages.data.notes import misdated, notes_card
 from serfboard.queries.hosts.hosts import capacity_warnings
 from serfboard.store.plausibility import EARLY, FUTURE, MEMORY
 from serfboard.words import listing
@@ -21,13 +22,16 @@ from serfboard.words import listing
 def _head(visit: PageContext) -> Node:
     problems = [notice("A source cannot be read.", text, tone="bad") for text in visit.site.problems()]
     problems += [notice("Check the settings.", text, tone="warn") for text in capacity_warnings(visit.snapshot)]
+    problems += [notice("Check the dates.", text, tone="warn") for text in filter(None, [misdated(visit)])]
     rest = [_headline(visit), incomplete_notice(visit)] if visit.coverage else [box("card", welcome())]
     return [page_head("Data"), *problems, *rest]
 
 
 def _of_logs(name: str, draw: Callable[[PageContext], Node]) -> Card:
     return Card(
-        name, lambda visit: draw(visit) if visit.viewer.sees_all_jobs and visit.coverage else None, (f"{name}_page",)
+        name,
+        lambda visit: draw(visit) if visit.viewer.sees_all_jobs and (visit.coverage or name == "notes") else None,
+        (f"{name}_page",),
     )
 
 
@@ -91,10 +95,8 @@ def _place(row: Row) -> Node:
 
 def _sources(visit: PageContext) -> Node:
     def format(row: Row) -> Node:
-        if not row["assumed"]:
-            return str(row["format"])
-        why = f"From {row['assumed']}; if that is wrong, give --as-of"
-        return box("", row["format"], box("", span("muted", f"assumed {visit.clock.full(row['as_of'])}", title=why)))
+        moment = f"assumed {visit.clock.full(row['as_of'])}" if row["assumed"] else None
+        return [row["format"], box("muted", moment) if moment else None]
 
     question, paging = visit.ask_now("sources"), Paging(visit.address, 12, "sources_page")
     frame = question.frame.sort("rejected", "lines", descending=True, maintain_order=True)
@@ -102,6 +104,7 @@ def _sources(visit: PageContext) -> Node:
         Column("File", lambda row: _file(row["source"]), "wide", value=lambda row: row["source"]),
         *([Column("Cluster", lambda row: row["cluster"])] if visit.cluster is None else []),
         Column("Format", format),
+        Column("Times read in", lambda row: row["timezone"], optional=True),
         Column("Size", lambda row: size(row["bytes"]), "number"),
         Column("Lines", lambda row: number(row["lines"]), "number"),
         Column("Used", lambda row: number(row["used"]), "number"),
@@ -156,6 +159,7 @@ PAGE = Page(
         Card("head", _head),
         Card("inputs", _inputs),
         _of_logs("sources", _sources),
+        _of_logs("notes", notes_card),
         _of_logs("rejects", _rejects),
         _of_logs("suspects", _suspects),
         Card("audit", audit_card, ("audit_page",)),

@@ -12,6 +12,7 @@ from serfboard.dashboard.components.widgets import Node, box, icon, link, span, 
 from serfboard.dashboard.components.words import core_hours, count, duration, job_name, percent, times
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.frame.urls import Url
+from serfboard.dashboard.pages.data.notes import misdated
 from serfboard.queries.billing.budgets import budgets
 from serfboard.queries.hosts.health import STALE_SECONDS
 from serfboard.queries.sources.collectors import silent_collectors
@@ -39,6 +40,9 @@ def attention_card(visit: PageContext) -> Node:
     if (age := time.time() - visit.now) > STALE_SECONDS and not visit.site.invented:
         detail = f"The data ends {visit.ending}."
         items.append(Item("Stale", "warn", f"Nothing new for {duration(age - age % 60)}", detail, visit.to("data")))
+    items += [
+        Item("Data", "warn", "Check the dates", text, visit.to("data")) for text in filter(None, [misdated(visit)])
+    ]
     items += [_item(visit, row) for row in question.frame.remove(kind="source").iter_rows(named=True)]
     most = len(items) if visit.address.choice("attention", ("some", "all"), "some") == "all" else _MOST_ITEMS
     # One of each kind comes first, so that a rack of dead hosts does not hide everything else.

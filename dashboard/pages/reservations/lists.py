@@ -9,7 +9,7 @@ from serfboard.dashboard.components.cards import card, nothing
 from serfboard.dashboard.components.links import user_link
 from serfboard.dashboard.components.promises import moved
 from serfboard.dashboard.components.tables import Column, Paging, paged, sorted_by
-from serfboard.dashboard.components.widgets import Node, blank, box, dot, link, meter, segments, span, tag
+from serfboard.dashboard.components.widgets import Node, box, dot, link, meter, segments, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, core_hours, duration, job_name, number, percent
 from serfboard.dashboard.figures.bars import UNNUMBERED, reservation_title
 from serfboard.dashboard.frame.context import PageContext, Row
@@ -146,6 +146,7 @@ def _starving_card(visit: PageContext, lists: Node) -> Node:
 
 def advance_card(visit: PageContext) -> Node:
     question, clock = visit.ask("reservations", where="kind=advance"), visit.clock
+    ahead = visit.ask_now("reservations").certainty
     rows, paging = question.frame.sort("first_promise", descending=True), Paging(visit.address, 8, "advance_page")
 
     def name(row: Row) -> Node:
@@ -168,9 +169,9 @@ def advance_card(visit: PageContext) -> Node:
         Column("Until", lambda row: clock.brief(row["end"])),
         Column("Cores", lambda row: number(row["cores"]), "number"),
         Column("Used by its jobs", used),
-        Column("Left idle", lambda row: core_hours(row["held_core_seconds"]), "number"),
-        Column("To come", lambda row: core_hours(row["planned_held_core_seconds"]), "number"),
+        Column("Left idle", lambda row: question.certainty.write(row["held_core_seconds"], core_hours), "number"),
+        Column("To come", lambda row: ahead.write(row["planned_held_core_seconds"], core_hours), "number"),
     ]
-    listed = paged(columns, rows, paging, blank("None is known in this period"))
+    listed = paged(columns, rows, paging, nothing(question, "None is known in this period"))
     about = "Costs in core-hours, for the time that has plans"
     return card(visit, "advance", "Advance reservations", listed, about=about, data=question)

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from serfboard.dashboard.components.cards import card
+from serfboard.dashboard.components.cards import card, nothing
 from serfboard.dashboard.components.jobs import STATES
 from serfboard.dashboard.components.links import user_link
 from serfboard.dashboard.components.promises import moved
 from serfboard.dashboard.components.tables import Column, Paging, paged
-from serfboard.dashboard.components.widgets import Node, blank, box, complaint, link, menu_items, segments, span, tag
+from serfboard.dashboard.components.widgets import Node, box, complaint, link, menu_items, segments, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, Clock, job_name, number
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.pages.schedule.drawer import DRAWER_PARAMETERS
@@ -110,6 +110,6 @@ def changes_card(visit: PageContext, comparison: Comparison, clock: Clock) -> No
         Column("This plan", lambda row: place(row, "")),
         Column("Start moved", lambda row: moved(row["moved_seconds"]) if row["start"] else UNKNOWN, "number"),
     ]
-    body = paged(columns, frame, paging, blank("No job differs"))
+    body = paged(columns, frame, paging, nothing(question, "No job differs"))
     tools = [segments([("All", here.without("change"), chosen is None), *kinds])] if kinds or chosen else []
     return card(visit, "changes", "What changed", body, tools=tools, data=question)

@@ -70,12 +70,16 @@ def groups_card(visit: PageContext, choices: Choices, hued: str | None, hues: di
         columns.append(Column(key_title(key), partial(name, key)))
         if names := real_names(visit.snapshot, key):
             columns.append(Column(f"{key_title(key)}'s name", partial(_real_name, names, key), optional=True))
+
+    def share(row: Row) -> str:
+        return question.certainty_of(measure, row).write((row[measure] or 0) / total, partial(percent, digits=1))
+
     columns += [
         Column("", bar, "wide"),
         Column(MEASURES[measure].title, partial(question.figure, measure, write), "number"),
     ]
     if MEASURES[measure].additive and total and measure != "utilization" and question.certainty.known:
-        columns.append(Column("Share", lambda row: percent((row[measure] or 0) / total, 1), "number"))
+        columns.append(Column("Share", share, "number"))
     about = count(frame.height, "group")
     if choices.compare and visit.selection.period:
         before, earlier = f"previous_{measure}", visit.clock.calendar.before(visit.selection.period)

@@ -1,0 +1,59 @@
+"""What loading said on the terminal: the files that it skipped, and what it assumed of the others."""
+
+from collections import defaultdict
+from pathlib import PurePath
+
+from serfboard.dashboard.components.cards import card
+from serfboard.dashboard.components.tables import Column, Paging, paged
+from serfboard.dashboard.components.widgets import Node, blank, span
+from serfboard.dashboard.components.words import count, number
+from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.ingest.formats import FORMATS
+from serfboard.periods import HOUR, iso
+from serfboard.store.load_notes import SKIPPED, load_notes
+from serfboard.store.manifest import BY_FILE_DATE
+from serfboard.words import listing
+
+
+def notes_card(visit: PageContext) -> Node:
+    files, sources = defaultdict(list), visit.snapshot.manifest.sources.values()
+    elsewhere = {one.path for one in sources} - {one.path for one in sources if visit.cluster in (None, one.cluster)}
+    said = load_notes(visit.snapshot.folder)
+    for path, notes in said.items():
+        for note in notes if path not in elsewhere else ():
+            files[note].append(path)
+    # Of a source that was sent here, or loaded by an earlier version, only the store can tell.
+    for one in sources:
+        undated = one.format in FORMATS and FORMATS[one.format].undated
+        if undated and one.assumed and one.as_of and one.path not in said and one.path not in elsewhere:
+            files[f"taken as of {one.assumed}, {iso(one.as_of)}; if that is wrong, give --as-of"].append(one.path)
+
+    def names(row: Row) -> Node:
+        return span("", listing([PurePath(path).name for path in row["paths"]], 8), title="\n".join(row["paths"][:40]))
+
+    columns = [
+        Column("Note", lambda row: row["note"][:1].upper() + row["note"][1:], "prose wide"),
+        Column("Files", lambda row: number(len(row["paths"])), "number"),
+        Column("Which", names, "prose", value=lambda row: " ".join(row["paths"])),
+    ]
+    rows = [{"note": note, "paths": sorted(files[note])} for note in sorted(files, key=lambda note: note != SKIPPED)]
+    body = paged(columns, rows, Paging(visit.address, 12, "notes_page"), blank("Nothing was skipped or assumed"))
+    return card(visit, "notes", "Skipped and assumed", body, about="As loading reported them")
+
+
+def misdated(visit: PageContext) -> str | None:
+    """Copying a listing gives it a new date, which then lies long after all that the logs tell."""
+    late = [
+        one.as_of
+        for one in visit.snapshot.manifest.sources.values()
+        if one.assumed == BY_FILE_DATE and one.as_of and one.as_of > visit.now + HOUR and one.cluster == visit.cluster
+    ]
+    lagging = any(
+        (row[name] or 0) > visit.now + HOUR for row in visit.coverage for name in ("last_cycle", "last_listing")
+    )
+    if not (late and lagging):
+        return None
+    return (
+        f"{count(len(late), 'listing')} got the date of the file, {visit.clock.full(max(late))}, "
+        "which is long after the logs end. If that is wrong, load again with --as-of."
+    )
