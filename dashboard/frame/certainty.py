@@ -62,8 +62,8 @@ def judge(snapshot: Snapshot, view: str, selection: Selection) -> Certainty:
     known = _coverage(snapshot, selection.cluster)
     if view in _OF_RECORDS and (lacking := [row["cluster"] for row in known if not row["runs"]]):
         return Certainty("partial", f"No job records are loaded{f' for {listing(lacking)}' if known[1:] else ''}.")
-    if view == "host_health" or (view in _OF_RECORDS and "host" in selection.keys):
-        return _of_hosts(snapshot, selection, sizes=view == "host_health")
+    if view in ("host_health", "demand") or (view in _OF_RECORDS and "host" in selection.keys):
+        return _of_hosts(snapshot, view, selection)
     if view in _OF_WAITING:
         return _of_waiting(snapshot, selection)
     if view in (*_OF_PLANS, *_OF_ONE_PLAN):
@@ -155,7 +155,7 @@ def _is_grid_engine(snapshot: Snapshot, cluster: str | None) -> bool:
     return any(one.format.startswith("gridengine") for one in sources if cluster in (None, one.cluster))
 
 
-def _of_hosts(snapshot: Snapshot, selection: Selection, *, sizes: bool) -> Certainty:
+def _of_hosts(snapshot: Snapshot, view: str, selection: Selection) -> Certainty:
     """Grid Engine's record of a parallel job does not tell how many cores it had on each host."""
     known, blind = _coverage(snapshot, selection.cluster), blind_since(snapshot, selection.cluster)
 
@@ -166,8 +166,10 @@ def _of_hosts(snapshot: Snapshot, selection: Selection, *, sizes: bool) -> Certa
     doubts = {
         "where there is no plan, a parallel job's cores on each host": unplanned
         and _is_grid_engine(snapshot, selection.cluster),
-        "some hosts' sizes": sizes and any(row["sized_hosts"] < row["hosts"] for row in known),
-        "the time that hosts were up": sizes and health()["down_core_seconds"].null_count() > 0,
+        "the work that waited, where there is no listing": view == "demand"
+        and not all(row["last_listing"] for row in known),
+        "some hosts' sizes": view not in _OF_RECORDS and any(row["sized_hosts"] < row["hosts"] for row in known),
+        "the time that hosts were up": view == "host_health" and health()["down_core_seconds"].null_count() > 0,
     }
     if not any(doubts.values()):
         return KNOWN

@@ -55,7 +55,7 @@ OF_JOBS = [
     "/usage?show=jobs&where=host=node01&",
 ]
 OF_BOOKS = [
-    "/data?",
+    *(f"/{path}?" for path, page in PAGES.items() if not page.has_period),
     "/reports?report=monthly&edition=SENT&",
     "/billing?month=2025-03&",
     "/billing?month=2025-03&payer=tides&source=LOG&line=1&",
