@@ -1,7 +1,5 @@
 """Budgets in hours, from the settings, a sheet and Slurm."""
 
-from decimal import Decimal
-
 import pytest
 
 from serfboard.access import Viewer, Visibility
@@ -128,7 +126,7 @@ def test_slurms_limits_cover_the_accounts_below_and_follow_its_own_count(tmp_pat
     ]
     config = "ClusterName = default\nSLURM_VERSION = 22.05.8\nPriorityDecayHalfLife = 10-00:00:00\n"
     ingest(store, write(tmp_path / "config", config), as_of=day)
-    assert budgets(store.snapshot())["used"][1] == pytest.approx(Decimal(20 * 0.5**2.05), abs=0.01)  # 20.5 days old
+    assert float(budgets(store.snapshot())["used"][1]) == round(20 * 0.5**2.05, 2)  # 20.5 days old
     shares = "Account|User|RawShares|RawUsage|GrpTRESMins|GrpTRESRaw\nroot|||9||\n all||1|9|cpu=120000|cpu=6000,mem=1\n"
     ingest(store, write(tmp_path / "b", shares), as_of=day + 3600)
     assert budgets(store.snapshot()).select("payer", "used", "running").rows() == [("all", 4, 96)]
