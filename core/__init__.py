@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from serfboard.errors import SerfboardError as SerfboardError
     from serfboard.ingest.remote.recorder import Recorder as Recorder
+    from serfboard.queries.api import Views as Views
+    from serfboard.queries.api import open as open
 
 _PUBLIC = {"Recorder": "serfboard.ingest.remote.recorder", "SerfboardError": "serfboard.errors"}
+_PUBLIC |= dict.fromkeys(("open", "Views"), "serfboard.queries.api")
 
 
 def __getattr__(name: str) -> Any:
