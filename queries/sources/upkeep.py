@@ -1,10 +1,13 @@
-"""What retention and the guidance on a scheduler's settings need to know."""
+"""What retention, publishing and the guidance on a scheduler's settings need to know."""
 
 from typing import Any
 
 import polars as pl
 
-from serfboard.queries.engine import query
+from serfboard.models.graph import parts_of, stored_inputs
+from serfboard.models.recipes import CODE, changed_recipes
+from serfboard.periods import FOREVER, Period
+from serfboard.queries.engine import built_zone, query
 from serfboard.store import Snapshot
 
 
@@ -60,3 +63,16 @@ def plan_gaps(snapshot: Snapshot) -> pl.DataFrame:
         FROM derived.cycles QUALIFY "end" > start ORDER BY "end" - start DESC
     """
     return query(snapshot, sql)
+
+
+def parts_behind(snapshot: Snapshot, period: Period) -> list[str]:
+    """Names for all that a period's runs follow from: while these stay the same, so do the runs. There are none where
+    the models are not up to date."""
+    manifest = snapshot.manifest
+    if changed_recipes(manifest, snapshot.settings, built_zone(snapshot)):
+        return []
+    parts = (
+        part for name in (*stored_inputs("runs"), "planned_hosts", "host_aliases") for part in parts_of(manifest, name)
+    )
+    near = (part for part in parts if (part.earliest or 0) < period.end and (part.latest or FOREVER) >= period.start)
+    return [manifest.recipes[CODE], *sorted(part.file for part in near)]
