@@ -4,7 +4,7 @@ READY := .venv/ready
 LAYERS := assets cli dashboard demo ingest models queries reports store
 BENCHMARKS ?= start load_accounting load_pbs load_sacct load_schedule many_files follow freshness pages history directory gantt forecast
 
-.PHONY: demo test check format bench pins
+.PHONY: demo test check format bench pins lowest
 
 demo: $(READY)
 	$(BIN)/serfboard demo
@@ -32,6 +32,13 @@ format: $(READY)
 bench: $(READY)
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[bench]'
 	for name in $(BENCHMARKS); do echo "## $$name"; $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done
+
+# The tests again, on the lowest version of each dependency that pyproject.toml allows.
+lowest:
+	$(PYTHON) -m venv --clear build/lowest
+	sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml > build/lowest/pins.txt
+	build/lowest/bin/pip install --quiet --disable-pip-version-check --constraint build/lowest/pins.txt --editable '.[dev]'
+	$(MAKE) test BIN=build/lowest/bin READY=
 
 pins: $(READY)
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

@@ -8,18 +8,34 @@ from typing import Annotated
 
 import typer
 
-from serfboard.cli import audit, bill, demo, doctor, export, ingest, repair, report, serve, undo, upkeep, when
+from serfboard.cli import (
+    alert,
+    audit,
+    bill,
+    demo,
+    doctor,
+    export,
+    ingest,
+    publish,
+    repair,
+    report,
+    serve,
+    undo,
+    upkeep,
+    when,
+)
 from serfboard.cli.output import say
 from serfboard.errors import SerfboardError
 from serfboard.process import tune
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-_COMMANDS = (demo.demo, serve.serve, ingest.ingest, export.export, export.sql, when.when, undo.forget)
+_COMMANDS = (demo.demo, serve.serve, ingest.ingest, export.export, export.sql, when.when, publish.publish, undo.forget)
 for command in (*_COMMANDS, upkeep.init, doctor.doctor, repair.repair, upkeep.backup, audit.audit):
     app.command()(command)
 app.add_typer(undo.cluster, name="cluster")
 app.add_typer(bill.bill, name="bill")
 app.add_typer(report.report, name="report")
+app.add_typer(alert.alert, name="alert")
 
 
 def _print_version(asked: bool) -> None:

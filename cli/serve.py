@@ -105,6 +105,7 @@ def run_dashboard(
     from serfboard.ingest.live.collect import configured_collections, found_collections
     from serfboard.ingest.live.follow import lasting_targets
     from serfboard.models.writer import refresh_models
+    from serfboard.reports.alerts.runner import keep_alerting
     from serfboard.reports.scheduled.runner import keep_running
     from serfboard.store.keys import READ_TOKEN, kept_secret
     from serfboard.store.problems import posted_problems
@@ -135,6 +136,8 @@ def run_dashboard(
             if store.settings.report and not invented:
                 logs_read = partial(catch_up, store, lasting_targets(targets))
                 follower.run(partial(keep_running, store, follower.stopping, logs_read))
+            if store.settings.alert and not invented:
+                follower.run(partial(keep_alerting, store, follower.stopping, server.url))
             say("\n".join(_greeting(server, store, host)))
             if browser and store.settings.auth.mode != "proxy":
                 _open_browser(server, cleanup)

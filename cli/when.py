@@ -48,7 +48,7 @@ def _of_job(snapshot: "Snapshot", selection: "Selection", typed: str) -> Iterato
     from serfboard.queries.forecast.forecast import forecast, of_task
     from serfboard.queries.jobs.search import job_and_task
     from serfboard.reports.forecasts import held_how_often, likely_start, promise
-    from serfboard.words import duration
+    from serfboard.words import duration, job_name
 
     if (found := of_task(forecast(snapshot, selection), *job_and_task(typed.strip()))).is_empty():
         raise SerfboardError(
@@ -56,7 +56,7 @@ def _of_job(snapshot: "Snapshot", selection: "Selection", typed: str) -> Iterato
             "`serfboard export forecast` lists the waiting jobs"
         )
     for job in found.head(20).iter_rows(named=True):
-        name = ".".join(filter(None, (job["job_id"], job["task_id"])))
+        name = job_name(job["job_id"], job["task_id"])
         waited = "is waiting" if job["wait_seconds"] is None else f"has waited {duration(job['wait_seconds'])}"
         yield f"Job {name} {waited}, {_as_of(snapshot, job)}."
         yield f"  Why:  {job['explanation']}{' (Inferred.)' if job['inferred'] else ''}"

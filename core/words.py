@@ -46,6 +46,14 @@ def duration(seconds: float | None) -> str:
     return f"{whole} s"
 
 
+def times(ratio: float) -> str:
+    return "<0.1×" if 0 < ratio < 0.05 else f"{ratio:,.1f}×"
+
+
+def job_name(job_id: str, task_id: str | None) -> str:
+    return f"{job_id}.{task_id}" if task_id else job_id
+
+
 def listing(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 

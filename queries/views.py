@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
+from serfboard.queries.attention import attention
 from serfboard.queries.billing import budgets
 from serfboard.queries.fairshare import fairshare
 from serfboard.queries.forecast import explanations, forecast, requests, scores
@@ -93,7 +94,7 @@ VIEWS = {
         View("last_jobs", "host, at a moment", last_jobs.last_jobs),
         View("upcoming", "reservation still to come", timeline.upcoming),
         View("host_health", "host", health.host_health),
-        View("attention", "finding", health.attention),
+        View("attention", "finding", attention),
         View("events", "logged event of a job", sources.events),
         View("sources", "source", sources.sources),
         View("coverage", "cluster", sources.coverage),

@@ -52,6 +52,7 @@ COMMANDS = dict(commands_of(get_command(app)))
 def test_every_key_measure_and_setting_is_documented():
     assert {*KEYS, *MEASURES} - defined(VIEWS_PAGE.partition("\n| `--format` |")[0]) == set()
     pages = {"auth": "access", "fairshare": "fairshare", "billing": "billing", "report": "reports", "mail": "reports"}
+    pages["alert"] = "alerts"
     names = {page: defined(PAGES[ROOT / f"docs/{page}.md"]) for page in ("settings", *pages.values())}
     assert [key for key in settings_of(Settings) if key[1] not in names[pages.get(key[0], "settings")]] == []
 
@@ -61,7 +62,7 @@ def test_every_command_and_option_is_documented():
     manual = "".join(PAGES.values())
     options = {option for command in COMMANDS.values() for parameter in command.params for option in parameter.opts}
     assert {option for option in options if option.startswith("--")} - set(re.findall(r"--[\w-]+", manual)) == set()
-    for group, page in {"cluster": "commands", "bill": "billing", "report": "reports"}.items():
+    for group, page in {"cluster": "commands", "bill": "billing", "report": "reports", "alert": "alerts"}.items():
         assert set(COMMANDS[group].commands) - words(PAGES[ROOT / f"docs/{page}.md"]) == set()
 
 

@@ -21,6 +21,12 @@ def parse_prefix(text: str) -> str:
     return "/" + "".join(f"{part}/" for part in parts)
 
 
+def _public_url(text: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", text):
+        raise UsageError('give the address of the Overview, with no token, like "https://hpc.example.org/serfboard/"')
+    return f"{text.rstrip('/')}/"
+
+
 class AuthSettings(Section):
     mode: Literal["none", "token", "proxy"] = "token"
     token_file: SettingsPath | None = None
@@ -64,5 +70,6 @@ class AuthSettings(Section):
 
 class ServerSettings(Section):
     prefix: Annotated[str, PlainValidator(checked(parse_prefix))] = "/"
+    url: Annotated[str, PlainValidator(checked(_public_url))] | None = None
     query_timeout: Seconds = 120
     max_rows: PositiveInt = 10_000_000

@@ -14,6 +14,7 @@ from tzlocal import get_localzone_name
 from serfboard.errors import unknown_name
 from serfboard.periods import DAY, Calendar
 from serfboard.settings.access import AuthSettings, ServerSettings
+from serfboard.settings.alerts import Alerts
 from serfboard.settings.billing import PAYER_KEYS, BillingSettings
 from serfboard.settings.reports import SPLIT_KEYS, MailSettings, Reports
 from serfboard.settings.tables import Columns
@@ -102,6 +103,7 @@ class Settings(Section):
     directory: DirectorySettings = DirectorySettings()
     energy: EnergySettings = EnergySettings()
     report: Reports = ()
+    alert: Alerts = ()
     mail: MailSettings | None = None
     auth: AuthSettings = AuthSettings()
     server: ServerSettings = ServerSettings()

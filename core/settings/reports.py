@@ -57,7 +57,7 @@ def _relative(text: str) -> str:
     return word
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
@@ -67,7 +67,7 @@ def _conditions(value: Any) -> Any:
         wanted = {key: values if isinstance(values, list) else [values] for key, values in value.items()}
         if all(wanted.values()):
             return [(key, str(one)) for key, values in wanted.items() for one in values]
-    elif isinstance(texts := _listed(value), list) and all(isinstance(text, str) and "=" in text for text in texts):
+    elif isinstance(texts := listed(value), list) and all(isinstance(text, str) and "=" in text for text in texts):
         return [(text.partition("=")[0].strip(), text.partition("=")[2]) for text in texts]
     raise ValueError('write conditions like { project = "astro", queue = ["all.q", "gpu.q"] }')
 
@@ -102,8 +102,8 @@ def _chapter(value: Any) -> str | OwnChapter:
 
 
 Conditions = Annotated[tuple[tuple[str, str], ...], BeforeValidator(_conditions)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Addresses = Annotated[tuple[Annotated[str, AfterValidator(_address)], ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+Addresses = Annotated[tuple[Annotated[str, AfterValidator(_address)], ...], BeforeValidator(listed)]
 
 
 class ReportSettings(Section):
@@ -116,18 +116,18 @@ class ReportSettings(Section):
     cluster: str | None = None
     where: Conditions = ()
     exclude: Conditions = ()
-    formats: Annotated[tuple[Literal["pdf", "html", "csv", "excel-csv", "xlsx"], ...], BeforeValidator(_listed)] = (
-        Field(("pdf", "csv"), min_length=1)
+    formats: Annotated[tuple[Literal["pdf", "html", "csv", "excel-csv", "xlsx"], ...], BeforeValidator(listed)] = Field(
+        ("pdf", "csv"), min_length=1
     )
     to: Addresses = ()
     folder: SettingsPath | None = None
     split: str | None = None
     addresses: dict[str, Addresses] = Field(default_factory=dict)
     wait: Seconds = 12 * HOUR
-    when: Annotated[tuple[Annotated[Threshold, PlainValidator(_threshold)], ...], BeforeValidator(_listed)] = ()
+    when: Annotated[tuple[Annotated[Threshold, PlainValidator(_threshold)], ...], BeforeValidator(listed)] = ()
     pause: Seconds | None = None
     chapters: (
-        Annotated[tuple[Annotated[str | OwnChapter, PlainValidator(_chapter)], ...], BeforeValidator(_listed)] | None
+        Annotated[tuple[Annotated[str | OwnChapter, PlainValidator(_chapter)], ...], BeforeValidator(listed)] | None
     ) = None
     text: str = ""
     logo: SettingsPath | None = None
@@ -137,7 +137,7 @@ class ReportSettings(Section):
     def _addresses_fit_the_split(self) -> Self:
         if self.addresses and not self.split:
             raise ValueError('addresses belong to the parts of a split report; add split = "project" or "user"')
-        for address in (*self.to, *(one for listed in self.addresses.values() for one in listed)):
+        for address in (*self.to, *(one for own in self.addresses.values() for one in own)):
             for key in _PLACEHOLDER.findall(address):
                 if address == FROM_DIRECTORY and self.split not in ("user", "project", "account"):
                     raise ValueError(f'"{address}" needs split = "user", "project" or "account"')

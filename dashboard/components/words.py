@@ -9,7 +9,7 @@ from serfboard.periods import DAY, FOREVER, HOUR, Calendar, Period
 from serfboard.words import counted
 
 NONE, UNKNOWN, HIDDEN = words.NONE, words.UNKNOWN, "Hidden"
-count = counted
+count, job_name = counted, words.job_name
 _SPAN_UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week"}
 
 
@@ -56,11 +56,7 @@ def core_hours(core_seconds: float | None) -> Written:
 
 
 def times(ratio: float) -> Written:
-    return Written("<0.1×" if 0 < ratio < 0.05 else f"{ratio:,.1f}×", ratio)
-
-
-def job_name(job_id: str, task_id: str | None) -> str:
-    return f"{job_id}.{task_id}" if task_id else job_id
+    return Written(words.times(ratio), ratio)
 
 
 def capitalized(text: str) -> str:

@@ -4,11 +4,11 @@ import polars as pl
 
 from serfboard.errors import UsageError
 from serfboard.periods import parse_duration
-from serfboard.queries.engine import query
 from serfboard.queries.forecast.circumstances import longest_limits, room
 from serfboard.queries.forecast.forecast import current_history
 from serfboard.queries.forecast.history import WAITING
 from serfboard.queries.forecast.scores import WAITS, as_columns, recent_coverage
+from serfboard.queries.hosts.queues import hosts_by_queue
 from serfboard.queries.jobs.waiting import queued_jobs, waiting_moments
 from serfboard.queries.keys import check_keys, filtered, natural
 from serfboard.queries.selection import Selection, data_span
@@ -25,12 +25,6 @@ _COLUMNS = (
     | {"samples": pl.Int64, "covered": pl.Float64, "covered_jobs": pl.Int64, "knows_queue": pl.Boolean}
     | {"as_of": pl.Int64, "cluster": pl.String}
 )
-_SIZES = """
-    SELECT queue, sum(cores)::BIGINT AS all_cores, sum(gpus)::BIGINT AS all_gpus
-    FROM (SELECT DISTINCT cluster, queue, host FROM derived.queue_hosts WHERE $moment BETWEEN start AND "end" + 3600)
-    JOIN derived.capacity USING (cluster, host)
-    WHERE cluster = $cluster AND within($moment, start, "end") AND NOT out_of_service GROUP BY queue
-"""
 
 
 def likely_waits(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -74,7 +68,7 @@ def _in_cluster(
     covered, covered_jobs = recent_coverage(past)
     # With no tasks, these take no place in the queue.
     trials = (
-        _able_queues(snapshot, only, past.jobs.frame, request, moment)
+        _able_queues(snapshot, only, past.jobs.frame, request)
         .join(pl.DataFrame({"divisor": _SHORTER}), how="cross")
         .with_columns(time_limit_seconds=pl.col("seconds") // pl.col("divisor"), submitted=moment + 1, tasks=0)
     )
@@ -102,13 +96,11 @@ def _in_cluster(
     )
 
 
-def _able_queues(
-    snapshot: Snapshot, only: Selection, jobs: pl.DataFrame, request: pl.DataFrame, moment: int
-) -> pl.DataFrame:
+def _able_queues(snapshot: Snapshot, only: Selection, jobs: pl.DataFrame, request: pl.DataFrame) -> pl.DataFrame:
     """By their hosts and configuration. Where those are not known, by the most that a job was lately given there."""
     runs = jobs.filter(pl.col("row").is_null()).group_by("queue")
     seen = runs.agg(pl.col("cores", "gpus", "time_limit_seconds").max().name.prefix("seen_"))
-    sizes = query(snapshot, _SIZES, cluster=only.cluster, moment=moment)
+    sizes = hosts_by_queue(snapshot, only).group_by("queue").agg(pl.col("cores", "gpus").sum().name.prefix("all_"))
     limits = longest_limits(snapshot).filter(cluster=only.cluster).drop("cluster")
     longest = pl.coalesce("longest_seconds", "seen_time_limit_seconds")
     return (

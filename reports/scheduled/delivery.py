@@ -15,7 +15,7 @@ from serfboard.reports.scheduled.content import Content
 from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.reports.scheduled.files import mail_body, report_file, report_file_name
 from serfboard.reports.scheduled.journal import Delivery, Made, note, read_journal
-from serfboard.reports.scheduled.mail import Mailer, build_message
+from serfboard.reports.scheduled.mail import DeliveryError, Mailer, build_message
 from serfboard.reports.scheduled.parts import Part, parts_of
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Store
@@ -41,7 +41,7 @@ def deliver(
     """The edition as it then stands; None if the period has gone out already, or another runner is at it."""
     with committing(store) as transaction:
         now, known = int(clock()), read_journal(transaction).latest(report.name).get(due_date.period.name)
-        if known and known.state(now) in (["sending"] if again else ["sending", "sent"]):
+        if known and known.state(now) in (["sending"] if again else ["sending", "sent", "refused"]):
             return None
         number = None if again or not known else known.number
         claim = note(transaction, "claim", report.name, now, edition=number, **asdict(due_date))
@@ -63,7 +63,8 @@ class _Delivery:
         self.snapshot = store.snapshot()  # one for all parts, so that they add up
         self.period = edition.due_date.period
         self.mailer = Mailer(store.settings.mail)
-        self.problems: dict[str, None] = {}
+        self.problems: dict[str, bool] = {}
+        """Each with whether it is a permanent refusal."""
 
     def run(self) -> None:
         parts: list[Part] = []
@@ -76,8 +77,8 @@ class _Delivery:
         mailed = bool(self.report.addresses) or any("{" in address for address in self.report.to)
         unaddressed = [part.value for part in parts if mailed and part.value and not part.addresses]
         with committing(self.store) as transaction:
-            problems = list(self.problems)
-            self._note(transaction, "done", claim=self.edition.claim, problems=problems, unaddressed=unaddressed)
+            outcome = {"problems": list(self.problems), "refused": bool(self.problems) and all(self.problems.values())}
+            self._note(transaction, "done", claim=self.edition.claim, unaddressed=unaddressed, **outcome)
 
     def _paused(self) -> set[str | None]:
         """The parts that were mailed too lately for another period. A pause of 14 days must not miss the report two
@@ -136,7 +137,7 @@ class _Delivery:
         except _OvertakenError:
             raise
         except SerfboardError as error:
-            self.problems[str(error)] = None
+            self.problems[str(error)] = isinstance(error, DeliveryError) and error.permanent
         except Exception as error:
             log.exception("report %s failed", self.report.name)
-            self.problems[f"a fault in serfboard: {error!r}"] = None
+            self.problems[f"a fault in serfboard: {error!r}"] = False

@@ -13,6 +13,8 @@ from serfboard.store.transaction import Transaction
 
 CLAIM_SECONDS = 15 * 60
 """A runner that has noted nothing for so long is taken to have crashed."""
+REFUSALS = 3
+"""After so many attempts that met only permanent refusals, a message is given up."""
 KINDS = ("report_seen", "report_claim", "report_made", "report_sent", "report_done", "report_early")
 
 
@@ -37,6 +39,7 @@ class Delivery:
     active: int = 0
     """When a runner last worked on it."""
     attempts: int = 0
+    refusals: int = 0
     made: dict[str | None, Made] = field(default_factory=dict)
     sent: set[tuple[str | None, str]] = field(default_factory=set)
     mailed: dict[str | None, int] = field(default_factory=dict)
@@ -51,7 +54,7 @@ class Delivery:
             return "early"
         if self.claim is not None:
             return "sending" if abs(now - self.active) < CLAIM_SECONDS else "interrupted"
-        return "failed" if self.problems else "sent"
+        return "sent" if not self.problems else "refused" if self.refusals >= REFUSALS else "failed"
 
 
 @dataclass
@@ -115,4 +118,5 @@ def _replay(entries: list[BookEntry]) -> Journal:
                 edition.mailed[body["part"]] = body["at"]
         elif body["claim"] == edition.claim:
             edition.claim, edition.problems, edition.unaddressed = None, body["problems"], body["unaddressed"]
+            edition.refusals += body.get("refused", False)
     return journal

@@ -1,4 +1,4 @@
-"""Sends reports by SMTP."""
+"""Sends reports and alerts by SMTP."""
 
 import os
 import smtplib
@@ -16,18 +16,28 @@ from serfboard.settings.reports import NO_MAIL_SERVER, MailSettings
 from serfboard.text import decode_text
 
 
-class MailError(SerfboardError):
-    """A message did not go out."""
+class DeliveryError(SerfboardError):
+    """A message did not go out. If that is `permanent`, the other side has said that it never will."""
+
+    def __init__(self, message: str, *, permanent: bool = False) -> None:
+        super().__init__(message)
+        self.permanent = permanent
+
+
+def text_message(subject: str, text: str, now: int) -> EmailMessage:
+    """It has no sender or recipient yet."""
+    message = EmailMessage()
+    # The library would decode "=?...?=" in a name, and what comes out of that can be a line break.
+    message["Subject"] = one_line(subject).replace("=?", "= ?")
+    message["Date"] = formatdate(now)
+    message["Auto-Submitted"] = "auto-generated"
+    message.set_content(text, cte="quoted-printable")
+    return message
 
 
 def build_message(body: Mapping[str, bytes], attachments: Mapping[str, bytes], now: int) -> EmailMessage:
-    """From what `files.mail_body` made. It has no sender or recipient yet."""
-    message = EmailMessage()
-    # The library would decode "=?...?=" in a name, and what comes out of that can be a line break.
-    message["Subject"] = one_line(body["subject"].decode()).replace("=?", "= ?")
-    message["Date"] = formatdate(now)
-    message["Auto-Submitted"] = "auto-generated"
-    message.set_content(body["text"].decode(), cte="quoted-printable")
+    """From what `files.mail_body` made."""
+    message = text_message(body["subject"].decode(), body["text"].decode(), now)
     html = EmailMessage()
     html.set_content(body["html"].decode(), subtype="html", cte="quoted-printable")
     for name, picture in body.items():
@@ -52,7 +62,7 @@ class Mailer:
     def send(self, message: EmailMessage, address: str, identity: str) -> None:
         """The same `identity` gives the same Message-ID, by which a mail reader can drop a second copy."""
         if self._settings is None:
-            raise MailError(NO_MAIL_SERVER)
+            raise DeliveryError(NO_MAIL_SERVER)
         name, sender = parseaddr(self._settings.sender)
         headers = {"From": formataddr((name, sender)), "To": address}
         for header, value in (headers | {"Message-ID": f"<{identity}@{sender.rpartition('@')[2]}>"}).items():
@@ -62,7 +72,10 @@ class Mailer:
         try:
             server.send_message(message, sender, [address])
         except OSError as error:
-            raise MailError(f"{_place(self._settings)} did not take the mail to {address}: {_cause(error)}") from None
+            cause = _cause(error)
+            raise DeliveryError(
+                f"{_place(self._settings)} did not take the mail to {address}: {cause}", permanent=cause.startswith("5")
+            ) from None
         finally:
             # The mail is accepted or refused by now, and a failure to say goodbye must not have it sent again.
             with suppress(OSError):
@@ -71,13 +84,15 @@ class Mailer:
 
     def _connect(self, settings: MailSettings) -> smtplib.SMTP:
         if self._unreachable:
-            raise MailError(self._unreachable)
+            raise DeliveryError(self._unreachable)
         password = _password(settings)
         server: smtplib.SMTP | None = None
         try:
             context = ssl.create_default_context(cafile=settings.ca_file)
         except OSError as error:
-            raise MailError(f"{settings.ca_file}: cannot read the certificates ({error}); check mail.ca_file") from None
+            raise DeliveryError(
+                f"{settings.ca_file}: cannot read the certificates ({error}); check mail.ca_file"
+            ) from None
         try:
             # Left to itself, smtplib asks the DNS for this machine's name, which can take minutes to fail.
             where = (settings.host, settings.port, socket.gethostname())
@@ -93,7 +108,7 @@ class Mailer:
             if server:
                 server.close()
             self._unreachable = f"cannot send through {_place(settings)}: {_cause(error)}; {_cure(error)}"
-            raise MailError(self._unreachable) from None
+            raise DeliveryError(self._unreachable) from None
         return server
 
 
@@ -102,11 +117,11 @@ def _password(settings: MailSettings) -> str:
         try:
             return decode_text(settings.password_file.read_bytes()).strip("\n")
         except OSError as error:
-            raise MailError(
+            raise DeliveryError(
                 f"{settings.password_file}: cannot read the password ({error.strerror}); check mail.password_file"
             ) from None
     if settings.username and settings.password_env not in os.environ:
-        raise MailError(f"no password for {settings.username}; set {settings.password_env}, or mail.password_file")
+        raise DeliveryError(f"no password for {settings.username}; set {settings.password_env}, or mail.password_file")
     return os.environ.get(settings.password_env, "")
 
 

@@ -1,6 +1,5 @@
 """Sends whatever is due. `report due` does so once, and `serve` every half minute."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -8,12 +7,12 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import takewhile
 
-from serfboard.errors import SerfboardError
 from serfboard.models.writer import committing
 from serfboard.periods import FOREVER, HOUR
+from serfboard.reports.repeating import repeat
 from serfboard.reports.scheduled.delivery import FOLDER, Clock, deliver
 from serfboard.reports.scheduled.due_dates import DueDate, due_dates
-from serfboard.reports.scheduled.journal import Delivery, Journal, note, read_journal, schedule_of
+from serfboard.reports.scheduled.journal import REFUSALS, Delivery, Journal, note, read_journal, schedule_of
 from serfboard.reports.scheduled.readiness import awaited
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Store
@@ -25,8 +24,6 @@ _CLOCKS_DIFFER = HOUR
 
 CatchUp = Callable[[], Collection[str]]
 """Loads what is new, and names the clusters whose sources it could read to their end."""
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -64,19 +61,7 @@ def run_due(store: Store, clock: Clock = time.time, catch_up: CatchUp = tuple, *
 
 
 def keep_running(store: Store, stop: threading.Event, catch_up: CatchUp = tuple, clock: Clock = time.time) -> None:
-    said: list[str] = []
-    while not stop.is_set():
-        try:
-            messages = run_due(store, clock, catch_up, pausing=True).messages
-        except SerfboardError as error:
-            messages = [f"reports cannot run: {error}"]
-        except Exception as error:  # nothing else would start this thread again
-            messages = [f"reports cannot run, through a fault in serfboard: {error!r}"]
-        for message in messages:
-            if message not in said:
-                log.warning("%s", message)
-        said = messages
-        stop.wait(LOOK_SECONDS)
+    repeat("reports", lambda: run_due(store, clock, catch_up, pausing=True).messages, stop, LOOK_SECONDS)
 
 
 def describe(edition: Delivery) -> str:
@@ -90,7 +75,8 @@ def describe(edition: Delivery) -> str:
     if edition.unaddressed:
         text += f"; no address for {listing(edition.unaddressed)}"
     if edition.problems:
-        text = f"failed, and will be tried again; {text}\n" + "\n".join(f"  {problem}" for problem in edition.problems)
+        outlook = "will be tried again" if edition.refusals < REFUSALS else "was refused for good"
+        text = f"failed, and {outlook}; {text}\n" + "\n".join(f"  {problem}" for problem in edition.problems)
     return f"{edition.report} {edition.due_date.period.name}: {text}"
 
 

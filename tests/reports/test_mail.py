@@ -7,7 +7,7 @@ import trustme
 from aiosmtpd.smtp import AuthResult
 
 from serfboard.errors import SettingsError
-from serfboard.reports.scheduled.mail import Mailer, MailError, build_message
+from serfboard.reports.scheduled.mail import DeliveryError, Mailer, build_message
 from serfboard.settings.reports import MailSettings
 from tests.support import new_store
 
@@ -46,12 +46,12 @@ def test_the_password_comes_from_a_file_or_the_environment(post, authority, tmp_
     options = {"security": security, "ca_file": authority[1], "username": "hpc"}
     (tmp_path / "password").write_bytes(b"open sesame\r\n")
     send(post, **options, password_file=tmp_path / "password")
-    with pytest.raises(MailError, match="set MY_PASSWORD"):
+    with pytest.raises(DeliveryError, match="set MY_PASSWORD"):
         send(post, **options, password_env="MY_PASSWORD")
     monkeypatch.setenv("MY_PASSWORD", "open sesame")
     send(post, **options, password_env="MY_PASSWORD")
     monkeypatch.setenv("MY_PASSWORD", "guess")
-    with pytest.raises(MailError, match=r"535.*check mail\.username") as refusal:
+    with pytest.raises(DeliveryError, match=r"535.*check mail\.username") as refusal:
         send(post, **options, password_env="MY_PASSWORD")
     assert "guess" not in str(refusal.value)
     assert post.recipients == ["a@b.org"] * 2
@@ -61,13 +61,13 @@ def test_the_password_comes_from_a_file_or_the_environment(post, authority, tmp_
 @pytest.mark.parametrize(("name", "trusted"), [("127.0.0.1", False), ("other.example.org", True)])
 def test_a_certificate_from_a_stranger_or_for_another_host_is_refused(post, authority, security, name, trusted):
     secure(post, authority[0], security, name)
-    with pytest.raises(MailError, match="certificate is not trusted"):
+    with pytest.raises(DeliveryError, match="certificate is not trusted"):
         send(post, security=security, ca_file=authority[1] if trusted else None)
     assert not post.received
 
 
 def test_mail_does_not_go_unencrypted_when_the_server_offers_no_starttls(post):
-    with pytest.raises(MailError, match="STARTTLS"):
+    with pytest.raises(DeliveryError, match="STARTTLS"):
         send(post.start(), security="starttls")
     assert not post.received
 
@@ -81,7 +81,7 @@ def test_a_server_elsewhere_gets_encryption_by_default(tmp_path):
 
 def test_a_refusal_is_quoted(post):
     post.start().refuses_content = True
-    with pytest.raises(MailError, match=r"did not take the mail to a@b\.org: 552 Too large"):
+    with pytest.raises(DeliveryError, match=r"did not take the mail to a@b\.org: 552 Too large"):
         send(post)
 
 

@@ -12,6 +12,7 @@ from serfboard.dashboard.components.widgets import Node, blank, box, figure, not
 from serfboard.dashboard.components.words import UNKNOWN, count, duration, job_name, number, shortened, size
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.frame.page import Card, Page
+from serfboard.dashboard.pages.data.alerts import alerts_card
 from serfboard.dashboard.pages.data.audit import audit_card
 from serfboard.dashboard.pages.data.notes import misdated, notes_card
 from serfboard.queries.hosts.hosts import capacity_warnings
@@ -157,6 +158,7 @@ PAGE = Page(
     "data",
     [
         Card("head", _head),
+        Card("alerts", alerts_card),
         Card("inputs", _inputs),
         _of_logs("sources", _sources),
         _of_logs("notes", notes_card),

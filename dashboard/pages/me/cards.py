@@ -2,12 +2,15 @@
 
 from dash import html
 
+from serfboard.access import Visibility
 from serfboard.dashboard.components.cards import card, nothing
 from serfboard.dashboard.components.links import job_link
 from serfboard.dashboard.components.tables import Column, Paging, paged, table
 from serfboard.dashboard.components.widgets import Node, box, meter, span
 from serfboard.dashboard.components.words import UNKNOWN, count, duration, number, percent, times
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
+from serfboard.queries.billing.budgets import budgets
+from serfboard.reports.phrases import budget_outlook
 
 _EFFECTS = {
     "over": "You have lately used more than your share, which lowers the priority of your jobs.",
@@ -66,6 +69,23 @@ def priority_card(visit: PageContext) -> Node:
     about = "From the scheduler" if most["origin"] == "scheduler" else "Estimated"
     note = html.P(" ".join(said), className="card-note") if said else None
     return card(visit, "priority", "Your share", table(columns, nodes), note, about=about, data=question)
+
+
+def grants_card(visit: PageContext) -> Node:
+    """Whatever their roles, those of the projects that they lead or have run in."""
+    viewer = visit.viewer
+    rows = budgets(visit.snapshot.for_viewer(Visibility(viewer.name, viewer.leads)), as_member=True)
+
+    def used(row: Row) -> Node:
+        hue = "bad" if row["state"] == "spent" else "warn" if row["warning"] else "heat-4"
+        return box("metered", meter(row["used_fraction"], hue, "track"), percent(row["used_fraction"]))
+
+    columns = [
+        Column("For", lambda row: row["payer"]),
+        Column("Used", used),
+        Column("Outlook", budget_outlook, "prose"),
+    ]
+    return card(visit, "grants", "Your projects' grants", table(columns, rows)) if rows.height else None
 
 
 def efficiency_card(visit: PageContext) -> Node:

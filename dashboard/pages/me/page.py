@@ -5,7 +5,7 @@ from serfboard.dashboard.components.widgets import Node, link, page_head
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.page import Card, Group, Page
 from serfboard.dashboard.pages.jobs.queued import waiting_jobs_card
-from serfboard.dashboard.pages.me.cards import efficiency_card, priority_card, running_card, summary
+from serfboard.dashboard.pages.me.cards import efficiency_card, grants_card, priority_card, running_card, summary
 
 
 def _head(visit: PageContext) -> Node:
@@ -25,6 +25,7 @@ PAGE = Page(
         Card("head", _head),
         Card("waiting", _waiting, ("waiting_page",)),
         Card("running", running_card, ("running_page",)),
+        Card("grants", grants_card),
         Group("columns halves", [Card("priority", priority_card), Card("efficiency", efficiency_card)]),
         Card("request", request_card, REQUEST_PARAMETERS),
     ],

@@ -48,7 +48,15 @@ cron = "0 7 1 * *"
 period = "last-month"
 formats = ["pdf", "csv"]
 folder = "reports\""""
-_TONES = {"sent": "ok", "failed": "bad", "interrupted": "bad", "waiting": "warn", "due": "warn", "sending": "accent"}
+_TONES = {
+    "sent": "ok",
+    "failed": "bad",
+    "refused": "bad",
+    "interrupted": "bad",
+    "waiting": "warn",
+    "due": "warn",
+    "sending": "accent",
+}
 
 
 def no_reports(visit: PageContext) -> Node:
@@ -66,7 +74,11 @@ def _sent(visit: PageContext) -> list[Row]:
 def head(visit: PageContext) -> Node:
     upcoming, rows = coming(visit.snapshot, int(time.time())), _sent(visit)
     names = {report.name for report in visit.snapshot.settings.report}
-    failed = [r["edition"] for r in rows if r["state"] in ("failed", "interrupted") and r["edition"].report in names]
+    failed = [
+        r["edition"]
+        for r in rows
+        if r["state"] in ("failed", "interrupted", "refused") and r["edition"].report in names
+    ]
     following = min(
         (each for each in upcoming if each.state == "next"), key=lambda e: e.due_date.due or 0, default=None
     )

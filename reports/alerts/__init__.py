@@ -1,0 +1,1 @@
+"""Tells people when a finding begins and when it ends."""
