@@ -141,6 +141,8 @@ def sources_here() -> dict[str, list[dict[str, str]]]:
 
 def with_sources_here(store: Store) -> Store:
     """For a store with no configured source. Another cluster's data is never mixed with this machine's."""
+    if store.exists and not store.is_ours:
+        return store
     loaded = store.manifest().sources.values() if store.exists else ()
     kinds = {(source.format.partition("-")[0], source.cluster) for source in loaded}
     sources = [

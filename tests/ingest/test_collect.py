@@ -4,12 +4,12 @@ import pytest
 
 from serfboard.errors import SettingsError, SourceError
 from serfboard.ingest.live import commands
-from serfboard.ingest.live.collect import configured_collections, found_collections
+from serfboard.ingest.live.collect import configured_collections, found_collections, with_sources_here
 from serfboard.ingest.live.commands import Runner
 from serfboard.ingest.loading.targets import Target
 from serfboard.ingest.options import Options
 from serfboard.ingest.remote.receive import receive
-from tests.support import new_store, one, view, write
+from tests.support import ingest, new_store, one, record, view, write
 
 
 def program(folder, name, body):
@@ -70,3 +70,14 @@ def test_a_series_of_listings_is_one_source_that_keeps_plans_and_the_latest_jobs
         (folder / "qstat-f.xml").read_text().count("<job_list") for folder in (folders[0], folders[-1])
     )
     assert store.snapshot().rows("jobs") <= first_and_last
+
+
+def test_this_machines_pbs_is_found_unless_the_store_holds_another_cluster(tmp_path, monkeypatch):
+    program(tmp_path / "bin", "pbsnodes", "")
+    write(tmp_path / "pbs/server_priv/accounting/20250310")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.setenv("PBS_CONF_FILE", str(write(tmp_path / "pbs.conf", f"PBS_HOME={tmp_path}/pbs\n")))
+    (source,) = with_sources_here(store := new_store(tmp_path)).settings.source
+    assert (source.path, source.collect) == (tmp_path / "pbs", "pbs")
+    ingest(store, write(tmp_path / "accounting", record(1, 1741593600, 1741593700)))
+    assert not with_sources_here(store).settings.source
