@@ -11,7 +11,7 @@ from serfboard.dashboard.frame.certainty import blind_since
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.ingest.advice import Advice, Evidence
 from serfboard.ingest.formats import advise, hint_for
-from serfboard.periods import Period
+from serfboard.periods import DAY, Period
 from serfboard.queries.sources.upkeep import scheduler_evidence
 from serfboard.store import Snapshot
 
@@ -118,6 +118,19 @@ def incomplete_notice(visit: PageContext) -> Node:
     text = "Jobs are recorded when they end, so those still running are missing."
     how = cure(visit, "plans") if lacks(visit, "plans") else "Is the scheduler still logging its plans?"
     return notice(f"Figures since {visit.clock.full(since)} are incomplete.", text, *spelled(f" {how}"))
+
+
+def covered_since(visit: PageContext) -> int | None:
+    """The first record, if the data reaches over a day further back. That time has only the jobs that lasted."""
+    first = min((row["first_record"] for row in visit.coverage if row["first_record"]), default=None)
+    return first if first and visit.span and first - visit.span.start > DAY else None
+
+
+def uncovered_notice(visit: PageContext) -> Node:
+    if (since := covered_since(visit)) is None or since <= visit.window.start:
+        return None
+    text = "Only the jobs that lasted until then are known, so utilization reads low."
+    return notice(f"The records begin on {visit.clock.date(since)}.", text)
 
 
 def welcome() -> Node:

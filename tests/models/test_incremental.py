@@ -25,7 +25,7 @@ from serfboard.store.transaction import scan_parts
 from serfboard.store.undo import forget_sources, rename_cluster
 from serfboard.store.upkeep import prune_plans
 from tests.conftest import DEMO_NOW
-from tests.support import ingest, loaded_store, new_store, one, outside_sample, record, with_models, write
+from tests.support import CASES, ingest, loaded_store, new_store, one, outside_sample, record, with_models, write
 
 SEEDS = range(int(os.environ.get("SERFBOARD_SEEDS", 1)))
 SETTINGS = ("", '[[capacity]]\nhosts = "node[01-04]"\ncores = 3\n', '[fairshare]\nhalf_life = "2d"\n')
@@ -169,6 +169,14 @@ def test_any_sequence_of_commits_gives_what_one_rebuild_gives(sites, site, seed,
         assert_same_rows(
             *(view.frame(store.snapshot(), Selection()) for store in (history.store, reference)), view.name
         )
+
+
+def test_slurms_listings_between_its_dumps_give_what_one_rebuild_gives(tmp_path):
+    store, case = new_store(tmp_path / "polled"), CASES / "slurm-between-polls"
+    fewer = [line for line in (case / "nodes-1798545484.txt").read_text().splitlines(True) if "=gpu02 " not in line]
+    for files in (case.glob("*5438.*"), [write(tmp_path / "nodes-1798545460", *fewer)], case.glob("*5484.*")):
+        ingest(store, *files, cluster="testbed")
+    assert_same_models(store, rebuilt(store, tmp_path / "rebuilt"))
 
 
 def test_a_new_record_leaves_the_models_of_other_times_and_jobs_unread(tmp_path, monkeypatch):

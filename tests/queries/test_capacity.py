@@ -101,6 +101,8 @@ def test_the_latest_listing_says_what_runs_between_two_dumps(tmp_path):
     assert sum(host["busy_cores"] for host in hosts.values()) == busy
     assert one(store, "utilization", start=str(last - 10), end=str(last))["busy_core_seconds"] == busy * 10
     assert (hosts["cn03"]["stranded_cores"], hosts["cn02"]["note"]) == (7, "bad DIMM, ticket 4712")
+    chart = Drawn(store, "/").find("capacity-chart").figure
+    assert next(trace["y"][-1] for trace in chart["data"] if trace.get("name") == "busy") == busy
     assert "cn03" not in {row["host"] for row in view(store, "openings")}
     assert {row["job_id"] for row in view(store, "plan", where=["state=RESERVING"])} == {"51"}
 
@@ -235,3 +237,4 @@ def test_the_torque_month(tmp_path):
     bounced = one(store, "host_health", where=["host=r11i0n15"])
     assert (bounced["failed_starts"] >= 3992, bounced["failure_rate"] > 0.9, bounced["failing"]) == (True, True, True)
     assert one(store, "waiting")["longest_wait_seconds"] < 7 * DAY
+    assert "The records begin on May 31." in Drawn(store, "/nodes?period=all&host=r11i0n15").text()

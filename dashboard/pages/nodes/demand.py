@@ -7,6 +7,7 @@ import polars as pl
 from dash import html
 
 from serfboard.dashboard.components.cards import card
+from serfboard.dashboard.components.guidance import covered_since
 from serfboard.dashboard.components.sheets import dated
 from serfboard.dashboard.components.tables import Column, Paging, paged
 from serfboard.dashboard.components.widgets import Node, graph, hue_key, key, link, meter, span
@@ -30,11 +31,9 @@ class _Year:
 
     @classmethod
     def of(cls, visit: PageContext) -> "_Year | None":
-        """Before the first record, all jobs are missing but the few that lasted until then."""
-        first = min((row["first_record"] for row in visit.coverage if row["first_record"]), default=None)
-        if first is None or visit.span is None:
+        if not (visit.span and any(row["runs"] for row in visit.coverage)):
             return None
-        start = first if visit.now - first > DAY else visit.span.start
+        start = covered_since(visit) or visit.span.start
         return cls(visit, Period(max(start, (visit.now - 365 * DAY) // HOUR * HOUR), visit.now))
 
     def ask(self, **parameters: str) -> ViewQuery:
@@ -148,7 +147,11 @@ def demand_card(visit: PageContext) -> Node:
     )
     about = f"Means since {visit.clock.date(year.period.start)}. Queues can share hosts, so capacities do not add up"
     about += "; ≈ is estimated from the jobs that ran" if any(pool["estimated"] for pool in pools) else ""
-    answer = html.P(_sentence(pools), className="sentence")
+    doubts = [
+        f" That rests on only {duration(seconds)} of data." if seconds < 14 * DAY else None,
+        None if any(row["watched_hosts"] for row in visit.coverage) else " Down time is unknown, and counts as room.",
+    ]
+    answer = html.P([*_sentence(pools), *doubts], className="sentence")
     return card(
         visit, "demand", "Do we need more hardware?", answer, rows, about=about, data=year.ask(by=chosen["kind"])
     )

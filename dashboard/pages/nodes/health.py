@@ -6,7 +6,7 @@ import polars as pl
 
 from serfboard.dashboard.components.cards import card, headline
 from serfboard.dashboard.components.filters import chosen_hosts, host_conditions, host_menu, named_hosts
-from serfboard.dashboard.components.guidance import advice, incomplete_notice, no_data
+from serfboard.dashboard.components.guidance import advice, incomplete_notice, no_data, uncovered_notice
 from serfboard.dashboard.components.links import host_link
 from serfboard.dashboard.components.resources import chosen_noun, gpu_hosts, resource_switch, use_in
 from serfboard.dashboard.components.tables import Column, Paging, paged, sorting
@@ -46,7 +46,7 @@ def head(visit: PageContext) -> Node:
         resource_switch(visit, "page", "hosts_page"),
         host_menu(visit.address.without("hosts_page"), _known(visit)),
     )
-    return [title, incomplete_notice(visit), *advice(visit, "sizes")]
+    return [title, uncovered_notice(visit), incomplete_notice(visit), *advice(visit, "sizes")]
 
 
 def hosts_of(visit: PageContext) -> list[str]:

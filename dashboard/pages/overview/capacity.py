@@ -18,6 +18,7 @@ from serfboard.dashboard.figures.capacity import PARTS, capacity_chart, mean_cor
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.urls import Url
 from serfboard.hostlists import fold_hosts
+from serfboard.periods import Period
 from serfboard.queries.buckets import step_for
 from serfboard.queries.schedule.timeline import current_plan, without_ended
 from serfboard.queries.selection import Selection
@@ -137,13 +138,15 @@ def over_time_card(visit: PageContext) -> Node:
     step, since = step_for(visit.window, 300), incomplete_since(visit)
     question = visit.ask("utilization", by="time", step=f"{step}s")
     use = use_in(noun := chosen_noun(visit), question.frame)
-    cores = mean_cores(use, step, visit.window, visit.clock.calendar, since)
+    # The window includes the second of the last event, in which nothing is known to have run.
+    known = Period(visit.window.start, min(visit.window.end, visit.now))
+    cores = mean_cores(use, step, known, visit.clock.calendar, since)
     canvas = Canvas(visit.palette, visit.clock, visit.window, visit.chart_width - 150)
     # An estimate of capacity that was exceeded is wrong, and so would be any percentage of it.
     sound = (
         cores["capacity"].count() > 0 and not use.select((pl.col("estimated") & pl.col("over_capacity")).any()).item()
     )
-    queued = queued_cores(_backlog(visit, step, noun), step, visit.window, visit.clock.calendar)
+    queued = queued_cores(_backlog(visit, step, noun), step, known, visit.clock.calendar)
     drawing = with_backlog(
         capacity_chart(cores, since, canvas, zoom_links(visit), noun, means=sound), queued, cores, canvas, noun
     )

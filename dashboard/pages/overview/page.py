@@ -1,6 +1,6 @@
 """The Overview page."""
 
-from serfboard.dashboard.components.guidance import advice
+from serfboard.dashboard.components.guidance import advice, uncovered_notice
 from serfboard.dashboard.components.resources import resource_switch
 from serfboard.dashboard.components.widgets import page_head
 from serfboard.dashboard.frame.context import PageContext
@@ -24,7 +24,11 @@ PAGE = Page(
     [
         Card(
             "head",
-            lambda visit: [page_head("Overview", None, resource_switch(visit)), *advice(visit, "plans", "records")],
+            lambda visit: [
+                page_head("Overview", None, resource_switch(visit)),
+                uncovered_notice(visit),
+                *advice(visit, "plans", "records"),
+            ],
             ("resource",),
         ),
         Card("now", now_card, ("resource",)),
