@@ -66,6 +66,7 @@ def circumstances(snapshot: Snapshot, selection: Selection) -> tuple[pl.DataFram
         .join(promises.agg(promised_start=pl.col("last_promise").min()), on=["cluster", "job_id", "task"], how="left")
         .join(room(snapshot, selection), on=queue, how="left", nulls_equal=True)
         .join(longest_limits(snapshot), on=queue, how="left")
+        .join(_free_gpus(snapshot, selection), on=["cluster", "gpu_type"], how="left", nulls_equal=True)
         .join(_cluster_sizes(snapshot, selection), on="cluster", how="left")
         .with_columns(
             priority=priority,
@@ -101,6 +102,14 @@ def room(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 def longest_limits(snapshot: Snapshot) -> pl.DataFrame:
     """Each queue's `longest_seconds`, where its configuration was read."""
     return snapshot.cached("longest limits", lambda: query(snapshot, _LONGEST))
+
+
+def _free_gpus(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Of each type, and with none, of any: those on hosts that have cores left."""
+    every = hosts(snapshot, selection.moment).filter(pl.col("gpus") > 0).drop_nulls("busy_gpus")
+    every = pl.concat([every.drop_nulls("gpu_type"), every.with_columns(gpu_type=pl.lit(None, pl.String))])
+    free = (pl.col("gpus") - pl.col("busy_gpus")).clip(0).filter(pl.col("idle_cores") + pl.col("held_cores") > 0)
+    return every.group_by("cluster", "gpu_type").agg(free_gpus=free.sum())
 
 
 def _cluster_sizes(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

@@ -95,6 +95,9 @@ class _Explainer:
                 return f"It depends on {named}.", "Nothing: it joins the queue once that condition is met."
             case "reservation":
                 return self._in_the_way(job)
+            case "resources" if _lacks_gpus(job):
+                wanted = counted(job["gpus"], f"{job['gpu_type'] or ''} GPU".strip())
+                return f"It waits for {wanted}, with {number(job['free_gpus'])} free{_standing(job, '; it')}.", _SOONER
             case "resources":
                 free = "" if job["free_cores"] is None else f", of which {_queue(job)} has {job['free_cores']:,} free"
                 if job["cores"] and (job["free_cores"] or 0) < job["cores"]:
@@ -121,13 +124,17 @@ class _Explainer:
             for one in self.reservations
             if one["cluster"] == job["cluster"] and one["job_id"] != job["job_id"] and one["last_promise"] < end
         )
-        if not (first := min(others, key=lambda one: one["kind"] != "advance", default=None)):
+        # Where the scheduler itself speaks of a reservation, it means an advance one.
+        ranked = sorted(
+            others, key=lambda one: one["kind"] != "advance" if job["said"] else one["last_promise"] <= job["as_of"]
+        )
+        if not (first := next(iter(ranked), None)):
             return "The hosts that it could use are reserved.", "A shorter time limit may let it start sooner."
         # A name that someone chose can tell whose the reservation is.
         named = (
             f" {first['reservation_id']}" if re.fullmatch(NUMBERED_RESERVATION, first["reservation_id"] or "") else ""
         )
-        what = f"the reservation for job {first['job_id']}" if first["job_id"] else f"the advance reservation{named}"
+        what = f"job {first['job_id']}'s reservation" if first["job_id"] else f"the advance reservation{named}"
         what += f" of {counted(first['cores'], 'core')}" if first["cores"] else ""
         if (left := first["last_promise"] - job["as_of"]) <= 0:
             return f"The hosts that it could use are kept for {what}.", "Nothing: it can start when that is over."
@@ -147,12 +154,18 @@ def _impossible(job: Row) -> str | None:
     return None
 
 
+def _lacks_gpus(job: Row) -> bool:
+    return job["free_gpus"] is not None and (job["gpus"] or 0) > job["free_gpus"]
+
+
 def _inferred(job: Row) -> str:
+    if _lacks_gpus(job):
+        return "resources"
     if job["cores"] and job["free_cores"] is not None:
         if job["cores"] > job["free_cores"]:
             return "resources"
         seconds = next(window["seconds"] for window in job["windows"] if window["cores"] >= job["cores"])
-        if seconds is not None and seconds < (job["time_limit_seconds"] or float("inf")):
+        if seconds is not None and seconds < (job["time_limit_seconds"] or float("inf")) and not job["promised_start"]:
             return "reservation"
     return "resources" if job["promised_start"] else "unknown"
 

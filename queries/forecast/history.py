@@ -38,7 +38,7 @@ _RUNS = f"""
 """
 _PROMISES = """
     SELECT job_id, task, time AS moment, until, start AS promised FROM derived.promised_starts
-    WHERE cluster = $cluster AND until >= $lo AND start IS NOT NULL ORDER BY time
+    WHERE cluster = $cluster AND until >= $lo AND start IS NOT NULL ORDER BY time, until, start
 """
 WAITING = ("job_id", "task_id", "user", "project", "queue", "cores", "gpus", "time_limit_seconds", "submitted", "tasks")
 
@@ -127,7 +127,7 @@ def history(snapshot: Snapshot, cluster: str, period: Period, moment: int, waiti
     frame = (
         pl.concat([runs, waiting.with_columns(pl.col("submitted").fill_null(moment))], how="diagonal_relaxed")
         .with_columns(pl.col("cores").fill_null(1).clip(1), pl.col("submitted").clip(0))
-        .sort("submitted", *_in_order("job_id"), *_in_order("task_id"), "started", nulls_last=True)
+        .sort("submitted", *_in_order("job_id"), *_in_order("task_id"), "started", "until", "cores", nulls_last=True)
     )
     return History(Jobs(frame), since, promises)
 
@@ -140,7 +140,7 @@ def _read(snapshot: Snapshot, cluster: str, period: Period, moment: int) -> tupl
     asked = {"cluster": cluster, "hi": period.end, "moment": moment}
     since = query(snapshot, _REACH, lo=period.start, **asked).item()
     lo = since and (query(snapshot, _FIRST_SUBMITTED, since=since, **asked).item() or since) - MEMORY_SECONDS
-    runs = query(snapshot, _RUNS, lo=lo, **asked).sort("started")
+    runs = query(snapshot, _RUNS, lo=lo, **asked).sort("started", "until", "cores")
     # A job's later attempts take cores, but its wait has been counted.
     first = pl.struct("job_id", "task_id", "submitted", "has_waited").is_first_distinct()
     counts = pl.col("has_waited") & (pl.col("first_of_job") | first)

@@ -50,6 +50,7 @@ class Section:
     table: Table | None = None
     sheet: tuple[str, pl.DataFrame] | None = None
     """The exact figures, and their name in the workbook."""
+    has_money: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,3 +73,7 @@ class Content:
     text: str = ""
     """The site's own. Here and in a section's lead, an empty line parts paragraphs."""
     logo: bytes | None = None
+
+    @property
+    def has_money(self) -> bool:
+        return any(section.has_money for section in self.sections)

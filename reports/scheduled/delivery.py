@@ -117,7 +117,7 @@ class _Delivery:
         body = {_MAIL + name: piece for name, piece in mail_body(content).items()}
         with committing(self.store) as transaction:
             self._require_claim(transaction)
-            made = Made(write_archive(transaction, files | body), list(files), content.provisional)
+            made = Made(write_archive(transaction, files | body), list(files), content.provisional, content.has_money)
             self._note(transaction, "made", part=part.value, **asdict(made))
         return made
 

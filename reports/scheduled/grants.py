@@ -49,7 +49,8 @@ def grants(scope: Scope) -> Section | None:
     header = ["Payer", "Budget", "Used", "Running", "Left", "Last day", "Runs out"]
     table = Table(header, [_row(row) for row in rows])
     chart = _burn_down(scope, found[0]) if len(found) == 1 else None
-    return Section("Grants", lead or "As they stood at the end of the period.", chart, table, ("Grants", frame))
+    lead, has_money = lead or "As they stood at the end of the period.", any(not one.unit for one in found)
+    return Section("Grants", lead, chart, table, ("Grants", frame), has_money)
 
 
 def _row(row: dict[str, Any]) -> list[str]:

@@ -25,6 +25,7 @@ class Made:
     archive: str
     files: list[str]
     provisional: bool
+    has_money: bool
 
 
 @dataclass
@@ -111,7 +112,9 @@ def _replay(entries: list[BookEntry]) -> Journal:
         if entry.kind == "report_claim":
             edition.claim, edition.attempts = entry.number, edition.attempts + 1
         elif entry.kind == "report_made":
-            edition.made[body["part"]] = Made(body["archive"], body["files"], body["provisional"])
+            edition.made[body["part"]] = Made(
+                body["archive"], body["files"], body["provisional"], body.get("has_money", False)
+            )
         elif entry.kind == "report_sent":
             edition.sent.add((body["part"], body["to"]))
             if "@" in body["to"]:

@@ -6,7 +6,7 @@ import polars as pl
 
 from serfboard.errors import UsageError
 from serfboard.reports.scheduled.due_dates import DueDate, due_dates
-from serfboard.reports.scheduled.journal import Delivery, read_journal
+from serfboard.reports.scheduled.journal import Delivery, Made, read_journal
 from serfboard.reports.scheduled.parts import foreseen_faults
 from serfboard.reports.scheduled.readiness import awaited
 from serfboard.settings.reports import ReportSettings
@@ -88,12 +88,12 @@ def report_list(snapshot: Snapshot, now: int) -> pl.DataFrame:
     return frame.with_columns(pl.from_epoch(pl.col("due", "attempted")).dt.replace_time_zone("UTC"))
 
 
-def kept_file(snapshot: Snapshot, edition: int, name: str) -> bytes:
+def kept_file(snapshot: Snapshot, edition: int, name: str) -> tuple[bytes, Made]:
     """A file exactly as it was delivered."""
     known = read_journal(snapshot).editions.get(edition)
     for made in known.made.values() if known else ():
         if name in made.files:
-            return read_archive(snapshot.folder, made.archive, name)
+            return read_archive(snapshot.folder, made.archive, name), made
     raise UsageError(f'no report has the file "{name}"; the Reports page lists those that were made')
 
 

@@ -12,12 +12,14 @@ from serfboard.dashboard.web.csrf import FIELD, form_token
 from serfboard.queries.billing.ledger import read_ledger
 from serfboard.reports.audit import audit_log
 from serfboard.reports.pseudonyms import pseudonymized
+from serfboard.reports.scheduled.listing import past
 from serfboard.store import Store
 from serfboard.store.audit import AUDIT
 from serfboard.store.upkeep import back_up
 from tests.access.people import march_store, named, people
 from tests.cli.command import call
 from tests.reports.books import load_runs, run
+from tests.support import epoch
 
 PAGE, CLOSE, CREDIT = "/billing?month=2025-03", "/api/v1/billing/close", "/api/v1/billing/credit"
 GIFT = {"payer": "tides", "amount": "5", "reason": "outage"}
@@ -127,3 +129,17 @@ def test_pseudonyms_keep_the_figures_and_hold_for_one_store_and_its_backup(tmp_p
     other = Store.at(tmp_path / "other").create()
     (elsewhere,) = pseudonymized([pl.DataFrame({"user": ["alder"], "novel": ["alder"]})], other.folder)
     assert not {*elsewhere.row(0)} & {"alder", *hours}
+
+
+def test_support_reads_no_report_that_shows_a_budget_in_money(tmp_path):
+    budget = '[[billing.budget]]\npayer = "tides"\namount = 7654\nperiod = "2025"\n'
+    report = '[[report]]\nname = "own"\ncron = "0 7 1 * *"\nsplit = "project"\nformats = "html"\nchapters = "grants"\n'
+    store = march_store(tmp_path, budget + report)
+    call("report", "run", "own", "--period", "2025-03", "--config", tmp_path / "serfboard.toml")
+    (edition,), as_ = past(store.snapshot()), people(store)
+    for part, status in (("tides", 403), ("astro", 200)):
+        kept = f"{edition.number}/{edition.made[part].files[0]}"
+        for path in (kept, f"preview.html?report=own&period=2025-03&part={part}"):
+            assert [as_(name).get(f"/api/v1/reports/{path}").status_code for name in ("sam", "fiona")] == [status, 200]
+    page = f"/reports?report=own&part=tides&due={epoch('2025-04-01T07:00Z')}"
+    assert ["7,654" in as_(name).page(page) for name in ("sam", "fiona")] == [False, True]

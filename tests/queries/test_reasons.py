@@ -132,7 +132,10 @@ def test_where_the_scheduler_says_nothing_the_plan_does_and_that_is_marked(tmp_p
         store, write(tmp_path / "squeue", "JOBID|USER|PARTITION|STATE|SUBMIT_TIME|TIME_LIMIT|CPUS\n", *lines), as_of=T
     )
     found = told(store)
-    check(found, {"2": ("resources", "has 8 free"), "3": ("reservation", "for job 2 of 16 cores begins, in 1 h")})
+    check(
+        found,
+        {"2": ("resources", "has 8 free"), "3": ("reservation", "job 2's reservation of 16 cores begins, in 1 h")},
+    )
     assert found["2"]["inferred"]
     assert found["3"]["inferred"]
 

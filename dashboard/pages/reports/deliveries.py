@@ -28,7 +28,7 @@ from serfboard.dashboard.components.widgets import (
 from serfboard.dashboard.components.words import NONE, UNKNOWN, count
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.frame.urls import Url, Value
-from serfboard.dashboard.pages.reports.files import reports_for
+from serfboard.dashboard.pages.reports.files import check_money, reports_for
 from serfboard.errors import SerfboardError, UsageError
 from serfboard.periods import Period
 from serfboard.reports.phrases import period_title
@@ -145,9 +145,9 @@ def preview_card(visit: PageContext) -> Node:
         if report.when and not values:
             return notice("This report would not go out.", "Nothing meets its conditions in that period.")
         part = (here.get("part") or next(iter(values), None)) if report.split else None
-        content = compose(visit.snapshot, report, period, part, now)
+        check_money(visit.site, content := compose(visit.snapshot, report, period, part, now))
     except SerfboardError as error:
-        return notice("This report cannot be made.", str(error), tone="bad")
+        return notice("This report cannot be shown.", str(error), tone="bad")
     options = [(value or "The whole", visit.address.changed(part=value), value == part) for value in values]
     which = {"report": report.name, "part": part, "due": here.get("due")}
     tools = [
