@@ -12,8 +12,10 @@ document.addEventListener("submit", async (event) => {
     const answer = await fetch(form.dataset.post, { method: "POST", body });
     const isJson = answer.headers.get("Content-Type")?.includes("json");
     const { to, error } = isJson ? await answer.json() : { error: await answer.text() };
-    if (to) dash_clientside.serfboard.go(to);
-    else fault.textContent = error[0].toUpperCase() + error.slice(1);
+    if (to) {
+      dash_clientside.serfboard.go(to);
+      dash_clientside.set_props("commit", { data: { seen: Date.now() } }); // without waiting for the next refresh
+    } else fault.textContent = error[0].toUpperCase() + error.slice(1);
   } catch {
     fault.textContent = "The server did not answer. Reload the page to see whether it was done.";
   }

@@ -51,9 +51,24 @@
   addEventListener("mousedown", (event) => {
     doubled = event.detail === 2 && Boolean(home);
     if (doubled) return dash_clientside.serfboard.go(home);
-    const address = event.target.closest?.(".draglayer")?.closest(".js-plotly-plot").layout.meta?.home;
-    home = address && dash_clientside.serfboard.resolve(address);
+    const chart = event.target.closest?.(".draglayer")?.closest(".js-plotly-plot");
+    home = chart?.layout.meta?.home && dash_clientside.serfboard.resolve(chart.layout.meta.home);
+    if (chart?.layout.meta?.zoom && !event.shiftKey && event.target.matches(".nsewdrag")) zoomOnServer(chart, event);
   }, true);
+
+  // Plotly would draw the old bars at the new scale, and dcc.Graph would again, all before the server is asked. So
+  // the box is followed as a link, and then shrunk to nothing.
+  function zoomOnServer(chart, { clientX, clientY }) {
+    let box = {};
+    const note = (change) => (box = change);
+    chart.on("plotly_relayouting", note);
+    addEventListener("mouseup", () => {
+      chart.removeListener("plotly_relayouting", note);
+      if (!Object.keys(box).length) return;
+      document.dispatchEvent(new MouseEvent("mousemove", { clientX, clientY }));
+      dragged(box, chart);
+    }, { once: true, capture: true });
+  }
 
   document.addEventListener("click", (event) => {
     const tick = event.target.closest(".ytick");

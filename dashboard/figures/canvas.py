@@ -64,6 +64,7 @@ class Canvas:
             "ticks": "",
             "fixedrange": True,
             "ticklabelstandoff": 6,
+            "ticklabeloverflow": "allow",  # or Plotly measures each label
         } | more
 
     def time_axis(self, **more: Any) -> Part:

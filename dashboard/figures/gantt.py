@@ -50,7 +50,7 @@ def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
     pixels = min(max(room - _TOP - above, min(16 * layout.bands.height, 1100), 240), tallest * layout.height)
     scale, whole = pixels / layout.height, pixels + above
     parts = segments(layout.boxes, moment, canvas)
-    shapely, crowd = _divide(parts)
+    shapely, crowd = _divide(parts, scale)
     outages = _outages(schedule, canvas)
     crowded = pixels / layout.bands.height < LINE
 
@@ -100,7 +100,10 @@ def gantt(schedule: Schedule, canvas: Canvas, room: int, meta: Part) -> Figure:
         (_TOP, 2, 4, text_margin(layout.bands["label"])),
         xaxis=_time_axis(canvas, moment),
         yaxis=canvas.axis(
-            range=[layout.height, 0], domain=[0, pixels / whole], fixedrange=not draggable, showgrid=False
+            range=[layout.height, 0],
+            domain=[0, pixels / whole],
+            fixedrange=not draggable,
+            showgrid=False,
         )
         | ticks
         | {"minor": borders | {"ticks": ""}},
@@ -121,15 +124,15 @@ def _time_axis(canvas: Canvas, moment: int) -> Part:
     return axis | {"ticktext": [" " if abs(time - moment) < near else text for time, text in ticks]}
 
 
-def _divide(parts: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _divide(parts: pl.DataFrame, scale: float) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Those that are drawn as shapes, and the rest. States that need a pattern go first, then the largest."""
     if parts.height <= MOST_SHAPES:
         return parts, parts.clear()
     plain, area = pl.col("state").is_in(["FINISHED", "RUNNING"]), (pl.col("x1") - pl.col("x0")) * pl.col("height")
-    rank = pl.int_range(pl.len()).bottom_k_by(
-        [plain, pl.col("hue") == UNMATCHED, -area, "top", "x0"], SHAPES_IN_A_CROWD
-    )
-    first = parts.select(rank).to_series()
+    # A plain bar that is thinner than a pixel looks the same in the picture.
+    telling = parts.with_row_index("part").filter(~plain | (pl.col("height") * scale >= 1))
+    rank = pl.col("part").bottom_k_by([plain, pl.col("hue") == UNMATCHED, -area, "top", "x0"], SHAPES_IN_A_CROWD)
+    first = telling.select(rank).to_series()
     rest = parts.select("look", "hue", "x0", "x1", "top", "height")
     return parts[first.sort()], rest.filter(~pl.int_range(pl.len()).is_in(first.implode()))
 

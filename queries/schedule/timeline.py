@@ -16,7 +16,7 @@ from serfboard.store import Snapshot
 
 PLAN_LIFE = DAY
 """A plan older than this says nothing of the moment."""
-_LINGER = 3600
+LINGER = 3600
 """Seconds for which plans may go on showing a job that has ended."""
 
 
@@ -62,7 +62,7 @@ def timeline(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     # Long before the plan, only the jobs that had started by then can be in it.
     last = period.end if period.end < planned - PLAN_LIFE else max(moment, min(period.end, moment + 7 * DAY))
     frames = {
-        "placed": _placed(snapshot, selection, Period(min(period.start, planned - _LINGER), last + 300)),
+        "placed": _placed(snapshot, selection, Period(min(period.start, planned - LINGER), last + 300)),
         "plan": plan.filter(pl.col("job_id").is_in(jobs)) if jobs else plan,
     }
     frame = query(
@@ -73,7 +73,7 @@ def timeline(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         hi=period.end,
         moment=moment,
         planned=planned,
-        linger=_LINGER,
+        linger=LINGER,
     )
     return filtered(frame, selection)
 

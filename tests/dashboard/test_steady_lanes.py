@@ -2,6 +2,8 @@
 
 import pytest
 
+from serfboard.dashboard.pages.schedule.scene import Scene
+from serfboard.store import Store
 from tests.dashboard.browsing import Drawn
 from tests.dashboard.test_schedule import CAPTURED, lanes, scene_of
 from tests.support import one, view
@@ -56,3 +58,12 @@ def test_a_second_start_is_an_attempt_of_the_same_job(cell_store):
 
 def test_estimates_leave_the_billed_usage_as_the_accounting_file_has_it(cell_store):
     assert one(cell_store, "usage")["core_seconds"] == 10_054
+
+
+def test_a_step_that_asks_only_for_recent_bars_draws_what_a_whole_reading_does(simulated_store, monkeypatch):
+    now = scene_of(simulated_store, "period=1d").stretch.moment
+    queries = [f"at={now - back * 7001}&from={now - 86400}&to={now + 9000}" for back in (1, 4)]
+    assert all(scene_of(simulated_store, query)._settled for query in queries)
+    quick = [lanes(simulated_store, query) for query in queries]
+    monkeypatch.setattr(Scene, "_settled", None)
+    assert [lanes(Store(simulated_store.settings), query) for query in queries] == quick

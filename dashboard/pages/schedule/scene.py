@@ -22,7 +22,7 @@ from serfboard.periods import Period
 from serfboard.queries.keys import natural
 from serfboard.queries.schedule.covering import covering
 from serfboard.queries.schedule.replay import dispatch_times, host_sizes
-from serfboard.queries.schedule.timeline import set_aside
+from serfboard.queries.schedule.timeline import LINGER, set_aside
 from serfboard.queries.schedule.timeline_sizes import era_start
 from serfboard.queries.selection import Selection
 
@@ -133,7 +133,26 @@ class Scene:
     @lazy
     def history(self) -> pl.DataFrame:
         """The bars in sight, and enough earlier ones that a job gets the same lanes wherever the window starts."""
-        return self._fetch(self.question(self._lookback))
+        if self._settled is None:
+            return self._fetch(self.question(self._lookback))
+        before = self._fetch(self.question(self._lookback, **_TODAY)).filter(self._is_settled)
+        return pl.concat([before, self._recent], how="vertical_relaxed")
+
+    @lazy
+    def _settled(self) -> int | None:
+        """In a replay, what had ended by this time is as it is today, so that a step asks only for the rest."""
+        stretch = self.stretch
+        time = min([stretch.moment, *stretch.plan["time"].drop_nulls().unique()]) - LINGER
+        replayed = not stretch.live and self.resource.name == "cores" and self.by != "job"
+        return time if replayed and self._reach.start < time < self._reach.end else None
+
+    @property
+    def _is_settled(self) -> pl.Expr:
+        return (pl.col("state") == "FINISHED") & (pl.col("end") <= self._settled) & (pl.col("start") < self._settled)
+
+    @lazy
+    def _recent(self) -> pl.DataFrame:
+        return self._fetch(self.question(Period(self._settled or 0, self._reach.end)))
 
     @lazy
     def bars(self) -> pl.DataFrame:
@@ -178,19 +197,29 @@ class Scene:
     def _pieces(self, moment: dict[str, int | None], bands: pl.DataFrame, whole: bool) -> pl.DataFrame:
         question, around, steady = self.question(self._lookback, **moment), self._reach, self.by != "job"
 
-        def deal() -> pl.DataFrame:
+        def deal(bars: pl.DataFrame, today: pl.DataFrame | None) -> pl.DataFrame:
             as_of = Selection(cluster=self.visit.cluster, at=moment["at"], cycle=moment["cycle"])
-            bars = pl.concat([self._fetch(question), self._reservations(as_of)], how="diagonal_relaxed")
+            bars = pl.concat([bars, self._reservations(as_of)], how="diagonal_relaxed")
             bars = bars.with_columns(lanes=pl.col("amount").fill_null(1) / self._lane if steady else 0)
-            today = self._pieces(_TODAY, bands, whole) if steady and moment != _TODAY else None
             sent = self._dispatches if steady else None
             # Bands of queues and places come and go with their bars, so those of every bar get their lanes.
             every = bars.select("band").unique().join(bands, on="band", how="left") if steady else bands
             return deal_lanes(bars, every, around, whole=whole, hindsight=today, dispatches=sent)
 
+        def dealt() -> pl.DataFrame:
+            today = self._pieces(_TODAY, bands, whole) if steady and moment != _TODAY else None
+            if today is not None and self._settled is not None and moment == self.stretch.parameters:
+                recent, place = deal(self._recent, today.remove(self._is_settled)), ["band", "lane", "height", "job_id"]
+                # A job that reaches back among the settled ones must have today's lanes, or it could lie on them.
+                reaching = recent.filter(pl.col("start") < self._settled, pl.col("state") != SET_ASIDE)
+                if reaching.join(today, on=place, how="anti").is_empty():
+                    before = today.filter(self._is_settled).with_columns(pl.col("job") + (recent["job"].max() or 0) + 1)
+                    return pl.concat([before, recent], how="diagonal_relaxed")
+            return deal(self._fetch(question), today)
+
         sized = bands.drop_nulls("capacity") if steady else bands
         key = (replace(question.selection, period=None), self.by, self._lane, whole, *sized["band", "capacity"].rows())
-        return covering(self.visit.snapshot, ("schedule pieces", key), around, deal)
+        return covering(self.visit.snapshot, ("schedule pieces", key), around, dealt)
 
     @property
     def _dispatches(self) -> pl.DataFrame:

@@ -10,14 +10,23 @@ from serfboard.dashboard.figures.strips import Demand
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.pages.schedule.scene import Scene
 from serfboard.dashboard.pages.schedule.stretch import Stretch
+from serfboard.periods import DAY, HOUR, Period
 from serfboard.queries.buckets import buckets, step_for
 from serfboard.queries.hosts.utilization import utilization
 
+_CROWD = 20_000
 Strips = tuple[pl.DataFrame, Demand | None]
 
 
 def strips_of(scene: Scene) -> Strips:
     return _allocated(scene) if scene.resource.name == "cores" else pl.DataFrame(), _demand(scene.visit, scene.stretch)
+
+
+def _step(visit: PageContext, window: Period) -> int:
+    """Whole hours come from the rollups, which spares reading a crowd of runs a second time."""
+    known, length, step = visit.coverage[0], window.end - window.start, step_for(window, 300)
+    runs = known["runs"] * length / max(1, known["last"] - known["first"])
+    return max(step, HOUR) if length >= 2 * DAY and runs > _CROWD else step
 
 
 def _until_moment(steps: pl.DataFrame, stretch: Stretch) -> pl.DataFrame:
@@ -27,7 +36,7 @@ def _until_moment(steps: pl.DataFrame, stretch: Stretch) -> pl.DataFrame:
 
 def _allocated(scene: Scene) -> pl.DataFrame:
     snapshot, window = scene.visit.snapshot, scene.stretch.window
-    step = step_for(window, 300)
+    step = _step(scene.visit, window)
     selection = replace(scene.question(window).selection, at=None, cycle=None, by=("time",), step=step)
     used = snapshot.cached(("schedule strip", selection), lambda: utilization(snapshot, selection))
     return _until_moment(
@@ -38,7 +47,7 @@ def _allocated(scene: Scene) -> pl.DataFrame:
 
 def _demand(visit: PageContext, stretch: Stretch) -> Demand | None:
     """Waiting jobs have no hosts, so this is always of the whole cluster."""
-    window, step = stretch.window, step_for(stretch.window, 300)
+    window, step = stretch.window, _step(visit, stretch.window)
     if window.start >= stretch.moment:
         return None
     waiting = visit.ask_now("waiting", at=None if stretch.live else stretch.moment).row
