@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -114,12 +115,13 @@ def test_finance_credits_and_closes_a_month_and_the_audit_log_has_it(browser, si
         page.fill("input[name=amount]", "1.50")
         page.click(".act:visible button[type=submit]")
         expect(page.locator("#credits")).to_contain_text("fionaAn outage")
+        tab.settle()
         page.click('[data-menu="close"] summary')
         page.click(".act:visible button[type=submit]")
         expect(page.locator("main")).to_contain_text("Closed by fiona")
         with page.expect_download() as download:
             page.click("#statement .download > a")
-        assert "tides,credit,2025-03,,,,-1.50,EUR" in download.value.path().read_text()
+        assert re.search(r"tides,.*Credit.*An outage.*,2025-03,,,-1.50,EUR", download.value.path().read_text())
     acts = audit_log(store.snapshot()).select("user", "action", "subject").sort("action").rows()
     assert acts == [
         ("fiona", "closing", "2025-03/1"),
