@@ -34,7 +34,7 @@ def filter_menu(here: Url, name: str, labels: Mapping[str, str], hint: str = "",
     )
     if current and current not in labels and not hint:
         near = get_close_matches(current.lower(), labels, 1)
-        fault = f'no {name} "{shortened(current, 40)}" is listed' + (f'; did you mean "{near[0]}"?' if near else ".")
+        fault = f'"{shortened(current, 40)}" is not in this list' + (f'; did you mean "{near[0]}"?' if near else ".")
     return [menu, complaint(fault)]
 
 

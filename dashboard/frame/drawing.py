@@ -101,7 +101,7 @@ def draw(visit: Visit, page: Page, card: Card) -> list[Node]:
     failure = blank("This card cannot be shown", _sentence(message), *undo)
     if card is page.drawer:
         return [html.Aside(failure, className="drawer", role="alert")]
-    return [box("card", failure, role="alert")]
+    return flat([page_head(page.title) if card is page.body[0] else None, box("card", failure, role="alert")])
 
 
 def refusal(title: str, home: Url, message: str) -> Node:

@@ -126,7 +126,7 @@ def test_finance_credits_and_closes_a_month_and_the_audit_log_has_it(browser, si
     assert acts == [
         ("fiona", "closing", "2025-03/1"),
         ("fiona", "credit", "2025-03"),
-        ("fiona", "export", "billing/statement.csv"),
+        ("fiona", "export", "cards/billing/statement/statement.csv"),
     ]
 
 

@@ -51,7 +51,7 @@ def _lead(tree: Tree, certainty: Certainty) -> str:
     low, high = (extreme(groups, key=lambda node: node["ratio"]) for extreme in (min, max))
     sentences = [f"{name_of(high)} has used {of_share(high)}."] if high["verdict"] == "over" else []
     sentences += [f"{name_of(low)} has had {of_share(low)}."] if low["verdict"] == "under" else []
-    which = "Every group" if certainty.known else "What you may see"
+    which = "Every group" if certainty.known else "Each group that you may see"
     return " ".join(sentences) or f"{which} is within {percent(ON_TARGET)} of its share."
 
 

@@ -109,7 +109,8 @@ def over_time(visit: PageContext, choices: Choices) -> Node:
         written = {title: list(map(scale_of(measure).write, values)) for title, values in columns.items()}
         return sheet_of({"From": [clock.full(period.start) for period in periods], **written})
 
-    body = chart if hues or question.certainty.known else nothing(question, "")
+    if not (hues or question.certainty.known):
+        return card(visit, "over-time", MEASURES[measure].title, nothing(question, ""))
     return card(
-        visit, "over-time", MEASURES[measure].title, body, about=about, tools=legend, data=question, sheet=sheet
+        visit, "over-time", MEASURES[measure].title, chart, about=about, tools=legend, data=question, sheet=sheet
     )
