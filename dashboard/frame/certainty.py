@@ -49,7 +49,7 @@ class Certainty:
             return Written(HIDDEN if self.state == "hidden" else UNKNOWN, doubt=self.reason)
         text = write(value)
         exact, unit = (text.value, text.unit) if isinstance(text, Written) else (value, "")
-        return Written(f"≥ {text}", f"≥ {exact}", unit, self.reason)
+        return Written(f"≥ {text}", f"≥ {round(exact, 6) if isinstance(exact, float) else exact}", unit, self.reason)
 
 
 KNOWN = Certainty()
@@ -160,7 +160,8 @@ def _of_hosts(snapshot: Snapshot, view: str, selection: Selection) -> Certainty:
     known, blind = _coverage(snapshot, selection.cluster), blind_since(snapshot, selection.cluster)
 
     def health() -> pl.DataFrame:
-        return snapshot.cached(("view", "host_health", selection), lambda: host_health(snapshot, selection))
+        every = selection.without("host")
+        return snapshot.cached(("view", "host_health", every), lambda: host_health(snapshot, every))
 
     unplanned = (blind or FOREVER) < selection.bounds.end or not all(row["plans"] for row in known)
     doubts = {
@@ -181,7 +182,7 @@ def _of_waiting(snapshot: Snapshot, selection: Selection) -> Certainty:
 
     def asked(*by: str) -> pl.DataFrame:
         grouped = replace(everyone, by=by)
-        return snapshot.cached(("view", "waiting", grouped), lambda: waiting(snapshot, grouped))
+        return snapshot.cached(("who waits", grouped), lambda: waiting(snapshot, grouped))
 
     if (origins := asked("cluster")["origin"]).null_count():
         return Certainty("partial" if origins.count() else "unknown", "No listing of waiting jobs is loaded.")

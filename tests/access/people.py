@@ -21,6 +21,18 @@ support = ["sam"]
 finance = ["fiona"]
 leads = { genomics = ["lena"] }
 """
+BOOKS = """
+[[billing.budget]]
+payer = "tides"
+amount = 99
+period = "2025"
+[[report]]
+name = "monthly"
+cron = "0 7 1 * *"
+period = "last-month"
+formats = ["csv"]
+folder = "reports"
+"""
 MARCH = (
     run(9001, "2025-03-10", 10, slots=4, user="alder", project="tides", name="moorings"),
     run(9002, "2025-03-11", 3, user="corin", project="genomics"),

@@ -21,25 +21,13 @@ from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.reports.scheduled.listing import past
 from serfboard.store.audit import append_audit
 from serfboard.store.books import read_books
-from tests.access.people import MARCH, march_store, named, people
+from tests.access.people import BOOKS, MARCH, march_store, named, people
 from tests.cli.command import call
 from tests.dashboard.browsing import resolved
 from tests.dashboard.callbacks import card_requests, opening_request
 from tests.reports.books import LATER, close, pdf_text
 from tests.support import ingest, loaded_store, record, with_models, write
 
-MORE = """
-[[billing.budget]]
-payer = "tides"
-amount = 99
-period = "2025"
-[[report]]
-name = "monthly"
-cron = "0 7 1 * *"
-period = "last-month"
-formats = ["csv"]
-folder = "reports"
-"""
 BUSY = "2026-12-25T11:53:00Z"  # jobs of everyone run, wait and reserve
 OF_LOGS = {"zuleika", "quirin", "per_user"}  # in a rejected line, in a path, and in a quota's key
 OF_BOOKS = {"EUR", "goodwill"}
@@ -82,7 +70,7 @@ NARROWED = {
 @pytest.fixture(scope="module")
 def store(cell_a, tmp_path_factory):
     folder = tmp_path_factory.mktemp("roles")
-    store = march_store(folder, MORE)
+    store = march_store(folder, BOOKS)
     broken = write(folder / "quirin/accounting", MARCH[0].replace("9001", "9004"), "all.q:n01:lab:zuleika:cut short\n")
     listings = sorted((cell_a / "snapshots").iterdir())
     ingest(store, broken, listings[-1], *(cell_a / name for name in ("accounting", "reporting", "schedule", "config")))

@@ -21,23 +21,11 @@ from serfboard.reports.scheduled.delivery import deliver
 from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.reports.scheduled.listing import past
 from serfboard.store import Store
-from tests.access.people import march_store
+from tests.access.people import BOOKS, march_store
 from tests.dashboard.browsing import Drawn, resolved
 from tests.reports.books import LATER, close
 from tests.support import epoch, ingest, loaded_store, with_models, write
 
-BOOKS = """
-[[billing.budget]]
-payer = "tides"
-amount = 99
-period = "2025"
-[[report]]
-name = "monthly"
-cron = "0 7 1 * *"
-period = "last-month"
-formats = ["csv"]
-folder = "reports"
-"""
 START, END = epoch("2026-12-25T11:50:00Z"), 1798199672 + 1  # just after a listing
 BODHI = Viewer("bodhi", admin=True)
 PERIOD = f"from={START}&to={END}"

@@ -184,3 +184,17 @@ def test_the_grid_pages_and_filters_and_the_tabs_show_their_views(tab, cell_stor
     assert {row[0] for row in tab.rows("efficiency") if row[3] != "–"} == {
         r["user"] for r in used if r["memory_efficiency"]
     }
+
+
+def test_a_search_that_opens_its_one_match_leaves_the_way_back_and_a_new_tab_gets_every_choice(tab):
+    page = tab.open("reservations?room=host")
+    page.fill(".search input", "amara")
+    page.keyboard.press("Enter")
+    expect(page).to_have_title("User amara · serfboard")
+    page.go_back()
+    tab.settle()
+    assert tab.parameters == {"room": "host"}
+    with page.context.expect_page() as other:
+        page.click('#accuracy a:text-is("Queue")', modifiers=["Control"])
+    other.value.wait_for_url("**/reservations?room=host&by=queue")
+    other.value.close()
