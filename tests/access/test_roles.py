@@ -53,6 +53,7 @@ ROLES = {"bodhi": "user", "lena": "lead", "fiona": "finance", "sam": "support"}
 # Columns that name someone or quote a log. All others must be the same for everyone.
 PERSONAL = {"user", "group", "account", "project", "department", "name", "category", "comment", "note", "object"}
 PERSONAL |= {"cause_reservation", "resource", "actor", "detail", "source", "reason", "text"}
+PERSONAL |= {"likely_from", "likely_until", "likely_samples"}  # a forecast goes by the owner's other jobs
 # Parameters that only choose among what a page shows without them.
 NARROWING = {"period", "from", "to", "sort", "page", "cluster", "task", "run", "queue", "host", "outcome", "measure"}
 NARROWED = {
