@@ -47,7 +47,7 @@ def test_why_a_job_slipped_is_one_click_from_the_first_page(tab):
 
 def test_why_cores_are_idle_is_two_clicks_from_the_first_page(tab):
     page = tab.open("")
-    expect(page.locator(".sentence")).to_contain_text("held so that reservations can start")
+    expect(page.locator(".sentence").first).to_contain_text("held so that reservations can start")
     tab.click("#now-held a")
     assert [(row[0], row[-3], row[-1]) for row in tab.rows("jobs")] == [("9.1", str(6 * 7), "6"), ("5.1", "0", "0")]
     assert tab.rows("room") == [["all.q", "6", "6", "6", "6", "0", "0", "0"]]
