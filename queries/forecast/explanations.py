@@ -20,7 +20,7 @@ Row = dict[str, Any]
 _TOLD = {"reason": pl.String, "explanation": pl.String, "advice": pl.String, "inferred": pl.Boolean}
 _GENERIC = ("resources", "priority", "unknown")
 """What schedulers also say of a job that they could never start."""
-_SOONER = "Nothing: it starts when its turn comes. With fewer cores or a shorter time limit it may fit in sooner."
+_SOONER = "Nothing to do: it starts when its turn comes. With fewer cores or a shorter time limit it may fit in sooner."
 
 
 def explained_jobs(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -79,7 +79,7 @@ class _Explainer:
             sentence = wording.sentence.format(*groups, allowance=self._allowance(job), **words)
             return wording.reason, f"{sentence}.", wording.advice.format(**words), False
         reason = stated or _inferred(job)
-        return reason, *self._of_kind(reason, job), stated is None
+        return reason, *self._of_kind(reason, job), stated is None and reason != "unknown"
 
     def _of_kind(self, reason: str, job: Row) -> tuple[str, str]:
         match reason:
@@ -88,11 +88,11 @@ class _Explainer:
             case "hold":
                 return "It is on hold.", "Release it, or if you did not hold it, ask the cluster's staff."
             case "deferred":
-                return "It was told not to start before a set time.", "Nothing: it can start from then on."
+                return "It was told not to start before a set time.", "Nothing to do: it can start from then on."
             case "dependency":
                 awaited = list(dict.fromkeys(re.findall(r"(?<![\w.@+])\d+(?:_\d+)?", job["dependency"] or "")))
                 named = f"{'job' if len(awaited) == 1 else 'jobs'} {listing(awaited)}" if awaited else "another job"
-                return f"It depends on {named}.", "Nothing: it joins the queue once that condition is met."
+                return f"It depends on {named}.", "Nothing to do: it joins the queue once that condition is met."
             case "reservation":
                 return self._in_the_way(job)
             case "resources" if _lacks_gpus(job):
@@ -137,7 +137,7 @@ class _Explainer:
         what = f"job {first['job_id']}'s reservation" if first["job_id"] else f"the advance reservation{named}"
         what += f" of {counted(first['cores'], 'core')}" if first["cores"] else ""
         if (left := first["last_promise"] - job["as_of"]) <= 0:
-            return f"The hosts that it could use are kept for {what}.", "Nothing: it can start when that is over."
+            return f"The hosts that it could use are kept for {what}.", "Nothing to do: it can start when that is over."
         advice = f"With a time limit under {duration(left)} it may start before that."
         return f"It would not end before {what} begins, in {duration(left)}.", advice
 

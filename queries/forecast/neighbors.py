@@ -17,8 +17,10 @@ WEIGHTS = {
     "own_jobs_ahead": 0.5, "own_cores_ahead": 0.5, "own_oldest": 0.25, "own_starts": 0.5,
     "is_promised": 2, "promised": 1,
 }  # fmt: skip
-SLOPES = {"own_jobs_ahead": 0.25, "oldest_no_larger": 0.15, "own_last_wait": 0.15, "promised": 0.5}
+SLOPES = {"own_jobs_ahead": 0.25, "oldest_no_larger": 0.15, "own_last_wait": 0.15}
 """A neighbor's wait is corrected by so much for each difference in these, which carries a trend beyond the history."""
+PROMISE_SLOPE = 0.5
+"""The same for the promised wait, where both jobs had a promise."""
 HIGH_PER_BURST, LOW_PER_DISTANCE = 0.5, 0.1
 """The range widens where history has little like the job: upward as far as more of its owner's jobs are ahead of it
 than were of its neighbors, and downward with their distance."""
@@ -47,6 +49,11 @@ class Cases:
         slopes = [self.features[name] * slope for name, slope in SLOPES.items() if name in self.features]
         return np.asarray(sum(slopes, np.zeros(len(self.user))))
 
+    @property
+    def promised(self) -> Numbers:
+        """NaN without a promise."""
+        return np.where(self.features.get("is_promised", 0 * self.user), self.features.get("promised", 0), np.nan)
+
 
 def likely_waits(asked: Cases, earlier: Cases, waits: Numbers, known: Numbers) -> Numbers:
     """Low, median and high seconds, or NaN. The `earlier` cases are in the order in which their `waits` ended, and each
@@ -57,6 +64,7 @@ def likely_waits(asked: Cases, earlier: Cases, waits: Numbers, known: Numbers) -
     theirs[-1] -= np.arange(len(points))
     ours = np.column_stack([own := asked.points, (own**2).sum(axis=1), np.ones(len(known))])
     ahead, were_ahead = (cases.features.get("own_jobs_ahead", 0.0 * cases.user) for cases in (asked, earlier))
+    promised, were_promised = asked.promised, earlier.promised
     answerable = np.flatnonzero(known >= FEWEST)
     for first in range(0, len(answerable), _BLOCK):
         block = answerable[first : first + _BLOCK]
@@ -71,7 +79,8 @@ def likely_waits(asked: Cases, earlier: Cases, waits: Numbers, known: Numbers) -
         nearest = np.sort(distances[:, :NEIGHBORS])
         is_known = np.isfinite(nearest)
         squares, places = np.divmod(np.where(is_known, -nearest, 0).astype(np.int64), _PLACES)
-        found[block] = _quantiles(logs[places], is_known * (NEIGHBORS - np.arange(nearest.shape[1])))
+        later = PROMISE_SLOPE * np.nan_to_num(promised[block, None] - were_promised[places])
+        found[block] = _quantiles(logs[places] + later, is_known * (NEIGHBORS - np.arange(nearest.shape[1])))
         found[block, 0] -= LOW_PER_DISTANCE * np.sqrt(np.mean(-squares, axis=1, where=is_known)) / _GRAIN
         found[block, 2] += HIGH_PER_BURST * (ahead[block] - were_ahead[places].mean(axis=1, where=is_known)).clip(0)
     return seconds_of(found + asked.trend[:, None])

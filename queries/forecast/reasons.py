@@ -26,7 +26,7 @@ class Wording:
 
 _AGAIN = "Cancel it, and submit it again"
 _ASK = "ask the cluster's staff"
-_NO_ACTION = "Nothing: it can start"
+_NO_ACTION = "Nothing to do: it can start"
 # Slurm's reason codes, PBS's comments, Grid Engine's scheduling messages. The first that is found holds.
 WORDINGS = (
     Wording("never", "^DependencyNeverSatisfied", "A job that it depends on did not end as required", f"{_AGAIN}."),
