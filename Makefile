@@ -10,9 +10,10 @@ demo: $(READY)
 	$(BIN)/serfboard demo
 
 # Many tests start the command, which would otherwise compile its sources each time where Python may not keep them.
+# There is one worker more than cores, since the tests of live schedulers mostly wait.
 test: $(READY)
 	$(BIN)/python -m compileall -q core $(LAYERS)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses $$(($$(nproc) + 1)) --maxprocesses 8 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # mypy and import-linter cannot follow the mapping of folders to packages, so they read a tree of links.
 check: $(READY)

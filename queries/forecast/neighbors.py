@@ -20,7 +20,7 @@ WEIGHTS = {
 SLOPES = {"own_jobs_ahead": 0.25, "oldest_no_larger": 0.15, "own_last_wait": 0.15}
 """A neighbor's wait is corrected by so much for each difference in these, which carries a trend beyond the history."""
 PROMISE_SLOPE = 0.5
-"""The same for the promised wait, where both jobs had a promise."""
+"""The same for the promised wait of a job that has one. A neighbor that had none counts as promised its true wait."""
 HIGH_PER_BURST, LOW_PER_DISTANCE = 0.5, 0.1
 """The range widens where history has little like the job: upward as far as more of its owner's jobs are ahead of it
 than were of its neighbors, and downward with their distance."""
@@ -64,7 +64,7 @@ def likely_waits(asked: Cases, earlier: Cases, waits: Numbers, known: Numbers) -
     theirs[-1] -= np.arange(len(points))
     ours = np.column_stack([own := asked.points, (own**2).sum(axis=1), np.ones(len(known))])
     ahead, were_ahead = (cases.features.get("own_jobs_ahead", 0.0 * cases.user) for cases in (asked, earlier))
-    promised, were_promised = asked.promised, earlier.promised
+    promised, were_promised = asked.promised, np.where(np.isnan(earlier.promised), log_minutes(waits), earlier.promised)
     answerable = np.flatnonzero(known >= FEWEST)
     for first in range(0, len(answerable), _BLOCK):
         block = answerable[first : first + _BLOCK]
@@ -83,7 +83,9 @@ def likely_waits(asked: Cases, earlier: Cases, waits: Numbers, known: Numbers) -
         found[block] = _quantiles(logs[places] + later, is_known * (NEIGHBORS - np.arange(nearest.shape[1])))
         found[block, 0] -= LOW_PER_DISTANCE * np.sqrt(np.mean(-squares, axis=1, where=is_known)) / _GRAIN
         found[block, 2] += HIGH_PER_BURST * (ahead[block] - were_ahead[places].mean(axis=1, where=is_known)).clip(0)
-    return seconds_of(found + asked.trend[:, None])
+    found += asked.trend[:, None]
+    found[:, 2] = np.maximum(found[:, 2], np.nan_to_num(promised))  # no range ends before the promise
+    return seconds_of(found)
 
 
 def _quantiles(values: Numbers, weights: Numbers) -> Numbers:

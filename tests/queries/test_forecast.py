@@ -130,7 +130,8 @@ def test_a_promised_job_gets_the_forecast_as_its_likely_range(site, tmp_path):
     ingest(store, listing(tmp_path, (902, "birch", "slow", "Resources", 0)), as_of=NOW)
     told, reserved = one(store, "forecast"), one(store, "reservations")
     assert told["promised_start"] == NOW + HOUR < told["high_start"]
-    assert told["median_start"] - NOW == pytest.approx(2 * HOUR, rel=0.05)  # as for those like it, which had no promise
+    # Those like it had no promise and waited 120 minutes. It is promised 60.
+    assert told["median_start"] - NOW == pytest.approx(60 * ((121 * 61) ** 0.5 - 1), rel=0.05)
     assert (reserved["likely_from"], reserved["likely_until"]) == (told["low_start"], told["high_start"])
 
 
