@@ -42,11 +42,16 @@ WITH written AS (
         coalesce(min(submitted), min(time)) AS granted,
         least(min(time) FILTER (state IN ('ended', 'deleted')), min(missed)) AS released
     FROM told LEFT JOIN unlisted USING (cluster, reservation_id, occurrence) GROUP BY cluster, reservation_id, occurrence
+), of_the_window AS (
+    -- Slurm's history begins a new window where a reservation is resized. Its listings keep the first start.
+    SELECT t.* FROM told t JOIN named n USING (cluster, reservation_id, occurrence) WHERE host IS NOT NULL
+    QUALIFY coalesce(t."end" = n."end", true)
+        OR NOT bool_or(t."end" = n."end") OVER (PARTITION BY cluster, reservation_id, occurrence)
 ), places AS (
     SELECT cluster, reservation_id, occurrence, queue, host, max(cores) AS cores, max(start) AS start
     FROM (
         -- A reservation that moves leaves its earlier hosts.
-        FROM told WHERE host IS NOT NULL
+        FROM of_the_window
         QUALIFY start IS NULL OR time = max(time) OVER (PARTITION BY cluster, reservation_id, occurrence, format)
     )
     GROUP BY ALL

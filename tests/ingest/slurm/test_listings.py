@@ -107,6 +107,11 @@ def test_a_job_counts_for_a_reservation_that_its_record_only_numbers(store):
     assert sorted(row["used_core_seconds"] for row in course) == [0, 4 * 70]  # job 31, before the reservation grew
 
 
+def test_a_reservation_that_grew_has_its_earlier_size_until_then(store):
+    course = sorted((row["end"], row["cores"]) for row in view(store, "reservations") if row["name"] == "course")
+    assert course == [(epoch("2026-10-25T00:59:15Z"), 8), (epoch("2026-10-25T01:00:30Z"), 16)]  # by sacctmgr
+
+
 def test_idle_nodes_are_open_to_their_partitions(store):
     assert {row["queue"] for row in view(store, "openings")} == {"batch", "short", "gpu", "bigmem"}
 
