@@ -62,19 +62,27 @@ def _serfboard(
 def main() -> None:
     tune()
     logging.basicConfig(format="serfboard: %(message)s")
-    signal.signal(signal.SIGTERM, _stop)
+    stopped: list[int] = []
+
+    def stop(number: int, frame: object) -> None:
+        """Lets the threads finish. A second signal does not wait for them."""
+        signal.signal(number, signal.SIG_DFL)
+        is_service = sys.argv[1:2] in (["serve"], ["demo"]) or "--follow" in sys.argv
+        stopped.append(0 if is_service else 128 + number)
+        sys.exit(stopped[0])
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, stop)
     try:
         app(prog_name="serfboard")
-    except SerfboardError as error:
+    except Exception as error:
+        if stopped:  # in a query, DuckDB puts an error of its own in the place of the exit
+            sys.exit(stopped[0])
+        if not isinstance(error, SerfboardError):
+            raise
         say(f"serfboard: {error}")
         sys.exit(error.exit_status)
     finally:
         say()
         gc.freeze()  # or Python would spend a quarter of a second on tidying memory that it is about to give up
-
-
-def _stop(number: int, frame: object) -> None:
-    """Lets the threads finish. A second signal does not wait for them."""
-    signal.signal(number, signal.SIG_DFL)
-    is_service = sys.argv[1:2] in (["serve"], ["demo"]) or "--follow" in sys.argv
-    sys.exit(0 if is_service else 128 + number)

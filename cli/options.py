@@ -1,5 +1,6 @@
 """The options that commands share."""
 
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,5 +49,7 @@ def open_store(store: Path | None, config: Path | None) -> "Store":
     from serfboard.settings import load_settings
     from serfboard.store import Store
 
+    # On import, Polars has a wait go on after Ctrl-C, so that Python would never get to act on it.
+    signal.siginterrupt(signal.SIGINT, True)
     refresh_models(opened := Store(load_settings(config, store)), settings_too=False)
     return opened

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
 import polars as pl
@@ -32,7 +33,7 @@ def run_user_sql(snapshot: Snapshot, sql: str) -> Iterator[pl.DataFrame]:
             statements = connection.extract_statements(sql)
             if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
                 raise UsageError("the store is read-only here; give one SELECT statement (try: SHOW TABLES)")
-            yield from _batches(_readable(connection.sql(sql)))
+            yield from _stoppable(connection, _batches(_readable(connection.sql(sql))))
         except (duckdb.Error, pl.exceptions.ComputeError) as error:
             raise UsageError(f"{error}\nSHOW TABLES lists the tables, and DESCRIBE runs its columns") from None
 
@@ -53,9 +54,16 @@ def _readable(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
 def _batches(relation: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
     """A result in pieces of bounded size. There is always a first piece, to give the columns."""
     scan = pl.scan_arrow_c_stream(relation)
-    empty = True
-    for batch in scan.collect_batches(chunk_size=100_000):
-        empty = False
-        yield batch
-    if empty:
-        yield pl.DataFrame(schema=scan.collect_schema())
+    batches = scan.collect_batches(chunk_size=100_000)
+    yield next(batches, pl.DataFrame(schema=scan.collect_schema()))
+    yield from batches
+
+
+def _stoppable(connection: duckdb.DuckDBPyConnection, batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """A thread that waits for a piece of a stream takes no signal, so another one does the waiting."""
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            while (batch := pool.submit(lambda: next(batches, None)).result()) is not None:
+                yield batch
+        finally:
+            connection.interrupt()

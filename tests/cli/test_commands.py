@@ -1,10 +1,12 @@
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
@@ -134,3 +136,33 @@ def test_a_server_that_is_told_to_stop_amid_queries_and_a_hanging_command_ends_c
         command = int(eventually(lambda: len(answers) > 3 and (tmp_path / "pid").read_text()))
     assert server.returncode == 0
     assert not Path(f"/proc/{command}").exists()
+
+
+AS_IN_A_TERMINAL = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+
+
+def test_ctrl_c_ends_following(tmp_path):
+    log = write(tmp_path / "accounting", record(1, T, T + 10))
+    with running("ingest", "--follow", log, "--store", tmp_path / "store", preexec_fn=AS_IN_A_TERMINAL) as process:
+        eventually(lambda: "Following" in process.said())
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_in_the_middle_of_a_query_ends_the_command_quietly(cell_store, number):
+    endless = "SELECT count(*) FROM (SELECT DISTINCT hash(range) % 9 FROM range(1e15::BIGINT))"
+    command = [
+        Path(sys.executable).with_name("serfboard"),
+        "sql",
+        endless,
+        "--config",
+        cell_store.folder.parent / "serfboard.toml",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=AS_IN_A_TERMINAL) as process:
+        try:
+            eventually(lambda: int(Path(f"/proc/{process.pid}/stat").read_text().split()[13]) > 150)  # 1.5 s of work
+            process.send_signal(number)
+            assert (process.communicate(timeout=30)[1].strip(), process.returncode) == ("", 128 + number)
+        finally:
+            process.kill()
