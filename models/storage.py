@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from serfboard.models.graph import parts_of
-from serfboard.models.model import Model
+from serfboard.models.model import Kind, Model
 from serfboard.store.checksums import damaged_parts, refuse_damage
 from serfboard.store.manifest import Part
 from serfboard.store.tables import job_numbers
 from serfboard.store.transaction import Transaction, scan_parts
 
 PART_ROWS = 1 << 17
+DATED_JOB_ROWS = 1 << 13
+"""For a model by job that is read by period. Its rows can be few and years apart, and a part is read whole."""
 KEEP_RETIRED_SECONDS = 1200
 """Less than for stored parts, since a follower replaces some thirty of these at each commit."""
 
@@ -37,28 +39,27 @@ def replace_some(
         return scan_parts(transaction.folder, model.table, parts)
 
     every = parts_of(transaction.manifest, model.name)
+    most = DATED_JOB_ROWS if model.kind is Kind.BY_JOB and model.times else PART_ROWS
     near = list(filter(may_hold, every))
     holds = pl.collect_all(scan([part]).select(replaced.any()) for part in near)
     old = [part for part, found in zip(near, holds, strict=True) if found.item()]
     if not (old or rows.height):
         return
     rest = scan(old).filter(~replaced).collect()
-    apart = [rows] if rest.height > rows.height or rows.height > PART_ROWS // 8 else []
+    apart = [rows] if rest.height > rows.height or rows.height > most // 8 else []
     together = [rest] if apart else [rest, rows]
     # Taking in the parts that are hardly larger keeps their number logarithmic.
     for part in sorted((part for part in every if part not in old), key=lambda part: part.rows):
         size = sum(frame.height for frame in together)
-        if part.rows <= 2 * size and size + part.rows <= PART_ROWS:
+        if part.rows <= 2 * size and size + part.rows <= most:
             old.append(part)
             together.append(scan([part]).collect())
     refuse_damage(damaged_parts(transaction.folder, old))
     drop(transaction, old)
     for frame in (pl.concat(together), *apart):
-        if frame.height > PART_ROWS:
+        if frame.height > most:
             frame = frame[(frame[model.table.key] if model.table.key else job_numbers(frame["job_id"])).arg_sort()]
-        transaction.manifest.model_parts += [
-            transaction.write(model.table, one) for one in frame.iter_slices(PART_ROWS)
-        ]
+        transaction.manifest.model_parts += [transaction.write(model.table, one) for one in frame.iter_slices(most)]
 
 
 def drop(transaction: Transaction, parts: list[Part]) -> None:
