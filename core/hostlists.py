@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from math import prod
 
 from serfboard.errors import UsageError
@@ -34,9 +35,14 @@ def _most_named(text: str) -> int:
 
 
 def fold_hosts(hosts: Iterable[str]) -> str:
+    return _folded(tuple(sorted(hosts)))
+
+
+@lru_cache(1000)
+def _folded(names: tuple[str, ...]) -> str:
+    """The library takes a tenth of a second for a thousand names."""
     from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
 
-    names = list(hosts)
     try:
         return str(NodeSet.fromlist(names, resolver=RESOLVER_NOGROUP))
     except NodeSetException:

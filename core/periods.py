@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from serfboard.errors import UsageError
@@ -77,6 +78,8 @@ class Calendar:
                 f'"{text}" is not a time; write it like 2026-03-14, 2026-03-14T09:00:00Z or as epoch seconds'
             ) from None
 
+    # The cards of a page cut the same years into days again and again.
+    @lru_cache(1 << 13)  # noqa: B019  (a calendar is too small to leak)
     def containing(self, moment: int, unit: str) -> Period:
         """The hour, day, week (from Monday), month, quarter or year around a moment."""
         local = self.local(moment)

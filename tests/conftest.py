@@ -11,13 +11,17 @@ from hypothesis.internal.conjecture import providers
 
 from serfboard.dashboard.web.server import make_server
 from serfboard.demo.cell import write_cell
-from serfboard.models import writer
+from serfboard.models import database, writer
 from serfboard.process import tune
 from serfboard.store import Store
 from tests.slurm import running_slurm
 from tests.support import loaded_store, unpack, with_models
 
 tune()  # as the command does; the workers inherit the environment
+# Each core has a worker already, and handing a few rows from thread to thread takes a fifth of a small query's time.
+# Commands that run as processes have DuckDB's usual threads.
+os.environ.setdefault("POLARS_MAX_THREADS", "1")
+pytest.MonkeyPatch().setitem(database._CONFIG, "threads", 1)
 
 settings.register_profile(
     "seeded",

@@ -1,7 +1,6 @@
 """Hosts against time: how full each was, with its down time and failed starts on top."""
 
 import math
-from functools import lru_cache
 
 import polars as pl
 
@@ -40,13 +39,14 @@ def heat_map(
     colors, clock, window = canvas.palette, canvas.clock, canvas.window
     share = math.ceil(len(hosts) / MOST_ROWS)
     groups = [hosts[at : at + share] for at in range(0, len(hosts), share)]
-    names = [group[0] if share == 1 else _folded(tuple(group)) for group in groups]
+    names = [group[0] if share == 1 else fold_hosts(group) for group in groups]
     places = pl.DataFrame({"host": hosts}).with_row_index("place").with_columns(row=pl.col("place") // share)
     pitch = min(30, max(7, 420 // len(groups), min(15, 840 // len(groups))))
 
-    first = min(use["time"], default=window.start)
+    times = use["time"].unique()
+    first = min(times, default=window.start)
     # A change of the clocks moves the steps after it by an hour.
-    columns = {time: round((time - first) / step) for time in use["time"].unique()}
+    columns = {time: round((time - first) / step) for time in times}
     width = max(round((window.end - first) / step), max(columns.values(), default=0) + 1)
     cells = _cells(use.join(places, on="host"), step_end(step, clock.calendar), window)
     shares: list[list[float | None]] = [[None] * width for _ in groups]
@@ -137,11 +137,6 @@ def heat_map(
         hoverdistance=4,
         meta=meta | {"step": step, "hosts": names},
     )
-
-
-@lru_cache(4 * MOST_ROWS)
-def _folded(hosts: tuple[str, ...]) -> str:
-    return fold_hosts(hosts)
 
 
 def _cells(use: pl.DataFrame, end: pl.Expr, window: Period) -> pl.DataFrame:

@@ -66,10 +66,10 @@ def _sql_type(term: str) -> str:
 
 
 ROLLUPS = (
-    Rollup("usage_hours", RUNS, "hour", ("cluster",), (*_USE, "starts")),
+    Rollup("usage_hours", RUNS, "hour", ("cluster",), (*_USE, "starts", "bounces")),
     Rollup(
         "usage_days", RUNS, "day", ("cluster", *_OWNERS, "queue", "gpu_type"),
-        (*_USE, *_MORE, *_CHARGED, "runs", "jobs", "running", "starts", "started_jobs", "timeouts"),
+        (*_USE, *_MORE, *_CHARGED, "runs", "jobs", "running", "starts", "started_jobs", "timeouts", "bounces"),
     ),
     Rollup("waiting_hours", WAITS, "hour", ("cluster",), ("core_millionths",)),
     Rollup("wait_days", STARTS, "day", ("cluster", "wait"), ("starts",)),

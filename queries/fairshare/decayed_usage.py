@@ -57,20 +57,19 @@ def decayed_usage(
     gaps = np.diff(moments.times)
     usage: dict[Payer, np.ndarray] = defaultdict(lambda: np.zeros(len(gaps) + 1))
     for charge in (charge for charge in charges if charge.measure in AMOUNTS):
-        added = _added(snapshot, cluster, charge, moments, payer)
-        payers = added.select("user", "project").unique().sort(pl.all()).with_row_index()
-        added = added.join(payers, on=["user", "project"], nulls_equal=True)
+        payers = _added(snapshot, cluster, charge, moments, payer).sort("user", "project").with_row_index()
+        added = payers.select("index", "point", "added").explode("point", "added")
         series = np.zeros((len(gaps) + 1, payers.height))
-        series[added["point"].to_numpy(), added["index"].to_numpy()] = added["added"].to_numpy()
+        np.add.at(series, (added["point"].to_numpy(), added["index"].to_numpy()), added["added"].to_numpy())
         for point, left in enumerate(np.exp(-charge.rate * gaps), 1):
             series[point] += left * series[point - 1]
-        for index, user, project in payers.iter_rows():
+        for index, user, project in payers.select("index", "user", "project").iter_rows():
             usage[Payer(user, project)] += charge.weight * series[:, index]
     return dict(usage)
 
 
 def _added(snapshot: Snapshot, cluster: str, charge: Charge, moments: Moments, payer: str) -> pl.DataFrame:
-    """What each `user` and `project` adds between one moment and the next, as it stands at that `point`."""
+    """For each `user` and `project`, lists of what was `added` since the moment before, as it stands at a `point`."""
     forgotten = math.log(2) * _HALF_LIVES / charge.rate if charge.rate else FOREVER
     horizon = max(int(moments.first - forgotten) // DAY * DAY, 0)
     values = {"cluster": cluster, "rate": charge.rate, "fallback": float(charge.measure == "cpu"), **vars(moments)}
@@ -85,7 +84,7 @@ def _added(snapshot: Snapshot, cluster: str, charge: Charge, moments: Moments, p
     during = Period(since, moments.last + 1)
     typical_usage = _typical_usage(snapshot, cluster, charge, payer, during)
     recent = query(snapshot, sql, {"typical_usage": typical_usage}, since=since, **values)
-    return pl.concat([recent, *rolled]).group_by("user", "project", "point").sum()
+    return pl.concat([recent, *rolled]).group_by("user", "project").agg("point", "added")
 
 
 def _typical_usage(snapshot: Snapshot, cluster: str, charge: Charge, payer: str, period: Period) -> pl.DataFrame:

@@ -33,8 +33,10 @@ WITH serving AS (
         bool_or(estimated) AS guessed
     FROM pools WHERE {wanted} GROUP BY cluster, host, gpu_type, if($by_queue, queue, NULL), if($by_queue, start, 0)
 ), spells AS (
-    SELECT * REPLACE (greatest(start, since) AS start, least("end", till) AS "end", estimated OR guessed AS estimated)
-    FROM of_hosts JOIN members USING (cluster, host)
+    -- Most hosts serve for the same time, and are cut into pieces as one.
+    SELECT {keys}greatest(start, since) AS start, least("end", till) AS "end", bool_or(estimated OR guessed) AS estimated,
+        sum(COLUMNS('^((gpu_)?capacity|(gpu_)?down|held|stranded)$')::DOUBLE)
+    FROM of_hosts JOIN members USING (cluster, host) GROUP BY ALL
 )
 SELECT {keys}bucket,
     fsum(COLUMNS('^((gpu_)?capacity|(gpu_)?down|held|stranded)$') * overlap(start, "end", lo, hi)),

@@ -48,11 +48,16 @@ def sums(
         submissions = "jobs_submitted" in measures
         return _from_runs(snapshot, selection, cut, ", ".join(figures), rows, frames, submissions=submissions)
 
-    wanted, frames = run_filter(selection.without(*cut.directory.tables)), frames | {"units": cover.units}
-    rolled = f"FROM derived.{cover.rollup.name}($first, $last) JOIN units USING (unit)"
+    wanted, rolled = (
+        run_filter(selection.without(*cut.directory.tables)),
+        f"FROM derived.{cover.rollup.name}($first, $last)",
+    )
+    cut_ends = [cut.within(end).stretches.select(unit="lo", bucket="bucket") for end in cover.ends]
+    frames = frames | {"units": pl.concat([cover.units, *cut_ends])}
     if cover.ends:
         frames["ends"] = pl.concat(_end(snapshot, selection, cut, cover.rollup, end) for end in cover.ends)
         rolled += " UNION ALL BY NAME FROM ends"
+    rolled = f"FROM ({rolled}) JOIN units USING (unit)"
     shown = ", ".join(f"{measure.over_terms} AS {name}" for name, measure in measures.items())
     rolled = cut.directory.onto(f"FROM ({rolled}) WHERE {wanted.sql}", "r.unit")
     sql = f"SELECT {run_columns(selection)}bucket, {shown} FROM ({rolled}) GROUP BY ALL"
@@ -93,11 +98,12 @@ def _cover(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollu
 
 
 def _end(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup, end: Period) -> pl.DataFrame:
-    """As finely as the rollup would have it, since a page asks several questions of one period."""
-    pieces, undated = cut.within(end), selection.period is None and end.start == cut.window.start
+    """As the rollup would have it, with each stretch as a `unit`, since a page asks several questions of one period."""
+    stretches, undated = cut.within(end).stretches, selection.period is None and end.start == cut.window.start
+    pieces = Buckets((), end, stretches.select("lo", "hi", bucket="lo"))
     every = Selection(period=None if undated else end, by=rollup.keys)
-    summing = partial(_from_runs, snapshot, every, pieces, f"lo AS unit, {rollup.aggregates()}", rollup.rows, {})
-    return snapshot.cached((rollup, every, *pieces.stretches.select("lo", "hi", "bucket").rows()), summing)
+    summing = partial(_from_runs, snapshot, every, pieces, rollup.aggregates(), rollup.rows, {})
+    return snapshot.cached((rollup, every, *pieces.stretches.rows()), summing).rename({"bucket": "unit"})
 
 
 def _from_runs(
