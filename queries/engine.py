@@ -7,7 +7,7 @@ typed never becomes SQL text.
 
 import shutil
 import weakref
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from functools import cache, partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -38,9 +38,7 @@ def query(
 ) -> pl.DataFrame:
     """The `frames` are tables for this query. Values that the SQL does not use are ignored."""
     viewer = restriction(snapshot)
-    database = _database(snapshot.unmasked, snapshot.manifest, masked=viewer is not None)
-    with database.connection.cursor() as cursor:
-        manifest = manifest_with(snapshot, {name for name, _ in references(cursor, sql).tables})
+    manifest = manifest_for(snapshot, sql)
     with _database(snapshot.unmasked, manifest, masked=viewer is not None).cursor(sql, frames or {}) as cursor:
         if viewer:
             told = {
@@ -59,23 +57,27 @@ def built_zone(snapshot: Snapshot) -> ZoneInfo:
     return ZoneInfo(snapshot.manifest.timezone) if snapshot.manifest.timezone else snapshot.settings.timezone
 
 
-def manifest_with(snapshot: Snapshot, models: Set[str]) -> Manifest:
-    """The snapshot's own, unless other settings or another version built these models. A reader changes no store, so
-    it then builds them for itself, in a temporary folder."""
+def manifest_for(snapshot: Snapshot, sql: str) -> Manifest:
+    """The snapshot's own, unless other settings or another version built the models. A reader changes no store, so
+    it then builds those that the SQL reads for itself, in a temporary folder."""
 
     def outdated() -> set[str]:
         recipes = changed_recipes(snapshot.manifest, snapshot.settings, built_zone(snapshot))
         return set(MODELS) if CODE in recipes else following(recipes)
 
-    def builder() -> Builder:
-        transaction = Transaction(snapshot.folder, snapshot.manifest.copy(), scratch := temporary_folder())
-        weakref.finalize(transaction.manifest, shutil.rmtree, scratch, ignore_errors=True)
-        return Builder(transaction, snapshot.settings, built_zone(snapshot))
-
-    if models.isdisjoint(snapshot.unmasked.cached("outdated", outdated)):
+    if not (stale := snapshot.unmasked.cached("outdated", outdated)):
         return snapshot.manifest
-    (own := snapshot.unmasked.cached("builder", builder)).update(models)
+    own = snapshot.unmasked.cached("builder", partial(own_builder, snapshot))
+    with own.database.connection.cursor() as cursor:
+        models = {name for name, _ in references(cursor, sql).tables}
+    own.update(models & stale)
     return own.transaction.manifest
+
+
+def own_builder(snapshot: Snapshot) -> Builder:
+    transaction = Transaction(snapshot.folder, snapshot.manifest.copy(), scratch := temporary_folder())
+    weakref.finalize(transaction.manifest, shutil.rmtree, scratch, ignore_errors=True)
+    return Builder(transaction, snapshot.settings, built_zone(snapshot))
 
 
 def _database(snapshot: Snapshot, manifest: Manifest, *, masked: bool) -> Database:

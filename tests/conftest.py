@@ -6,13 +6,16 @@ from contextlib import contextmanager
 from functools import partial
 
 import pytest
+from cachetools import LRUCache
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.internal.conjecture import providers
 
 from serfboard.dashboard.web.server import make_server
 from serfboard.demo.cell import write_cell
 from serfboard.models import database, writer
+from serfboard.models.recipes import changed_recipes
 from serfboard.process import tune
+from serfboard.queries import engine
 from serfboard.store import Store
 from tests.slurm import running_slurm
 from tests.support import loaded_store, unpack, with_models
@@ -68,7 +71,19 @@ def _built_on_demand(request):
         if request.path.parent.name != "models" and request.path.name not in ("test_store.py", "test_repair.py"):
             patch.setattr(writer, "build", lambda *_: None)
             patch.setattr(writer, "publish_catalog", lambda *_: None)
+            patch.setattr(engine, "own_builder", partial(_same_builder, engine.own_builder, LRUCache(4)))
         yield
+
+
+def _same_builder(make, made, snapshot):
+    """As with a writer's models, they serve every command until the logs or the settings change."""
+    manifest = snapshot.manifest
+    logged = [part.file for part in manifest.all_parts if part.table != "books"]
+    recipes = changed_recipes(manifest, snapshot.settings, engine.built_zone(snapshot))
+    if (key := repr((snapshot.folder, logged, manifest.sources, recipes))) not in made:
+        made[key] = make(snapshot)
+    made[key].transaction.manifest.parts = list(manifest.parts)
+    return made[key]
 
 
 @pytest.fixture(scope="session")

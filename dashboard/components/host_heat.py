@@ -18,17 +18,19 @@ from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS
 from serfboard.periods import HOUR
 from serfboard.queries.buckets import step_for
 from serfboard.queries.keys import natural
+from serfboard.queries.parallel import side_by_side
 
 
 def heat_card(visit: PageContext, hosts: list[str], noun: str = "core") -> Node:
     step = step_for(visit.window, columns_for(len(hosts)))
     use = visit.ask("utilization", by="host,time", step=f"{step}s")
     failures = visit.ask("usage", by="host,time", step=f"{step}s", measures="failed_starts")
+    used, failed = side_by_side(lambda: use.frame, lambda: failures.frame)
     drawing = heat_map(
         hosts,
-        use_in(noun, use.frame),
+        use_in(noun, used),
         visit.ask("outages").frame,
-        failures.frame,
+        failed,
         step=step,
         incomplete=incomplete_since(visit),
         canvas=Canvas(visit.palette, visit.clock, visit.window, visit.chart_width - 80),

@@ -1,9 +1,6 @@
-"""Lets requests, and the parts of one, work side by side."""
+"""Lets requests work side by side."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import copy_context
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -21,10 +18,3 @@ class lazy(Generic[T]):  # noqa: N801
             return self  # type: ignore[return-value]  # as tools expect that inspect the class
         value = instance.__dict__[self._compute.__name__] = self._compute(instance)
         return value
-
-
-@contextmanager
-def meanwhile(work: Callable[[], T]) -> Iterator[Future[T]]:
-    """Works in another thread, under this request's time limit. DuckDB plans a query on one core only."""
-    with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(copy_context().run, work)

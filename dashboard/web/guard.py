@@ -78,7 +78,7 @@ class Guard:
         g.site, g.turn_to_draw, route = self._site.seen_by(viewer), self._drawing, self._route()
         if (request.content_length or 0) > LARGEST_BODY:
             return plain(f"the body is over {LARGEST_BODY:,} bytes, the limit for all but the ingest route", 413)
-        if route == "_reload-hash" or (route == "<path:path>" and request.path.startswith(f"{self._site.prefix}_")):
+        if route == "<path:path>" and request.path.startswith(f"{self._site.prefix}_"):
             return plain("there is no such route", 404)
         if route is None or request.blueprint is None or request.endpoint in _QUICK:
             return None

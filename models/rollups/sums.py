@@ -8,8 +8,10 @@ from serfboard.store.columns import EXACT, LABEL, NUMBER, OWNER
 
 _OWNERS = ("user", "group", "account", "project", "department", "qos")
 _USE = ("not_started", "core_millionths", "estimated_millionths", "gpu_millionths", "estimated_gpu_millionths")
-_MORE = ("cpu_millionths", "wall_millionths", "memory_millionths")
-_CHARGED = ("billing_millionths", "wasted_millionths", "metered_core_millionths", "metered_gpu_millionths")
+SELDOM_ASKED = (
+    *("cpu_millionths", "wall_millionths", "memory_millionths", "billing_millionths", "wasted_millionths"),
+    *("metered_core_millionths", "metered_gpu_millionths"),
+)
 
 # The number of the unit that holds a moment, and the start of a numbered one.
 _UNITS = {"day": ("unit_of({}, $edges, $width)", "$edges[{}]"), "hour": ("{} // 3600", "({}) * 3600")}
@@ -69,7 +71,7 @@ ROLLUPS = (
     Rollup("usage_hours", RUNS, "hour", ("cluster",), (*_USE, "starts", "bounces")),
     Rollup(
         "usage_days", RUNS, "day", ("cluster", *_OWNERS, "queue", "gpu_type"),
-        (*_USE, *_MORE, *_CHARGED, "runs", "jobs", "running", "starts", "started_jobs", "timeouts", "bounces"),
+        (*_USE, *SELDOM_ASKED, "runs", "jobs", "running", "starts", "started_jobs", "timeouts", "bounces"),
     ),
     Rollup("waiting_hours", WAITS, "hour", ("cluster",), ("core_millionths",)),
     Rollup("wait_days", STARTS, "day", ("cluster", "wait"), ("starts",)),

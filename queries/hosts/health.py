@@ -7,6 +7,7 @@ from serfboard.queries.buckets import buckets
 from serfboard.queries.hosts.hosts import hosts
 from serfboard.queries.hosts.utilization import utilization
 from serfboard.queries.keys import filtered, natural
+from serfboard.queries.parallel import side_by_side
 from serfboard.queries.selection import Selection
 from serfboard.queries.sources.sources import coverage
 from serfboard.queries.usage.measures import ATTEMPTS, MEASURES, NODE_FAILURES
@@ -24,11 +25,13 @@ def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     whole = Selection(period=selection.period, timezone=selection.timezone, cluster=selection.cluster, by=_HOST)
     measures = {"runs": MEASURES["runs"], "attempts": ATTEMPTS}
     measures |= {"failed_starts": MEASURES["failed_starts"], "node_failures": NODE_FAILURES}
-    counts = sums(snapshot, whole, buckets(snapshot, whole), measures, PLACEMENTS).drop("bucket")
+    counts, used = side_by_side(
+        lambda: sums(snapshot, whole, buckets(snapshot, whole), measures, PLACEMENTS).drop("bucket"),
+        lambda: utilization(snapshot, whole),
+    )
     recorded = pl.col("cluster").is_in(coverage(snapshot, Selection()).filter(pl.col("runs") > 0)["cluster"].implode())
     failed = pl.col("failed_starts") + pl.col("node_failures")
     attempts = pl.max_horizontal("attempts", failed)  # a run that is lost may have started before the period
-    used = utilization(snapshot, whole)
     of_gpus = [name for name in used.columns if "gpu" in name]
     frame = (
         hosts(snapshot, Selection(cluster=selection.cluster))

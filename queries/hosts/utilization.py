@@ -10,6 +10,7 @@ from serfboard.queries.buckets import Buckets, buckets
 from serfboard.queries.directory.directory import check_site_keys
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import TIME_KEYS, filtered, run_columns, run_filter
+from serfboard.queries.parallel import side_by_side
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import BUSY, BUSY_GPUS
 from serfboard.queries.usage.sums import sums
@@ -52,8 +53,10 @@ def pooled(snapshot: Snapshot, selection: Selection, cut: Buckets, own: Collecti
         spells=cut.spread("FROM spells", "start", '"end"'),
     )
     pools = {"of_queues": "queue" in mine, "by_queue": "queue" in shared, "of_types": "gpu_type" in mine}
-    supply = query(snapshot, sql, {"pieces": cut.pieces}, **pools, **cut.values, **hosts.values)
-    busy = (_busy_by_type if "gpu_type" in mine else _busy)(snapshot, selection, cut)
+    supply, busy = side_by_side(
+        lambda: query(snapshot, sql, {"pieces": cut.pieces}, **pools, **cut.values, **hosts.values),
+        lambda: (_busy_by_type if "gpu_type" in mine else _busy)(snapshot, selection, cut),
+    )
     has_others = set(selection.by) - {*own, *TIME_KEYS}
     frame = busy.join(
         supply, on=[*shared, "bucket"], how="left" if has_others else "full", coalesce=True, nulls_equal=True

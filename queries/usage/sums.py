@@ -8,12 +8,13 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from serfboard.models.build import LAST_BUILT
-from serfboard.models.rollups.sums import ROLLUPS, Rollup
+from serfboard.models.rollups.sums import ROLLUPS, SELDOM_ASKED, Rollup
 from serfboard.models.rollups.terms import JOULES, PLACEMENTS, RUNS, TOUCHED
 from serfboard.periods import Calendar, Period
 from serfboard.queries.buckets import Buckets, unit_edges
 from serfboard.queries.engine import built_zone, query
 from serfboard.queries.keys import ROW_KEYS, run_columns, run_filter
+from serfboard.queries.parallel import side_by_side
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.usage.energy import factors, shared_energy
 from serfboard.queries.usage.measures import Measure
@@ -55,7 +56,9 @@ def sums(
     cut_ends = [cut.within(end).stretches.select(unit="lo", bucket="bucket") for end in cover.ends]
     frames = frames | {"units": pl.concat([cover.units, *cut_ends])}
     if cover.ends:
-        frames["ends"] = pl.concat(_end(snapshot, selection, cut, cover.rollup, end) for end in cover.ends)
+        usual = tuple(term for term in cover.rollup.terms if term in terms or term not in SELDOM_ASKED)
+        summing = partial(_end, snapshot, selection, cut, replace(cover.rollup, terms=usual))
+        frames["ends"] = pl.concat(side_by_side(*(partial(summing, end) for end in cover.ends)))
         rolled += " UNION ALL BY NAME FROM ends"
     rolled = f"FROM ({rolled}) JOIN units USING (unit)"
     shown = ", ".join(f"{measure.over_terms} AS {name}" for name, measure in measures.items())

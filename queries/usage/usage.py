@@ -12,6 +12,7 @@ from serfboard.queries.buckets import buckets
 from serfboard.queries.directory.directory import check_site_keys
 from serfboard.queries.hosts.utilization import OF_HOSTS, utilization
 from serfboard.queries.keys import TIME_KEYS
+from serfboard.queries.parallel import side_by_side
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import DEFAULT_MEASURES, MEASURES, NEED_HOSTS
 from serfboard.queries.usage.sums import sums
@@ -83,7 +84,7 @@ def _against_the_period_before(snapshot: Snapshot, selection: Selection) -> pl.D
     if timed := [key for key in selection.keys if key in TIME_KEYS and key != "prime"]:
         raise UsageError(f"two periods have no {timed[0]} in common; compare without that key")
     earlier = replace(selection, period=selection.calendar(snapshot).before(period))
-    now, before = usage(snapshot, selection), usage(snapshot, earlier)
+    now, before = side_by_side(lambda: usage(snapshot, selection), lambda: usage(snapshot, earlier))
     before = before.rename({name: f"previous_{name}" for name in selection.measures})
     if selection.by:
         both = now.join(

@@ -5,6 +5,7 @@ import polars as pl
 from serfboard.periods import HOUR
 from serfboard.queries.billing.drafts import require_billed
 from serfboard.queries.billing.pricing import Pricing
+from serfboard.queries.parallel import meanwhile
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.charges import qacct_differences
 from serfboard.queries.usage.qacct import qacct
@@ -36,10 +37,9 @@ def bridge(snapshot: Snapshot, month: str) -> pl.DataFrame:
     terms, usage = pricing.terms[month], pricing.usage(month)
     used = usage["core_hour"].sum()
     charged = pricing.usage(month, charged=True)["core_hour"].sum()
-    from_qacct = {
-        "qacct": qacct(snapshot, Selection(period=terms.period))["wallclock"].item() or 0,
-        **qacct_differences(snapshot, terms.period),
-    }
+    with meanwhile(lambda: qacct(snapshot, Selection(period=terms.period))) as plain:
+        differences = qacct_differences(snapshot, terms.period)
+    from_qacct = {"qacct": plain.result()["wallclock"].item() or 0, **differences}
     seconds = {
         **(from_qacct if any(amount for step, amount in from_qacct.items() if step != "other_schedulers") else {}),
         "usage": float(used),

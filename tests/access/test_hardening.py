@@ -45,7 +45,8 @@ def test_every_answer_has_the_protective_headers(as_, name, url):
 
 
 def test_there_is_no_debug_route_and_a_malformed_callback_logs_no_traceback(as_, caplog):
-    assert [as_("ada").get(url).status_code for url in ("/_reload-hash", "/_mcp", "/__debugger__")] == [404] * 3
+    assert [as_("ada").get(url).status_code for url in ("/_mcp", "/__debugger__")] == [404] * 2
+    assert as_("ada").get("/_reload-hash").json["files"] == []
     wrong = card_request("/", "", "now")
     wrong["inputs"][0]["value"]["width"] = "wide"
     bodies = [

@@ -154,6 +154,7 @@ def test_a_cards_links_keep_the_cluster_and_the_period(pages):
     assert followed > 1000
 
 
+@cache
 def said(page):
     """Each figure by its card, row and column; the cards that say that there is nothing; and those that say that
     their figures are estimates, or end with the plans."""
@@ -198,6 +199,7 @@ def is_number(value):
     return bool(re.fullmatch(r"-?\d+(\.\d+)?(e-\d+)?", str(value)))
 
 
+@cache
 def behind_proxy(store):
     """Only there do people have a page of their own."""
     auth = store.settings.auth.model_copy(update={"mode": "proxy"})

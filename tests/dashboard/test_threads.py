@@ -1,7 +1,8 @@
 import threading
 from contextvars import ContextVar
 
-from serfboard.dashboard.frame.threads import lazy, meanwhile
+from serfboard.dashboard.frame.threads import lazy
+from serfboard.queries.parallel import meanwhile
 
 
 def test_a_value_that_takes_long_does_not_hold_up_that_of_another_instance():

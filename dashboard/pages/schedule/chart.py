@@ -23,7 +23,6 @@ from serfboard.dashboard.figures.gantt import Schedule, gantt
 from serfboard.dashboard.figures.labels import text_margin
 from serfboard.dashboard.figures.palette import OTHER, assign_hues
 from serfboard.dashboard.frame.context import PageContext, Row
-from serfboard.dashboard.frame.threads import meanwhile
 from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url
 from serfboard.dashboard.pages.schedule.advance import chosen_reservation
 from serfboard.dashboard.pages.schedule.comparison import Comparison, comparison_bar, comparison_of
@@ -38,6 +37,7 @@ from serfboard.dashboard.pages.schedule.strips import Strips, strips_of
 from serfboard.errors import UsageError
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import FOREVER, Period
+from serfboard.queries.parallel import meanwhile
 from serfboard.queries.schedule.timeline_sizes import FEW_ROWS, timeline_size
 
 MOST_BARS = FEW_ROWS
