@@ -47,6 +47,40 @@ class _Events:
         return np.asarray(np.concatenate([[0], amounts[self.order].cumsum()])[self.count(groups, times)])
 
 
+class _Lines:
+    """The jobs of each user, or of each queue, in the order of their submission. Those with no tasks stand in none."""
+
+    def __init__(self, groups: Numbers, submitted: Numbers, started: Numbers, tasks: Numbers) -> None:
+        self._groups, self._submitted, self._started = groups, submitted, np.where(tasks > 0, started, 0)
+        self._places = _Events(groups, np.where(tasks > 0, np.arange(len(groups)), FOREVER))
+        self._starts = _Events(groups, np.where(tasks > 0, started, FOREVER))
+        self._latest_start = np.maximum.accumulate(((groups << _TIME_BITS) + self._started)[self._places.order])
+
+    def ahead(self, amounts: Numbers, jobs: Numbers, moments: Numbers) -> Numbers:
+        """Where later jobs have overtaken one, it seems to be further ahead."""
+        groups = self._groups[jobs]
+        return (self._places.total(amounts, groups, jobs) - self._starts.total(amounts, groups, moments)).clip(0)
+
+    def starts(self, jobs: Numbers, moments: Numbers) -> Numbers:
+        """In the last hour."""
+        groups = self._groups[jobs]
+        return np.asarray(self._starts.count(groups, moments) - self._starts.count(groups, moments - HOUR))
+
+    def pause(self, jobs: Numbers, moments: Numbers) -> tuple[Numbers, Numbers]:
+        """For how long no job has started, up to a day, and for how much of that time one has waited."""
+        groups = self._groups[jobs]
+        last, is_recent = self._starts.last(groups, moments, DAY)
+        since = np.where(is_recent, moments - self._started[last], DAY)
+        oldest = self._places.order.take(self._latest_start.searchsorted((groups << _TIME_BITS) + moments), mode="clip")
+        waits = (self._groups[oldest] == groups) & (self._started[oldest] >= moments)
+        return since, np.minimum(since, waits * (moments - self._submitted[oldest]))
+
+    def last_waits(self, jobs: Numbers, moments: Numbers) -> Numbers:
+        """Whether the job that was submitted last has yet to start."""
+        last, is_any = self._places.last(self._groups[jobs], self._submitted.searchsorted(moments), FOREVER)
+        return np.asarray(is_any & (self._started[last] >= moments))
+
+
 class Jobs:
     """One cluster's jobs, in the order of their submission. One that waits or runs starts or ends at FOREVER."""
 
@@ -58,68 +92,40 @@ class Jobs:
             pl.col("gpus", "time_limit_seconds").fill_null(0).ceil(),
         ).cast(pl.Int64)  # fmt: skip
         columns = (column.to_numpy() for column in numbers)
-        self.submitted, self.started, self._until, self._cores, self._tasks, self.user, self.queue, *asked = columns
+        self.submitted, self.started, until, self._cores, self.tasks, self.user, self.queue, *asked = columns
         self._gpus, self._limit = asked
-        self._waited = np.flatnonzero(self._tasks)
-        everyone = np.zeros(frame.height, np.int64)
-        self._starts, self._ends = _Events(everyone, self.started), _Events(everyone, self._until)
-        starts, places = np.where(self._tasks > 0, self.started, FOREVER), np.arange(frame.height)
-        self._own_starts, self._own_order = _Events(self.user, starts), _Events(self.user, places)
-        self._queue_starts, self._queue_order = _Events(self.queue, starts), _Events(self.queue, places)
+        self._starts, self._ends = (_Events(0 * times, times) for times in (self.started, until))
+        self._own, self._queues = (_Lines(by, self.submitted, self.started, self.tasks) for by in (self.user, self.queue))
+        self.burst = self._own.ahead(self.tasks, np.arange(frame.height), self.submitted)
+        """How many of its owner's jobs were ahead of each at its submission."""
+        # The most cores that were lately busy at once, as of each start. Unlike the hosts' sizes, every log tells this.
+        times = self.started[self._starts.order]
+        peaks = pl.Series(self._busy(times + 1)).rolling_max_by(pl.Series(times).set_sorted(), f"{MEMORY_SECONDS}i")
+        self._peaks = np.concatenate([[0], peaks.to_numpy()])
 
     def features(self, jobs: Numbers, moments: Numbers) -> dict[str, Numbers]:
         """For the jobs at these positions, each at its moment."""
-        user, queue, cores = self.user[jobs], self.queue[jobs], self._cores[jobs]
-
-        def ahead(order: _Events, starts: _Events, group: Numbers, amounts: Numbers) -> Numbers:
-            # Where later jobs have overtaken this one, it seems to be further ahead.
-            return _log(order.total(amounts, group, jobs) - starts.total(amounts, group, moments))
-
-        free, starts = np.maximum(self._peak(moments) - self._busy(moments), 0), self._own_starts
-        own_last, own_is_recent = starts.last(user, moments, MEMORY_SECONDS)
-        last, is_recent = self._queue_starts.last(queue, moments, DAY)
+        own, queues, cores = self._own, self._queues, self._cores[jobs]
+        peak, busy = self._peaks[self._starts.count(0, moments)], self._busy(moments)
+        free, own_cores = np.maximum(peak - busy, 0) + 0.5, own.ahead(self.tasks * self._cores, jobs, moments)
+        since_a_start, standstill = queues.pause(jobs, moments)
         return {
             "cores": np.log(cores),
             "gpus": (self._gpus[jobs] > 0).astype(float),
             "limit": log_minutes(self._limit[jobs]),
-            "fits": (free >= cores).astype(float),
-            "room": np.log((free + 0.5) / cores).clip(-2, 2),
-            "own_oldest": log_minutes(self._oldest(self._waited, self.user, user, moments)),
-            "oldest_no_larger": log_minutes(self._oldest_no_larger(jobs, moments)),
-            "own_starts": np.log1p(starts.count(user, moments) - starts.count(user, moments - HOUR)),
-            "own_last_wait": log_minutes((self.started[own_last] - self.submitted[own_last]) * own_is_recent),
-            "own_jobs_ahead": ahead(self._own_order, starts, user, self._tasks),
-            "own_cores_ahead": ahead(self._own_order, starts, user, self._tasks * self._cores),
-            "jobs_ahead": ahead(self._queue_order, self._queue_starts, queue, self._tasks),
-            "since_a_start": log_minutes(np.where(is_recent, moments - self.started[last], DAY)),
+            "waited": log_minutes(moments - self.submitted[jobs]),
+            "busy": busy / np.maximum(peak, 1),
+            "room": np.log(free / cores).clip(-2, 2),
+            "room_after_own": np.log(free / (cores + own_cores)).clip(-3, 2),
+            "own_jobs_ahead": _log(own.ahead(self.tasks, jobs, moments)),
+            "own_cores_ahead": _log(own_cores),
+            "own_starts": _log(own.starts(jobs, moments)),
+            "own_standstill": log_minutes(own.pause(jobs, moments)[1]),
+            "jobs_ahead": _log(queues.ahead(self.tasks, jobs, moments)),
+            "last_waits": queues.last_waits(jobs, moments).astype(float),
+            "since_a_start": log_minutes(since_a_start),
+            "standstill": log_minutes(standstill),
         }
 
     def _busy(self, moments: Numbers) -> Numbers:
         return np.asarray(self._starts.total(self._cores, 0, moments) - self._ends.total(self._cores, 0, moments))
-
-    def _peak(self, moments: Numbers) -> Numbers:
-        """The most cores that were lately busy at once. Unlike the hosts' sizes, every log tells this."""
-        after_starts = self.started[self._starts.order] + 1
-        after_starts = after_starts[after_starts <= moments.max()]
-        levels = pl.DataFrame({
-            "time": np.concatenate([moments, after_starts]),
-            "busy": np.concatenate([np.zeros_like(moments), self._busy(after_starts)]),
-        })  # fmt: skip
-        peaks = levels.select(pl.col("busy").rolling_max_by("time", f"{MEMORY_SECONDS}i"))
-        return peaks.to_series().to_numpy()[: len(moments)]
-
-    def _oldest(self, among: Numbers, groups: Numbers, asked: Numbers, moments: Numbers) -> Numbers:
-        """How long the oldest waiting job of each asked group has waited."""
-        if not len(among):
-            return np.zeros_like(moments)
-        among = among[groups[among].argsort(kind="stable")]
-        latest_start = np.maximum.accumulate((groups[among] << _TIME_BITS) + self.started[among])
-        first = among[latest_start.searchsorted((asked << _TIME_BITS) + moments).clip(max=len(among) - 1)]
-        return np.where((groups[first] == asked) & (self.started[first] >= moments), moments - self.submitted[first], 0)
-
-    def _oldest_no_larger(self, jobs: Numbers, moments: Numbers) -> Numbers:
-        sizes, ages = np.ceil(np.log2(self._cores)), np.zeros_like(moments)
-        for size in np.unique(sizes[jobs]):
-            asked, among = sizes[jobs] == size, self._waited[sizes[self._waited] <= size]
-            ages[asked] = self._oldest(among, self.queue, self.queue[jobs[asked]], moments[asked])
-        return ages

@@ -66,7 +66,9 @@ def with_ranges(snapshot: Snapshot, selection: Selection, frame: pl.DataFrame) -
 
 
 def current_history(snapshot: Snapshot, cluster: str, moment: int, waiting: pl.DataFrame) -> History:
-    return history(snapshot, cluster, Period(moment, moment), moment, waiting)
+    """A job that is not eligible stands in no other's way, and its wait tells nothing of theirs."""
+    tasks = pl.when(pl.col("reason").is_in(NOT_ELIGIBLE)).then(0).otherwise("tasks")
+    return history(snapshot, cluster, Period(moment, moment), moment, waiting.with_columns(tasks=tasks))
 
 
 def _forecast(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -87,7 +89,7 @@ def _starts(snapshot: Snapshot, waiting: pl.DataFrame) -> pl.DataFrame:
     positions = past.jobs.frame["row"].arg_sort(nulls_last=True).head(waiting.height).to_numpy()
     eligible = ~waiting["reason"].is_in(NOT_ELIGIBLE).to_numpy()
     waits, samples = np.full((waiting.height, 3), np.nan), np.full(waiting.height, np.nan)
-    waits[eligible], samples[eligible] = past.remaining(positions[eligible], moment)
+    waits[eligible], samples[eligible] = past.remaining(positions[eligible], np.full(eligible.sum(), moment + 1))
     covered, covered_jobs = recent_coverage(past)
     frame = as_columns(np.column_stack([moment + waits, samples]), [*STARTS, "samples"])
     return frame.with_columns(covered=pl.lit(covered, pl.Float64), covered_jobs=covered_jobs)

@@ -1,23 +1,28 @@
-"""Reads the jobs that a forecast learns from: the latest starts, however long the history is."""
+"""Reads the jobs that a forecast learns from: the latest ones, however long the history is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from serfboard.models.rollups.terms import HAS_WAITED
-from serfboard.periods import DAY, FOREVER, Period
+from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query
 from serfboard.queries.forecast.features import MEMORY_SECONDS, Jobs, Numbers, log_minutes
-from serfboard.queries.forecast.neighbors import WINDOW, Cases, likely_waits
+from serfboard.queries.forecast.neighbors import Cases, likely_waits
 from serfboard.store import Snapshot
 
+WINDOW, LATER_WINDOW, FEWEST = 5000, 1000, 10
+"""A new job is compared with so many latest jobs, and one that has waited with so many. Under FEWEST tell nothing."""
 POOL = 4 * WINDOW
 """So many starts are read, since only some of them tell of long waits."""
 AGES = np.array([0, *60 * 3 ** np.arange(10)])
 """A job that has waited is compared with others when they had waited for the nearest of these many seconds."""
-_FEWEST_OF_AN_AGE = 20
+BURST_SECONDS = 5
+"""A job that still waits counts only after so long for each job that its owner had ahead of it. Otherwise a burst would
+be compared with nothing but its own last seconds."""
+_BATCH = 2048
 _OF_THE_JOB = ("cores", "gpus", "limit")
 _REACH = f"""
     WITH hours AS (
@@ -25,10 +30,6 @@ _REACH = f"""
         WHERE cluster = $cluster AND unit + 3600 <= $lo
     )
     SELECT coalesce(max(unit), 0) FROM hours WHERE later >= {POOL}
-"""
-_FIRST_SUBMITTED = f"""
-    SELECT greatest(min(submitted), $since - {30 * DAY}) FROM derived.runs($since, $hi)
-    WHERE cluster = $cluster AND started >= $since
 """
 _RUNS = f"""
     SELECT job_id, task_id, "user", project, queue, cores, gpus, time_limit_seconds, submitted, started,
@@ -47,53 +48,43 @@ WAITING = ("job_id", "task_id", "user", "project", "queue", "cores", "gpus", "ti
 class History:
     jobs: Jobs
     since: int
-    """Only the starts from here on have all that they faced among the jobs."""
+    """Only from here on is all that a job faced among the jobs."""
     promises: pl.DataFrame
 
     @cached_property
     def starts(self) -> Numbers:
-        """The positions of the jobs to learn from, in the order in which they started."""
+        """The positions of the jobs that have started, in that order."""
         started = self.jobs.started
-        usable = np.flatnonzero(
-            (self.jobs.frame["tasks"].to_numpy() > 0) & (started >= self.since) & (started < FOREVER)
-        )
+        usable = np.flatnonzero((self.jobs.tasks > 0) & (started >= self.since) & (started < FOREVER))
         return usable[started[usable].argsort(kind="stable")]
 
-    def at_submission(self, jobs: Numbers) -> Numbers:
-        """Their likely waits, by what was known when each was submitted."""
-        if not len(jobs):
-            return np.empty((0, 3))
-        submitted, started = self.jobs.submitted, self.jobs.started
-        known = started[self.starts].searchsorted(submitted[jobs])
-        skipped = max(known.min() - WINDOW, 0)
-        earlier = self.starts[skipped : max(known.max(), 1)]
-        both = np.concatenate([jobs, earlier])
-        cases = self._cases(both, submitted[both])
-        return likely_waits(cases[: len(jobs)], cases[len(jobs) :], (started - submitted)[earlier], known - skipped)
-
-    def remaining(self, jobs: Numbers, moment: int, *, knows_queue: bool = True) -> tuple[Numbers, Numbers]:
-        """The likely further waits of jobs that wait at the moment, and from how many others each follows."""
+    def remaining(self, jobs: Numbers, moments: Numbers, *, knows_queue: bool = True) -> tuple[Numbers, Numbers]:
+        """Each job's likely further wait by what was known before its moment, or NaN, and from how many others."""
         found, samples = np.full((len(jobs), 3), np.nan), np.zeros(len(jobs), int)
-        if not (len(jobs) and len(self.starts)):
-            return found, samples
-        submitted, waits = self.jobs.submitted, self.jobs.started - self.jobs.submitted
-        outlasted = [self.starts[waits[self.starts] >= age][-(WINDOW // 2 if age else WINDOW) :] for age in AGES]
-        ages = AGES[: max(sum(len(some) >= _FEWEST_OF_AN_AGE for some in outlasted), 1)]
-        waited = moment - submitted[jobs]
-        nearest = ages[abs(log_minutes(waited)[:, None] - log_minutes(ages)).argmin(axis=1)]
-        used = {age: some for age, some in zip(ages, outlasted, strict=False) if age in nearest}
-        earlier, aged = np.concatenate([*used.values()]), np.repeat([*used], [*map(len, used.values())])
-        moments = np.concatenate([np.full(len(jobs), moment + 1), submitted[earlier] + aged])
-        cases = self._cases(np.concatenate([jobs, earlier]), moments, promised=True)
-        if not knows_queue:
-            cases = replace(cases, features={name: cases.features[name] for name in _OF_THE_JOB})
-        ours, theirs = cases[: len(jobs)], cases[len(jobs) :]
-        for age, some in used.items():
-            samples[asked := nearest == age] = len(some)
-            found[asked] = likely_waits(ours[asked], theirs[aged == age], waits[some] - age, samples[asked])
-        # A job that has outwaited nearly all others may well wait as long again.
-        found[:, 2] = np.maximum(found[:, 2], np.where(waited > 3 * ages[-1] + AGES[1], waited, 0))
+        asked, waited = self._cases(jobs, moments, knows_queue), log_minutes(moments - self.jobs.submitted[jobs])
+        nearest = abs(waited[:, None] - log_minutes(AGES)).argmin(axis=1)
+        is_open = self.jobs.started[self.starts].searchsorted(moments) >= FEWEST
+        # Where too few have waited as long, the next lower age serves.
+        for level in range(nearest.max(initial=0), -1, -1):
+            earlier, known_from = self._outlasted(AGES[level])
+            ends = known_from.searchsorted(moments)
+            if not len(rows := np.flatnonzero(is_open & (nearest >= level) & (ends >= FEWEST))):
+                continue
+            is_open[rows], samples[rows] = False, ends[rows].clip(max=LATER_WINDOW if level else WINDOW)
+            low = (ends - samples)[rows].min()
+            earlier, ends = earlier[low : ends[rows].max()], ends - low
+            theirs = self._cases(earlier, self.jobs.submitted[earlier] + AGES[level], knows_queue)
+            for some in np.array_split(rows, len(rows) // _BATCH + 1):
+                found[some] = likely_waits(asked[some], theirs, ends[some] - samples[some], ends[some])
         return found, samples
+
+    def _outlasted(self, age: int) -> tuple[Numbers, Numbers]:
+        """The jobs that have waited so long, in the order of the times from which they count, and those times."""
+        jobs, reached = self.jobs, self.jobs.submitted + age
+        found = np.flatnonzero((jobs.tasks > 0) & (jobs.started >= reached) & (reached >= self.since))
+        known_from = np.minimum(jobs.started, reached + BURST_SECONDS * jobs.burst)[found]
+        order = known_from.argsort(kind="stable")
+        return found[order], known_from[order]
 
     def promised(self, jobs: Numbers, moments: Numbers) -> pl.Series:
         """The start that the scheduler had promised each job before its moment."""
@@ -103,12 +94,14 @@ class History:
         )
         return found.sort("index").select(pl.when(pl.col("until") >= pl.col("moment")).then("promised")).to_series()
 
-    def _cases(self, jobs: Numbers, moments: Numbers, *, promised: bool = False) -> Cases:
+    def _cases(self, jobs: Numbers, moments: Numbers, knows_queue: bool) -> Cases:
         features = self.jobs.features(jobs, moments)
-        if promised and self.promises.height:
+        if not knows_queue:
+            features = {name: features[name] for name in _OF_THE_JOB}
+        elif self.promises.height:
             starts = self.promised(jobs, moments).fill_null(0).to_numpy()
             features |= {"is_promised": (starts > 0).astype(float), "promised": log_minutes(starts - moments)}
-        return Cases(features, self.jobs.user[jobs], self.jobs.queue[jobs])
+        return Cases(features, self.jobs.user[jobs], self.jobs.queue[jobs], moments, self.jobs.started[jobs])
 
 
 def first_task() -> pl.Expr:
@@ -139,7 +132,7 @@ def _in_order(name: str) -> tuple[pl.Expr, pl.Expr]:
 def _read(snapshot: Snapshot, cluster: str, period: Period, moment: int) -> tuple[int, pl.DataFrame, pl.DataFrame]:
     asked = {"cluster": cluster, "hi": period.end, "moment": moment}
     since = query(snapshot, _REACH, lo=period.start, **asked).item()
-    lo = since and (query(snapshot, _FIRST_SUBMITTED, since=since, **asked).item() or since) - MEMORY_SECONDS
+    lo = max(since - MEMORY_SECONDS, 0)
     runs = query(snapshot, _RUNS, lo=lo, **asked).sort("started", "until", "cores")
     # A job's later attempts take cores, but its wait has been counted.
     first = pl.struct("job_id", "task_id", "submitted", "has_waited").is_first_distinct()

@@ -7,23 +7,24 @@ import numpy as np
 
 from serfboard.queries.forecast.features import Numbers, log_minutes, seconds_of
 
-WINDOW, NEIGHBORS, FEWEST = 5000, 45, 10
-"""Of so many latest starts, so many nearest ones count, the nearer the more. With under FEWEST there is no forecast."""
+NEIGHBORS = 45
 LEVELS = (0.08, 0.5, 0.92)
 """A little wider than the 10th and 90th percentiles that they stand for, since neighbors are no random sample."""
 WEIGHTS = {
-    "cores": 0.5, "limit": 0.5, "gpus": 2, "user": 1, "queue": 2,
-    "fits": 2, "room": 1, "oldest_no_larger": 1, "jobs_ahead": 0.5, "since_a_start": 0.25,
-    "own_jobs_ahead": 0.5, "own_cores_ahead": 0.5, "own_oldest": 0.25, "own_starts": 0.5,
+    "cores": 0.5, "limit": 0.5, "gpus": 2, "user": 1, "queue": 2, "waited": 1,
+    "busy": 1.5, "room": 1, "room_after_own": 1, "jobs_ahead": 0.5, "last_waits": 1, "since_a_start": 0.25,
+    "own_jobs_ahead": 0.5, "own_cores_ahead": 0.25, "own_starts": 0.5, "own_standstill": 0.5,
     "is_promised": 2, "promised": 1,
 }  # fmt: skip
-SLOPES = {"own_jobs_ahead": 0.25, "oldest_no_larger": 0.15, "own_last_wait": 0.15}
-"""A neighbor's wait is corrected by so much for each difference in these, which carries a trend beyond the history."""
+BURST_SLOPE, HIGH_PER_BURST = 0.25, 0.5
+"""A neighbor's wait is corrected by so much of the difference in `own_jobs_ahead`, which carries a trend beyond the
+history. The range reaches further up as far as more jobs are ahead than were of the neighbors."""
 PROMISE_SLOPE = 0.5
 """The same for the promised wait of a job that has one. A neighbor that had none counts as promised its true wait."""
-HIGH_PER_BURST, LOW_PER_DISTANCE = 0.5, 0.1
-"""The range widens where history has little like the job: upward as far as more of its owner's jobs are ahead of it
-than were of its neighbors, and downward with their distance."""
+BEYOND = (0, 1, 2)
+"""A percentile that falls among neighbors that still wait lies so far above the longest wait."""
+LOW_PER_DISTANCE, FAR = 0.1, 6
+"""With the neighbors' distance the range reaches further down, and rises toward `_as_long_again`: half way at FAR."""
 _GRAIN, _PLACES, _BLOCK = 16, 1 << 24, 32
 
 
@@ -34,9 +35,15 @@ class Cases:
     features: Mapping[str, Numbers]
     user: Numbers
     queue: Numbers
+    moments: Numbers
+    started: Numbers
 
     def __getitem__(self, rows: Numbers | slice) -> "Cases":
-        return Cases({name: values[rows] for name, values in self.features.items()}, self.user[rows], self.queue[rows])
+        features = {name: values[rows] for name, values in self.features.items()}
+        return Cases(features, self.user[rows], self.queue[rows], self.moments[rows], self.started[rows])
+
+    def get(self, name: str) -> Numbers:
+        return self.features.get(name, np.zeros(len(self.user)))
 
     @property
     def points(self) -> Numbers:
@@ -44,52 +51,62 @@ class Cases:
         weighted = [values * WEIGHTS[name] for name, values in self.features.items() if name in WEIGHTS]
         return np.asarray(np.rint(np.column_stack(weighted) * _GRAIN))
 
-    @property
-    def trend(self) -> Numbers:
-        slopes = [self.features[name] * slope for name, slope in SLOPES.items() if name in self.features]
-        return np.asarray(sum(slopes, np.zeros(len(self.user))))
 
-    @property
-    def promised(self) -> Numbers:
-        """NaN without a promise."""
-        return np.where(self.features.get("is_promised", 0 * self.user), self.features.get("promised", 0), np.nan)
+def likely_waits(asked: Cases, earlier: Cases, first: Numbers, end: Numbers) -> Numbers:
+    """Low, median and high seconds. Each asked case may use the earlier ones from its `first` to before its `end`."""
+    squares, places = _nearest(asked, earlier, first, end)
+    is_known, moments, started = squares >= 0, asked.moments[:, None], earlier.started[places]
+    waits = log_minutes(np.minimum(started, moments) - earlier.moments[places])
+    if (is_promised := asked.get("is_promised")).any():
+        were_promised = np.where(earlier.get("is_promised")[places], earlier.get("promised")[places], waits)
+        waits += PROMISE_SLOPE * is_promised[:, None] * (asked.get("promised")[:, None] - were_promised)
+    more_ahead = asked.get("own_jobs_ahead")[:, None] - earlier.get("own_jobs_ahead")[places]
+    waits = np.where(is_known, waits + BURST_SLOPE * more_ahead, -np.inf)
+    found = _percentiles(waits, started < moments, is_known * np.arange(NEIGHBORS, 0, -1) ** 2)
+    square = squares.mean(axis=1, where=is_known) / _GRAIN**2
+    found[:, 0] -= LOW_PER_DISTANCE * np.sqrt(square)
+    found[:, 2] += HIGH_PER_BURST * more_ahead.mean(axis=1, where=is_known).clip(0)
+    found += (square / (square + FAR**2))[:, None] * (_as_long_again(asked) - found.clip(0)).clip(0)
+    found[:, 2] = np.maximum(found[:, 2], asked.get("promised"))  # no range ends before the promise
+    return seconds_of(found)
 
 
-def likely_waits(asked: Cases, earlier: Cases, waits: Numbers, known: Numbers) -> Numbers:
-    """Low, median and high seconds, or NaN. The `earlier` cases are in the order in which their `waits` ended, and each
-    asked one may use only the first so many as are `known` to it."""
-    found, points, logs = np.full((len(known), 3), np.nan), earlier.points, log_minutes(waits) - earlier.trend
+def _as_long_again(cases: Cases) -> Numbers:
+    """Knowing nothing else, what has lasted for a time lasts as long again, and in four cases of five from a ninth of
+    that to nine times. That holds of a job's wait, and of its queue's standstill. Each of its owner's jobs ahead adds a
+    doubt of a minute."""
+    lasted = np.maximum.accumulate([cases.get(name) for name in ("waited", "standstill", "own_jobs_ahead")])
+    return np.asarray(np.log1p(np.expm1(lasted.T) * (1 / 9, 1, 9)))
+
+
+def _nearest(asked: Cases, earlier: Cases, first: Numbers, end: Numbers) -> tuple[Numbers, Numbers]:
+    """The squared distances and the places of the neighbors, the nearest first. Where too few are known, -1 and 0."""
     # One product gives the squared distance. Its last digits tell the place: the later, the nearer.
-    theirs = np.column_stack([-2 * points, np.ones(len(points)), (points**2).sum(axis=1)]).T * _PLACES
+    points, own = earlier.points, asked.points
+    theirs = np.vstack([-2 * points.T, np.ones(len(points)), (points**2).sum(axis=1)]) * _PLACES
     theirs[-1] -= np.arange(len(points))
-    ours = np.column_stack([own := asked.points, (own**2).sum(axis=1), np.ones(len(known))])
-    ahead, were_ahead = (cases.features.get("own_jobs_ahead", 0.0 * cases.user) for cases in (asked, earlier))
-    promised, were_promised = asked.promised, np.where(np.isnan(earlier.promised), log_minutes(waits), earlier.promised)
-    answerable = np.flatnonzero(known >= FEWEST)
-    for first in range(0, len(answerable), _BLOCK):
-        block = answerable[first : first + _BLOCK]
-        low, high = max(known[block].min() - WINDOW, 0), known[block].max()
+    ours = np.column_stack([own, (own**2).sum(axis=1), np.ones(len(own))])
+    found = np.full((len(own), NEIGHBORS), np.inf)
+    for start in range(0, len(own), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        low, high = first[block].min(), end[block].max()
         distances = ours[block] @ theirs[:, low:high]
         for name in ("user", "queue"):
             differs = getattr(asked, name)[block, None] != getattr(earlier, name)[low:high]
             np.add(distances, _PLACES * (WEIGHTS[name] * _GRAIN) ** 2, out=distances, where=differs)
-        for row, count in zip(distances, known[block].tolist(), strict=True):
-            row[: max(count - WINDOW - low, 0)] = row[count - low :] = np.inf
-        distances.partition(min(NEIGHBORS, high - low) - 1)
-        nearest = np.sort(distances[:, :NEIGHBORS])
-        is_known = np.isfinite(nearest)
-        squares, places = np.divmod(np.where(is_known, -nearest, 0).astype(np.int64), _PLACES)
-        later = PROMISE_SLOPE * np.nan_to_num(promised[block, None] - were_promised[places])
-        found[block] = _quantiles(logs[places] + later, is_known * (NEIGHBORS - np.arange(nearest.shape[1])))
-        found[block, 0] -= LOW_PER_DISTANCE * np.sqrt(np.mean(-squares, axis=1, where=is_known)) / _GRAIN
-        found[block, 2] += HIGH_PER_BURST * (ahead[block] - were_ahead[places].mean(axis=1, where=is_known)).clip(0)
-    found += asked.trend[:, None]
-    found[:, 2] = np.maximum(found[:, 2], np.nan_to_num(promised))  # no range ends before the promise
-    return seconds_of(found)
+        for row in np.flatnonzero(end[block] - first[block] < high - low):
+            distances[row, : first[start + row] - low] = distances[row, end[start + row] - low :] = np.inf
+        distances.partition((count := min(NEIGHBORS, high - low)) - 1)
+        found[block, :count] = distances[:, :count]
+    found.sort()
+    squares, places = np.divmod(np.where(np.isfinite(found), -found, _PLACES).astype(np.int64), _PLACES)
+    return -squares, places
 
 
-def _quantiles(values: Numbers, weights: Numbers) -> Numbers:
-    order = values.argsort()
-    reached = np.take_along_axis(weights, order, 1).cumsum(axis=1)
-    places = np.column_stack([(reached < level * reached[:, -1:]).sum(axis=1) for level in LEVELS])
-    return np.take_along_axis(values, np.take_along_axis(order, places, 1), 1)
+def _percentiles(waits: Numbers, has_started: Numbers, weights: Numbers) -> Numbers:
+    """By Kaplan and Meier: a neighbor that still waits hands its weight on to those that waited longer."""
+    order = waits.argsort(kind="stable") + np.arange(len(waits))[:, None] * NEIGHBORS
+    waits, has_started, weights = (values.take(order) for values in (waits, has_started, weights))
+    waiting = (1 - has_started * weights / weights[:, ::-1].cumsum(axis=1)[:, ::-1]).cumprod(axis=1)
+    places = np.column_stack([(waiting > 1 - level).sum(axis=1) for level in LEVELS])
+    return np.asarray(np.take_along_axis(waits, places.clip(max=NEIGHBORS - 1), 1) + (places == NEIGHBORS) * BEYOND)

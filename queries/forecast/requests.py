@@ -1,15 +1,17 @@
 """How long a job would wait that has not been submitted yet."""
 
+import numpy as np
 import polars as pl
 
 from serfboard.errors import UsageError
 from serfboard.periods import parse_duration
 from serfboard.queries.forecast.circumstances import longest_limits, room
+from serfboard.queries.forecast.explanations import explained_jobs
 from serfboard.queries.forecast.forecast import current_history
 from serfboard.queries.forecast.history import WAITING
 from serfboard.queries.forecast.scores import WAITS, as_columns, recent_coverage
 from serfboard.queries.hosts.queues import hosts_by_queue
-from serfboard.queries.jobs.waiting import queued_jobs, waiting_moments
+from serfboard.queries.jobs.waiting import waiting_moments
 from serfboard.queries.keys import check_keys, filtered, natural
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.visibility import restriction
@@ -63,7 +65,7 @@ def _request(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 def _in_cluster(
     snapshot: Snapshot, only: Selection, request: pl.DataFrame, moment: int, *, knows_queue: bool
 ) -> pl.DataFrame:
-    cluster, waiting = str(only.cluster), queued_jobs(snapshot, only).select(WAITING)
+    cluster, waiting = str(only.cluster), explained_jobs(snapshot, only).select(*WAITING, "reason")
     past = current_history(snapshot, cluster, moment, waiting)
     covered, covered_jobs = recent_coverage(past)
     # With no tasks, these take no place in the queue.
@@ -74,7 +76,7 @@ def _in_cluster(
     )
     past = current_history(snapshot, cluster, moment, pl.concat([trials, waiting], how="diagonal_relaxed"))
     positions = past.jobs.frame["row"].arg_sort(nulls_last=True).head(trials.height).to_numpy()
-    waits, samples = past.remaining(positions, moment, knows_queue=knows_queue)
+    waits, samples = past.remaining(positions, np.full(trials.height, moment + 1), knows_queue=knows_queue)
     median, asked = pl.col("median_wait_seconds"), pl.col("median_wait_seconds").first()
     is_worth = (2 * median <= asked) & (asked - median >= _WORTH_SECONDS)
     found = (

@@ -92,7 +92,7 @@ def _batches(snapshot: Snapshot, selection: Selection) -> Iterator[tuple[History
 
 
 def _forecasts(past: History, jobs: np.ndarray) -> pl.DataFrame:
-    waits = as_columns(past.at_submission(jobs), WAITS)
+    waits = as_columns(past.remaining(jobs, past.jobs.submitted[jobs])[0], WAITS)
     return past.jobs.frame[jobs].hstack(waits).with_columns(wait_seconds=pl.col("started") - pl.col("submitted"))
 
 
