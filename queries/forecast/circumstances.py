@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from serfboard.periods import FOREVER
 from serfboard.queries.engine import query
 from serfboard.queries.forecast.history import first_task
 from serfboard.queries.hosts.hosts import hosts
@@ -59,12 +60,11 @@ def circumstances(snapshot: Snapshot, selection: Selection) -> tuple[pl.DataFram
         pl.struct(-pl.col("priority").fill_null(0), "submitted", "index")
     )
     frame = (
-        jobs.with_row_index()
+        _with_room(jobs.with_row_index(), snapshot, selection)
         .with_columns(task=first_task())
         .join(notes, on=["cluster", "job_id"], how="left")
         .join(running, on=["cluster", "user"], how="left")
         .join(promises.agg(promised_start=pl.col("last_promise").min()), on=["cluster", "job_id", "task"], how="left")
-        .join(room(snapshot, selection), on=queue, how="left", nulls_equal=True)
         .join(longest_limits(snapshot), on=queue, how="left")
         .join(_free_gpus(snapshot, selection), on=["cluster", "gpu_type"], how="left", nulls_equal=True)
         .join(_cluster_sizes(snapshot, selection), on="cluster", how="left")
@@ -81,22 +81,33 @@ def circumstances(snapshot: Snapshot, selection: Selection) -> tuple[pl.DataFram
 
 
 def room(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    """For each queue, and with none for the cluster: the `free_cores` now, and as `windows`, how many of them stay free
-    for how many `seconds`, the longest first. Where no plan or no size of hosts is known, there is no row."""
-    now = selection.moment
-    found = openings(snapshot, now).select("cluster", "queue", "host", "cores", "seconds")
+    """For each queue, and with none for the cluster: how many `cores` are free now for how many `seconds`, the longest
+    first."""
+    found = openings(snapshot, selection.moment).select("cluster", "queue", "host", "cores", "seconds")
     found = pl.concat([found.drop_nulls("queue"), found.with_columns(queue=pl.lit(None, pl.String))])
-    place, queue = ["cluster", "queue", "host"], ["cluster", "queue"]
     # Going from the longest opening of a host to the shortest, each adds the cores that the longer ones lack.
-    most = pl.col("cores").cum_max().over(place)
-    found = found.sort("seconds", descending=True).with_columns(more=most - most.shift(fill_value=0).over(place))
-    free = found.group_by(queue).agg(
-        free_cores=pl.col("more").sum(), windows=pl.struct("seconds", cores=pl.col("more").cum_sum())
+    most = pl.col("cores").cum_max()
+    more = (most - most.shift(fill_value=0)).over("cluster", "queue", "host")
+    found = found.sort("seconds", descending=True).with_columns(cores=more.cast(pl.Int64)).filter(pl.col("cores") > 0)
+    return found.select("cluster", "queue", "seconds", pl.col("cores").cum_sum().over("cluster", "queue"))
+
+
+def _with_room(jobs: pl.DataFrame, snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Where a plan and the hosts' sizes tell: the `free_cores` of each job's queue, and the `lasting_cores`, which stay
+    free for its time limit. A job whose request no source tells may be short."""
+    known = hosts(snapshot, selection.moment).drop_nulls(["cores", "busy_cores"])["cluster"].implode()
+    line, named = ["cluster", "line"], pl.col("queue").fill_null("").alias("line")
+    windows = room(snapshot, selection).select("cluster", named, pl.col("seconds").fill_null(FOREVER), "cores")
+    wanted = pl.col("time_limit_seconds").fill_null(pl.col("cores").is_not_null() * FOREVER).clip(0, FOREVER)
+    lasting = windows.reverse().rename({"cores": "lasting_cores"})
+    return (
+        jobs.with_columns(named, seconds=wanted.cast(pl.Int64))
+        .sort("seconds")
+        .join_asof(lasting, on="seconds", by=line, strategy="forward", check_sortedness=False)
+        .join(windows.group_by(line).agg(free_cores=pl.col("cores").max()), on=line, how="left")
+        .with_columns(pl.when(pl.col("cluster").is_in(known)).then(pl.col("free_cores", "lasting_cores").fill_null(0)))
+        .drop("line", "seconds")
     )
-    known = hosts(snapshot, now).drop_nulls(["cores", "busy_cores"]).select("cluster").unique()
-    named = pl.concat([queued_jobs(snapshot, selection).select(queue), free.select(queue)]).unique()
-    every = named.join(known, on="cluster").join(free, on=queue, how="left", nulls_equal=True)
-    return every.with_columns(pl.col("free_cores").fill_null(0))
 
 
 def longest_limits(snapshot: Snapshot) -> pl.DataFrame:

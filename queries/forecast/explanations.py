@@ -22,6 +22,8 @@ _GENERIC = ("resources", "priority", "unknown")
 """What schedulers also say of a job that they could never start."""
 _SOONER = "Nothing to do: it starts when its turn comes. With fewer cores or a shorter time limit it may fit in sooner."
 
+_NEXT_PASS = "Unless it starts at the scheduler's next pass, it lacks something else, such as memory or a license."
+
 
 def explained_jobs(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The waiting jobs, with nothing hidden. A reason is `inferred` unless the scheduler gave it."""
@@ -49,7 +51,8 @@ def _explained(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     explainer = _Explainer(defaultdict(list), ahead.to_dicts())
     for limit in limits.iter_rows(named=True):
         explainer.limits[limit["cluster"], limit["code"]].append(limit)
-    told = pl.DataFrame(map(explainer.explain, frame.drop("in_line").iter_rows(named=True)), _TOLD, orient="row")
+    rows = frame.with_columns(seen=_inferred()).drop("in_line").iter_rows(named=True)
+    told = pl.DataFrame(map(explainer.explain, rows), _TOLD, orient="row")
     waits = pl.when(~pl.col("reason").is_in(NOT_ELIGIBLE)).then(pl.col("place", "promised_start"))
     frame = frame.select(*jobs.columns, "place", "promised_start").hstack(told)
     return frame.with_columns(waits, waits_for=pl.col("reason").replace_strict(WAITS_FOR))
@@ -78,7 +81,7 @@ class _Explainer:
             words = {"job": job["job_id"], "queue": _queue(job), "own_use": _own_use(job)}
             sentence = wording.sentence.format(*groups, allowance=self._allowance(job), **words)
             return wording.reason, f"{sentence}.", wording.advice.format(**words), False
-        reason = stated or _inferred(job)
+        reason = stated or job["seen"]
         return reason, *self._of_kind(reason, job), stated is None and reason != "unknown"
 
     def _of_kind(self, reason: str, job: Row) -> tuple[str, str]:
@@ -100,11 +103,14 @@ class _Explainer:
                 return f"It waits for {wanted}, with {number(job['free_gpus'])} free{_standing(job, '; it')}.", _SOONER
             case "resources":
                 free = "" if job["free_cores"] is None else f", of which {_queue(job)} has {job['free_cores']:,} free"
-                if job["cores"] and (job["free_cores"] or 0) < job["cores"]:
-                    return f"It waits for {counted(job['cores'], 'core')}{free}{_standing(job, '; it')}.", _SOONER
+                if job["free_cores"] == 0 or (job["free_cores"] or 0) < (job["cores"] or 0):
+                    wanted = counted(job["cores"], "core") if job["cores"] else "cores"
+                    return f"It waits for {wanted}{free}{_standing(job, '; it')}.", _SOONER
                 return f"It waits for hosts with all that it asks for{_standing(job, '; it')}.", _SOONER
             case "priority":
                 return f"Other jobs go first{_standing(job, ': it')}.", _SOONER
+            case "unknown" if job["cores"] and job["free_cores"] and not job["comment"]:
+                return f"Enough cores are free for it{_standing(job, '; it')}.", _NEXT_PASS
         said = f'The scheduler says "{job["comment"]}"' if job["comment"] else "No source tells why it waits"
         return f"{said}{_standing(job, '; it')}.", "If it does not start soon, ask the cluster's staff."
 
@@ -158,16 +164,23 @@ def _lacks_gpus(job: Row) -> bool:
     return job["free_gpus"] is not None and (job["gpus"] or 0) > job["free_gpus"]
 
 
-def _inferred(job: Row) -> str:
-    if _lacks_gpus(job):
-        return "resources"
-    if job["cores"] and job["free_cores"] is not None:
-        if job["cores"] > job["free_cores"]:
-            return "resources"
-        seconds = next(window["seconds"] for window in job["windows"] if window["cores"] >= job["cores"])
-        if seconds is not None and seconds < (job["time_limit_seconds"] or float("inf")) and not job["promised_start"]:
-            return "reservation"
-    return "resources" if job["promised_start"] else "unknown"
+def _inferred() -> pl.Expr:
+    """The reason by the plan alone. Jobs that would fit have the free cores and GPUs in the order of their places."""
+    cores, gpus = pl.col("cores").fill_null(1), pl.col("gpus").fill_null(0)
+    lacks, is_too_long = (cores > pl.col("free_cores")) | (gpus > pl.col("free_gpus")), cores > pl.col("lasting_cores")
+    fits = pl.col("place").is_not_null() & ~(lacks | is_too_long).fill_null(False)
+
+    def is_taken(own: pl.Expr, free: str, *by: str) -> pl.Expr:
+        wanted = fits * pl.col("tasks") * own
+        ahead = (wanted.cum_sum() - wanted).over("cluster", "queue", *by, order_by="place")
+        return fits & (own > 0) & (ahead + own > pl.col(free))
+
+    return pl.coalesce(
+        pl.when(lacks | pl.col("promised_start").is_not_null()).then(pl.lit("resources")),
+        pl.when(is_too_long).then(pl.lit("reservation")),
+        pl.when(is_taken(cores, "lasting_cores") | is_taken(gpus, "free_gpus", "gpu_type")).then(pl.lit("priority")),
+        pl.lit("unknown"),
+    )
 
 
 def _queue(job: Row) -> str:

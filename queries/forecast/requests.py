@@ -90,8 +90,7 @@ def _in_cluster(
             shorter_median_wait_seconds=median.filter(is_worth).first(),
         )
     )
-    windows = room(snapshot, only).select("queue", "windows").explode("windows").unnest("windows")
-    fitting = windows.filter(pl.col("cores") >= request["cores"].item()).unique("queue", keep="first")
+    fitting = room(snapshot, only).filter(pl.col("cores") >= request["cores"].item()).unique("queue", keep="first")
     fitting = fitting.filter(pl.col("seconds") < request["seconds"].item()).select("queue", fits_now_seconds="seconds")
     return found.join(fitting, on="queue", how="left", nulls_equal=True).with_columns(
         covered=covered, covered_jobs=covered_jobs, knows_queue=knows_queue, as_of=moment, cluster=pl.lit(cluster)

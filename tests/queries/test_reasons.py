@@ -122,22 +122,25 @@ def test_the_schedulers_words_have_their_reasons(comment, reason):
 
 
 def test_where_the_scheduler_says_nothing_the_plan_does_and_that_is_marked(tmp_path):
-    """Job 1 leaves 8 cores free, which job 2 takes in an hour."""
+    """Job 1 leaves 8 cores free, which job 2 takes in an hour. Until then they are enough for job 4 or 5, not both."""
     wide = [reserve(2, HOUR, host=host) for host in ("n01", "n02")]
     store = planned_store(tmp_path, cycle(0, run(1, -60, HOUR), *wide))
-    lines = [
-        f"{n}|ash|all.q|PENDING|{T - 9 + n}|{limit}|{cores}\n" for n, limit, cores in ((2, "60", 16), (3, "120", 4))
-    ]
+    asked = ((2, "1:00:00", 16), (3, "2:00:00", 4), (4, "30:00", 6), (5, "30:00", 3))
+    lines = [f"{n}|ash|all.q|PENDING|{T - 9 + n}|{limit}|{cores}\n" for n, limit, cores in asked]
     ingest(
         store, write(tmp_path / "squeue", "JOBID|USER|PARTITION|STATE|SUBMIT_TIME|TIME_LIMIT|CPUS\n", *lines), as_of=T
     )
     found = told(store)
     check(
         found,
-        {"2": ("resources", "has 8 free"), "3": ("reservation", "job 2's reservation of 16 cores begins, in 1 h")},
+        {
+            "2": ("resources", "has 8 free"),
+            "3": ("reservation", "job 2's reservation of 16 cores begins, in 1 h"),
+            "4": ("unknown", "Enough cores are free for it"),
+            "5": ("priority", "Other jobs go first: it is number 4 in line"),
+        },
     )
-    assert found["2"]["inferred"]
-    assert found["3"]["inferred"]
+    assert [job for job, row in found.items() if row["inferred"]] == ["2", "3", "5"]
 
 
 def polled(store, expected):
