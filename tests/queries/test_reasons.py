@@ -7,7 +7,7 @@ import pytest
 from serfboard.ingest.live.collect import configured_collections
 from serfboard.queries.forecast.reasons import wording_of
 from tests.gridengine import running_cell
-from tests.ingest.reading import read, rows
+from tests.ingest.reading import read, rejects, rows
 from tests.queries.plans import HOUR, T, cycle, planned_store, reserve, run
 from tests.support import ROOT, eventually, ingest, new_store, view, write
 
@@ -71,8 +71,33 @@ def test_slurms_limits_read_alike_in_one_line_and_in_several_and_reach_down_the_
 def test_sprio_is_read_in_columns_and_with_pipes(name):
     notes = rows(read(SAMPLES / name), "job_notes", "job_id", "priority", "parts")
     assert notes[3] == (
-        "46", 1, '{"fair share": 833.0, "age": 11.0, "size": 97.0, "partition": 1000.0, "nice": -6000.0}',
+        "46", 1, '{"fair share": 833.0, "age": 11.0, "size": 97.0, "nice": -6000.0, "partition": 1000.0}',
     )  # fmt: skip
+
+
+def test_sprios_last_column_may_be_filled_in_some_rows():
+    text = "JOBID PRIORITY AGE NICE TRES\n7 25 10 5 cpu=12,mem=8\n8 5 10 5\n"
+    assert rows(read(text), "job_notes", "parts") == [
+        ('{"age": 10.0, "nice": -5.0, "resources": 20.0}',),
+        ('{"age": 10.0, "nice": -5.0}',),
+    ]
+
+
+def test_sprios_numbers_as_a_spreadsheet_rewrites_them_are_rejected_by_name():
+    found = rejects(read("JOBID;PRIORITY;AGE\n1.3E+01;5;5\n14;10.000;5\n15;5;1,000\n"))
+    assert [reason.split(",")[0] for reason in found.values()] == [
+        'JOBID is "1.3E+01"',
+        'PRIORITY is "10.000"',
+        'AGE is "1',
+    ]
+
+
+def test_job_ids_belong_to_the_message_above_them_whatever_it_says():
+    text = "Jobs dropped because of hold state\n\t5\n\nJob is\xa0waiting for a start\n\t6,\t7\n"
+    assert rows(read(text), "job_notes", "job_id", "message") == [
+        ("5", "Jobs dropped because of hold state"),
+        *((job, "Job is waiting for a start") for job in "67"),
+    ]
 
 
 def test_grid_engines_messages_quotas_and_priorities_become_sentences(tmp_path):

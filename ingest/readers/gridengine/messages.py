@@ -14,10 +14,9 @@ def read_messages(chunk: Chunk) -> Batch:
         if message and _IDS.fullmatch(text):
             note = {"line": line, "time": chunk.context.as_of, "message": message}
             notes += [note | {"job_id": job} for job in re.findall(r"\d+", text)]
-        elif _MESSAGE.fullmatch(text.strip()):
-            message = text.strip()
         else:
-            batch.ignored += 1
+            message = " ".join(text.split()) or message
+            batch.ignored += not _MESSAGE.fullmatch(text.strip())
     batch.add("job_notes", notes)
     return batch
 

@@ -79,7 +79,7 @@ def _lineage(account: str | None, parents: dict[str, str | None]) -> set[str]:
 FORMAT = Format(
     "slurm-limits",
     "the output of Slurm's scontrol show assoc_mgr",
-    lambda head: "Current Association Manager state" in head,
+    lambda head: bool(re.search(r"Current Association Manager state.*\n", head)),
     read_limits,
     settled=None,
 )
