@@ -4,23 +4,33 @@ python -m benchmarks.forecast [--samples FOLDER]
 
 The peers are the recent waits of like jobs, from `forecast_baseline.py` in the folder of tools beside the samples, and
 a plan from time limits: conservative backfill on as many cores as were ever busy at once.
+
+Jobs that have already waited are scored at evenly spaced moments of the later half: all that wait then, beside the same
+recent waits, of those jobs that waited at least as long.
+
+Each timing is the median of five fresh processes, which open a loaded store and only forecast.
+The peak is that whole process's.
 """
 
 import argparse
-import resource
 import runpy
+import sys
 import tempfile
-import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from benchmarks.generate import FIRST_END, write_accounting
+from benchmarks.timing import timed
+from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import query
-from serfboard.queries.forecast.forecast import forecast
+from serfboard.queries.forecast.history import history
 from serfboard.queries.forecast.scores import WAITS, past_forecasts
-from serfboard.queries.selection import Selection, data_span, parse_selection
+from serfboard.queries.jobs.waiting import queued_jobs
+from serfboard.queries.selection import Selection, data_span
+from serfboard.store import Snapshot
 from tests.support import ROOT, ingest, loaded_store, write
 
 TRACES = {
@@ -31,7 +41,23 @@ TRACES = {
     "Slurm, pozidriv": "slurm/public/xdmod-pozidriv.psv",
 }
 _ENDS = "SELECT job_id, task_id, started, until, time_limit_seconds AS limit FROM derived.runs(-forever(), forever())"
-WAITING, PAST, JOBS_A_DAY = 10_000, 30_000, 2_000
+WAITING, JOBS_A_DAY, MOMENTS = 10_000, 2_000, 200
+QUESTIONS = {
+    "waiting jobs, with their reasons": 'forecast(snapshot, Selection())["median_start"].count()',
+    "past forecasts": 'sum(map(len, past_forecasts(snapshot, parse_selection(snapshot, period="16d"))))',
+}
+_ASKING = """
+from serfboard.process import tune; tune()
+import pathlib, sys, time
+from serfboard.queries.forecast.forecast import forecast
+from serfboard.queries.forecast.scores import past_forecasts
+from serfboard.queries.selection import Selection, data_span, parse_selection
+from serfboard.settings import load_settings
+from serfboard.store import Store
+data_span(snapshot := Store(load_settings(pathlib.Path(sys.argv[1]))).snapshot())
+wall, cpu = time.perf_counter(), time.process_time()
+print({}, time.perf_counter() - wall, time.process_time() - cpu)
+"""
 
 
 def planned_waits(jobs: pl.DataFrame, asked: list[int]) -> list[float]:
@@ -61,9 +87,44 @@ def planned_waits(jobs: pl.DataFrame, asked: list[int]) -> list[float]:
     return waits
 
 
+def recent_further_waits(jobs: pl.DataFrame, size_class: Callable[[int], int], asked: np.ndarray) -> list[np.ndarray]:
+    """For pairs of a job and a moment: the baseline, over the jobs that had started after waiting at least as long."""
+    submitted, started = jobs["submitted"].to_numpy(), jobs["started"].to_numpy()
+    queue, size = jobs["queue"].fill_null("").rank("dense").to_numpy(), np.array([*map(size_class, jobs["cores"])])
+    order, found = np.lexsort((submitted, started)), []
+    starts, waits, queues, sizes = started[order], (started - submitted)[order], queue[order], size[order]
+    for job, moment in asked:
+        further = waits[: starts.searchsorted(moment)] - (moment - submitted[job])
+        longer = np.flatnonzero(further >= 0)
+        of_queue = longer[queues[longer] == queue[job]]
+        like = next((some for some in (of_queue[sizes[of_queue] == size[job]], of_queue) if len(some) >= 10), longer)
+        found.append(np.quantile(further[like[-100:]] if len(like) else [0], (0.1, 0.5, 0.9)))
+    return found
+
+
+def score_waiting(snapshot: Snapshot, peer: dict, since: int) -> str:
+    """Only jobs that started in the end can be scored."""
+    end, waiting = data_span(snapshot).end, queued_jobs(snapshot, Selection())
+    past = history(snapshot, snapshot.clusters[0], Period(0, FOREVER), end, waiting)
+    jobs = past.jobs.frame[past.starts]
+    submitted, started = jobs["submitted"].to_numpy(), jobs["started"].to_numpy()
+    moments = np.linspace(since, submitted.max(), MOMENTS).astype(int)
+    when, which = np.nonzero((submitted < moments[:, None]) & (started >= moments[:, None]))
+    ours, _ = past.remaining(past.starts[which], moments := moments[when])
+    theirs = recent_further_waits(jobs, peer["size_class"], np.column_stack([which, moments]))
+    spans, further = list(zip(moments, started[which], strict=True)), started[which] - moments
+    ratio = peer["pinball"](spans, ours) / peer["pinball"](spans, theirs)
+    covered = (((low <= further) & (further <= high)).mean() for low, _, high in map(np.transpose, (ours, theirs)))
+    return f"| {len(which):,} | {ratio:.2f} | {' | '.join(f'{part:.0%}' for part in covered)} |"
+
+
 def score(samples: Path, folder: Path) -> None:
     peer = runpy.run_path(str(samples.parent / "tools/forecast_baseline.py"))
     print("| Trace | Jobs | Loss ÷ the baseline's | Loss ÷ the plan's | Covered |\n|---|---|---|---|---|")
+    later_rows = [
+        "\n| Trace | Forecasts | Loss ÷ the baseline's | Covered | Covered by the baseline |",
+        "|---" * 5 + "|",
+    ]
     for number, (title, path) in enumerate(TRACES.items()):
         snapshot = loaded_store(folder / str(number), samples / path).snapshot()
         ends = query(snapshot, _ENDS).unique(["job_id", "task_id", "started"])
@@ -85,6 +146,8 @@ def score(samples: Path, folder: Path) -> None:
             f"| {title} | {len(later):,} | {ours / theirs[0]:.2f} | {ours / theirs[1]:.2f} | {covered:.0%} |",
             flush=True,
         )
+        later_rows.append(f"| {title} {score_waiting(snapshot, peer, jobs[later[0]][0])}")
+    print(*later_rows, sep="\n")
 
 
 def time_it(folder: Path, days: int) -> None:
@@ -100,15 +163,14 @@ def time_it(folder: Path, days: int) -> None:
     ]
     listing = write(folder / "squeue", "JOBID|USER|PARTITION|STATE|REASON|SUBMIT_TIME|TIME_LIMIT|CPUS\n", *lines)
     ingest(store, listing, as_of=now)
-    snapshot, began = store.snapshot(), time.perf_counter()
-    waiting = forecast(snapshot, Selection())["median_start"].count()
-    between = time.perf_counter()
-    period = parse_selection(snapshot, period=f"{PAST // JOBS_A_DAY}d")
-    past = sum(frame.height for frame in past_forecasts(snapshot, period))
-    print(
-        f"With {days * JOBS_A_DAY:,} jobs of history: {waiting:,} waiting jobs in {between - began:.2f} s, "
-        f"{past:,} past forecasts in {time.perf_counter() - between:.2f} s"
-    )
+    for title, question in QUESTIONS.items():
+        runs = [
+            timed([sys.executable, "-c", _ASKING.format(question), folder / f"days-{days}/serfboard.toml"])
+            for _ in range(5)
+        ]
+        count, wall, cpu = np.median([[*map(float, run.output.split())] for run in runs], axis=0)
+        peak = max(run.peak_megabytes for run in runs)
+        print(f"| {days * JOBS_A_DAY:,} | {count:,.0f} {title} | {wall:.2f} | {cpu:.2f} | {peak:.0f} |", flush=True)
 
 
 def main() -> None:
@@ -116,9 +178,9 @@ def main() -> None:
     parser.add_argument("--samples", type=Path, default=ROOT.parent / "shared/samples")
     with tempfile.TemporaryDirectory() as name:
         score(parser.parse_args().samples, Path(name))
+        print("\n| Jobs of history | | wall s | CPU s | peak MB |\n|---|---|---|---|---|")
         for days in (50, 500):
             time_it(Path(name), days)
-    print(f"At most {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB, with the loading.")
 
 
 if __name__ == "__main__":

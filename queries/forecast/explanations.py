@@ -18,6 +18,11 @@ from serfboard.words import counted, duration, listing, number
 
 Row = dict[str, Any]
 _TOLD = {"reason": pl.String, "explanation": pl.String, "advice": pl.String, "inferred": pl.Boolean}
+_FACTS = (
+    *("cluster", "job_id", "user", "account", "project", "qos", "queue", "cores", "gpus", "gpu_type", "as_of", "said"),
+    *("time_limit_seconds", "state", "status", "comment", "dependency", "place", "priority", "parts", "free_cores"),
+    *("free_gpus", "cluster_cores", "longest_seconds", "running_jobs", "running_cores"),
+)
 _GENERIC = ("resources", "priority", "unknown")
 """What schedulers also say of a job that they could never start."""
 _SOONER = "Nothing to do: it starts when its turn comes. With fewer cores or a shorter time limit it may fit in sooner."
@@ -51,7 +56,7 @@ def _explained(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     explainer = _Explainer(defaultdict(list), ahead.to_dicts())
     for limit in limits.iter_rows(named=True):
         explainer.limits[limit["cluster"], limit["code"]].append(limit)
-    rows = frame.with_columns(seen=_inferred()).drop("in_line").iter_rows(named=True)
+    rows = frame.select(*_FACTS, seen=_inferred()).iter_rows(named=True)
     told = pl.DataFrame(map(explainer.explain, rows), _TOLD, orient="row")
     waits = pl.when(~pl.col("reason").is_in(NOT_ELIGIBLE)).then(pl.col("place", "promised_start"))
     frame = frame.select(*jobs.columns, "place", "promised_start").hstack(told)
@@ -131,10 +136,12 @@ class _Explainer:
             if one["cluster"] == job["cluster"] and one["job_id"] != job["job_id"] and one["last_promise"] < end
         )
         # Where the scheduler itself speaks of a reservation, it means an advance one.
-        ranked = sorted(
-            others, key=lambda one: one["kind"] != "advance" if job["said"] else one["last_promise"] <= job["as_of"]
+        first = min(
+            others,
+            key=lambda one: one["kind"] != "advance" if job["said"] else one["last_promise"] <= job["as_of"],
+            default=None,
         )
-        if not (first := next(iter(ranked), None)):
+        if not first:
             return "The hosts that it could use are reserved.", "A shorter time limit may let it start sooner."
         # A name that someone chose can tell whose the reservation is.
         named = (

@@ -59,7 +59,8 @@ class _Lines:
     def ahead(self, amounts: Numbers, jobs: Numbers, moments: Numbers) -> Numbers:
         """Where later jobs have overtaken one, it seems to be further ahead."""
         groups = self._groups[jobs]
-        return (self._places.total(amounts, groups, jobs) - self._starts.total(amounts, groups, moments)).clip(0)
+        before, gone = self._places.total(amounts, groups, jobs), self._starts.total(amounts, groups, moments)
+        return np.asarray(np.maximum(before - gone, 0))
 
     def starts(self, jobs: Numbers, moments: Numbers) -> Numbers:
         """In the last hour."""
@@ -95,7 +96,9 @@ class Jobs:
         self.submitted, self.started, until, self._cores, self.tasks, self.user, self.queue, *asked = columns
         self._gpus, self._limit = asked
         self._starts, self._ends = (_Events(0 * times, times) for times in (self.started, until))
-        self._own, self._queues = (_Lines(by, self.submitted, self.started, self.tasks) for by in (self.user, self.queue))
+        self._own, self._queues = (
+            _Lines(by, self.submitted, self.started, self.tasks) for by in (self.user, self.queue)
+        )
         self.burst = self._own.ahead(self.tasks, np.arange(frame.height), self.submitted)
         """How many of its owner's jobs were ahead of each at its submission."""
         # The most cores that were lately busy at once, as of each start. Unlike the hosts' sizes, every log tells this.

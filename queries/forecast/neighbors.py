@@ -91,9 +91,11 @@ def _nearest(asked: Cases, earlier: Cases, first: Numbers, end: Numbers) -> tupl
         block = slice(start, start + _BLOCK)
         low, high = first[block].min(), end[block].max()
         distances = ours[block] @ theirs[:, low:high]
-        for name in ("user", "queue"):
-            differs = getattr(asked, name)[block, None] != getattr(earlier, name)[low:high]
-            np.add(distances, _PLACES * (WEIGHTS[name] * _GRAIN) ** 2, out=distances, where=differs)
+        user, queue = (
+            (getattr(asked, name)[block, None] != getattr(earlier, name)[low:high]) * np.uint8(WEIGHTS[name] ** 2)
+            for name in ("user", "queue")
+        )
+        distances += (user + queue) * float(_PLACES * _GRAIN**2)
         for row in np.flatnonzero(end[block] - first[block] < high - low):
             distances[row, : first[start + row] - low] = distances[row, end[start + row] - low :] = np.inf
         distances.partition((count := min(NEIGHBORS, high - low)) - 1)

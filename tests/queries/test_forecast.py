@@ -3,12 +3,16 @@
 import random
 import runpy
 
+import numpy as np
 import polars as pl
 import pytest
 
 from serfboard.access import Visibility
 from serfboard.errors import UsageError
-from serfboard.queries.selection import parse_selection
+from serfboard.periods import FOREVER, Period
+from serfboard.queries.forecast.history import history
+from serfboard.queries.jobs.waiting import queued_jobs
+from serfboard.queries.selection import Selection, parse_selection
 from serfboard.queries.views import VIEWS
 from tests.cli.command import call
 from tests.queries.plans import HOUR, T, cycle, reserve
@@ -71,6 +75,15 @@ def test_a_job_that_has_outwaited_the_quick_ones_is_like_the_slow_ones(site, tmp
     low, median, _ = ranges(store)["901"]
     assert low > HOUR
     assert median == pytest.approx(3 * HOUR - 27 * 60, rel=0.05)
+
+
+def test_in_a_standstill_the_jobs_that_still_wait_count_although_all_that_started_were_quick(tmp_path):
+    """One job an hour has come for 30 hours, and none has started."""
+    store = loaded_store(
+        tmp_path, write(tmp_path / "accounting", *(job(n, NOW - (n + 30) * HOUR, 5) for n in range(1, 99)))
+    )
+    ingest(store, listing(tmp_path, *((900 + n, f"u{n}", "all.q", "Priority", n * HOUR) for n in range(30))), as_of=NOW)
+    assert min(median for _, median, _ in ranges(store).values()) > HOUR
 
 
 def test_before_submitting_each_queue_that_could_take_the_job_is_named_with_a_shorter_limit_that_helps(site):
@@ -164,12 +177,19 @@ def test_changing_the_future_moves_no_forecast(tmp_path):
                     user=f"u{number % 5}",
                 )
             )
-        rows = view(loaded_store(tmp_path / name, write(tmp_path / name / "accounting", *lines)), "past_forecasts")
-        return {row["job_id"]: [row[wait] for wait in WAITS] for row in rows if row["submitted"] < moment}, rows
+        store = loaded_store(tmp_path / name, write(tmp_path / name / "accounting", *lines))
+        rows, nobody = view(store, "past_forecasts"), queued_jobs(store.snapshot(), Selection())
+        # The benchmark also asks this of the jobs that wait at a past moment.
+        past = history(store.snapshot(), "default", Period(0, FOREVER), FOREVER, nobody)
+        waiting = np.flatnonzero((past.jobs.submitted < moment) & (past.jobs.started >= moment))
+        further = past.remaining(waiting, np.full(len(waiting), moment))[0].tolist()
+        told = {row["job_id"]: [row[wait] for wait in WAITS] for row in rows if row["submitted"] < moment}
+        return told | {"waiting": further}, rows
 
     before, rows = forecasts("real", lambda time: time)
     after, others = forecasts("other", lambda time: time if time < moment else moment + (time - moment) * 3 + 7)
     assert before == after
+    assert len(before["waiting"]) > 5
     assert sum(None not in waits for waits in before.values()) > 250
     assert [row["median_wait_seconds"] for row in rows] != [row["median_wait_seconds"] for row in others]
 
