@@ -24,7 +24,7 @@ PROMISE_SLOPE = 0.5
 BEYOND = (0, 1, 2)
 """A percentile that falls among neighbors that still wait lies so far above the longest wait."""
 LOW_PER_DISTANCE, FAR = 0.1, 6
-"""With the neighbors' distance the range reaches further down, and rises toward `_as_long_again`: half way at FAR."""
+"""With the neighbors' distance the range reaches further down, and moves toward `_as_long_again`: half way at FAR."""
 _GRAIN, _PLACES, _BLOCK = 16, 1 << 24, 32
 
 
@@ -62,13 +62,18 @@ def likely_waits(asked: Cases, earlier: Cases, first: Numbers, end: Numbers) -> 
         waits += PROMISE_SLOPE * is_promised[:, None] * (asked.get("promised")[:, None] - were_promised)
     more_ahead = asked.get("own_jobs_ahead")[:, None] - earlier.get("own_jobs_ahead")[places]
     waits = np.where(is_known, waits + BURST_SLOPE * more_ahead, -np.inf)
-    found = _percentiles(waits, started < moments, is_known * np.arange(NEIGHBORS, 0, -1) ** 2)
+    found = _percentiles(waits, started < moments, weights := is_known * np.arange(NEIGHBORS, 0, -1) ** 2)
     square = squares.mean(axis=1, where=is_known) / _GRAIN**2
     found[:, 0] -= LOW_PER_DISTANCE * np.sqrt(square)
     found[:, 2] += HIGH_PER_BURST * more_ahead.mean(axis=1, where=is_known).clip(0)
-    found += (square / (square + FAR**2))[:, None] * (_as_long_again(asked) - found.clip(0)).clip(0)
+    # The rule counts as far as the neighbors are distant or, once a job has waited, still wait themselves. It lowers
+    # nothing for a new job, of which it knows too little, and never the high end.
+    has_waited = asked.get("waited") > np.log(2)
+    unsettled = has_waited * np.average(started >= moments, axis=1, weights=weights)
+    doubt, gap = 1 - (1 - unsettled**2) / (1 + square / FAR**2), _as_long_again(asked) - found.clip(0)
+    found = found.clip(0) + doubt[:, None] * np.where(np.outer(has_waited, (1, 1, 0)), gap, gap.clip(0))
     found[:, 2] = np.maximum(found[:, 2], asked.get("promised"))  # no range ends before the promise
-    return seconds_of(found)
+    return seconds_of(np.sort(found))
 
 
 def _as_long_again(cases: Cases) -> Numbers:

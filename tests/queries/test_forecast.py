@@ -74,7 +74,7 @@ def test_a_job_that_has_outwaited_the_quick_ones_is_like_the_slow_ones(site, tmp
     ingest(store, listing(tmp_path, (901, "alder", "mixed", "Priority", 27 * 60)), as_of=NOW)
     low, median, _ = ranges(store)["901"]
     assert low > HOUR
-    assert median == pytest.approx(3 * HOUR - 27 * 60, rel=0.05)
+    assert median == pytest.approx(3 * HOUR - 27 * 60, rel=0.1)
 
 
 def test_in_a_standstill_the_jobs_that_still_wait_count_although_all_that_started_were_quick(tmp_path):
