@@ -1,15 +1,19 @@
 """For each waiting job, why it waits and when it is likely to start."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+
 import numpy as np
 import polars as pl
 
 from serfboard.periods import Period
 from serfboard.queries.forecast.explanations import explained_jobs
-from serfboard.queries.forecast.history import History, first_task, history
+from serfboard.queries.forecast.history import History, first_task, history, stored_history
 from serfboard.queries.forecast.reasons import NOT_ELIGIBLE
 from serfboard.queries.forecast.scores import PERCENTILES, as_columns, recent_coverage
 from serfboard.queries.jobs.waiting import JOB, queued_jobs, waiting_moments
 from serfboard.queries.keys import filtered, natural
+from serfboard.queries.schedule.holes import openings
 from serfboard.queries.selection import Selection
 from serfboard.queries.visibility import is_own
 from serfboard.store import Snapshot
@@ -76,7 +80,12 @@ def _forecast(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     whole = snapshot.unmasked
 
     def compute() -> pl.DataFrame:
-        jobs = explained_jobs(whole, selection)
+        # Half the time goes to queries that DuckDB plans on one core, so a second thread brings some into the cache.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(copy_context().run, openings, whole, selection.moment)
+            for cluster, moment in queued_jobs(whole, selection).select("cluster", "as_of").unique().rows():
+                pool.submit(copy_context().run, stored_history, whole, cluster, Period(moment, moment), moment)
+            jobs = explained_jobs(whole, selection)
         frames = [own.hstack(_starts(whole, own)) for own in jobs.partition_by("cluster")]
         return pl.concat([jobs.clear().hstack(pl.DataFrame(schema=_TIMES)), *frames], how="diagonal_relaxed")
 

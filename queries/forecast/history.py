@@ -111,9 +111,7 @@ def first_task() -> pl.Expr:
 
 def history(snapshot: Snapshot, cluster: str, period: Period, moment: int, waiting: pl.DataFrame) -> History:
     """As known at the moment, for the jobs submitted in the period. Those `waiting` keep their position as `row`."""
-    since, runs, promises = snapshot.unmasked.cached(
-        ("history", cluster, period, moment), lambda: _read(snapshot.unmasked, cluster, period, moment)
-    )
+    since, runs, promises = stored_history(snapshot, cluster, period, moment)
     # A job of which only the submission is known may have left the queue long ago, so it is in no other's way.
     tasks = pl.when(pl.col("cores").is_null()).then(0).otherwise("tasks")
     waiting = waiting.select(WAITING).with_row_index("row").with_columns(tasks=tasks, started=FOREVER, until=FOREVER)
@@ -123,6 +121,13 @@ def history(snapshot: Snapshot, cluster: str, period: Period, moment: int, waiti
         .sort("submitted", *_in_order("job_id"), *_in_order("task_id"), "started", "until", "cores", nulls_last=True)
     )
     return History(Jobs(frame), since, promises)
+
+
+def stored_history(
+    snapshot: Snapshot, cluster: str, period: Period, moment: int
+) -> tuple[int, pl.DataFrame, pl.DataFrame]:
+    whole = snapshot.unmasked
+    return whole.cached(("history", cluster, period, moment), lambda: _read(whole, cluster, period, moment))
 
 
 def _in_order(name: str) -> tuple[pl.Expr, pl.Expr]:
