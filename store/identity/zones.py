@@ -61,10 +61,10 @@ def on_one_clock(
         return records
     proven = transaction.scan("zone_shifts").select("source", source_right="other", shift="seconds").collect()
     proven = pl.concat([proven, _mirrored(proven)])
-    pairs = _shifted_pairs(differing, proven)
+    pairs, pieces = _shifted_pairs(differing, proven), _pieces_that_miss(transaction, differing)
     # A run that two sources tell at one time shows that they share a clock.
     once = each.filter("ran", "first", "last", start % QUARTER_HOUR != 0).select("job", "start", "source")
-    shared = pairs.select(_SOURCES).unique().join(once, on="source")
+    shared = pl.concat([pairs.select(_SOURCES), pieces.select(_SOURCES)]).unique().join(once, on="source")
     shared = shared.join(once, left_on=["job", "start", "source_right"], right_on=once.columns)
     shared = shared.group_by(_SOURCES).agg(shared=pl.len())
     proofs = (
@@ -86,7 +86,8 @@ def on_one_clock(
     twins = pl.col("index").replace(_twins(transaction, differing, proven))
     records = _at_times_of(records, records.select(*_TIMES, "outcome")[records.select(twins).to_series()])
     if refuse:
-        _refuse_doubtful(_shifted_pairs(differing, proven), records, shared.join(proven, on=_SOURCES, how="anti"))
+        doubtful = pl.concat([_doubtful(_shifted_pairs(differing, proven), records), pieces], how="diagonal")
+        _refuse(doubtful.join(shared.join(proven, on=_SOURCES, how="anti"), on=_SOURCES, how="anti"))
     return records
 
 
@@ -130,6 +131,41 @@ def _shifted_pairs(each: pl.DataFrame, proven: pl.DataFrame) -> pl.DataFrame:
         .filter(_SHIFT != 0, _SHIFT % QUARTER_HOUR == 0, _SHIFT.abs() <= FARTHEST_ZONES)
         .filter(meets(_SHIFT) | (meets(0) & pl.col("proven") & _apart("submitted").is_null()))
     )
+
+
+def _pieces_that_miss(transaction: Transaction, each: pl.DataFrame) -> pl.DataFrame:
+    """Pieces from sacct -T that would adjoin after a `shift`, and have no two submissions to compare clocks by.
+
+    Dumps that are alike in zone and in lacking Submit are taken to share a clock, and to have a gap or an overlap.
+    """
+    start, until, cut = map(pl.col, ("start", "until", "cut"))
+    zones = {source.id: source.timezone for source in transaction.manifest.sources.values()}
+    zone = pl.when("zoneless").then(pl.col("source").replace_strict(zones, default=None, return_dtype=pl.String))
+    runs = each.filter("ran", until > start + 1).with_columns(zone=zone)
+    heads = runs.filter("last", (until + 1) % QUARTER_HOUR <= 1).with_columns(cut=until + until % 2, is_head=True)
+    tails = runs.filter("first", start % QUARTER_HOUR == 0).with_columns(cut=start, is_head=False)
+    ends = pl.concat([heads, tails])
+
+    def side(name: str, *, head: bool) -> pl.Expr:
+        return pl.when(pl.col("is_head") == head).then(name).otherwise(of(name))
+
+    gap = side("cut", head=False) - side("cut", head=True)
+    pairs = (
+        ends.filter("new")
+        .join(ends, on=_JOB)
+        .with_columns(shift=_apart("cut"))
+        .filter(pl.col("is_head") != of("is_head"), _apart("source") != 0, _apart("start") != 0)
+        .filter(_SHIFT != 0, _SHIFT.abs() <= FARTHEST_ZONES, pl.col("zoneless") | of("zoneless"))
+        .filter(_apart("submitted").is_null(), (gap < 0) | side("going", head=True))
+        .filter(pl.col("zone").ne_missing(of("zone")) | pl.coalesce("submitted", of("submitted")).is_not_null())
+        .remove(side("submitted", head=False) - gap > side("start", head=True))
+    )
+    third = runs.select("job", third="source", since=start, till=until + 1)
+    bridged = pairs.join(third, on="job").filter(
+        *(pl.col("third") != pl.col(name) for name in _SOURCES),
+        cut.is_between("since", "till") | of("cut").is_between("since", "till"),
+    )
+    return pairs.join(bridged, on=["index", "index_right"], how="anti")
 
 
 def _is_witness() -> pl.Expr:
@@ -178,15 +214,18 @@ def _is_older_at_one_path() -> pl.Expr:
     return (of("path") == pl.col("path")) & (_apart("source") < 0)
 
 
-def _refuse_doubtful(pairs: pl.DataFrame, records: pl.DataFrame, sharing_a_clock: pl.DataFrame) -> None:
+def _doubtful(pairs: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
     starts = records.select(START).to_series()
     joined = starts.gather(pairs["index"]) == starts.gather(pairs["index_right"])
     # If a recurring job's two histories were one, they would match from where one begins to where one ends.
     throughout = pl.all_horizontal(*((pl.col(edge) | of(edge)).any() for edge in ("first", "last")), _EXACT.all()).over(
         "job", *_SOURCES, "shift"
     )
-    doubtful = pairs.filter("ran", ~joined, pl.col("proven") | _ONCE | throughout)
-    for pair in doubtful.join(sharing_a_clock, on=_SOURCES, how="anti").head(1).iter_rows(named=True):
+    return pairs.filter("ran", ~joined, pl.col("proven") | _ONCE | throughout)
+
+
+def _refuse(doubtful: pl.DataFrame) -> None:
+    for pair in doubtful.head(1).iter_rows(named=True):
         raise SourceError(
             f"{pair['path']}: job {pair['job_id']} is also in {pair['path_right']}, {abs(pair['shift']) / HOUR:g} h "
             f"{'earlier' if pair['shift'] > 0 else 'later'}, and nothing tells whether it ran twice or one file was "

@@ -126,6 +126,19 @@ def test_finished_pieces_with_a_gap_keep_their_own_times(tmp_path):
     ]
 
 
+@both_orders
+@pytest.mark.parametrize(("state", "wrong"), [("RUNNING", HOUR), ("COMPLETED", -HOUR)])
+def test_pieces_that_miss_each_other_by_a_zone_are_refused(tmp_path, order, state, wrong):
+    """Read in the right zone, they adjoin at midnight."""
+    cut, bare = epoch("2025-03-11T00:00Z"), "JobID|State|Start|End|ElapsedRaw|NCPUS\n"
+    head = write(tmp_path / "head", bare, f"1|{state}|{cut - 9001}|{cut}|9001|1\n")
+    tail = row(1, cut, cut + 9001, submit=cut - 9100, stamp=lambda time: local(time + wrong))
+    first, second = [head, write(tmp_path / "tail", HEADER, tail)][::order]
+    assert_refused(loaded_store(tmp_path, first), second, "job 1 is also in .* wrong zone")
+    right = loaded_store(tmp_path / "right", first, second, zone=f"Etc/GMT{-wrong // HOUR:+}")
+    assert core_seconds(right) == 2 * 9001
+
+
 def test_a_piece_that_is_dumped_over_the_whole_record_does_not_replace_it(tmp_path):
     store = loaded_store(tmp_path, write(tmp_path / "dump", HEADER, row(1, T0, T0 + 2 * DAY)))
     ingest(store, write(tmp_path / "dump", HEADER, row(1, T0, epoch("2025-03-11T00:00Z"))))

@@ -137,7 +137,7 @@ def assert_bills(store, dumps):
 @pytest.mark.parametrize(
     ("dump", "seed"),
     [
-        *(pytest.param(sacct, seed, id=f"slurm-{seed}") for seed in SEEDS),
+        *(pytest.param(sacct, seed, id=f"slurm-{seed}") for seed in sorted({*SEEDS, 281})),
         *(
             pytest.param(log_of(line), seed, id=f"{line.__name__}-{seed}")
             for line in (gridengine, pbs)
