@@ -157,7 +157,7 @@ def _lines(counts: "Counts") -> str:
 def totals(summary: "Summary") -> str:
     if not any(file.changed for file in summary.files):
         return f"Nothing new in {counted(len(summary.files), 'file')}."
-    clusters = ", ".join(dict.fromkeys(file.cluster for file in summary.files if file.cluster))
+    clusters = ", ".join(dict.fromkeys(name for file in summary.files for name in file.clusters))
     new, known = (sum(getattr(file, name) for file in summary.files) for name in ("new_runs", "known_runs"))
     again = f" (and {counted(known, 'record')} of runs already known)" if known else ""
     return f"Loaded {counted(new, 'new run')}{again} into cluster {clusters}; {_lines(summary.counts)} in all."

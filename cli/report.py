@@ -120,4 +120,4 @@ def catch_up(store: "Store", targets: Sequence["Target"]) -> set[str]:
 
 def _clusters_read(summary: "Summary") -> set[str]:
     # An error does not say which cluster's file it was.
-    return set() if summary.errors else {file.cluster for file in summary.files if file.cluster}
+    return set() if summary.errors else {name for file in summary.files for name in file.clusters}

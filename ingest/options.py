@@ -24,6 +24,12 @@ class Options:
     columns: tuple[tuple[str, str], ...] | None = None
     date_order: str | None = None
 
+    @property
+    def read_with(self) -> dict[str, str | dict[str, str]]:
+        """Those that are given of the settings by which a text is understood."""
+        given = {name: getattr(self, name) for name in ("gpu_resource", "memory_resource", "date_order")}
+        return {name: value for name, value in (given | {"columns": dict(self.columns or ())}).items() if value}
+
     @classmethod
     def configured(cls, source: SourceSettings) -> "Options":
         plain = {

@@ -42,9 +42,12 @@ class Context:
     memory_resource: str | None = None
     name: str = ""
     """Of the file, for the few formats in which it tells something."""
-    columns: tuple[tuple[str, str], ...] | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
     """Of a table of jobs: the heading of each field."""
     date_order: str | None = None
+    clusters: Sequence[str] = ()
+    cluster: str | None = None
+    """Of a table that states several clusters: all of them, and the one to read. The first has the stray lines."""
     parsed: dict[str, pl.DataFrame] = field(default_factory=dict, compare=False)
     """What a reader need not parse again in the next chunk. It lasts for one load, and must change no result."""
 
@@ -197,6 +200,8 @@ class Format:
     """Whether it follows the context's `gpu_resource` and `memory_resource`."""
     named_columns: bool = False
     """Likewise `columns` and `date_order`."""
+    list_clusters: Callable[[Chunk], Batch] | None = None
+    """If a file can hold several clusters: reads like `read`, and gives only their names, as notes."""
 
     def takes(self, setting: str) -> bool:
         """Of SETTINGS. Every format honors `timezone`, since epoch seconds are the same in any zone."""

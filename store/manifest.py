@@ -107,6 +107,10 @@ class Source:
     """The source that is the latest version of its file, if that was edited, and when it was first seen."""
     lost: dict[str, list[int]] = field(default_factory=dict)
     """The tables of which damage has cost it rows, each with the times that those can lie between."""
+    read_with: dict[str, str | dict[str, str]] = field(default_factory=dict)
+    """The settings, such as `columns`, by which its text was understood."""
+    clusters: list[str] = field(default_factory=list)
+    """Of a table that states several. It is a source for each, which has only the rows of its `stated_cluster`."""
 
     @property
     def place(self) -> str:

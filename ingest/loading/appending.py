@@ -6,6 +6,7 @@ Each is one source, however many pieces it has, so that the manifest does not gr
 import io
 import time
 from dataclasses import replace
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -53,15 +54,9 @@ def open_source(store: Store, transaction: Transaction, name: str, format: Forma
 
 def context_of(source: Source, options: Options) -> Context:
     moment = options.as_of or source.as_of or int(time.time())
-    return Context(
-        ZoneInfo(source.timezone or "UTC"),
-        moment,
-        options.gpu_resource,
-        options.memory_resource,
-        source.path,
-        options.columns,
-        options.date_order,
-    )
+    told: dict[str, Any] = source.read_with or options.read_with
+    zone = ZoneInfo(source.timezone or "UTC")
+    return Context(zone, moment, name=source.path, clusters=source.clusters, cluster=source.stated_cluster, **told)
 
 
 def append_piece(transaction: Transaction, source: Source, format: Format, data: bytes, options: Options) -> Loaded:

@@ -6,10 +6,11 @@ from pathlib import Path
 from shlex import quote
 
 from serfboard.errors import SourceError
-from serfboard.ingest.files.chunks import LARGEST_PIECE
+from serfboard.ingest.files.chunks import LARGEST_PIECE, read_steps
 from serfboard.ingest.files.decompression import open_stream
-from serfboard.ingest.files.fingerprints import SAMPLE, SourceIndex, continued_source
+from serfboard.ingest.files.fingerprints import SAMPLE, SourceIndex, continued_source, starts_alike
 from serfboard.ingest.files.neighbors import Neighbors, stated_cluster
+from serfboard.ingest.formats import FORMATS
 from serfboard.ingest.loading.appending import context_of
 from serfboard.ingest.loading.moments import moment_of, stated_moment
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
@@ -17,6 +18,7 @@ from serfboard.ingest.reader import Format
 from serfboard.periods import iso
 from serfboard.settings import Settings
 from serfboard.store.manifest import BY_CONTENT, Manifest, Source
+from serfboard.words import listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,30 +46,78 @@ class KnownSources:
         self._index.add(source)
         self._renamed.setdefault((source.stated_cluster, source.format.partition("-")[0]), set()).add(source.cluster)
 
-    def at(self, name: str) -> list[Source]:
+    def at(self, name: str, like: Source | None = None) -> list[Source]:
         """Those that were last read from this path, oldest first."""
-        return [source for source in self._sources(self._index.at(name)) if source.path == name]
+        return [source for source in self._sources(self._index.at(name), like) if source.path == name]
 
-    def unchanged(self, file: File, stat: list[int]) -> Source | None:
-        for source in self._sources(self._index.at(file.name)):
-            is_same = stat in (source.stat, source.copies.get(file.name)) and not source.lost
-            if is_same and file.options.as_of in (None, source.as_of):
-                return _unless_relabeled(file, source)
-        return None
+    def unchanged(self, file: File, stat: list[int]) -> list[Source]:
+        """The file's source, or that of each cluster in it, if nothing is to be read."""
+        same = [
+            source
+            for source in self._sources(self._index.at(file.name))
+            if stat in (source.stat, source.copies.get(file.name))
+            and not source.lost
+            and file.options.as_of in (None, source.as_of)
+            and self.read_with(file, source) == source.read_with
+        ]
+        if not (same and same[0].clusters):
+            same = same[:1]
+        elif file.options.cluster:
+            same = [source for source in same if source.cluster == file.options.cluster]
+        elif {source.stated_cluster for source in same} != set(same[0].clusters):
+            return []
+        return [_unless_relabeled(file, source) for source in same]
 
-    def fresh(self, file: File, format: Format, head: bytes, stat: list[int]) -> Source:
-        """The file as a new source, with no number yet."""
-        own, options = stated_cluster(format, head), file.options
-        stated = own or file.cluster_nearby
+    def read_with(self, file: File, known: Source) -> dict[str, str | dict[str, str]]:
+        """A setting that is not given stays as it was, unless it is gone from the file's `[[source]]`."""
+        given = _taken(FORMATS.get(known.format), file.options)
+        is_copy, changed = file.name != known.path, [name for name in given if given[name] != known.read_with.get(name)]
+        if given == known.read_with or (is_copy and not changed):
+            return known.read_with
+        if is_copy and Path(known.path).is_absolute() and still_holds(Path(known.path), known):
+            raise SourceError(
+                f"{file.name}: this content is already loaded from {known.path}, with another `{changed[0]}`. Give "
+                f"both the same, or run `serfboard forget --source {quote(known.path)} --yes` and load it again"
+            )
+        around = [one for one in self._settings.source if one.path and Path(file.name).is_relative_to(one.path)]
+        kept = [name for name in known.read_with if not around or any(getattr(one, name) for one in around)]
+        return {name: known.read_with[name] for name in kept} | given
+
+    def fresh(self, file: File, format: Format, head: bytes, stat: list[int]) -> list[Source]:
+        """The file as a new source with no number yet, or as one for each cluster in it."""
+        zone = (file.options.timezone or self._settings.timezone).key if format.zoned else None
+        source = Source(0, file.name, format.name, "", zone, read_with=_taken(format, file.options))
+        if not format.list_clusters:
+            return [self._placed(file, format, source, stated_cluster(format, head), stat)]
+        known = next((one for one in self.at(file.name)[::-1] if starts_alike(one, head)), source)
+        source = replace(source, read_with=self.read_with(file, known))
+        names = _clusters_in(file, replace(format, read=format.list_clusters), source)
+        if len(names) < 2:
+            return [self._placed(file, format, source, min(names, default=None), stat)]
+        unnamed = replace(file, options=replace(file.options, cluster=None))
+        each = [self._placed(unnamed, format, replace(source, clusters=names), name, stat) for name in names]
+        if not (given := file.options.cluster):
+            return each
+        if not (chosen := [one for one in each if given in (one.cluster, one.stated_cluster)]):
+            raise SourceError(
+                f'{file.name}: holds the clusters {listing(names)}, and cannot be loaded as "{given}"; '
+                "name one of them, or give no cluster to load them all"
+            )
+        names = sorted(names, key=lambda name: name != chosen[0].stated_cluster)
+        return [replace(one, cluster=given, clusters=names) for one in chosen]
+
+    def _placed(self, file: File, format: Format, source: Source, own: str | None, stat: list[int]) -> Source:
+        """In its cluster, and at its moment if it is a listing."""
+        stated, options = own or file.cluster_nearby, file.options
         if not (stated or options.cluster or file.name == "-"):
             stated = self._neighbors.cluster_of(file.path, format.scheduler)
-        here = self.at(file.name)[-1:] if file.name != "-" else []
-        earlier = next((source.cluster for source in here if own in (None, source.stated_cluster)), None)
+        source = replace(source, stated_cluster=stated)
+        here = self.at(file.name, source)[-1:] if file.name != "-" else []
+        earlier = next((one.cluster for one in here if own in (None, one.stated_cluster)), None)
         # A cluster that was renamed keeps its new name, although its records go on stating the old one.
         names = self._renamed.get((stated, format.scheduler), set()) if stated else set()
         cluster = options.cluster or earlier or (min(names) if len(names) == 1 else stated) or DEFAULT_CLUSTER
-        zone = (options.timezone or self._settings.timezone).key if format.zoned else None
-        source = Source(0, file.name, format.name, cluster, zone, stated_cluster=stated)
+        source = replace(source, cluster=cluster)
         if format.settled:
             return source
         context = context_of(replace(source, as_of=stat[2] // 10**9), options)
@@ -79,7 +129,9 @@ class KnownSources:
         return replace(source, as_of=as_of, assumed=assumed)
 
     def continued(self, file: File, fresh: Source, head: bytes) -> Source | None:
-        alike = [source for source in self._sources(self._index.beginning(head)) if source.format == fresh.format]
+        alike = [
+            source for source in self._sources(self._index.beginning(head), fresh) if source.format == fresh.format
+        ]
         if fresh.as_of is None:
             # Headers and bare separators look the same on every cluster, and so identify nothing.
             # A file that is changed back to an earlier version is a new version too.
@@ -100,8 +152,37 @@ class KnownSources:
         known = continued_source(alike, file.path, head, file.only_grew)
         return known and _unless_relabeled(file, known)
 
-    def _sources(self, numbers: set[int]) -> list[Source]:
-        return [self._manifest.sources[number] for number in sorted(numbers) if number in self._manifest.sources]
+    def misread(self, file: File, new: Source) -> list[int]:
+        """The sources of a table in which other settings now find other clusters, and so must be loaded afresh."""
+        return [
+            one.id
+            for one in self.at(file.name)
+            if self.read_with(file, one) != one.read_with
+            and one.format == new.format
+            and {one.stated_cluster, *one.clusters} != {new.stated_cluster, *new.clusters}
+            and still_holds(file.path, one)
+        ]
+
+    def _sources(self, numbers: set[int], like: Source | None = None) -> list[Source]:
+        """Without those that have other clusters of the same table than `like` has."""
+        found = [self._manifest.sources[number] for number in sorted(numbers) if number in self._manifest.sources]
+        return [
+            one
+            for one in found
+            if not like
+            or one.stated_cluster == like.stated_cluster
+            or not (one.stated_cluster in like.clusters or like.stated_cluster in one.clusters)
+        ]
+
+
+def _taken(format: Format | None, options: Options) -> dict[str, str | dict[str, str]]:
+    return {name: value for name, value in options.read_with.items() if format and format.takes(name)}
+
+
+def _clusters_in(file: File, lister: Format, source: Source) -> list[str]:
+    with open_stream(file.path) as stream:
+        steps = read_steps(stream, lister, source, context_of(source, file.options), None)
+        return list(dict.fromkeys(name for step in steps for name in step.settled.notes + step.provisional.notes))
 
 
 def held_by(file: File, known: Source, stat: list[int], *, longer: bool) -> Source:

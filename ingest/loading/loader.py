@@ -1,8 +1,9 @@
 """Loads files in few commits, since each commit builds the models. A file that fails changes nothing."""
 
+import math
 import time
-from collections.abc import Callable, Generator, Hashable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -103,30 +104,42 @@ class Loader:
     def _load(self, file: File, loaded: Loaded, *, gather: bool) -> None:
         stat = _stat(file)
         if same := self._known.unchanged(file, stat):
-            loaded.format, loaded.cluster, loaded.counts = same.format, same.cluster, same.counts
+            loaded.describe(same)
             return
         small = chunks.CHUNK_BYTES // 8
         with open_stream(file.path) as stream:
             head = stream.read(HEAD_BYTES)
             if len(head) < SAMPLE and not head_text(head).strip():
                 return
-            format = self._format_of(file, head)
-            fresh = self._known.fresh(file, format, head, stat)
-            if self._may_repeat_gathered(fresh, head):
+            format, is_new = self._format_of(file, head), not self._known.at(file.name)
+            first, *_ = each = self._known.fresh(file, format, head, stat)
+            if first.clusters or self._may_repeat_gathered(first, head):
                 self._write_gathered()
-            known, here = self._known.continued(file, fresh, head), self._known.at(file.name)
-            gather = gather and not (known or here) and stat[1] < small
-            text = head + stream.read(small) if gather else b""
-        source = known or fresh
-        loaded.format, loaded.cluster, loaded.counts = format.name, source.cluster, source.counts
-        if gather and len(text) < small:
-            self._gather(file, format, replace(fresh, stat=stat), text)
-            return
+            gather = gather and is_new and stat[1] < small and not first.clusters
+            if (
+                gather
+                and not self._known.continued(file, first, head)
+                and len(text := head + stream.read(small)) < small
+            ):
+                loaded.describe([first])
+                self._gather(file, format, replace(first, stat=stat), text)
+                return
         self._write_gathered()
-        self._read(file, format, source, head, stat, loaded)
-        if here and not known:
-            manifest = self._transaction.manifest
-            loaded.notes += leftover_runs(self.store.folder, manifest, self._known.at(file.name))
+        misread = self._known.misread(file, first) if format.list_clusters else []
+        with self._at_once() if misread or first.clusters else nullcontext():
+            forget_sources(self._transaction, misread, refuse=False)
+            loaded.describe([self._read(file, format, fresh, head, stat, loaded) for fresh in each])
+
+    @contextmanager
+    def _at_once(self) -> Iterator[None]:
+        """With no commit in between, so that a file with several sources changes nothing if one of them fails."""
+        transaction = self._transaction
+        due, self._due = self._due, math.inf
+        try:
+            with transaction.savepoint():
+                yield
+        finally:
+            self._due = due
 
     def _format_of(self, file: File, head: bytes) -> Format:
         last = self._last_format
@@ -179,16 +192,20 @@ class Loader:
             self._known.add(source)
         return True
 
-    def _read(self, file: File, format: Format, source: Source, head: bytes, stat: list[int], loaded: Loaded) -> None:
-        """Reads on from where the source was settled. One with no number is new."""
-        is_new, here = not source.id, self._known.at(file.name) if file.name != "-" else []
+    def _read(self, file: File, format: Format, fresh: Source, head: bytes, stat: list[int], loaded: Loaded) -> Source:
+        """Reads on from where the known source was settled, or from the start if it is to be understood otherwise."""
+        known = self._known.continued(file, fresh, head)
+        is_new, here = not known, self._known.at(file.name, fresh) if file.name != "-" else []
+        source = replace(known, clusters=fresh.clusters or known.clusters) if known else fresh
+        read_with = self._known.read_with(file, source)
         try:
             with ExitStack() as reading:
                 steps = None
                 while True:
                     with self._transaction.savepoint():
-                        if source.lost:
-                            source = start_over(self._transaction, held_by(file, source, [], longer=False))
+                        if source.lost or source.read_with != read_with:
+                            source = replace(held_by(file, source, [], longer=False), read_with=read_with)
+                            source = start_over(self._transaction, source)
                         steps = steps or reading.enter_context(closing(self._steps(file, format, source, stat)))
                         for step in steps:
                             if step.source.seen == source.seen and not is_new:
@@ -214,7 +231,11 @@ class Loader:
             self._transaction.put_source(held)
         self._known.add(held)
         if loaded.changed:
-            loaded.notes += assumptions(file, format, source)
+            loaded.notes += [note for note in assumptions(file, format, source) if note not in loaded.notes]
+        if here and is_new:
+            manifest = self._transaction.manifest
+            loaded.notes += leftover_runs(self.store.folder, manifest, self._known.at(file.name, fresh))
+        return held
 
     def _advanced(self, file: File, source: Source, step: Step, head: bytes) -> Source:
         placed = held_by(file, source, [], longer=True) if source.seen.offset else source

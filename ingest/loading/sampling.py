@@ -17,7 +17,7 @@ SAMPLE_BYTES = 4 << 20
 
 def load_samples(scratch: Store, real: Manifest, target: Target) -> Summary:
     """Loads into a scratch store, under the cluster names that the files have in the real one."""
-    clusters = {source.path: source.cluster for source in real.sources.values()}
+    clusters = {source.path: source.cluster for source in real.sources.values() if not source.clusters}
 
     def labeled(file: File) -> File:
         cluster = file.options.cluster or clusters.get(file.name) or file.cluster_nearby

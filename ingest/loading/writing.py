@@ -1,6 +1,7 @@
 """Puts what a reader made of a piece of text into a transaction."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -30,6 +31,18 @@ class Loaded:
     known_runs: int = 0
     suspects: int = 0
     notes: list[str] = field(default_factory=list)
+    further_clusters: list[str] = field(default_factory=list)
+
+    @property
+    def clusters(self) -> list[str]:
+        return [self.cluster, *self.further_clusters] if self.cluster else []
+
+    def describe(self, sources: Sequence[Source]) -> None:
+        """Each source of a table with several clusters ignores the lines that the others use."""
+        counts = sum((source.counts for source in sources), Counts())
+        self.counts = replace(counts, ignored=max(0, counts.ignored - counts.lines + sources[0].counts.lines))
+        self.format = sources[0].format
+        self.cluster, *self.further_clusters = (source.cluster for source in sources)
 
 
 def write_step(
@@ -63,7 +76,8 @@ def write_step(
         loaded.notes += merged.notes
     if records["steps"]:
         merge_records(transaction, "steps", pl.concat(records["steps"]))
-    loaded.format, loaded.cluster, loaded.counts, loaded.changed = source.format, source.cluster, source.counts, True
+    loaded.describe([source])
+    loaded.changed = True
 
 
 def _clocks(step: Step, lines_before: int, since: int, until: int) -> pl.DataFrame:

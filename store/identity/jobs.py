@@ -74,7 +74,9 @@ def without_copies(records: pl.DataFrame, sources: dict[int, Source], *, refuse:
     ran = pl.concat([ran, ran.filter(IS_SLURM).with_columns(id=OTHER_ID).drop_nulls("id")])
     stated = {source.id: source.stated_cluster for source in sources.values()}
     own_name = pl.col("source").replace_strict(stated, default=None, return_dtype=pl.String)
-    ran = _compared(ran, "id", "job", "new", stated=own_name)
+    tables = {one.id: repr((one.path, sorted(one.clusters))) for one in sources.values() if one.clusters}
+    table = pl.col("source").replace_strict(tables, default=None, return_dtype=pl.String)
+    ran = _compared(ran, "id", "job", "new", stated=own_name, table=table)
     # One id can have thousands of attempts. Where two histories overlap, one of them begins or ends.
     start = pl.col("start")
     ends = ran.filter((start == start.min().over("id", "cluster")) | (start == start.max().over("id", "cluster")))
@@ -82,6 +84,7 @@ def without_copies(records: pl.DataFrame, sources: dict[int, Source], *, refuse:
         pl.col("cluster") != of("cluster"),
         pl.col("job") != of("job"),
         _agree("stated") | (pl.col("submitted") - of("submitted")).is_not_null(),
+        (pl.col("table") != of("table")).fill_null(True),  # one that lists them under two clusters knows best
         _may_be_one(),
     )
     copies = pl.concat([copies, copies.select(_swapped(copies.columns))])

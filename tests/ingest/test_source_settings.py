@@ -10,9 +10,11 @@ from serfboard.errors import UsageError
 from serfboard.ingest.files.chunks import read_whole
 from serfboard.ingest.formats import FORMATS
 from serfboard.ingest.live.collect import configured_collections
+from serfboard.ingest.loading.targets import configured_targets, load
 from serfboard.ingest.reader import Context
 from tests.ingest.reading import AS_OF, stored_text
 from tests.ingest.samples import SAMPLES
+from tests.store.histories import stored
 from tests.support import epoch, ingest, loaded_store, new_store, one, record, view, write
 
 T = epoch("2025-03-10T08:00Z")
@@ -36,6 +38,21 @@ def test_in_a_folder_of_several_formats_a_setting_is_for_those_that_take_it(tmp_
     write(logs / "accounting", record(77, T, T + 60, category="-l a100=2"))
     assert len(ingest(store, logs, gpu_resource="a100").files) == 2
     assert one(store, "runs", where=["job_id=77"])["gpus"] == 2
+
+
+def test_a_log_is_read_again_when_a_setting_of_its_source_changes_or_goes(tmp_path):
+    log = write(tmp_path / "accounting", record(77, T, T + 60, category="-l a100=2,gpu=1"))
+
+    def gpus(settings):
+        store = new_store(tmp_path, settings)
+        changed = load(store, configured_targets(store.settings) or [log]).files[0].changed
+        return changed, stored(store)["gpus"].to_list()
+
+    source = '[[source]]\npath = "accounting"\n'
+    assert gpus(source) == (True, [1])
+    assert gpus(f'{source}gpu_resource = "a100"') == (True, [2])
+    assert gpus("") == (False, [2])
+    assert gpus(source) == (True, [1])
 
 
 def test_a_collector_refuses_a_setting_that_it_would_ignore(tmp_path):

@@ -9,10 +9,14 @@ import pytest
 from serfboard.errors import SettingsError, SourceError
 from serfboard.ingest.files import chunks
 from serfboard.ingest.loading.targets import configured_targets, load
+from serfboard.models.writer import committing
 from serfboard.queries.selection import Selection
 from serfboard.queries.views import view_named
 from serfboard.reports.exports import write_export
+from serfboard.store.manifest import Counts
+from serfboard.store.undo import forget_sources, rename_cluster
 from tests.ingest.reading import read, rejects, rows
+from tests.store.histories import core_seconds
 from tests.support import epoch, ingest, loaded_store, new_store, one, unpack, view, write
 
 TOTALS = "jobs,runs,not_started,core_seconds,estimated_core_seconds,gpu_seconds,cpu_seconds,billing_seconds,node_hours"
@@ -144,3 +148,54 @@ def test_the_settings_name_the_columns_of_any_other_table(tmp_path):
         epoch("2016-02-02T10:00Z"),
         8 * 86400,
     )
+
+
+def sites(path, *rows, cluster="cluster"):
+    """Each row is a cluster, a job and its cores. All ran for the same 100 seconds."""
+    times = "1741942000,1741942801,1741942901"
+    lines = (f"{name},{job},ana,{times},{cores},{2 * cores}\n" for name, job, cores in rows)
+    return write(path, f"{cluster},job_id,user,submitted,started,ended,cores,threads\n", *lines)
+
+
+def test_every_cluster_in_a_table_loads(tmp_path):
+    jobs = [("a", 1, 1), ("a", 2, 2), ("b", 1, 1), ("", 3, 8), ("b", 4, 16)]
+    store = loaded_store(tmp_path, table := sites(tmp_path / "all.csv", *jobs[:2]))
+    (loaded,) = ingest(store, sites(table, *jobs)).files
+    assert core_seconds(store, "cluster") == {"a": 300, "b": 1700}
+    assert (loaded.clusters, loaded.counts) == (["a", "b"], Counts(used=4, ignored=1, rejected=1))
+    assert not ingest(store, table).files[0].changed
+    copy = loaded_store(tmp_path / "copy", exported(store, tmp_path / "runs.csv"))
+    assert core_seconds(copy, "cluster") == {"a": 300, "b": 1700}
+
+    with committing(store) as transaction:
+        rename_cluster(transaction, "b", "c")
+    ingest(store, sites(table, *jobs[:-1], ("b", 4, 32)))
+    assert core_seconds(store, "cluster") == {"a": 300, "c": 3300}
+    with committing(store) as transaction:
+        forget_sources(transaction, [one.id for one in transaction.manifest.sources.values() if one.cluster == "a"])
+    ingest(store, table)
+    assert core_seconds(store, "cluster") == {"a": 300, "c": 3300}
+
+
+def test_a_given_cluster_picks_its_rows_and_a_refusal_loads_no_cluster(tmp_path):
+    store, table = new_store(tmp_path), sites(tmp_path / "all.csv", ("a", 1, 1), ("b", 2, 2))
+    with pytest.raises(SourceError, match='holds the clusters a, b, and cannot be loaded as "c"'):
+        ingest(store, table, cluster="c")
+    ingest(store, table, cluster="b")
+    with pytest.raises(SourceError, match="would count twice"):
+        ingest(store, sites(tmp_path / "other.csv", ("x", 7, 1), ("y", 2, 2)))
+    assert core_seconds(store, "cluster") == {"b": 200}
+
+
+def test_a_table_is_read_again_when_its_columns_change(tmp_path):
+    sites(tmp_path / "old.csv", ("a", 1, 1), ("b", 2, 2), cluster="site")
+
+    def with_columns(columns):
+        store = new_store(tmp_path, f'[[source]]\npath = "old.csv"\ncolumns = {{ {columns} }}')
+        errors = load(store, configured_targets(store.settings)).errors
+        return len(errors), core_seconds(store, "cluster")
+
+    assert with_columns("") == (0, {"default": 300})
+    assert with_columns('cores = "threads"') == (0, {"default": 600})
+    assert with_columns('cores = "absent"') == (1, {"default": 600})
+    assert with_columns('cluster = "site"') == (0, {"a": 100, "b": 200})

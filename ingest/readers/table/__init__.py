@@ -1,13 +1,16 @@
 """Any table with a row for each run: our own export, Open XDMoD's, or one whose columns the settings name."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import islice
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from serfboard.errors import SourceError
-from serfboard.ingest.reader import Batch, Chunk, Format, after_last_line
+from serfboard.ingest.parsing.delimited import reject_unless
+from serfboard.ingest.reader import Batch, Chunk, Context, Format, after_last_line
 from serfboard.ingest.readers.table import xdmod
 from serfboard.ingest.readers.table.records import add_records
 from serfboard.ingest.readers.table.stamps import order_shown
@@ -48,7 +51,7 @@ def _header(lines: list[str], columns: Mapping[str, str]) -> tuple[int, Header] 
 
 def _layout(chunk: Chunk, lines: list[str]) -> tuple[int, _Layout]:
     """With the number of lines down to its header."""
-    columns, place = dict(chunk.context.columns or ()), chunk.context.name
+    columns, place = chunk.context.columns, chunk.context.name
     if not (found := _header(lines, columns)):
         wanted = {heading(name): name for name in columns.values()}
         some = find_header(lines[:_TITLE_LINES], lambda names: bool(names & {*wanted, "job_id"}))
@@ -69,14 +72,41 @@ def _layout(chunk: Chunk, lines: list[str]) -> tuple[int, _Layout]:
 
 
 def read_table(chunk: Chunk) -> Batch:
-    batch, lines, above = Batch(), [f"{text}\n" for _, text in chunk.numbered_lines()], 0
+    batch, clusters, own = Batch(), chunk.context.clusters, chunk.context.cluster
+    strays = Batch() if clusters and own != clusters[0] else batch
+    for layout, fields in _cells(batch, chunk, "job_id", strays):
+        rows = fields
+        if clusters:
+            rows = fields.with_columns(text=pl.format("job {}", pl.col("job_id").fill_null("")))
+            listed = pl.col("cluster").is_in(clusters).fill_null(False)
+            rows = reject_unless(strays, rows, listed, pl.lit("is no job of any of this table's clusters"))
+            batch.ignored += int((rows["cluster"] != own).sum())
+            rows = rows.filter(cluster=own)
+        _add(batch, chunk, layout, rows)
+    batch.ignored += 0 if strays is batch else strays.frame("rejects").height
+    return batch
+
+
+def _list_clusters(chunk: Chunk) -> Batch:
+    """A row of totals is no job, whatever stands in its place for the cluster."""
+    batch = Batch()
+    for _, fields in _cells(batch, chunk, "cluster", Batch()):
+        jobs = fields.filter(pl.coalesce("user", "outcome").is_not_null()).drop_nulls(["job_id", "cluster"])
+        batch.notes += jobs["cluster"].unique(maintain_order=True).to_list()
+    return batch
+
+
+def _cells(batch: Batch, chunk: Chunk, needed: str, strays: Batch) -> Iterator[tuple[_Layout, pl.DataFrame]]:
+    """`line` and every field as text, for some rows at a time. There are none if the header lacks what is needed."""
+    lines, above = [f"{text}\n" for _, text in chunk.numbered_lines()], 0
+    batch.ignored = len(lines)
     if known := chunk.recall(None):
         layout = _Layout(**known)
-    elif chunk.provisional and not _header(lines, dict(chunk.context.columns or ())):
-        return Batch(ignored=len(lines))
+    elif chunk.provisional and not _header(lines, chunk.context.columns):
+        return
     else:
         above, layout = _layout(chunk, lines)
-    rows, batch.ignored = Header(layout.delimiter, layout.names).rows(lines[above:]), len(lines)
+    rows = Header(layout.delimiter, layout.names).rows(lines[above:] if needed in layout.places else [])
     while some := list(islice(rows, _ROWS_AT_ONCE)):
         batch.ignored -= len(some)
         sound = []
@@ -85,24 +115,25 @@ def read_table(chunk: Chunk) -> Batch:
             if not isinstance(cells, str) and len(cells) <= max(layout.places.values()):
                 cells = f"has {len(cells)} of the header's {len(layout.names)} cells"
             if isinstance(cells, str):
-                batch.reject(line, "(not kept: it can hold a command)", cells)
+                strays.reject(line, "(not kept: it can hold a command)", cells)
             else:
                 sound.append((line, *map(cells.__getitem__, layout.places.values())))
         fields = pl.DataFrame(sound, {"line": INT, **dict.fromkeys(layout.places, TEXT)}, orient="row")
-        _add(batch, chunk, layout, fields)
+        yield layout, _as_ours(fields, layout)
     batch.remember(asdict(layout))
-    return batch
 
 
-def _add(batch: Batch, chunk: Chunk, layout: _Layout, fields: pl.DataFrame) -> None:
+def _as_ours(fields: pl.DataFrame, layout: _Layout) -> pl.DataFrame:
     text = pl.selectors.string()
     # An apostrophe keeps a spreadsheet from taking a text for a formula or a number.
     fields = fields.with_columns(
         text.str.strip_chars().str.replace(r"^'([=+\-@0-9])", "${1}").replace(["", "NULL", r"\N"], None)
     )
     fields = fields.with_columns(pl.lit(None, TEXT).alias(name) for name in FIELDS if name not in fields.columns)
-    if xdmod.is_header(set(layout.names)):
-        fields = xdmod.as_ours(fields)
+    return xdmod.as_ours(fields) if xdmod.is_header(set(layout.names)) else fields
+
+
+def _add(batch: Batch, chunk: Chunk, layout: _Layout, fields: pl.DataFrame) -> None:
     layout.cluster = layout.cluster or fields["cluster"].drop_nulls().first()  # type: ignore[assignment]
     layout.date_order = (
         chunk.context.date_order or layout.date_order or order_shown(fields.select("line", *TIMES), chunk.context.name)
@@ -113,17 +144,11 @@ def _add(batch: Batch, chunk: Chunk, layout: _Layout, fields: pl.DataFrame) -> N
 
 
 def _cluster_in(head: str) -> str | None:
-    lines = head.splitlines(keepends=True)
-    if not (found := find_header(lines[:_TITLE_LINES], lambda names: "cluster" in _fields(names, {}))):
-        return None
-    at, header = found
-    place = header.names.index(_fields(set(header.names), {})["cluster"])
-    named = (
-        cells[place].strip()
-        for _, cells in header.rows(lines[at + 1 : -1] or lines[at + 1 :])
-        if isinstance(cells, list) and cells[place:]
-    )
-    return next(filter(None, named), None)
+    whole_lines = Chunk(head[: head.rfind("\n") + 1].encode(), Context(ZoneInfo("UTC"), 0), provisional=True)
+    with suppress(SourceError):  # the load itself reports it
+        if len(names := {*_list_clusters(whole_lines).notes}) == 1:
+            return min(names)
+    return None
 
 
 def _after_last_row(data: bytes) -> int:
@@ -149,4 +174,5 @@ FORMAT = Format(
     headed=True,
     chunk_scale=0.5,
     named_columns=True,
+    list_clusters=_list_clusters,
 )
