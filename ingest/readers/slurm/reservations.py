@@ -60,7 +60,7 @@ def read_history(chunk: Chunk) -> Batch:
     if rows and not rows[0].has("NodeName"):
         batch.notes.append("these reservations name no nodes; add NodeNames to sacctmgr's format=")
     # Once a reservation was changed, sacct gives its jobs only its number.
-    numbers = {row.get("ID"): row for row in rows if row.get("ID")}
+    numbers = {row.get("ID").removesuffix(".0"): row for row in rows if row.get("ID")}
     setting = {"time": chunk.context.as_of, "kind": "reservation", "name": "id"}
     batch.add(
         "configuration",

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tests.ingest.reading import read, rejects, rows
-from tests.support import epoch, ingest, new_store, one, view
+from tests.support import epoch, ingest, loaded_store, new_store, one, view
 
 MIDRUN, FINAL = epoch("2026-10-25T01:00:22Z"), epoch("2026-10-25T01:03:39Z")
 
@@ -105,6 +105,13 @@ def test_reservations_count_threads_and_each_recurrence_once(store):
 def test_a_job_counts_for_a_reservation_that_its_record_only_numbers(store):
     course = [row for row in view(store, "reservations") if row["name"] == "course"]
     assert sorted(row["used_core_seconds"] for row in course) == [0, 4 * 70]  # job 31, before the reservation grew
+
+
+def test_the_use_of_a_changed_reservation_is_unknown_without_the_jobs_reservation_id(alpha, tmp_path):
+    """Job 31 ran in `course`, and its Reservation is empty. Nothing started on the node of `fw_update`."""
+    store = loaded_store(tmp_path, alpha / "final/sacct-alloc.psv", alpha / "final/sacctmgr-reservation.psv")
+    used = {(row["name"], row["cores"]): row["used_core_seconds"] for row in view(store, "reservations")}
+    assert (used["course", 8], used["fw_update", 16]) == (None, 0)
 
 
 def test_a_reservation_that_grew_has_its_earlier_size_until_then(store):
