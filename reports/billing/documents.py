@@ -3,6 +3,8 @@
 import io
 import re
 
+import polars as pl
+
 from serfboard.errors import UsageError, unknown_name
 from serfboard.queries.billing.statement import Statement
 from serfboard.reports.billing.layout import Layout
@@ -25,10 +27,13 @@ def statement_file(snapshot: Snapshot, statement: Statement, format: str, payer:
     return _pdf(Layout(snapshot, statement), statement, payer) if format == "pdf" else _table(statement, format, payer)
 
 
-def marked_void(pdf: bytes, statement: Statement) -> bytes:
-    """The kept file does not change, so each of its pages is set under a mark."""
+def marked_file(snapshot: Snapshot, statement: Statement, format: str, payer: str | None = None) -> bytes:
+    """The kept files do not change, so a void PDF is set under a mark, and a void table is made again with one."""
     if not (signed := statement.voided):
-        return pdf
+        return statement_file(snapshot, statement, format, payer)
+    if format != "pdf":
+        return _table(statement, format, payer)
+    pdf = statement_file(snapshot, statement, format, payer)
     mark = f"{signed.author} voided this statement on {statement.terms.calendar.local(signed.time):%F}: {signed.reason}"
     pages = len(re.findall(rb"/Type ?/Page\b", pdf))
     content = {"title": f"Void statement {statement.number}", "mark": mark, "pages": pages, "pdf": list(pdf)}
@@ -60,6 +65,6 @@ def _pdf(layout: Layout, statement: Statement, payer: str | None) -> bytes:
 
 
 def _table(statement: Statement, format: str, payer: str | None) -> bytes:
-    out = io.BytesIO()
-    write_export([statement.of(payer).frame()], format, out)
+    out, lines = io.BytesIO(), statement.of(payer).frame()
+    write_export([lines.with_columns(state=pl.lit("void")) if statement.voided else lines], format, out)
     return out.getvalue()

@@ -90,5 +90,7 @@ def test_every_file_of_a_void_statement_says_so(tmp_path):
     page = Drawn(store, "/billing?month=2025-03&number=1")
     pdf, *tables = map(page.fetch, [page.links("PDF")[0], *page.links("Exact CSV, for scripts")[:4]])
     assert ["void" in (one.text + one.headers["Content-Disposition"]).lower() for one in tables] == [True] * 4
+    (line,) = csv.DictReader(io.StringIO(page.fetch("/api/v1/billing/statement.csv?month=2025-03&number=1").text))
+    assert (line["amount"], list(line)[-2:], line["state"]) == ("7.00", ["digest", "state"], "void")
     assert pdf_text(pdf.data).count("Void. ada voided") == len(PdfReader(io.BytesIO(pdf.data)).pages) == 2
     assert "7.00 EUR" in pdf_text(pdf.data)

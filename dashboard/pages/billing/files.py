@@ -15,7 +15,7 @@ from serfboard.errors import UsageError, unknown_name
 from serfboard.queries.billing.budgets import budgets
 from serfboard.queries.billing.terms import month_named
 from serfboard.reports.billing.bridge import bridge
-from serfboard.reports.billing.documents import SUFFIXES, marked_void, statement_file, statement_file_name
+from serfboard.reports.billing.documents import SUFFIXES, marked_file, statement_file_name
 from serfboard.reports.billing.jobs import charged_runs
 from serfboard.reports.billing.listings import credit_list, statement_list
 from serfboard.settings.billing import parse_money
@@ -53,8 +53,7 @@ def billing_routes() -> Blueprint:
             month, edition = _month(snapshot, address), address.number("number", 0)
             statement = statement_for(site.viewer, snapshot, month, edition, payer)
             format = format_for(address, ending, SUFFIXES)
-            content = statement_file(snapshot, statement, format, payer)
-            content = marked_void(content, statement) if format == "pdf" else content
+            content = marked_file(snapshot, statement, format, payer)
             return attachment(content, statement_file_name(statement, format, payer))
         if name == "jobs":
             address.check(("month", "payer", "resource", "price", "format"))
