@@ -8,6 +8,12 @@ from serfboard.ingest.reader import Batch, Chunk
 
 TASK_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?")
 _MOST_TASKS = 2**30
+_TOTALS = re.compile(r"\W*(Grand [Tt]otal|GRAND TOTAL|Totals?|TOTALS?|Sum|SUM)\b(\W|\d[KMGT]?)*")
+
+
+def is_totals(text: str) -> bool:
+    """Whether it is a row that a person has added below a table."""
+    return bool(_TOTALS.fullmatch(text))
 
 
 def add_snapshot(

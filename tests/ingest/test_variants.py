@@ -144,15 +144,25 @@ def test_a_listing_is_the_same_with_blanks_in_its_headings_and_decimal_counts():
     assert outcome(saved([[name.replace("_", " ") for name in header], *rows])) == clean("slurm-squeue")
 
 
-def test_a_row_of_totals_is_no_node():
-    header = table("slurm-sinfo")[0]
-    totals = "|".join("96" if name == "CPUS" else "" for name in header)
-    found = outcome(SAMPLES["slurm-sinfo"] + f"Total{totals}\n".encode())
-    assert "no STATE" in found.pop("rejects").pop()
-    # A listing with a line that was not understood is not taken to name all hosts.
-    (mark,) = clean("slurm-sinfo")["host_facts"] - found["host_facts"]
-    assert "listed" in mark
-    assert found | {"host_facts": found["host_facts"] | {mark}} == clean("slurm-sinfo")
+@pytest.mark.parametrize(
+    ("name", "totals"),
+    [
+        ("slurm-sshare", "Total|||3.500990|82916|2.168185|5.037077|3.166666|||"),
+        ("slurm-associations", "Total||243"),
+        ("slurm-qos", "Total|100|3.250000|"),
+        ("slurm-sinfo", "Total|||32||128000||||"),
+        ("gridengine-qhost", "Total 96 1.5G"),
+        ("maui-diagnose-f", "Total 100.00 20.00 100.00 100.00"),
+    ],
+)
+def test_a_row_of_totals_changes_nothing(name, totals):
+    assert outcome(SAMPLES[name] + f"{totals}\n".encode()) == clean(name)
+
+
+def test_a_stray_line_in_a_share_tree_costs_only_itself():
+    found = outcome(SAMPLES["slurm-sshare"] + b"Gesamt|||3.5|82916||||||\n")
+    assert "is under no account" in found.pop("rejects").pop()
+    assert found == clean("slurm-sshare")
 
 
 HEADER = ["JobID", "User", "Start", "End", "NCPUS", "JobName"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from serfboard.ingest.parsing.listings import mark_all_hosts_listed
+from serfboard.ingest.parsing.listings import is_totals, mark_all_hosts_listed
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.gridengine.documents import documents, opens_xml
 from serfboard.ingest.readers.gridengine.hosts import Instance, Size, add_instances, add_sizes
@@ -50,7 +50,7 @@ def _from_text(batch: Batch, chunk: Chunk) -> list[_Host]:
             host.measured(line, *resource.groups())
         elif host and (queue := _QUEUE.fullmatch(text)):
             host.queues.append(Instance(line, host.name, queue[1], queue[2], queue[3] or ""))
-        elif not columns or is_comment(text) or _JOB.match(text):
+        elif not columns or is_comment(text) or _JOB.match(text) or is_totals(text):
             batch.ignored += 1
         elif len(words) == len(columns):
             values = {

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from serfboard.ingest.parsing.durations import seconds_of
+from serfboard.ingest.parsing.listings import is_totals
 from serfboard.ingest.parsing.settings_files import add_settings, amount, statements
 from serfboard.ingest.parsing.stamps import ctime_seconds
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
@@ -120,7 +121,7 @@ def read_diagnosis(chunk: Chunk) -> Batch:
                 rows = [{"line": line, "path": "/", "usage": total, "actual": 1.0}]
             elif not words and first.isupper() and first.lower() in _KINDS:
                 kind = _KINDS[first.lower()]
-            elif kind and rows and len(words) > 1 and name != "DEFAULT":
+            elif kind and rows and len(words) > 1 and name != "DEFAULT" and not is_totals(text):
                 actual = amount(words[0]) / 100 if words[0].strip("-") else 0.0
                 node = {"path": f"/{kind}/{name}", "user": name if kind == "user" else None, **_target(words[1])}
                 rows.append({"line": line, "usage": actual * rows[0]["usage"], "actual": actual, **node})

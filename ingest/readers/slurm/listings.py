@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
+from serfboard.ingest.parsing.listings import is_totals
 from serfboard.ingest.reader import Batch, Chunk
 
 _BANNER_LINES = 100
@@ -67,7 +68,7 @@ def table_rows(batch: Batch, chunk: Chunk, is_header: Callable[[str], bool], fre
     for line, text in _whole_rows(chunk, is_header):
         if header := is_header(f"{text}\n"):
             names, delimiter, quoted = _names(text), delimiter_of(text), '"' in text
-        if header or not names or not text.strip(" -=|\t;,"):
+        if header or not names or not text.strip(" -=|\t;,") or is_totals(text):
             batch.ignored += 1
             continue
         cells = _cells(text, names, delimiter, free, quoted=quoted)

@@ -33,12 +33,18 @@ class _Association:
         for child in self.children:
             yield from child.duplicates() if child.shares is None else [child]
 
+    def with_all_below(self) -> list["_Association"]:
+        found = [self]
+        for node in found:
+            found.extend(node.children)
+        return found
+
 
 def _amount(row: Row, *names: str) -> float | None:
     text = row.get(*names)
-    if text in ("", "parent"):
+    if text.lower() in ("", "parent"):
         return None
-    if not text.replace(".", "", 1).isdecimal():
+    if not re.fullmatch(r"\d+(\.\d*)?(E[-+]\d\d?)?", text):  # a spreadsheet writes a small share as 2E-06
         raise ValueError(f'{names[0]} is "{text[:40]}", not a number')
     return float(text)
 
@@ -71,17 +77,21 @@ def _tree(batch: Batch, rows: list[Row]) -> _Association | None:
                 for name in ("shares", "normalized", "usage", "actual"):
                     if getattr(node, name) is not None:
                         setattr(known, name, (getattr(known, name) or 0) + getattr(node, name))
-    for node in sorted([*accounts.values(), *users.values()], key=lambda node: node.line):
-        parent = accounts.get(node.account if node.user else parents[node.account])
-        if parent and parent is not node and (node.user or node.account != "root"):
+    root, nodes = accounts.get("root"), sorted([*accounts.values(), *users.values()], key=lambda node: node.line)
+    if nodes and not (root and (len(accounts) == 1 or "root" in parents.values())):
+        batch.notes.append(
+            "this listing does not show which account is under which, and was not read; "
+            "use sshare -a -l -P, or give sacctmgr the option tree or the field ParentName"
+        )
+        return None
+    for node in nodes:
+        if node is not root and (parent := accounts.get(node.account if node.user else parents[node.account])):
             parent.children.append(node)
-        elif node is not accounts.get("root"):
-            batch.notes.append(
-                "this listing does not show which account is under which, and was not read; "
-                "use sshare -a -l -P, or give sacctmgr the option tree or the field ParentName"
-            )
-            return None
-    return accounts.get("root")
+    placed, texts = {node.line for node in root.with_all_below()} if root else (), {row.line: row.text for row in rows}
+    for node in nodes:
+        if node.line not in placed:
+            batch.reject(node.line, texts[node.line], "is under no account that was read")
+    return root
 
 
 def _nodes(root: _Association) -> Iterator[dict[str, Any]]:
