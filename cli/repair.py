@@ -75,7 +75,7 @@ def plan_repair(found: Sequence["Damage"], hurt: Sequence["Source"]) -> Reading:
     files = holders(hurt)
     say(*(f"{one}; it held {counted(one.part.rows, 'row')}." if one.part else f"{one}." for one in found))
     if files:
-        say(f"To be read again: {listing([str(path) for path in files.values()], 20)}.")
+        say(f"To be read again: {listing([*dict.fromkeys(map(str, files.values()))], 20)}.")
     reading = [(source, files[source.id]) for source in hurt if source.id in files]
     for source in (source for source in hurt if source.id not in files):
         changed = Path(source.path).is_absolute() and Path(source.path).is_file()

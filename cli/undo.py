@@ -97,7 +97,7 @@ def forget(
     for chosen in sources[:20]:
         say(f"{chosen.path}: {counted(chosen.counts.lines, 'line')}, cluster {chosen.cluster}")
     if kept := [*(one.path for one in plan.staying), *(str(path) for _, path in plan.reading)]:
-        say(f"What was also loaded from {listing(kept)} stays.")
+        say(f"What was also loaded from {listing([*dict.fromkeys(kept)])} stays.")
     found = [one for one in damaged_parts(opened.folder, manifest.all_parts) if not one.is_in_books]
     hurt = [one for one in with_losses(manifest.sources, found) if one.id not in plan.going]
     reading = [*plan.reading, *(plan_repair(found, hurt) if found else ())]
