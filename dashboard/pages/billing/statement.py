@@ -115,7 +115,7 @@ def _headline(visit: PageContext, statement: Statement, payer: str | None) -> No
     note = ", ".join([number, *(f"and {money(owed, other)}" for other, owed in others)])
     parts = [
         figure(span("", month_title(statement.month), " ", state), amount(total), unit, note),
-        part("Usage", of_kind("usage"), f"{hours:,.0f} core-hours"),
+        part("Usage", of_kind("usage"), f"{hours:,.{2 if hours < 100 else 0}f} core-hours"),
         part("Adjustments", of_kind("adjustment"), f"For {', '.join(earlier)}" if earlier else "No late records"),
         part("Credits", of_kind("credit"), count(len(of_kind("credit")), "credit")),
     ]

@@ -21,7 +21,7 @@ def alerts_card(visit: PageContext) -> Node:
         Column("Alert", lambda channel: channel["alert"]),
         Column("Channel", lambda channel: channel["label"], "short"),
         Column("State", state),
-        Column("Told of", lambda channel: number(len(channel["told"])), "number"),
+        Column("Findings sent", lambda channel: number(len(channel["told"])), "number"),
         Column("Since", lambda channel: channel["error"] and visit.clock.full(channel["failing_since"]), optional=True),
         Column("Why", lambda channel: channel["error"], "prose", optional=True),
     ]

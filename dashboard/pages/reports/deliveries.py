@@ -96,8 +96,8 @@ def _period(visit: PageContext, period: Period) -> str:
 
 
 def _failure(visit: PageContext, edition: Delivery) -> Node:
-    title = f"{edition.report} for {_period(visit, edition.due_date.period)} has not gone out in full."
-    cause = "; ".join(edition.problems[:3]) or "Its runner stopped halfway"
+    title = f"{edition.report} for {_period(visit, edition.due_date.period)} has not gone out in full:"
+    cause = "; ".join(edition.problems[:3]) or "its runner stopped halfway"
     again = spelled(
         f". It is tried again ({count(edition.attempts, 'attempt')} so far), at once by `serfboard report due`."
     )
