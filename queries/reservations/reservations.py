@@ -30,7 +30,11 @@ def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     return query(
         snapshot,
         sql_file("reservations/reservations"),
-        {"chosen": chosen_cycles(snapshot, selection), "ahead": look_ahead(snapshot, selection, "drain_ahead")},
+        {
+            "chosen": chosen_cycles(snapshot, selection),
+            "ahead": look_ahead(snapshot, selection, "drain_ahead"),
+            "untold": _untold(snapshot, used.start, min(used.end, moment)),
+        },
         cluster=selection.cluster,
         lo=period.start,
         hi=period.end,
@@ -40,6 +44,13 @@ def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         used_until=used.end,
         recorded=_recorded_clusters(snapshot),
     )
+
+
+def _untold(snapshot: Snapshot, lo: int, hi: int) -> pl.DataFrame:
+    sources = snapshot.manifest.sources.values()
+    if clusters := sorted({one.cluster for one in sources if one.format.startswith("slurm-reservation")}):
+        return query(snapshot, sql_file("reservations/untold"), clusters=clusters, lo=lo, hi=hi)
+    return pl.DataFrame(schema={"cluster": pl.String, "reservation_id": pl.String, "start": pl.Int64})
 
 
 def _recorded_clusters(snapshot: Snapshot) -> list[str]:

@@ -52,36 +52,13 @@ WITH open AS (
     SELECT cluster, object AS alias, arg_max(value, time) AS id FROM stored.configuration
     WHERE kind = 'reservation' AND name = 'id' GROUP BY ALL
 ), inside AS (
-    SELECT r.cluster, coalesce(id, reservation_id) AS reservation_id, id IS NOT NULL AS numbered, cores, started, until
+    SELECT r.cluster, coalesce(id, reservation_id) AS reservation_id, cores, started, until
     FROM derived.runs($used_from, $used_until) r LEFT JOIN aliases a ON a.cluster = r.cluster AND alias = reservation_id
     WHERE reservation_id IS NOT NULL AND started < $used_until AND until > $used_from
 ), use AS (
     SELECT w.cluster, w.reservation_id, w.start,
         sum(r.cores * overlap(r.started, r.until, greatest(w.start, $lo), least(w.until, $moment, $hi))) AS used
     FROM windows w JOIN inside r USING (cluster, reservation_id) GROUP BY ALL
-), strangers AS (
-    -- sacct can leave a job's reservation out, as it does with the name of one that was changed.
-    SELECT DISTINCT r.cluster, r.reservation_id, r.start,
-        coalesce(r.cores >= (SELECT max(cores) FROM derived.capacity c WHERE c.cluster = r.cluster AND c.host = r.host), true)
-            AS on_whole_host
-    FROM (
-        SELECT p.cluster, host, started FROM derived.placements($used_from, $used_until) p
-        ANTI JOIN (SELECT cluster, reservation_id FROM windows UNION SELECT cluster, alias FROM aliases) USING (cluster, reservation_id)
-        WHERE p.cluster IN (SELECT cluster FROM stored.sources WHERE format LIKE 'slurm-reservation%')
-    ) p ASOF JOIN derived.advance_reservations r ON r.cluster = p.cluster AND r.host = p.host AND started >= r.start
-    WHERE started < least(r."end", r.released, $moment, $hi)
-), untold AS (
-    -- Other jobs do run beside reserved cores. That raises no doubt if the records are seen to name such a reservation.
-    SELECT cluster, reservation_id, start FROM strangers s
-    WHERE on_whole_host OR NOT EXISTS (
-        FROM inside i WHERE i.cluster = s.cluster AND (numbered OR (
-            i.reservation_id IN (SELECT reservation_id FROM windows) AND NOT EXISTS (
-                FROM windows a JOIN windows b USING (cluster, reservation_id)
-                WHERE a."end" = b.start AND a.cluster = s.cluster AND a.reservation_id = s.reservation_id
-            )
-        ))
-    )
-    GROUP BY ALL
 ), advance AS (
     SELECT 'advance' AS kind, w.* EXCLUDE (start, until), w.start AS first_promise, w.start AS last_promise,
         if(w.start <= $moment AND w.start < until, w.start, NULL) AS started,

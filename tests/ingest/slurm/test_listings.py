@@ -114,6 +114,11 @@ def test_the_use_of_a_changed_reservation_is_unknown_without_the_jobs_reservatio
     assert (used["course", 8], used["fw_update", 16]) == (None, 0)
 
 
+def test_jobs_beside_reserved_cores_leave_their_use_known(store):
+    """Jobs started on fat-1 while 4 of its threads were reserved, and sreport gives that reservation no use."""
+    assert {row["used_core_seconds"] for row in view(store, "reservations") if row["name"] == "debug_cores"} == {0}
+
+
 def test_a_reservation_that_grew_has_its_earlier_size_until_then(store):
     course = sorted((row["end"], row["cores"]) for row in view(store, "reservations") if row["name"] == "course")
     assert course == [(epoch("2026-10-25T00:59:15Z"), 8), (epoch("2026-10-25T01:00:30Z"), 16)]  # by sacctmgr
