@@ -74,7 +74,7 @@ def _layout(chunk: Chunk, lines: list[str]) -> tuple[int, _Layout]:
 def read_table(chunk: Chunk) -> Batch:
     batch, clusters, own = Batch(), chunk.context.clusters, chunk.context.cluster
     strays = Batch() if clusters and own != clusters[0] else batch
-    for layout, fields in _cells(batch, chunk, "job_id", strays):
+    for layout, fields in _cells(batch, chunk, strays):
         rows = fields
         if clusters:
             rows = fields.with_columns(text=pl.format("job {}", pl.col("job_id").fill_null("")))
@@ -90,14 +90,16 @@ def read_table(chunk: Chunk) -> Batch:
 def _list_clusters(chunk: Chunk) -> Batch:
     """A row of totals is no job, whatever stands in its place for the cluster."""
     batch = Batch()
-    for _, fields in _cells(batch, chunk, "cluster", Batch()):
+    for _, fields in _cells(batch, chunk, Batch(), ("cluster", "job_id", "user", "outcome")):
         jobs = fields.filter(pl.coalesce("user", "outcome").is_not_null()).drop_nulls(["job_id", "cluster"])
         batch.notes += jobs["cluster"].unique(maintain_order=True).to_list()
     return batch
 
 
-def _cells(batch: Batch, chunk: Chunk, needed: str, strays: Batch) -> Iterator[tuple[_Layout, pl.DataFrame]]:
-    """`line` and every field as text, for some rows at a time. There are none if the header lacks what is needed."""
+def _cells(
+    batch: Batch, chunk: Chunk, strays: Batch, only: tuple[str, ...] = ()
+) -> Iterator[tuple[_Layout, pl.DataFrame]]:
+    """`line` and every field as text, for some rows at a time. With `only`, none if the header lacks its first."""
     lines, above = [f"{text}\n" for _, text in chunk.numbered_lines()], 0
     batch.ignored = len(lines)
     if known := chunk.recall(None):
@@ -106,19 +108,21 @@ def _cells(batch: Batch, chunk: Chunk, needed: str, strays: Batch) -> Iterator[t
         return
     else:
         above, layout = _layout(chunk, lines)
-    rows = Header(layout.delimiter, layout.names).rows(lines[above:] if needed in layout.places else [])
+    places = {name: at for name, at in layout.places.items() if not only or name in only}
+    width = max(layout.places.values()) + 1
+    rows = Header(layout.delimiter, layout.names).rows([] if only and only[0] not in places else lines[above:])
     while some := list(islice(rows, _ROWS_AT_ONCE)):
         batch.ignored -= len(some)
         sound = []
         for at, cells in some:
             line = chunk.first_line + above + at
-            if not isinstance(cells, str) and len(cells) <= max(layout.places.values()):
+            if not isinstance(cells, str) and len(cells) < width:
                 cells = f"has {len(cells)} of the header's {len(layout.names)} cells"
             if isinstance(cells, str):
                 strays.reject(line, "(not kept: it can hold a command)", cells)
             else:
-                sound.append((line, *map(cells.__getitem__, layout.places.values())))
-        fields = pl.DataFrame(sound, {"line": INT, **dict.fromkeys(layout.places, TEXT)}, orient="row")
+                sound.append((line, *map(cells.__getitem__, places.values())))
+        fields = pl.DataFrame(sound, {"line": INT, **dict.fromkeys(places, TEXT)}, orient="row")
         yield layout, _as_ours(fields, layout)
     batch.remember(asdict(layout))
 
