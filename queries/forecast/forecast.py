@@ -1,8 +1,5 @@
 """For each waiting job, why it waits and when it is likely to start."""
 
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
-
 import numpy as np
 import polars as pl
 
@@ -13,6 +10,7 @@ from serfboard.queries.forecast.reasons import NOT_ELIGIBLE
 from serfboard.queries.forecast.scores import PERCENTILES, as_columns, recent_coverage
 from serfboard.queries.jobs.waiting import JOB, queued_jobs, waiting_moments
 from serfboard.queries.keys import filtered, natural
+from serfboard.queries.parallel import meanwhile
 from serfboard.queries.schedule.holes import openings
 from serfboard.queries.selection import Selection
 from serfboard.queries.visibility import is_own
@@ -79,12 +77,13 @@ def _forecast(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """With nothing hidden."""
     whole = snapshot.unmasked
 
+    def prefetch() -> None:
+        openings(whole, selection.moment)
+        for cluster, moment in queued_jobs(whole, selection).select("cluster", "as_of").unique().rows():
+            stored_history(whole, cluster, Period(moment, moment), moment)
+
     def compute() -> pl.DataFrame:
-        # Half the time goes to queries that DuckDB plans on one core, so a second thread brings some into the cache.
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(copy_context().run, openings, whole, selection.moment)
-            for cluster, moment in queued_jobs(whole, selection).select("cluster", "as_of").unique().rows():
-                pool.submit(copy_context().run, stored_history, whole, cluster, Period(moment, moment), moment)
+        with meanwhile(prefetch):
             jobs = explained_jobs(whole, selection)
         frames = [own.hstack(_starts(whole, own)) for own in jobs.partition_by("cluster")]
         return pl.concat([jobs.clear().hstack(pl.DataFrame(schema=_TIMES)), *frames], how="diagonal_relaxed")
