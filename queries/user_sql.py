@@ -1,6 +1,7 @@
 """An administrator's own SELECT, over the public tables."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -67,3 +68,5 @@ def _stoppable(connection: duckdb.DuckDBPyConnection, batches: Iterator[pl.DataF
                 yield batch
         finally:
             connection.interrupt()
+            # Polars reads ahead, and a thread that came back from DuckDB while Python shuts down would abort it.
+            pool.submit(deque, batches, 0)

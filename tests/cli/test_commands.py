@@ -106,8 +106,8 @@ def test_as_a_process_a_mistake_gives_one_line_and_its_status(tmp_path):
 
 
 def test_piping_into_head_is_quiet(tmp_path):
-    store = new_store(tmp_path)
-    command = f"{sys.prefix}/bin/serfboard sql 'FROM range(1000000)' --store {store.folder} | head -1"
+    store, slow = new_store(tmp_path), "SELECT sha256(range::VARCHAR) AS range FROM range(10000000000)"
+    command = f"{sys.prefix}/bin/serfboard sql '{slow}' --store {store.folder} | head -1"
     done = subprocess.run(["bash", "-o", "pipefail", "-c", command], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("range\n", "")
 
