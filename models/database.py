@@ -139,7 +139,8 @@ class Database:
     def _define(self, cursor: duckdb.DuckDBPyConnection, name: str, for_period: bool, scope: Scope) -> None:
         key = (name, for_period)
         qualified = name if name.startswith("stored.") else f"derived.{name}"
-        head = f"MACRO {qualified}(period_start, period_end) AS TABLE" if for_period else f"VIEW {qualified} AS"
+        view = f"VIEW {qualified} WITH (DEFER_BINDING) AS"  # or it would be planned now, and again in each query
+        head = f"MACRO {qualified}(period_start, period_end) AS TABLE" if for_period else view
         state: Hashable = None
         if name == "stored.sources":
             if key not in self._defined:
@@ -161,6 +162,18 @@ class Database:
 
     def _during(self, table: Table, parts: Sequence[Part]) -> str:
         """The rows whose times reach into the period, ends included, or that have none. Other parts are not opened."""
+        times = [quoted(name) for name in table.times]
+        if len(times) <= 2:  # a start and an end, or one moment; DuckDB applies these conditions while it reads
+            within = f"{times[0]} <= period_end AND {times[-1]} >= period_start"
+        else:
+            listed_times = ", ".join(times)
+            within = f"coalesce(least({listed_times}) <= period_end AND greatest({listed_times}) >= period_start, true)"
+        return f"{_read(self._files_during(parts))} WHERE {within}"
+
+    def _files_during(self, parts: Sequence[Part]) -> str:
+        spare = literal(self._patterns([min(parts, key=lambda part: part.rows)])[0])  # one is needed for its columns
+        if len(parts) == 1:
+            return spare
         listed = [
             {"file": file, "earliest": part.earliest, "latest": part.latest}
             for part, file in zip(parts, self._patterns(parts), strict=True)
@@ -168,15 +181,7 @@ class Database:
         # As one text, this is parsed several times faster than a list of structs.
         every = f"{literal(json.dumps(listed))}::JSON::STRUCT(file VARCHAR, earliest BIGINT, latest BIGINT)[]"
         reaches = "p['earliest'] <= period_end AND p['latest'] >= period_start"
-        near = f"[p['file'] FOR p IN {every} IF coalesce({reaches}, true)]"
-        spare = literal(self._patterns([min(parts, key=lambda part: part.rows)])[0])  # one is needed for its columns
-        times = [quoted(name) for name in table.times]
-        if len(times) <= 2:  # a start and an end, or one moment; DuckDB applies these conditions while it reads
-            within = f"{times[0]} <= period_end AND {times[-1]} >= period_start"
-        else:
-            listed_times = ", ".join(times)
-            within = f"coalesce(least({listed_times}) <= period_end AND greatest({listed_times}) >= period_start, true)"
-        return f"{_read(f'coalesce(nullif({near}, []), [{spare}])')} WHERE {within}"
+        return f"coalesce(nullif([p['file'] FOR p IN {every} IF coalesce({reaches}, true)], []), [{spare}])"
 
     def _shown(self, table: Table, rows: str) -> str:
         if not self._masked:
