@@ -12,7 +12,7 @@ from serfboard.ingest.loading.targets import load
 from serfboard.ingest.options import Options
 from serfboard.ingest.remote.receive import receive
 from serfboard.queries.billing.drafts import draft
-from serfboard.queries.user_sql import run_user_sql
+from serfboard.queries.engine import query
 from serfboard.reports.billing.findings import findings
 from tests.cli.command import call
 from tests.ingest.reading import first_difference, stored_core_seconds
@@ -130,14 +130,13 @@ def test_events_plans_and_rejects_of_a_rewritten_log_count_once(tmp_path, cell_a
     for version in {"renamed host": [edited], "trimmed": [lines[cut:]], "slowly": [edited[:cut], edited]}[way]:
         ingest(store, write(log, *version))
     once = loaded_store(tmp_path / "once", write(tmp_path / "whole", *(lines if way == "trimmed" else edited)))
-    for query in (
-        "SELECT count(*) FROM rejects",
-        "SELECT time, job_id, event, host FROM events ORDER BY ALL",
-        "SELECT host, count(*) FROM host_loads WHERE host <> 'node02' GROUP BY ALL ORDER BY ALL",
-        "SELECT host, sum(last - first + 1) FROM entries GROUP BY ALL ORDER BY ALL",
+    for sql in (
+        "SELECT count(*) FROM stored.rejects",
+        "SELECT time, job_id, event, host FROM stored.events ORDER BY ALL",
+        "SELECT host, count(*) FROM stored.host_loads WHERE host <> 'node02' GROUP BY ALL ORDER BY ALL",
+        "SELECT host, sum(last - first + 1) FROM stored.entries GROUP BY ALL ORDER BY ALL",
     ):
-        ours, theirs = (next(run_user_sql(each.snapshot(), query)).rows() for each in (store, once))
-        assert not first_difference(ours, theirs), query
+        assert not first_difference(*(query(each.snapshot(), sql).rows() for each in (store, once))), sql
     assert not first_difference(*([row["time"] for row in view(each, "cycles")] for each in (store, once)))
 
 

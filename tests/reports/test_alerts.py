@@ -103,7 +103,7 @@ def test_a_channel_that_is_down_is_retried_with_backoff_and_shown_without_its_ad
     store = site(tmp_path, f'kinds = "down"\nafter = "0s"\n{hook.setting}')
     listed(store, 0, "n1")
     hook.status, said, tried = 503, [], []
-    for at in range(0, 240, 15):
+    for at in (0, 29, 30, 89, 90, 209, 210):
         before = len(hook.requests)
         said += due(store, at, pausing=True).problems
         if len(hook.requests) > before:
