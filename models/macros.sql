@@ -16,19 +16,21 @@ CREATE MACRO times_granted(per, cores, hosts, apart) AS
 -- The narrower integer is several times quicker to get.
 CREATE MACRO millionths(total) AS if(abs(total) < 9e12, (total * 1e6)::BIGINT, try_cast(total * 1e6 AS HUGEINT));
 
--- How many millionths of `total`, spread evenly from `started` to `ended`, lie before `moment`.
-CREATE MACRO millionths_before(total, started, ended, moment) AS
-    total::DOUBLE * 1e6 * CASE WHEN moment <= started THEN 0 WHEN moment >= ended THEN 1 ELSE (moment - started) / (ended - started) END;
+-- The fraction of the time from `started` to `ended` that lies before `moment`.
+CREATE MACRO progress(started, ended, moment) AS
+    CASE WHEN moment <= started THEN 0 WHEN moment >= ended THEN 1 ELSE (moment - started) / (ended - started) END;
 
--- A period's part, in whole millionths. As a difference of running totals, the parts of neighboring periods add up
--- exactly, and as integers they sum to the same in any order.
-CREATE MACRO part(total, started, ended, lo, hi) AS CASE
+-- What lies between two such fractions of a `total`, in whole millionths. As a difference of running totals, the parts
+-- of neighboring periods add up exactly, and as integers they sum to the same in any order.
+CREATE MACRO part_between(total, low, high) AS CASE
     WHEN total IS NULL THEN NULL
-    WHEN total < 9e12 AND total >= 0
-        THEN millionths_before(total, started, ended, hi)::BIGINT - millionths_before(total, started, ended, lo)::BIGINT
-    ELSE try_cast(millionths_before(total, started, ended, hi) AS HUGEINT)
-        - try_cast(millionths_before(total, started, ended, lo) AS HUGEINT)
+    WHEN total < 9e12 AND total >= 0 THEN (total::DOUBLE * 1e6 * high)::BIGINT - (total::DOUBLE * 1e6 * low)::BIGINT
+    ELSE try_cast(total::DOUBLE * 1e6 * high AS HUGEINT) - try_cast(total::DOUBLE * 1e6 * low AS HUGEINT)
 END;
+
+-- A period's part of a `total` that is spread evenly from `started` to `ended`.
+CREATE MACRO part(total, started, ended, lo, hi) AS
+    part_between(total, progress(started, ended, lo), progress(started, ended, hi));
 
 -- The same for an amount that grows at a steady `rate`. The parts of a run that is going stay as they are meanwhile.
 CREATE MACRO steady_part(rate, started, until, lo, hi) AS

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from serfboard.models.model import Kind, Model
-from serfboard.models.rollups.terms import PLACEMENTS, RUNS, STARTS, TOUCHED, WAITS, term_sql
+from serfboard.models.rollups.terms import PLACEMENTS, RUNS, STARTS, WAITS, term_sql, touching
 from serfboard.store.columns import EXACT, LABEL, NUMBER, OWNER
 
 _OWNERS = ("user", "group", "account", "project", "department", "qos")
@@ -49,8 +49,8 @@ class Rollup:
 
     def model(self) -> Model:
         keys = ", ".join(f'"{key}"' for key in self.keys)
-        pieces = in_pieces(self.rows, self.unit)
-        sql = f"SELECT {keys}, lo AS unit, {self.aggregates()} FROM ({pieces}) WHERE {TOUCHED} GROUP BY ALL"
+        pieces = touching(in_pieces(self.rows, self.unit))
+        sql = f"SELECT {keys}, lo AS unit, {self.aggregates()} FROM ({pieces}) GROUP BY ALL"
         columns = {LABEL: "", OWNER: "", NUMBER: "", EXACT: ""}
         for key in self.keys:
             columns[OWNER if key in _OWNERS else NUMBER if key == "wait" else LABEL] += f" {key}"

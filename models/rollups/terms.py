@@ -25,14 +25,20 @@ JOULES = "joule_millionths"
 """The term that no rollup has, since a run's own energy depends on the other runs on its hosts."""
 
 
+def touching(pieces: str, also: str = "false") -> str:
+    """The pieces to sum terms over. Each has its run's progress, which DuckDB would work out anew for each term."""
+    progress = "progress(started, until, lo) AS at_lo, progress(started, until, hi) AS at_hi"
+    return f"SELECT *, {progress} FROM ({pieces}) WHERE {TOUCHED} OR {also}"
+
+
 def _spread(total: str, when: str = "NOT estimated") -> str:
     # Other runs add 0 rather than nothing, so that the sum is unknown only where no run states the figure.
-    return f"sum(if({when} AND started IS NOT NULL, part({total} * share, started, until, lo, hi), 0))"
+    return f"sum(if({when} AND started IS NOT NULL, part_between({total} * share, at_lo, at_hi), 0))"
 
 
 def _stating(column: str, total: str) -> str:
     """Over the finished runs that state this column. The others cost next to nothing, and leave the sum unknown."""
-    amount = f"if(started IS NULL, 0, part({total} * share, started, until, lo, hi))"
+    amount = f"if(started IS NULL, 0, part_between({total} * share, at_lo, at_hi))"
     return f"sum(if({column} IS NULL OR estimated, NULL, {amount}))"
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from serfboard.models.build import LAST_BUILT
 from serfboard.models.rollups.sums import ROLLUPS, SELDOM_ASKED, Rollup
-from serfboard.models.rollups.terms import JOULES, PLACEMENTS, RUNS, TOUCHED
+from serfboard.models.rollups.terms import JOULES, PLACEMENTS, RUNS, touching
 from serfboard.periods import Calendar, Period
 from serfboard.queries.buckets import Buckets, unit_edges
 from serfboard.queries.engine import built_zone, query
@@ -126,7 +126,6 @@ def _from_runs(
         pieces = cut.spread(runs, "least(submitted, dated)", "greatest(submitted, until, dated)")
     else:
         pieces = cut.spread(runs, "dated", "coalesce(until, dated)")
-    touched = f"{TOUCHED} OR within(submitted, lo, hi)" if submissions else TOUCHED
-    pieces = cut.directory.onto(f"{pieces} WHERE {touched}", "r.lo")
+    pieces = cut.directory.onto(touching(pieces, "within(submitted, lo, hi)" if submissions else "false"), "r.lo")
     sql = f"SELECT {run_columns(selection)}bucket, {figures} FROM ({pieces}) GROUP BY ALL"
     return query(snapshot, sql, cut.frames | frames, **cut.values | wanted.values | factors(snapshot))
