@@ -23,8 +23,8 @@ from serfboard.queries.views import VIEWS
 
 PEOPLE, PAUSE_SECONDS = 20, 10
 _END = FIRST_END + SPAN_SECONDS
-_LISTS = ("runs", "timeline", "allocations")
-"""These have a row for each run, and so are asked for a day."""
+_LISTS = ("runs", "timeline", "allocations", "past_forecasts", "forecast_accuracy")
+"""These have a row or a forecast for each run, and so are asked for a day."""
 
 
 def periods(seed: int) -> list[str]:
