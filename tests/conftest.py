@@ -70,9 +70,8 @@ def _built_on_demand(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.path.parent.name != "models" and request.path.name not in ("test_store.py", "test_repair.py"):
             patch.setattr(writer, "build", lambda *_: None)
-            patch.setattr(engine, "own_builder", partial(_same_builder, engine.own_builder, LRUCache(4)))
-        if request.path.name not in ("test_store.py", "test_repair.py"):
             patch.setattr(writer, "publish_catalog", lambda *_: None)
+            patch.setattr(engine, "own_builder", partial(_same_builder, engine.own_builder, LRUCache(4)))
         yield
 
 

@@ -206,7 +206,7 @@ def test_on_a_full_disk_the_exit_status_tells_whether_it_happened(tmp_path, smal
     write(tmp_path / "more", run(3, "2025-03-12", 1), "rubbish\n")
     monkeypatch.chdir(small_disk)
     before, failures = store.manifest().version, 0
-    for free in (0, *(4096 * 3**step for step in range(8))):
+    for free in (0, *(4096 * 2**step for step in range(12))):
         fill(small_disk, free)
         try:
             said = on(store, *command, status=1).stderr

@@ -21,9 +21,9 @@ def moved(whole, part):
     ]
 
 
-def test_through_every_other_plan_of_the_real_cell(cell_store):
+def test_through_every_plan_of_the_real_cell(cell_store):
     whole, seen = lanes(cell_store, "period=all"), set()
-    for cycle in range(14, 155, 2):  # the first twelve are empty
+    for cycle in range(13, 155):  # the first twelve are empty
         # One zoom in five pans along with the replay.
         since = CAPTURED + 3 * cycle if cycle % 5 == 0 else CAPTURED
         part = lanes(cell_store, f"cycle={cycle}&from={since}&to={CAPTURED + 600}")

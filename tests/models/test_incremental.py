@@ -157,8 +157,8 @@ def test_any_sequence_of_commits_gives_what_one_rebuild_gives(sites, site, seed,
     monkeypatch.setattr(storage, "PART_ROWS", 2000)
     monkeypatch.setattr(transaction, "MERGE_AT", 3)
     history = History(tmp_path / "history", *sites[site](), seed=f"{site}{seed}")
-    is_whole = site == "captured" or len(SEEDS) > 1  # by default, the larger sites have half a history
-    for number, step in enumerate(history.steps()[: None if is_whole else 6], 1):
+    steps = history.steps()
+    for number, step in enumerate(steps, 1):
         step()
         if len(SEEDS) > 1 or number % 6 == 0:
             with pytest.MonkeyPatch.context() as patch:
@@ -166,7 +166,7 @@ def test_any_sequence_of_commits_gives_what_one_rebuild_gives(sites, site, seed,
                 reference = rebuilt(history.store, tmp_path / f"{number}-{step.__name__}")
             assert_same_models(history.store, reference)
     # Equal models give equal views unless one depends on how rows lie in parts, which one site is enough to show.
-    for view in VIEWS.values() if is_whole else ():
+    for view in VIEWS.values() if site == "captured" or len(SEEDS) > 1 else ():
         assert_same_rows(
             *(view.frame(store.snapshot(), Selection()) for store in (history.store, reference)), view.name
         )
