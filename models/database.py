@@ -172,7 +172,7 @@ class Database:
 
     def _files_during(self, parts: Sequence[Part]) -> str:
         spare = literal(self._patterns([min(parts, key=lambda part: part.rows)])[0])  # one is needed for its columns
-        if len(parts) == 1:
+        if len(parts) == 1:  # choosing among files is a tenth of the time to plan a small query
             return spare
         listed = [
             {"file": file, "earliest": part.earliest, "latest": part.latest}

@@ -25,10 +25,11 @@ JOULES = "joule_millionths"
 """The term that no rollup has, since a run's own energy depends on the other runs on its hosts."""
 
 
-def touching(pieces: str, also: str = "false") -> str:
+def touching(pieces: str, *, submissions: bool = False) -> str:
     """The pieces to sum terms over. Each has its run's progress, which DuckDB would work out anew for each term."""
     progress = "progress(started, until, lo) AS at_lo, progress(started, until, hi) AS at_hi"
-    return f"SELECT *, {progress} FROM ({pieces}) WHERE {TOUCHED} OR {also}"
+    touched = f"{TOUCHED} OR within(submitted, lo, hi)" if submissions else TOUCHED
+    return f"SELECT *, {progress} FROM ({pieces}) WHERE {touched}"
 
 
 def _spread(total: str, when: str = "NOT estimated") -> str:

@@ -126,6 +126,6 @@ def _from_runs(
         pieces = cut.spread(runs, "least(submitted, dated)", "greatest(submitted, until, dated)")
     else:
         pieces = cut.spread(runs, "dated", "coalesce(until, dated)")
-    pieces = cut.directory.onto(touching(pieces, "within(submitted, lo, hi)" if submissions else "false"), "r.lo")
+    pieces = cut.directory.onto(touching(pieces, submissions=submissions), "r.lo")
     sql = f"SELECT {run_columns(selection)}bucket, {figures} FROM ({pieces}) GROUP BY ALL"
     return query(snapshot, sql, cut.frames | frames, **cut.values | wanted.values | factors(snapshot))
