@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from serfboard.files import replacing
-from serfboard.models.database import Database
+from serfboard.models.database import Database, new_instance
 from serfboard.store.manifest import Manifest
 from serfboard.store.tables import PRIVATE_TABLES, TABLES, TIME_COLUMNS
 
@@ -34,7 +34,7 @@ def create_public_views(database: Database) -> None:
 
 def publish_catalog(folder: Path, manifest: Manifest) -> None:
     with replacing(folder / CATALOG, private=True) as temporary:
-        database = Database(folder, manifest, file=temporary)
+        database = Database(folder, manifest, own=new_instance(file=temporary))
         with database.connection as connection:
             connection.execute("BEGIN")
             create_public_views(database)

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from serfboard.models.database import Database
+from serfboard.models.database import Database, frame_of
 from serfboard.models.graph import MODELS, parts_of, table_of
 from serfboard.models.runs import RECORDS
 from serfboard.periods import FOREVER, Period
@@ -124,7 +124,7 @@ class Changes:
 
     def _query(self, sql: str) -> pl.DataFrame:
         with self._database.naming_damage():
-            return pl.DataFrame(self._database.connection.sql(sql))
+            return frame_of(self._database.connection, sql, {})
 
 
 def batches_of(units: list[Period], changed: pl.DataFrame, parts: Iterable[Part]) -> Iterator[list[Period]]:

@@ -1,4 +1,4 @@
-"""A DuckDB in memory over the parts of one manifest. A table on disk is `stored.NAME`, and a model `derived.NAME`."""
+"""A DuckDB database over the parts of one manifest. A table on disk is `stored.NAME`, and a model `derived.NAME`."""
 
 import json
 import re
@@ -7,7 +7,8 @@ import threading
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,11 @@ _CONFIG: dict[str, Any] = {
     # Joins run as written. Parquet does not say that `cluster` has one value, and the optimizer would join on it first.
     "disabled_optimizers": "join_order",
 }
+_DATABASES_PER_INSTANCE = 64
+"""Starting DuckDB takes longer than a small query. An instance is replaced after so many databases, and then ends with
+the last of them, which frees their definitions and the footers of parts that are gone."""
+_NUMBERS = count()
+_QUIET = "SET enable_progress_bar = false;"
 _SALT = secrets.token_hex(16)
 _SQL_TYPES: dict[pl.DataType, str] = {
     pl.String(): "VARCHAR",
@@ -75,25 +81,41 @@ class _Arrow:
         return self.frame.__arrow_c_stream__(requested_schema)
 
 
-class Database:
-    """Threads may share one. If it is `masked`, it is for restricted viewers, and has no table but masked ones."""
+def new_instance(*, masked: bool = False, file: Path | None = None) -> duckdb.DuckDBPyConnection:
+    """A DuckDB with our macros. A `file` gets them too, under the name by which clients will open it."""
+    spill = _spill_folder() / secrets.token_hex(8)
+    spill.parent.mkdir(0o700, exist_ok=True)  # a cleaner may have removed it
+    connection = duckdb.connect(config=_CONFIG | {"temp_directory": str(spill)})
+    connection.execute(f"{_QUIET} SET python_enable_replacements = false; SET GLOBAL parquet_metadata_cache = true")
+    if file:
+        connection.execute(f"ATTACH {literal(str(file))} AS serfboard (BLOCK_SIZE 16384); USE serfboard")
+    masks = sql_file("masks").format(salt=_SALT, numbered=NUMBERED_RESERVATION) if masked else ""
+    return connection.execute(f"BEGIN; {sql_file('macros')} {masks} COMMIT")
 
-    def __init__(self, folder: Path, manifest: Manifest, *, masked: bool = False, file: Path | None = None) -> None:
+
+@lru_cache(2)
+def _shared_instance(generation: int, masked: bool) -> duckdb.DuckDBPyConnection:
+    return new_instance(masked=masked)
+
+
+class Database:
+    """Threads may share one. If it is `masked`, it is for restricted viewers, and its DuckDB has only masked tables."""
+
+    def __init__(
+        self, folder: Path, manifest: Manifest, *, masked: bool = False, own: duckdb.DuckDBPyConnection | None = None
+    ) -> None:
+        """It is attached to the process's DuckDB, unless it is given its `own`."""
         self.folder, self.manifest, self._masked = folder, manifest, masked
         self._defined: dict[tuple[str, bool], Hashable] = {}
-        self._defining = threading.RLock()
-        spill = _spill_folder() / secrets.token_hex(8)
-        spill.parent.mkdir(0o700, exist_ok=True)  # a cleaner may have removed it
-        self.connection = duckdb.connect(config=_CONFIG | {"temp_directory": str(spill)})
-        self._opening = "SET enable_progress_bar = false; SET python_enable_replacements = false;"
-        if file:  # under the name by which clients will open it
-            self.connection.execute(f"ATTACH {literal(str(file))} AS serfboard (BLOCK_SIZE 16384)")
-            self._opening += "USE serfboard;"
-        masks = sql_file("masks").format(salt=_SALT, numbered=NUMBERED_RESERVATION) if masked else ""
-        self.connection.execute(
-            f"{self._opening} SET GLOBAL parquet_metadata_cache = true; CREATE SCHEMA stored; CREATE SCHEMA derived;"
-            f"{sql_file('macros')} {masks}"
-        )
+        self._defining, self._opening = threading.RLock(), _QUIET
+        if own:
+            self.connection = own
+        else:
+            number = next(_NUMBERS)
+            self._instance = _shared_instance(number // _DATABASES_PER_INSTANCE, masked)  # a cursor ends with it
+            self._opening += f"SET search_path = 'database_{number}.main,memory.main';"
+            self.connection = self._instance.cursor().execute(f"ATTACH ':memory:' AS database_{number}; {self._opening}")
+        self.connection.execute("CREATE SCHEMA stored; CREATE SCHEMA derived")
 
     def query(self, sql: str, **frames: pl.DataFrame) -> pl.DataFrame:
         with self.cursor(sql, frames) as cursor:
@@ -202,9 +224,13 @@ class Database:
 
 
 def fetch(cursor: duckdb.DuckDBPyConnection, sql: str, values: Mapping[str, object]) -> pl.DataFrame:
-    """Values that the SQL does not use are ignored. Read at once as a relation, it would be planned twice."""
-    used = {name: values[name] for name in references(cursor, sql).parameters}
-    return pl.DataFrame(cursor.execute(f"CREATE OR REPLACE TEMP TABLE fetched AS {sql}", used).table("fetched"))
+    """Values that the SQL does not use are ignored."""
+    return frame_of(cursor, sql, {name: values[name] for name in references(cursor, sql).parameters})
+
+
+def frame_of(cursor: duckdb.DuckDBPyConnection, sql: str, values: dict[str, object]) -> pl.DataFrame:
+    """Read at once as a relation, it would be planned twice."""
+    return pl.DataFrame(cursor.execute(f"CREATE OR REPLACE TEMP TABLE fetched AS {sql}", values).table("fetched"))
 
 
 def literal(text: str) -> str:

@@ -10,7 +10,7 @@ import polars as pl
 
 from serfboard.errors import ForbiddenError, UsageError
 from serfboard.models.catalog import create_public_views
-from serfboard.models.database import Database, literal
+from serfboard.models.database import Database, literal, new_instance
 from serfboard.queries.engine import manifest_for
 from serfboard.store import Snapshot
 from serfboard.store.manifest import PARTS
@@ -22,7 +22,7 @@ def run_user_sql(snapshot: Snapshot, sql: str) -> Iterator[pl.DataFrame]:
         raise ForbiddenError("only an administrator may run SQL")
     # It is not closed, which would fail while Polars reads ahead for a caller that has stopped. It goes with the
     # last reference.
-    database = Database(snapshot.folder, manifest_for(snapshot, "FROM derived.runs(0, 0)"))
+    database = Database(snapshot.folder, manifest_for(snapshot, "FROM derived.runs(0, 0)"), own=new_instance())
     folders = {(snapshot.folder / PARTS / part.file).parent for part in database.manifest.all_parts}
     with database.naming_damage():
         create_public_views(database)
