@@ -114,7 +114,9 @@ class Database:
             number = next(_NUMBERS)
             self._instance = _shared_instance(number // _DATABASES_PER_INSTANCE, masked)  # a cursor ends with it
             self._opening += f"SET search_path = 'database_{number}.main,memory.main';"
-            self.connection = self._instance.cursor().execute(f"ATTACH ':memory:' AS database_{number}; {self._opening}")
+            self.connection = self._instance.cursor().execute(
+                f"ATTACH ':memory:' AS database_{number}; {self._opening}"
+            )
         self.connection.execute("CREATE SCHEMA stored; CREATE SCHEMA derived")
 
     def query(self, sql: str, **frames: pl.DataFrame) -> pl.DataFrame:

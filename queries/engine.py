@@ -5,6 +5,8 @@
 typed never becomes SQL text.
 """
 
+import hashlib
+import pickle
 import shutil
 import weakref
 from collections.abc import Mapping
@@ -36,7 +38,18 @@ def sql_file(name: str) -> str:
 def query(
     snapshot: Snapshot, sql: str, frames: Mapping[str, pl.DataFrame] | None = None, /, **values: object
 ) -> pl.DataFrame:
-    """The `frames` are tables for this query. Values that the SQL does not use are ignored."""
+    """The `frames` are tables for this query. Values that the SQL does not use are ignored.
+
+    The snapshot caches the answer, since the views and cards of a page ask many of the same questions.
+    """
+    asked = hashlib.blake2b(pickle.dumps((frames, values))).digest()
+    return snapshot.cached((sql, asked), partial(query_once, snapshot, sql, frames, **values))
+
+
+def query_once(
+    snapshot: Snapshot, sql: str, frames: Mapping[str, pl.DataFrame] | None = None, /, **values: object
+) -> pl.DataFrame:
+    """For a long list, which would crowd out other answers."""
     viewer = restriction(snapshot)
     manifest = manifest_for(snapshot, sql)
     with _database(snapshot.unmasked, manifest, masked=viewer is not None).cursor(sql, frames or {}) as cursor:

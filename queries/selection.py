@@ -66,7 +66,7 @@ class Selection:
 def data_span(snapshot: Snapshot, cluster: str | None = None) -> Period | None:
     """From the first logged event to the last, which is "now"."""
     sql = "SELECT min(first), max(last) FROM derived.spans WHERE coalesce(cluster = $cluster, true)"
-    first, last = snapshot.cached(("span", cluster), lambda: query(snapshot, sql, cluster=cluster).row(0))
+    first, last = query(snapshot, sql, cluster=cluster).row(0)
     return None if last is None else Period(first, last)
 
 

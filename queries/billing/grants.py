@@ -126,7 +126,7 @@ def _unit(text: str | None, settings: Settings) -> str | None:
 def _from_slurm(snapshot: Snapshot, clock: int | None) -> Iterator[Grant]:
     if not any(source.format.startswith("slurm-") for source in snapshot.manifest.sources.values()):
         return
-    limits = snapshot.cached("limits", lambda: query(snapshot, _LIMITS))
+    limits = query(snapshot, _LIMITS)
     places = account_places(snapshot).unique(["cluster", "account"], keep="last")
     for cluster, holder, unit, seen, reset, half_life, minutes, used in limits.rows():
         account, _, user = holder.partition("/")

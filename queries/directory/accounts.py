@@ -20,7 +20,7 @@ _PLACES = """
 
 def account_places(snapshot: Snapshot) -> pl.DataFrame:
     """Each account's `path` from below the root down to itself, from each `time` at which it was seen to change."""
-    return snapshot.unmasked.cached("account places", lambda: query(snapshot.unmasked, _PLACES))
+    return query(snapshot.unmasked, _PLACES)
 
 
 def tree_rules(snapshot: Snapshot) -> dict[str, list[Rule]]:

@@ -214,9 +214,9 @@ def _clusters(snapshot: Snapshot, selection: Selection) -> Iterator[_Shares]:
         FROM stored.shares JOIN derived.share_sources USING (cluster, source) WHERE path = '/'
         GROUP BY ALL ORDER BY time, scheduler
     """
-    roots = snapshot.cached("share roots", lambda: query(snapshot, sql))
+    roots = query(snapshot, sql)
     recorded = "SELECT DISTINCT cluster FROM derived.record_summary WHERE starts > 0"
-    with_records = snapshot.cached("clusters with records", lambda: set(query(snapshot, recorded).to_series()))
+    with_records = set(query(snapshot, recorded).to_series())
     for cluster in [selection.cluster] if selection.cluster else snapshot.clusters:
         own = roots.filter(cluster=cluster)
         reports, trees = (np.unique(own.filter(reported=kind)["time"].to_numpy()) for kind in (True, False))

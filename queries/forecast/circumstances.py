@@ -112,7 +112,7 @@ def _with_room(jobs: pl.DataFrame, snapshot: Snapshot, selection: Selection) -> 
 
 def longest_limits(snapshot: Snapshot) -> pl.DataFrame:
     """Each queue's `longest_seconds`, where its configuration was read."""
-    return snapshot.cached("longest limits", lambda: query(snapshot, _LONGEST))
+    return query(snapshot, _LONGEST)
 
 
 def _free_gpus(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """The runs themselves."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -10,7 +10,7 @@ from serfboard.models.rollups.terms import TOUCHED
 from serfboard.periods import DAY, FOREVER
 from serfboard.queries.buckets import buckets
 from serfboard.queries.directory.directory import check_site_keys
-from serfboard.queries.engine import query, sql_file
+from serfboard.queries.engine import query, query_once, sql_file
 from serfboard.queries.keys import TIME_KEYS, check_keys, run_filter
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import ATTEMPTS
@@ -39,7 +39,7 @@ LARGEST_FIRST = "if(estimated, 0, coalesce(part, 0)) DESC, if(estimated, r.cores
 def runs(snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
     """Those that touch the period, in batches of bounded size. `period_core_seconds` is the part that lies in it,
     and on the chosen hosts."""
-    chosen = _Chosen(snapshot, selection)
+    chosen = _Chosen(snapshot, selection, query_once)
     for low, high in pairwise([-1, *_batch_edges(chosen), FOREVER]):
         yield chosen.rows("key_time >= $low AND key_time < $high", "key_time", low=low, high=high)
 
@@ -87,9 +87,9 @@ def count_runs(snapshot: Snapshot, selection: Selection) -> int:
 class _Chosen:
     """The runs that a selection touches."""
 
-    def __init__(self, snapshot: Snapshot, selection: Selection) -> None:
+    def __init__(self, snapshot: Snapshot, selection: Selection, run: Callable[..., pl.DataFrame] = query) -> None:
         check_site_keys(snapshot, selection.keys)
-        self.snapshot, self.selection, self.cut = snapshot, selection, buckets(snapshot, selection)
+        self.snapshot, self.selection, self.cut, self._run = snapshot, selection, buckets(snapshot, selection), run
 
     def ask(self, sql: str, condition: str = "true", **values: object) -> pl.DataFrame:
         """In the SQL they are `chosen`. The values `since` and `till` narrow the time in which they are sought."""
@@ -132,7 +132,7 @@ class _Chosen:
         values = (
             cut.values | wanted.values | {"hosts": hosts, "since": cut.window.start, "till": cut.window.end} | values
         )
-        return query(self.snapshot, sql.replace("{chosen}", chosen), cut.frames, **values)
+        return self._run(self.snapshot, sql.replace("{chosen}", chosen), cut.frames, **values)
 
 
 def _batch_edges(chosen: _Chosen) -> list[int]:

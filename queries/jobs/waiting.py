@@ -53,12 +53,8 @@ _MOMENTS = """
 
 def waiting_moments(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Per cluster: the `origin` of what is known to wait, its time `as_of`, and the wait at which jobs `starve`."""
-    end = selection.bounds.end
     limits = {"stale": STALE_SECONDS, "reach": DAY, "starve": snapshot.settings.starving_after}
-    asked = {"cluster": selection.cluster, "at": selection.at, "hi": end}
-    moments = snapshot.cached(
-        ("waiting", tuple(asked.values())), lambda: query(snapshot, _MOMENTS, None, **asked, **limits)
-    )
+    moments = query(snapshot, _MOMENTS, cluster=selection.cluster, at=selection.at, hi=selection.bounds.end, **limits)
     clusters = selection.values("cluster")
     return moments.filter(pl.col("cluster").is_in(clusters)) if clusters else moments
 
@@ -72,8 +68,7 @@ def queued_jobs(snapshot: Snapshot, selection: Selection, keys: Set[str] = froze
             size_class(cores) AS size, coalesce(request_of(category), outline_of(queue, cores)) AS request
         FROM ({directory.onto(sql_file("jobs/waiting"), "r.as_of")})
     """
-    state = ("queued", *moments.rows(), *directory.tables)
-    return snapshot.cached(state, lambda: over_waiting_jobs(snapshot, sql, moments, **directory.frames))
+    return over_waiting_jobs(snapshot, sql, moments, **directory.frames)
 
 
 def waiting(snapshot: Snapshot, selection: Selection, more: pl.DataFrame | None = None) -> pl.DataFrame:

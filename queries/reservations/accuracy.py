@@ -40,7 +40,7 @@ def accuracy(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 
 def _samples(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
-    every = snapshot.cached("promise samples", lambda: query(snapshot, _SAMPLES))
+    every = query(snapshot, _SAMPLES)
     chosen, period = chosen_cycles(snapshot, selection), selection.bounds
     return every.join(chosen.select("cluster", "cycle"), on="cluster", maintain_order="left").filter(
         pl.col("started_in") <= pl.col("cycle"), pl.col("started").is_between(period.start, period.end, closed="left")

@@ -15,10 +15,6 @@ from serfboard.store import Snapshot
 def reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The costliest first. A job's `state` is promised, undated, started or dropped (deleted, or outranked); an
     advance reservation's is promised, active, ended or dropped."""
-    # Most pages ask several questions of the latest state, which differ only in their conditions.
-    if (selection.period, selection.at, selection.cycle) == (None, None, None):
-        latest = snapshot.cached(("reservations", selection.cluster), lambda: _reservations(snapshot, selection))
-        return filtered(latest, selection)
     return filtered(_reservations(snapshot, selection), selection)
 
 

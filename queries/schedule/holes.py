@@ -32,9 +32,7 @@ def look_ahead(snapshot: Snapshot, selection: Selection, name: str) -> pl.DataFr
             "advance": set_aside(snapshot, now),
             "chosen": chosen_cycles(snapshot, now),
         }
-        rows = snapshot.cached(
-            ("outlook", now), lambda: query(snapshot, sql_file("schedule/outlook"), frames, moment=moment)
-        )
+        rows = query(snapshot, sql_file("schedule/outlook"), frames, moment=moment)
         frames |= {
             kind: rows.filter(kind=kind).select("cluster", "host", "lo", "cores", *more)
             for kind, more in _OUTLOOK.items()

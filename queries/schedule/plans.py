@@ -28,8 +28,7 @@ def chosen_cycles(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         WHERE coalesce(cluster = $cluster, true) AND coalesce(cycle = $cycle, $at IS NULL OR time <= $at)
         GROUP BY cluster
     """
-    moment = {"cluster": selection.cluster, "cycle": selection.cycle, "at": selection.at}
-    chosen = snapshot.cached(("cycles", tuple(moment.values())), lambda: query(snapshot, sql, None, **moment))
+    chosen = query(snapshot, sql, cluster=selection.cluster, cycle=selection.cycle, at=selection.at)
     if selection.cycle is not None and chosen.is_empty():
         count = cycles(snapshot, Selection(cluster=selection.cluster))["cycle"].max() or 0
         raise UsageError(f"there is no cycle {selection.cycle}: the store has {count!s}. The view `cycles` lists them")
@@ -71,7 +70,7 @@ def advance_reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFra
         FROM derived.advance_reservations WHERE coalesce(cluster = $cluster, true)
         ORDER BY cluster, start, reservation_id, host, queue
     """
-    every = snapshot.cached(("advance reservations", cluster), lambda: query(snapshot, sql, cluster=cluster))
+    every = query(snapshot, sql, cluster=cluster)
     return filtered(
         every.filter(pl.col("start") < period.end, pl.col("end").fill_null(FOREVER) > period.start), selection
     )

@@ -6,7 +6,7 @@ import polars as pl
 
 from serfboard.errors import UsageError
 from serfboard.periods import DAY, FOREVER, Period
-from serfboard.queries.engine import query, sql_file
+from serfboard.queries.engine import query, query_once, sql_file
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.schedule.covering import covering
 from serfboard.queries.schedule.plans import advance_reservations, chosen_cycles, plan
@@ -65,7 +65,7 @@ def timeline(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         "placed": _placed(snapshot, selection, Period(min(period.start, planned - LINGER), last + 300)),
         "plan": plan.filter(pl.col("job_id").is_in(jobs)) if jobs else plan,
     }
-    frame = query(
+    frame = query_once(
         snapshot,
         sql_file("schedule/timeline"),
         frames,
@@ -95,7 +95,7 @@ def _placed(snapshot: Snapshot, selection: Selection, period: Period) -> pl.Data
         if not jobs and all(timeline_size(snapshot, wide, most) > most for most in (FEW_ROWS, MOST_ROWS)):
             raise UsageError(f"this timeline has over {MOST_ROWS:,} rows; choose a shorter period, or export `runs`")
         named = {"jobs": jobs, "low": min(jobs, default=None), "high": max(jobs, default=None), "hosts": hosts}
-        return query(snapshot, sql, None, cluster=selection.cluster, lo=period.start, hi=period.end, **named)
+        return query_once(snapshot, sql, None, cluster=selection.cluster, lo=period.start, hi=period.end, **named)
 
     return covering(snapshot, ("placed", (selection.cluster, tuple(jobs), tuple(hosts))), period, read)
 

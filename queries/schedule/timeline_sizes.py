@@ -59,11 +59,6 @@ def era_start(snapshot: Snapshot, cluster: str | None, moment: int, rows: int) -
         )
         GROUP BY hour ORDER BY hour
     """
-
-    def count() -> pl.DataFrame:
-        seasons = Period(origin, origin + 2 * _SEASON)
-        return query(snapshot, sql, cluster=cluster, lo=seasons.start, hi=seasons.end)
-
-    hours = snapshot.cached(("starts by hour", (cluster, origin)), count)
+    hours = query(snapshot, sql, cluster=cluster, lo=origin, hi=origin + 2 * _SEASON)
     eras = hours.filter(pl.col("start") <= moment).filter((pl.col("earlier") // rows).is_first_distinct())
     return int(eras["start"][-2]) if eras.height > 2 else origin

@@ -28,7 +28,7 @@ def rejects(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 def coverage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Per cluster: the first and last event, and how much there is of each kind of data."""
-    every = snapshot.cached("coverage", lambda: query(snapshot, sql_file("sources/coverage")))
+    every = query(snapshot, sql_file("sources/coverage"))
     return filtered(every.filter(cluster=selection.cluster) if selection.cluster else every, selection)
 
 

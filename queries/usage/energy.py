@@ -17,9 +17,5 @@ def factors(snapshot: Snapshot) -> dict[str, object]:
 def shared_energy(snapshot: Snapshot, window: Period) -> pl.DataFrame | None:
     """For each `run` that shared a host, the part of its stated energy that was `not_own`. None if no run in the
     window states any."""
-
-    def compute() -> pl.DataFrame | None:
-        first, last = query(snapshot, _METERED, lo=window.start, hi=window.end).row(0)
-        return None if first is None else query(snapshot, sql_file("usage/shared_energy"), lo=first, hi=last)
-
-    return snapshot.cached(("shared energy", window.start, window.end), compute)
+    first, last = query(snapshot, _METERED, lo=window.start, hi=window.end).row(0)
+    return None if first is None else query(snapshot, sql_file("usage/shared_energy"), lo=first, hi=last)

@@ -105,8 +105,7 @@ def _end(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup,
     stretches, undated = cut.within(end).stretches, selection.period is None and end.start == cut.window.start
     pieces = Buckets((), end, stretches.select("lo", "hi", bucket="lo"))
     every = Selection(period=None if undated else end, by=rollup.keys)
-    summing = partial(_from_runs, snapshot, every, pieces, rollup.aggregates(), rollup.rows, {})
-    return snapshot.cached((rollup, every, *pieces.stretches.rows()), summing).rename({"bucket": "unit"})
+    return _from_runs(snapshot, every, pieces, rollup.aggregates(), rollup.rows, {}).rename({"bucket": "unit"})
 
 
 def _from_runs(

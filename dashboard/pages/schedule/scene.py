@@ -223,8 +223,7 @@ class Scene:
 
     @property
     def _dispatches(self) -> pl.DataFrame:
-        snapshot, cluster, period = self.visit.snapshot, self.visit.cluster, self._lookback
-        return snapshot.cached(("dispatches", (cluster, period)), lambda: dispatch_times(snapshot, cluster, period))
+        return dispatch_times(self.visit.snapshot, self.visit.cluster, self._lookback)
 
     @lazy
     def _lane(self) -> float:
