@@ -20,17 +20,16 @@ CREATE MACRO millionths(total) AS if(abs(total) < 9e12, (total * 1e6)::BIGINT, t
 CREATE MACRO progress(started, ended, moment) AS
     CASE WHEN moment <= started THEN 0 WHEN moment >= ended THEN 1 ELSE (moment - started) / (ended - started) END;
 
--- What lies between two such fractions of a `total`, in whole millionths. As a difference of running totals, the parts
+-- What lies between two such fractions of a `total`, as a whole number. As a difference of running totals, the parts
 -- of neighboring periods add up exactly, and as integers they sum to the same in any order.
 CREATE MACRO part_between(total, low, high) AS CASE
-    WHEN total IS NULL THEN NULL
-    WHEN total < 9e12 AND total >= 0 THEN (total::DOUBLE * 1e6 * high)::BIGINT - (total::DOUBLE * 1e6 * low)::BIGINT
-    ELSE try_cast(total::DOUBLE * 1e6 * high AS HUGEINT) - try_cast(total::DOUBLE * 1e6 * low AS HUGEINT)
+    WHEN abs(total) >= 9e18 THEN try_cast(total * high AS HUGEINT) - try_cast(total * low AS HUGEINT)
+    ELSE (total * high)::BIGINT - (total * low)::BIGINT
 END;
 
--- A period's part of a `total` that is spread evenly from `started` to `ended`.
+-- A period's part, in millionths, of a `total` that is spread evenly from `started` to `ended`.
 CREATE MACRO part(total, started, ended, lo, hi) AS
-    part_between(total, progress(started, ended, lo), progress(started, ended, hi));
+    part_between(total::DOUBLE * 1e6, progress(started, ended, lo), progress(started, ended, hi));
 
 -- The same for an amount that grows at a steady `rate`. The parts of a run that is going stay as they are meanwhile.
 CREATE MACRO steady_part(rate, started, until, lo, hi) AS

@@ -49,7 +49,7 @@ class Rollup:
 
     def model(self) -> Model:
         keys = ", ".join(f'"{key}"' for key in self.keys)
-        pieces = touching(in_pieces(self.rows, self.unit))
+        pieces = touching(in_pieces(self.rows, self.unit), self.terms)
         sql = f"SELECT {keys}, lo AS unit, {self.aggregates()} FROM ({pieces}) GROUP BY ALL"
         columns = {LABEL: "", OWNER: "", NUMBER: "", EXACT: ""}
         for key in self.keys:

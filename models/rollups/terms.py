@@ -1,5 +1,7 @@
 """The sums that figures are made of, each an aggregate over runs cut into pieces [lo, hi)."""
 
+from collections.abc import Collection
+
 RUNS = "(SELECT *, 1 AS share, false AS overflow FROM derived.runs($lo, $hi))"
 PLACEMENTS = "derived.placements($lo, $hi)"
 # A launch that fails can be tried thousands of times, and each would count the same wait again.
@@ -25,24 +27,30 @@ JOULES = "joule_millionths"
 """The term that no rollup has, since a run's own energy depends on the other runs on its hosts."""
 
 
-def touching(pieces: str, *, submissions: bool = False) -> str:
-    """The pieces to sum terms over. Each has its run's progress, which DuckDB would work out anew for each term."""
-    progress = "progress(started, until, lo) AS at_lo, progress(started, until, hi) AS at_hi"
-    touched = f"{TOUCHED} OR within(submitted, lo, hi)" if submissions else TOUCHED
-    return f"SELECT *, {progress} FROM ({pieces}) WHERE {touched}"
-
-
 def _spread(total: str, when: str = "NOT estimated") -> str:
     # Other runs add 0 rather than nothing, so that the sum is unknown only where no run states the figure.
-    return f"sum(if({when} AND started IS NOT NULL, part_between({total} * share, at_lo, at_hi), 0))"
+    return f"CASE WHEN {when} AND started IS NOT NULL THEN {total} * share ELSE 0 END"
 
 
 def _stating(column: str, total: str) -> str:
-    """Over the finished runs that state this column. The others cost next to nothing, and leave the sum unknown."""
-    amount = f"if(started IS NULL, 0, part_between({total} * share, at_lo, at_hi))"
-    return f"sum(if({column} IS NULL OR estimated, NULL, {amount}))"
+    """Of the finished runs that state this column. The others leave the sum unknown."""
+    return f"CASE WHEN {column} IS NULL OR estimated THEN NULL WHEN started IS NULL THEN 0 ELSE {total} * share END"
 
 
+_TOTALS = {
+    "core_millionths": _spread("cores * elapsed"),
+    "gpu_millionths": _spread("gpus * elapsed"),
+    "cpu_millionths": _spread("cpu_seconds"),
+    "wall_millionths": _spread("elapsed"),
+    "node_millionths": _spread("elapsed / nullif(share, 0)", "NOT estimated AND NOT overflow"),
+    "memory_millionths": _spread("memory_bytes / 2 ** 30 * elapsed"),
+    "billing_millionths": _stating("billing", "billing * elapsed"),
+    "wasted_millionths": _stating("cpu_seconds", "greatest(cores * elapsed - cpu_seconds, 0)"),
+    "metered_core_millionths": _stating("energy_joules", "cores * elapsed"),
+    "metered_gpu_millionths": _stating("energy_joules", "gpus * elapsed"),
+    JOULES: _stating("energy_joules", "energy_joules * (1 - coalesce(not_own, 0))"),
+}
+"""What a whole run adds to each term that is spread evenly over its time."""
 _COUNTS = {
     # Slurm's PREEMPTED is also the last word on a job that it does not requeue.
     "jobs": f"{ENDED} AND last_of_job AND (outcome IS DISTINCT FROM 'requeued' OR status = 'PREEMPTED')",
@@ -56,22 +64,21 @@ _COUNTS = {
     "node_failures": f"{ENDED} AND outcome = 'node_failure'",
     "timeouts": f"{ENDED} AND outcome = 'timeout'",
 }
-TERMS = {name: f"count(if({when}, 1, NULL))" for name, when in _COUNTS.items()} | {
-    "core_millionths": _spread("cores * elapsed"),
+TERMS = {
+    **{name: f"count(CASE WHEN {when} THEN 1 END)" for name, when in _COUNTS.items()},
+    **{name: f"sum(part_between(all_{name}, at_lo, at_hi))" for name in _TOTALS},
     "estimated_millionths": "sum(if(estimated, steady_part(cores * share, started, until, lo, hi), 0))",
-    "gpu_millionths": _spread("gpus * elapsed"),
     "estimated_gpu_millionths": "sum(if(estimated AND gpus > 0, steady_part(gpus * share, started, until, lo, hi), 0))",
-    "cpu_millionths": _spread("cpu_seconds"),
-    "wall_millionths": _spread("elapsed"),
-    "node_millionths": _spread("elapsed / nullif(share, 0)", "NOT estimated AND NOT overflow"),
-    "memory_millionths": _spread("memory_bytes / 2 ** 30 * elapsed"),
-    "billing_millionths": _stating("billing", "billing * elapsed"),
-    "wasted_millionths": _stating("cpu_seconds", "greatest(cores * elapsed - cpu_seconds, 0)"),
-    "metered_core_millionths": _stating("energy_joules", "cores * elapsed"),
-    "metered_gpu_millionths": _stating("energy_joules", "gpus * elapsed"),
-    JOULES: _stating("energy_joules", "energy_joules * (1 - coalesce(not_own, 0))"),
 }
 """Whole numbers that add up over time, exactly and in any order."""
+
+
+def touching(pieces: str, terms: Collection[str]) -> str:
+    """The pieces to sum these terms over, each with its run's totals and progress, which are thus worked out once."""
+    totals = "".join(f"({_TOTALS[term]})::DOUBLE * 1e6 AS all_{term}, " for term in sorted(_TOTALS.keys() & terms))
+    progress = (f"coalesce(progress(started, until, {edge}), 0) AS at_{edge}" for edge in ("lo", "hi"))
+    touched = f"{TOUCHED} OR within(submitted, lo, hi)" if "submitted_jobs" in terms else TOUCHED
+    return f"SELECT *, {totals}{', '.join(progress)} FROM ({pieces}) WHERE {touched}"
 
 
 def term_sql(term: str, *, by_host: bool) -> str:

@@ -98,8 +98,7 @@ MEASURES = {
     "min_cores": Measure("Smallest job size, cores", f"min(cores) FILTER ({_FINISHED})"),
     "weighted_cores": Measure(
         "Job size weighted by core-hours",
-        f"sum(cores * part_between(cores * elapsed * share, at_lo, at_hi)) FILTER (NOT estimated)"
-        f" / 1e6 / nullif({_CORES}, 0)",
+        f"sum(cores * part_between(all_core_millionths, at_lo, at_hi)) / 1e6 / nullif({_CORES}, 0)",
     ),
     **_statistics("wait", "wait_seconds", "started - submitted", f"{_WAITED} AND started >= submitted"),
     **_statistics(

@@ -1,6 +1,6 @@
 """Measures per group: from a rollup for the whole days or hours of a period, and from the runs for its two ends."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -46,8 +46,7 @@ def sums(
     summed = all(measure.summed for measure in measures.values())
     if not (summed and (cover := cover_of(snapshot, selection, cut, terms, rows))):
         figures = (f"{measure.over_runs(by_host=by_host)} AS {name}" for name, measure in measures.items())
-        submissions = "jobs_submitted" in measures
-        return _from_runs(snapshot, selection, cut, ", ".join(figures), rows, frames, submissions=submissions)
+        return _from_runs(snapshot, selection, cut, ", ".join(figures), terms, rows, frames)
 
     wanted, rolled = (
         run_filter(selection.without(*cut.directory.tables)),
@@ -105,7 +104,7 @@ def _end(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup,
     stretches, undated = cut.within(end).stretches, selection.period is None and end.start == cut.window.start
     pieces = Buckets((), end, stretches.select("lo", "hi", bucket="lo"))
     every = Selection(period=None if undated else end, by=rollup.keys)
-    return _from_runs(snapshot, every, pieces, rollup.aggregates(), rollup.rows, {}).rename({"bucket": "unit"})
+    return _from_runs(snapshot, every, pieces, rollup.aggregates(), rollup.terms, rollup.rows, {}).rename({"bucket": "unit"})
 
 
 def _from_runs(
@@ -113,18 +112,17 @@ def _from_runs(
     selection: Selection,
     cut: Buckets,
     figures: str,
+    terms: Collection[str],
     rows: str,
     frames: dict[str, pl.DataFrame],
-    *,
-    submissions: bool = False,
 ) -> pl.DataFrame:
     # An attempt that never started is dated by its submission; with no time at all, by the start of the data.
     undated, wanted = "NULL" if selection.period else "$lo", run_filter(selection.without(*cut.directory.tables))
     runs = f"SELECT *, coalesce(started, submitted, {undated}) AS dated FROM {rows} WHERE {wanted.sql}"
-    if submissions:
+    if "submitted_jobs" in terms:
         pieces = cut.spread(runs, "least(submitted, dated)", "greatest(submitted, until, dated)")
     else:
         pieces = cut.spread(runs, "dated", "coalesce(until, dated)")
-    pieces = cut.directory.onto(touching(pieces, submissions=submissions), "r.lo")
+    pieces = cut.directory.onto(touching(pieces, terms), "r.lo")
     sql = f"SELECT {run_columns(selection)}bucket, {figures} FROM ({pieces}) GROUP BY ALL"
     return query(snapshot, sql, cut.frames | frames, **cut.values | wanted.values | factors(snapshot))
