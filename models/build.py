@@ -86,7 +86,9 @@ class Builder:
             jobs, replaced = Jobs(ids), pl.col("job_id").is_in(ids.implode())
             for model in models:
                 if self._changes.among(stored_inputs(model.name)):
-                    replace_some(self.transaction, model, jobs.may_hold, replaced, self._rows(model, jobs))
+                    replace_some(self.transaction, model, jobs.may_hold, replaced, rows := self._rows(model, jobs))
+                    if rows.is_empty():
+                        jobs.lacking.add(model.name)
 
     def _by_time(self, model: Model, changed: list[str]) -> None:
         extent, unit = self._extent, "day" if model.kind is Kind.BY_DAY else "week"

@@ -40,6 +40,9 @@ CREATE MACRO steady_part(rate, started, until, lo, hi) AS
 CREATE MACRO unit_near(moment, edges, guess) AS guess + (moment >= edges[guess + 1])::INTEGER - (moment < edges[guess])::INTEGER;
 CREATE MACRO unit_of(moment, edges, width) AS unit_near(moment, edges, (moment - edges[1]) // width + 1);
 
+-- Most runs lie within one, and a series is slow.
+CREATE MACRO numbers_between(first, last) AS if(first = last, [first], generate_series(first, last));
+
 CREATE MACRO from_millionths(amount) AS amount::DECIMAL(38, 0) * 0.000001;
 
 CREATE MACRO overlap(started, ended, lo, hi) AS greatest(0, least(ended, hi) - greatest(started, lo));

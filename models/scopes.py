@@ -30,11 +30,15 @@ class Jobs(Scope):
 
     def __init__(self, ids: pl.Series) -> None:
         self._numbers = job_numbers(ids).sort().to_numpy()
+        self.lacking: set[str] = set()
+        """The models that were just found to have no row of these ids."""
 
     def may_hold(self, part: Part) -> bool:
         return bool(self._numbers.searchsorted(part.lowest_job) < self._numbers.searchsorted(part.highest_job, "right"))
 
     def parts(self, name: str, parts: list[Part]) -> list[Part]:
+        if name in self.lacking:
+            return []
         return list(filter(self.may_hold, parts)) if parts and _has_jobs(name) else parts
 
     def rows(self, name: str, parts: Sequence[Part], rows: str) -> str:

@@ -60,8 +60,7 @@ class Buckets:
     def spread(self, rows: str, start: str, end: str) -> str:
         """SQL for each of the rows beside every piece that it may touch, given its first and last moment."""
         cell = "(least(greatest({}, $lo), $hi - 1) - $lo) // $width"
-        first, last = cell.format(start), cell.format(end)
-        cells = f"unnest(if({first} = {last}, [{first}], generate_series({first}, {last})))"  # a series is slow
+        cells = f"unnest(numbers_between({cell.format(start)}, {cell.format(end)}))"
         number = "0" if self.width >= self.window.end - self.window.start else cells
         inside = f"SELECT *, {number} AS cell FROM ({rows}) WHERE {start} < $hi AND {end} >= $lo"
         return f"FROM ({inside}) JOIN pieces USING (cell)"

@@ -21,7 +21,7 @@ _PARTS = """
         down_cores(free, offline) AS down, held_cores(free, offline, claimed) AS held,
         stranded_cores(free, offline, claimed, blocked) AS stranded, down_gpus
     FROM (
-        SELECT *, unnest(generate_series(unit_of(start, $edges, $width), unit_of("end" - 1, $edges, $width))) AS number
+        SELECT *, unnest(numbers_between(unit_of(start, $edges, $width), unit_of("end" - 1, $edges, $width))) AS number
         FROM levels
     ) l JOIN places USING (place)
     WHERE down + held + stranded + down_gpus > 0

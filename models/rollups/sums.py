@@ -23,7 +23,7 @@ def in_pieces(rows: str, unit: str) -> str:
     return f"""
         SELECT *, {start("number")} AS lo, least({start("number + 1")}, $hi) AS hi
         FROM (
-            SELECT *, unnest(if(first = last, [first], generate_series(first, last))) AS number  -- a series is slow
+            SELECT *, unnest(numbers_between(first, last)) AS number
             FROM (
                 SELECT *, coalesce(started, submitted) AS dated, {number("greatest(dated, $lo)")} AS first,
                     {number("least(coalesce(until, dated), $hi - 1)")} AS last

@@ -40,8 +40,16 @@ MODELS = (
         },
     ),
     Model(
+        "runs/irregular_runs", Kind.BY_JOB, "record that needs others to be understood",
+        "stored.runs!",
+        {
+            LABEL: "cluster job_id task_id", OWNER: "user", TIME: "submitted started ended",
+            NUMBER: "time_limit_seconds line run", TRUTH: "is_open is_broken is_mistimed",
+        },
+    ),
+    Model(
         "runs/open_runs", Kind.BY_JOB, "run of which a log gives only the start",
-        "stored.runs! stored.events dispatches log_ends",
+        "irregular_runs! stored.runs stored.events dispatches log_ends",
         {LABEL: "job_id outcome", NUMBER: "run", TIME: "marked until ended"},
     ),
     Model(
@@ -55,12 +63,12 @@ MODELS = (
     ),
     Model(
         "runs/reruns", Kind.BY_JOB, "run that shares its job with another",
-        "stored.runs! stored.events open_runs unrecorded_runs",
+        "irregular_runs! stored.events! stored.runs open_runs unrecorded_runs",
         {LABEL: "job_id", NUMBER: "run", TRUTH: "has_later has_earlier"},
     ),
     Model(
         "runs/adjusted_runs", Kind.BY_JOB, "run that is more than its own record",
-        "stored.runs! unrecorded_runs! run_details open_runs reruns dispatches",
+        "irregular_runs! unrecorded_runs! run_details! reruns! stored.runs open_runs dispatches",
         columns_of(TABLES["runs"], _ADJUSTED),
         times=("submitted", "started", "ended", "until"), is_usage=True, effect=Effect(_FACTS, *_LIFE),
     ),

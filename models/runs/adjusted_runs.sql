@@ -2,9 +2,7 @@
 -- clock put their times out of order.
 WITH special AS MATERIALIZED (
     SELECT job_id, run FROM derived.run_details UNION SELECT job_id, run FROM derived.reruns
-    UNION SELECT job_id, run_number(source, line) FROM stored.runs
-    WHERE outcome IS NULL OR (started IS NOT NULL AND ended IS NULL) OR submitted > least(started, ended) OR started > ended
-        OR whole_start(rank, started, ended, wall_seconds, NULL) <> started
+    UNION SELECT job_id, run FROM derived.irregular_runs WHERE is_mistimed
 ), listed AS (
     -- Between two dumps of records, the plans tell that a run goes on.
     SELECT run_number(source, line) AS run, max(last_seen) AS last_seen

@@ -1,9 +1,9 @@
 -- Runs of which a log gives only the start: they have no outcome and no `seen`. Each lasts until its job was requeued,
 -- started again or deleted, or else as far as the log reaches; and no longer than its limit.
 WITH open AS (
-    SELECT cluster, job_id, coalesce(task_id, '') AS task, submitted, started, time_limit_seconds,
-        run_number(source, line) AS run, (started::HUGEINT << 40) + line AS place
-    FROM stored.runs WHERE outcome IS NULL AND seen IS NULL AND started IS NOT NULL
+    SELECT cluster, job_id, coalesce(task_id, '') AS task, submitted, started, time_limit_seconds, run,
+        (started::HUGEINT << 40) + line AS place
+    FROM derived.irregular_runs WHERE is_open
 ), marks AS (
     -- Within one second, the later line is the later event.
     SELECT cluster, job_id, coalesce(task_id, '') AS task, submitted, started AS time, started::HUGEINT << 40 AS place,

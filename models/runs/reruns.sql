@@ -1,11 +1,8 @@
 -- Runs that share their job with an earlier or a later run. Ids get reused, so that is only so where the earlier run
 -- was requeued or lost, and the later one was in the queue by then.
 WITH broken AS (
-    SELECT cluster, job_id, task_id, "user", started, ended, run_number(source, line) AS run
-    FROM stored.runs WHERE outcome = 'requeued' OR outcome LIKE 'node_failure%'  -- unlike IN, this is applied while reading
-    UNION ALL
-    SELECT cluster, r.job_id, task_id, "user", started, o.until, run
-    FROM stored.runs r JOIN derived.open_runs o ON o.run = run_number(r.source, r.line)
+    SELECT cluster, r.job_id, task_id, "user", started, if(is_open, o.until, r.ended) AS ended, run
+    FROM derived.irregular_runs r LEFT JOIN derived.open_runs o USING (run) WHERE is_broken OR is_open
     UNION ALL
     -- Torque can be built to write an end record for each run, and only the event beside it shows the requeue.
     SELECT cluster, job_id, task_id, "user", started, ended, run_number(source, line)
@@ -25,8 +22,7 @@ WITH broken AS (
     WHERE coalesce(l.submitted <= coalesce(b.ended, b.started) + 3600, true)
     UNION ALL
     -- Starts that left no usage, of a job that then ended without a run, do not make it a job that ran.
-    SELECT o.job_id, o.run, NULL
-    FROM stored.runs r JOIN derived.open_runs o ON o.run = run_number(r.source, r.line)
+    SELECT job_id, run, NULL FROM (FROM derived.irregular_runs WHERE is_open) r
     SEMI JOIN (FROM stored.runs WHERE outcome = 'not_started') n
         ON n.cluster = r.cluster AND n.job_id = r.job_id AND n.task_id IS NOT DISTINCT FROM r.task_id AND n.submitted = r.submitted
 )

@@ -104,7 +104,9 @@ def _end(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup,
     stretches, undated = cut.within(end).stretches, selection.period is None and end.start == cut.window.start
     pieces = Buckets((), end, stretches.select("lo", "hi", bucket="lo"))
     every = Selection(period=None if undated else end, by=rollup.keys)
-    return _from_runs(snapshot, every, pieces, rollup.aggregates(), rollup.terms, rollup.rows, {}).rename({"bucket": "unit"})
+    return _from_runs(snapshot, every, pieces, rollup.aggregates(), rollup.terms, rollup.rows, {}).rename(
+        {"bucket": "unit"}
+    )
 
 
 def _from_runs(
