@@ -19,7 +19,7 @@ from serfboard.errors import StoreError
 from serfboard.files import temporary_folder
 from serfboard.models.graph import MODELS, parts_of, table_of
 from serfboard.models.model import Kind, sql_file
-from serfboard.models.references import references
+from serfboard.models.references import parsed, references
 from serfboard.store.columns import COUNT, LABEL, NUMBER, NUMBERED_RESERVATION, PRIVATE, TIME
 from serfboard.store.manifest import PARTS, Counts, Manifest, Part
 from serfboard.store.tables import Table
@@ -173,7 +173,7 @@ class Database:
         elif name in MODELS and MODELS[name].kind is Kind.VIEW:
             self.define(cursor, MODELS[name].sql, scope)
             if key not in self._defined:
-                cursor.execute(f"CREATE OR REPLACE {head} {MODELS[name].sql}")
+                cursor.execute(parsed(cursor, f"CREATE OR REPLACE {head} {MODELS[name].sql}"))
         else:  # the builder changes a table's parts and scope as it goes
             table, parts = table_of(name), scope.parts(name, parts_of(self.manifest, name))
             if self._masked and table.own:
@@ -181,7 +181,8 @@ class Database:
             state = (scope.rows(name, parts, ""), *(part.number for part in parts))
             if self._defined.get(key) != state:
                 rows = self._during(table, parts) if for_period and parts else self.reading(name, parts)
-                cursor.execute(f"CREATE OR REPLACE {head} {self._shown(table, scope.rows(name, parts, rows))}")
+                shown = self._shown(table, scope.rows(name, parts, rows))
+                cursor.execute(parsed(cursor, f"CREATE OR REPLACE {head} {shown}"))
         self._defined[key] = state
 
     def _during(self, table: Table, parts: Sequence[Part]) -> str:
@@ -232,7 +233,8 @@ def fetch(cursor: duckdb.DuckDBPyConnection, sql: str, values: Mapping[str, obje
 
 def frame_of(cursor: duckdb.DuckDBPyConnection, sql: str, values: dict[str, object]) -> pl.DataFrame:
     """Read at once as a relation, it would be planned twice."""
-    return pl.DataFrame(cursor.execute(f"CREATE OR REPLACE TEMP TABLE fetched AS {sql}", values).table("fetched"))
+    cursor.execute(parsed(cursor, f"CREATE OR REPLACE TEMP TABLE fetched AS {sql}"), values)
+    return pl.DataFrame(cursor.table("fetched"))
 
 
 def literal(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What a statement reads, as DuckDB's own parser sees it."""
+"""What DuckDB's own parser makes of a statement, and what that reads."""
 
 import json
 from dataclasses import dataclass
@@ -40,6 +40,13 @@ def references(cursor: duckdb.DuckDBPyConnection, sql: str) -> References:
         return node
 
     ((tree,),) = cursor.execute("SELECT json_serialize_sql($sql::VARCHAR, skip_null := true)", {"sql": sql}).fetchall()
-    if (parsed := json.loads(tree, object_hook=visit))["error"]:
-        raise ValueError(f"{parsed['error_message']} in {sql}")
+    if (found := json.loads(tree, object_hook=visit))["error"]:
+        raise ValueError(f"{found['error_message']} in {sql}")
     return References(frozenset(tables), frozenset(parameters))
+
+
+@cached(LRUCache(250), key=lambda cursor, sql: sql, lock=Lock())
+def parsed(cursor: duckdb.DuckDBPyConnection, sql: str) -> duckdb.Statement:
+    """Most statements come again at each commit, and parsing is an eighth of the time of a small one."""
+    (statement,) = cursor.extract_statements(sql)
+    return statement
