@@ -73,8 +73,9 @@ def test_a_mixed_workload_is_followed_through_a_drain_and_an_outage_of_the_datab
     slurm.tool("start-database")
     slurm.run("scancel", *(job for (job,) in slurm.queue("%F")))
     eventually(lambda: not slurm.queue("%i"))
-    ended = ("sacct", "-anX", "-S", "now-1hour", "-E", "now", "-s", "CA,CD", "-o", "JobID")
-    eventually(lambda: len(slurm.run(*ended).split()) == 9, 90)
+    # Asked by state, sacct lists a job of the outage as soon as its end has arrived, and otherwise once its start has.
+    states = ("sacct", "-anXP", "-S", "now-1hour", "-E", "now", "-o", "State")
+    eventually(lambda: sum(map(slurm.run(*states).count, ("CANCELLED", "COMPLETED"))) == 9, 90)
     assert poll()[1] == []
     usage = view(store, "usage", by="user")
     for measure, resource in (("core_seconds", "cpu"), ("gpu_seconds", "gres/gpu")):
