@@ -27,6 +27,7 @@ from serfboard.store.tables import Table
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "enable_external_file_cache": False,  # the system keeps files in memory by itself, and gives that memory back
+    "async_threads": 0,  # handing reads of local files to other threads adds a tenth to a short query
     # Joins run as written. Parquet does not say that `cluster` has one value, and the optimizer would join on it first.
     "disabled_optimizers": "join_order",
 }
@@ -85,7 +86,7 @@ def new_instance(*, masked: bool = False, file: Path | None = None) -> duckdb.Du
     """A DuckDB with our macros. A `file` gets them too, under the name by which clients will open it."""
     spill = _spill_folder() / secrets.token_hex(8)
     spill.parent.mkdir(0o700, exist_ok=True)  # a cleaner may have removed it
-    connection = duckdb.connect(config=_CONFIG | {"temp_directory": str(spill)})
+    connection = duckdb.connect(config=_CONFIG | {"temp_directory": str(spill), "threads": pl.thread_pool_size()})
     connection.execute(f"{_QUIET} SET python_enable_replacements = false; SET GLOBAL parquet_metadata_cache = true")
     if file:
         connection.execute(f"ATTACH {literal(str(file))} AS serfboard (BLOCK_SIZE 16384); USE serfboard")

@@ -12,7 +12,7 @@ from hypothesis.internal.conjecture import providers
 
 from serfboard.dashboard.web.server import make_server
 from serfboard.demo.cell import write_cell
-from serfboard.models import database, writer
+from serfboard.models import writer
 from serfboard.models.recipes import changed_recipes
 from serfboard.process import tune
 from serfboard.queries import engine
@@ -22,9 +22,8 @@ from tests.support import loaded_store, unpack, with_models
 
 tune()  # as the command does; the workers inherit the environment
 # Each core has a worker already, and handing a few rows from thread to thread takes a fifth of a small query's time.
-# Commands that run as processes have DuckDB's usual threads.
+# The test of the installed demo has the usual threads.
 os.environ.setdefault("POLARS_MAX_THREADS", "1")
-pytest.MonkeyPatch().setitem(database._CONFIG, "threads", 1)
 
 settings.register_profile(
     "seeded",

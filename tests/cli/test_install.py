@@ -47,7 +47,8 @@ def test_only_the_one_package_is_installed_and_with_all_its_files(installed):
         assert [path for path in layer.rglob("*.*") if not (place / path.relative_to(layer)).exists()] == []
 
 
-def test_the_installed_command_serves_the_demo_with_two_closed_months_and_a_report(installed, tmp_path):
+def test_the_installed_command_serves_the_demo_with_two_closed_months_and_a_report(installed, tmp_path, monkeypatch):
+    monkeypatch.delenv("POLARS_MAX_THREADS")
     folder, _ = installed
     command = [Path(folder, "env/bin/serfboard"), "demo", "--no-browser", "--port", "0", "--store", tmp_path]
     with subprocess.Popen(command, cwd="/", stderr=subprocess.PIPE, text=True) as demo:
