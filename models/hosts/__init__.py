@@ -1,6 +1,6 @@
 """Each host's name, size and state over time, which of its free cores could not be used, and what waited for them."""
 
-from serfboard.models.hosts import demand, stated_capacity, unusable_cores
+from serfboard.models.hosts import demand, peaks, stated_capacity, unusable_cores
 from serfboard.models.model import Effect, Kind, Model
 from serfboard.models.plans import PLANNED_JOBS
 from serfboard.store.columns import AMOUNT, COUNT, LABEL, NUMBER, TIME, TRUTH
@@ -76,6 +76,7 @@ MODELS = (
         "hosts/peaks", Kind.BY_WEEK, "such a host and week",
         "unsized_hosts! named_placements",
         {LABEL: "cluster host", COUNT: "peak gpu_peak"},
+        peaks.build,
     ),
     Model(
         "hosts/capacity", Kind.WHOLE, "host and time with one size",

@@ -37,7 +37,10 @@ MODELS = (
     Model(
         "summaries/entry_summary", Kind.PER_PART, "part, source, object and resource",
         "stored.entries!",
-        {LABEL: "cluster level kind resource pe queue host", COUNT: "source first last first_booked", NUMBER: "lines"},
+        {
+            LABEL: "cluster level kind resource pe queue host", COUNT: "source first last first_booked",
+            NUMBER: "lines reserving endless",
+        },
     ),
     Model(
         "summaries/advance_entries", Kind.PER_PART, "entry of an advance reservation's cores",

@@ -31,10 +31,9 @@ def scheduler_evidence(snapshot: Snapshot, cluster: str) -> dict[str, Any]:
     )
     sql = """
         SELECT (SELECT count(*) FROM stored.cycles WHERE cluster = $cluster AND kind = 'pass') AS passes,
-            count(*) AS entries,
-            count(*) FILTER (state = 'RESERVING' AND job_id IS NOT NULL) AS reserving,
-            count(*) FILTER (start IS NOT NULL AND "end" IS NULL) AS endless
-        FROM stored.entries SEMI JOIN (FROM stored.cycles WHERE kind = 'pass') USING (source)
+            coalesce(sum(lines), 0)::BIGINT AS entries, coalesce(sum(reserving), 0)::BIGINT AS reserving,
+            coalesce(sum(endless), 0)::BIGINT AS endless
+        FROM derived.entry_summary SEMI JOIN (FROM stored.cycles WHERE kind = 'pass') USING (source)
         WHERE cluster = $cluster
     """
     formats = {source.format for source in snapshot.manifest.sources.values() if source.cluster == cluster}
