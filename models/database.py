@@ -35,7 +35,6 @@ _DATABASES_PER_INSTANCE = 64
 """Starting DuckDB takes longer than a small query. An instance is replaced after so many databases, and then ends with
 the last of them, which frees their definitions and the footers of parts that are gone."""
 _NUMBERS = count()
-_QUIET = "SET enable_progress_bar = false;"
 _SALT = secrets.token_hex(16)
 _SQL_TYPES: dict[pl.DataType, str] = {
     pl.String(): "VARCHAR",
@@ -87,7 +86,9 @@ def new_instance(*, masked: bool = False, file: Path | None = None) -> duckdb.Du
     spill = _spill_folder() / secrets.token_hex(8)
     spill.parent.mkdir(0o700, exist_ok=True)  # a cleaner may have removed it
     connection = duckdb.connect(config=_CONFIG | {"temp_directory": str(spill), "threads": pl.thread_pool_size()})
-    connection.execute(f"{_QUIET} SET python_enable_replacements = false; SET GLOBAL parquet_metadata_cache = true")
+    connection.execute(
+        "SET enable_progress_bar = false; SET python_enable_replacements = false; SET GLOBAL parquet_metadata_cache = true"
+    )
     if file:
         connection.execute(f"ATTACH {literal(str(file))} AS serfboard (BLOCK_SIZE 16384); USE serfboard")
     masks = sql_file("masks").format(salt=_SALT, numbered=NUMBERED_RESERVATION) if masked else ""
@@ -105,19 +106,15 @@ class Database:
     def __init__(
         self, folder: Path, manifest: Manifest, *, masked: bool = False, own: duckdb.DuckDBPyConnection | None = None
     ) -> None:
-        """It is attached to the process's DuckDB, unless it is given its `own`."""
+        """It is attached to the process's DuckDB, unless it is given its `own`, which is then its one connection."""
         self.folder, self.manifest, self._masked = folder, manifest, masked
         self._defined: dict[tuple[str, bool], Hashable] = {}
-        self._defining, self._opening = threading.RLock(), _QUIET
-        if own:
-            self.connection = own
-        else:
-            number = next(_NUMBERS)
-            self._instance = _shared_instance(number // _DATABASES_PER_INSTANCE, masked)  # a cursor ends with it
-            self._opening += f"SET search_path = 'database_{number}.main,memory.main';"
-            self.connection = self._instance.cursor().execute(
-                f"ATTACH ':memory:' AS database_{number}; {self._opening}"
-            )
+        self._defining, number = threading.RLock(), next(_NUMBERS)
+        self._opening = f"SET search_path = 'database_{number}.main,memory.main'"
+        self._instance = own or _shared_instance(number // _DATABASES_PER_INSTANCE, masked)  # its cursors end with it
+        self.connection = own or self._instance.cursor().execute(
+            f"ATTACH ':memory:' AS database_{number}; {self._opening}"
+        )
         self.connection.execute("CREATE SCHEMA stored; CREATE SCHEMA derived")
 
     def query(self, sql: str, **frames: pl.DataFrame) -> pl.DataFrame:
@@ -214,12 +211,13 @@ class Database:
             return rows
         owners = (f'"{name}"' if name in table.columns else "NULL" for name in ("user", "project"))
         own = table.own or f"is_own({', '.join(owners)})"
-        billed = f"({own} OR getvariable('viewer_usage')::BOOLEAN)" if table.is_usage else own
+        billed = "is_own OR getvariable('viewer_usage')::BOOLEAN" if table.is_usage else "is_own"
         columns = (
-            f'{column.masked.format(it=f"t.{quoted(name)}", own=own, billed=billed)} AS "{name}"'
+            f'{column.masked.format(it=f"t.{quoted(name)}", own="is_own", billed="is_billed")} AS "{name}"'
             for name, column in table.declared.items()
         )
-        return f"SELECT {', '.join(columns)} FROM ({rows}) t WHERE {table.shown}"
+        judged = f"SELECT *, {own} AS is_own, {billed} AS is_billed FROM ({rows}) t WHERE {table.shown}"
+        return f"SELECT {', '.join(columns)} FROM ({judged}) t"
 
     def _patterns(self, parts: Iterable[Part]) -> list[str]:
         """DuckDB reads every path as a pattern."""
