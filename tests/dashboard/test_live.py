@@ -19,7 +19,7 @@ def cell(tmp_path):
     """It plans when a job comes or goes, and else seldom, since each plan is a commit."""
     with running_cell(tmp_path) as cell:
         seldom = "s/^(schedule_interval).*/\\1 0:0:10/; s/^(flush_.*_sec).*/\\1 1/"
-        cell.run("sh", "-c", f"qconf -ssconf | sed -E '{seldom}' >$SGE_ROOT/sconf && qconf -Msconf $SGE_ROOT/sconf")
+        cell.run("sh", "-c", f"qconf -ssconf | sed -E '{seldom}' >$0 && qconf -Msconf $0", cell.folder / "sconf")
         yield cell
 
 
