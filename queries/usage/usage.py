@@ -84,20 +84,19 @@ def _against_the_period_before(snapshot: Snapshot, selection: Selection) -> pl.D
     if timed := [key for key in selection.keys if key in TIME_KEYS and key != "prime"]:
         raise UsageError(f"two periods have no {timed[0]} in common; compare without that key")
     earlier = replace(selection, period=selection.calendar(snapshot).before(period))
+    previous, window = {name: f"previous_{name}" for name in selection.measures}, earlier.window(snapshot)
+    if window.start >= window.end:  # no source covers it
+        unknown = (pl.when(False).then(name).alias(alias) for name, alias in previous.items())
+        return usage(snapshot, selection).with_columns(unknown)
     now, before = side_by_side(lambda: usage(snapshot, selection), lambda: usage(snapshot, earlier))
-    before = before.rename({name: f"previous_{name}" for name in selection.measures})
-    if selection.by:
-        both = now.join(
-            before, on=selection.by, how="full", coalesce=True, nulls_equal=True, maintain_order="left_right"
-        )
-    else:
-        both = now.join(before, how="cross")
-    # A group that one period lacks used nothing then, unless no source covers that period.
-    window = earlier.window(snapshot)
-    additive = [name for name in selection.measures if MEASURES[name].additive]
-    both = (
-        both.with_columns(pl.col(*additive, *(f"previous_{name}" for name in additive)).fill_null(0))
-        if additive
-        else both
-    )
-    return both.with_columns(pl.when(window.start < window.end).then(cs.starts_with("previous_")))
+    if not selection.by:
+        return now.hstack(before.rename(previous))
+    groups = pl.concat([now, before], how="vertical_relaxed").select(selection.by).unique(maintain_order=True)
+    # A group that one period lacks used nothing then. In one that it has, a figure that is unknown stays so.
+    nothing = {name: 0 for name in selection.measures if MEASURES[name].additive}
+
+    def whole(frame: pl.DataFrame) -> pl.DataFrame:
+        lacking = groups.join(frame, on=selection.by, how="anti", nulls_equal=True).with_columns(**nothing)
+        return pl.concat([frame, lacking], how="diagonal_relaxed")
+
+    return _beside(_beside(groups, whole(now), selection), whole(before).rename(previous), selection)

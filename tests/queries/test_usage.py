@@ -113,6 +113,10 @@ def test_a_comparison_has_the_groups_of_both_periods(tmp_path):
     store = store_of(tmp_path, *lines)
     rows = view(store, "usage", by="user", period="2026-03", measures="core_seconds", compare=True)
     assert [list(row.values()) for row in rows] == [["alder", 9, 7], ["birch", 0, 5]]
+    # Grid Engine's records state no billing, which is not the same as none.
+    rows = view(store, "usage", by="user", period="2026-03", measures="billing_hours", compare=True)
+    assert [list(row.values()) for row in rows] == [["alder", None, None], ["birch", 0, None]]
+    assert list(one(store, "usage", period="2026-03", measures="billing_hours", compare=True).values()) == [None, None]
     assert one(store, "usage", period="2026-02", compare=True)["previous_core_seconds"] is None
 
 
