@@ -211,12 +211,12 @@ class Database:
             return rows
         owners = (f'"{name}"' if name in table.columns else "NULL" for name in ("user", "project"))
         own = table.own or f"is_own({', '.join(owners)})"
-        billed = "is_own OR getvariable('viewer_usage')::BOOLEAN" if table.is_usage else "is_own"
+        billed = "(is_own OR getvariable('viewer_usage')::BOOLEAN)" if table.is_usage else "is_own"
         columns = (
-            f'{column.masked.format(it=f"t.{quoted(name)}", own="is_own", billed="is_billed")} AS "{name}"'
+            f'{column.masked.format(it=f"t.{quoted(name)}", own="is_own", billed=billed)} AS "{name}"'
             for name, column in table.declared.items()
         )
-        judged = f"SELECT *, {own} AS is_own, {billed} AS is_billed FROM ({rows}) t WHERE {table.shown}"
+        judged = f"SELECT *, {own} AS is_own FROM ({rows}) t WHERE {table.shown}"
         return f"SELECT {', '.join(columns)} FROM ({judged}) t"
 
     def _patterns(self, parts: Iterable[Part]) -> list[str]:
