@@ -30,6 +30,7 @@ _CONFIG: dict[str, Any] = {
     "async_threads": 0,  # handing reads of local files to other threads adds a tenth to a short query
     # Joins run as written. Parquet does not say that `cluster` has one value, and the optimizer would join on it first.
     "disabled_optimizers": "join_order",
+    "asof_loop_join_threshold": 0,  # without that optimizer every input counts as tiny, and would get a nested loop
 }
 _DATABASES_PER_INSTANCE = 64
 """Starting DuckDB takes longer than a small query. An instance is replaced after so many databases, and then ends with
