@@ -7,6 +7,7 @@ from urllib.request import urlopen
 import pytest
 
 from serfboard.access import Viewer
+from serfboard.store import Store
 from tests.dashboard.browsing import Drawn
 from tests.ingest.pbs.logs import HOUR, T0, end_line, line, start_line
 from tests.support import epoch, ingest, loaded_store, record, running, served_at, unpack, view, write
@@ -22,6 +23,20 @@ def test_a_user_on_target_is_not_told_that_every_group_is(tmp_path):
     seen = Drawn(store, "/fairshare", viewer=Viewer("alder")).words()
     assert "Every group" not in seen
     assert "you see only your own part" in seen
+
+
+def test_jobs_still_run_when_another_log_is_a_second_ahead_of_the_plans(cell_store):
+    """The last `qstat` lists 149 and 212 as bodhi's running jobs."""
+    auth = cell_store.settings.auth.model_copy(update={"mode": "proxy"})
+    page = Drawn(Store(cell_store.settings.model_copy(update={"auth": auth})), "/me", viewer=Viewer("bodhi"))
+    assert "You have 2 jobs running" in page.words()
+    assert [row[0] for row in page.rows("running")] == ["149", "212"]
+
+
+def test_a_measure_that_no_record_states_is_not_drawn_as_zero(tmp_path):
+    store = loaded_store(tmp_path, write(tmp_path / "accounting", record(1, T, T + HOUR)))
+    page = Drawn(store, "/usage?measure=billing_hours")
+    assert ("No record of this period tells" in page.text("over-time"), page.figures) == (True, [])
 
 
 def test_finance_is_told_that_a_users_waiting_jobs_and_share_are_hidden(cell_store):

@@ -10,6 +10,7 @@ from serfboard.dashboard.components.widgets import Node, box, meter, span
 from serfboard.dashboard.components.words import UNKNOWN, count, duration, number, percent, times
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.queries.billing.budgets import budgets
+from serfboard.queries.jobs.waiting import STALE_SECONDS
 from serfboard.reports.phrases import budget_outlook
 
 _EFFECTS = {
@@ -113,7 +114,10 @@ def _own(visit: PageContext) -> str:
 
 
 def _running(visit: PageContext) -> ViewQuery:
-    return visit.ask_now("runs", where=[_own(visit), "outcome="], **{"from": visit.now - 1})
+    """A job is known to run up to the latest plan, and other logs can reach a little further."""
+    planned = max((row["last_cycle"] for row in visit.coverage if row["last_cycle"]), default=visit.now)
+    since = max(planned, visit.now - STALE_SECONDS) - 1
+    return visit.ask_now("runs", where=[_own(visit), "outcome="], **{"from": since})
 
 
 def _knows_what_runs(visit: PageContext) -> bool:

@@ -109,8 +109,8 @@ def over_time(visit: PageContext, choices: Choices) -> Node:
         written = {title: list(map(scale_of(measure).write, values)) for title, values in columns.items()}
         return sheet_of({"From": [clock.full(period.start) for period in periods], **written})
 
-    if not (hues or question.certainty.known):
-        return card(visit, "over-time", MEASURES[measure].title, nothing(question, ""))
+    if not hues and (not question.certainty.known or (whole.frame.height and not whole.frame[measure].count())):
+        return card(visit, "over-time", MEASURES[measure].title, nothing(question, "No record of this period tells"))
     return card(
         visit, "over-time", MEASURES[measure].title, chart, about=about, tools=legend, data=question, sheet=sheet
     )
