@@ -89,6 +89,7 @@ class Builder:
                     replace_some(self.transaction, model, jobs.may_hold, replaced, rows := self._rows(model, jobs))
                     if rows.is_empty():
                         jobs.lacking.add(model.name)
+            self.database.connection.execute("DROP TABLE touched")  # the process's DuckDB outlives this commit
 
     def _by_time(self, model: Model, changed: list[str]) -> None:
         extent, unit = self._extent, "day" if model.kind is Kind.BY_DAY else "week"

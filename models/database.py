@@ -85,10 +85,10 @@ class _Arrow:
 def new_instance(*, masked: bool = False, file: Path | None = None) -> duckdb.DuckDBPyConnection:
     """A DuckDB with our macros. A `file` gets them too, under the name by which clients will open it."""
     spill = _spill_folder() / secrets.token_hex(8)
-    spill.parent.mkdir(0o700, exist_ok=True)  # a cleaner may have removed it
     connection = duckdb.connect(config=_CONFIG | {"temp_directory": str(spill), "threads": pl.thread_pool_size()})
     connection.execute(
-        "SET enable_progress_bar = false; SET python_enable_replacements = false; SET GLOBAL parquet_metadata_cache = true"
+        "SET enable_progress_bar = false; SET python_enable_replacements = false;"
+        "SET GLOBAL parquet_metadata_cache = true"
     )
     if file:
         connection.execute(f"ATTACH {literal(str(file))} AS serfboard (BLOCK_SIZE 16384); USE serfboard")
@@ -109,6 +109,7 @@ class Database:
     ) -> None:
         """It is attached to the process's DuckDB, unless it is given its `own`, which is then its one connection."""
         self.folder, self.manifest, self._masked = folder, manifest, masked
+        _spill_folder().mkdir(0o700, exist_ok=True)  # a cleaner may have removed it
         self._defined: dict[tuple[str, bool], Hashable] = {}
         self._defining, number = threading.RLock(), next(_NUMBERS)
         self._opening = f"SET search_path = 'database_{number}.main,memory.main'"

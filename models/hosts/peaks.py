@@ -1,4 +1,4 @@
-"""The most cores and GPUs that runs are known to have held at once in each week, on each host whose size nothing states."""
+"""The most cores and GPUs that runs are known to have held at once, by week, on hosts whose size nothing states."""
 
 import polars as pl
 
@@ -11,7 +11,8 @@ _PLACES = """
 """
 _SPELLS = """
     WITH held AS (
-        SELECT cluster, host, started, greatest(until, started + 1) AS "end", cores * share AS cores, gpus * share AS gpus,
+        SELECT cluster, host, started, greatest(until, started + 1) AS "end",
+            cores * share AS cores, gpus * share AS gpus,
             unit_of(greatest(started, $lo), $edges, $width) AS low,
             unit_of(least(greatest(started, until - 1), $hi - 1), $edges, $width) AS high
         FROM derived.named_placements($lo, $hi) WHERE fits AND started < $hi AND greatest(until, started + 1) > $lo
