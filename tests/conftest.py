@@ -1,4 +1,5 @@
 import fcntl
+import gc
 import os
 import pickle
 import threading
@@ -40,6 +41,10 @@ settings.load_profile("seeded")
 pytest.MonkeyPatch().setattr(providers, "_get_local_constants", providers.Constants)
 
 DEMO_NOW = 1797344640  # Tuesday, 2026-12-15 14:24 UTC
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries and the collected tests stay to the end, and need no searching for cycles
 
 
 def pytest_sessionfinish(session):
