@@ -75,8 +75,10 @@ class Tab:
         return json.loads(self.page.locator(f"#{name} .js-plotly-plot").evaluate(script))
 
     def point(self, name, x, y):
-        """Where these values lie on the screen."""
-        script = """(chart, [x, y]) => {
+        """Where these values lie on the screen. Plotly fits a chart to its box a moment after a drawer has opened."""
+        script = """async (chart, [x, y]) => {
+            for (let tries = 0; tries < 40 && Math.abs(chart._fullLayout.width - chart.clientWidth) > 2; tries++)
+                await new Promise((done) => setTimeout(done, 50));
             const {xaxis, yaxis} = chart._fullLayout, box = chart.getBoundingClientRect();
             return [box.left + xaxis._offset + xaxis.l2p(x), box.top + yaxis._offset + yaxis.l2p(y)];
         }"""
