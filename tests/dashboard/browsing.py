@@ -21,6 +21,7 @@ from serfboard.dashboard.frame.shell import BAR, NAVIGATION, draw_shell, not_fou
 from serfboard.dashboard.frame.urls import Url
 from serfboard.dashboard.pages import PAGES
 from serfboard.dashboard.web.sign_in import SignIn
+from serfboard.store import Store
 
 SCREEN = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
 _DRAWN = """() => document.documentElement.dataset.address === location.href
@@ -185,6 +186,13 @@ class Drawn:
     @property
     def refused(self):
         return "cannot be shown" in self.text()
+
+
+@cache
+def behind_proxy(store):
+    """Only there do people have a page of their own."""
+    auth = store.settings.auth.model_copy(update={"mode": "proxy"})
+    return Store(store.settings.model_copy(update={"auth": auth}))
 
 
 @cache

@@ -20,9 +20,8 @@ from serfboard.reports.billing.closing import grant_credit
 from serfboard.reports.scheduled.delivery import deliver
 from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.reports.scheduled.listing import past
-from serfboard.store import Store
 from tests.access.people import BOOKS, march_store
-from tests.dashboard.browsing import Drawn, resolved
+from tests.dashboard.browsing import Drawn, behind_proxy, resolved
 from tests.reports.books import LATER, close
 from tests.support import epoch, ingest, loaded_store, with_models, write
 
@@ -197,13 +196,6 @@ def contradictions(page, truth, slack=0.0):
 
 def is_number(value):
     return bool(re.fullmatch(r"-?\d+(\.\d+)?(e-\d+)?", str(value)))
-
-
-@cache
-def behind_proxy(store):
-    """Only there do people have a page of their own."""
-    auth = store.settings.auth.model_copy(update={"mode": "proxy"})
-    return Store(store.settings.model_copy(update={"auth": auth}))
 
 
 def drawn(store, address, viewer=BODHI):

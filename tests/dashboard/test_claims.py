@@ -7,8 +7,7 @@ from urllib.request import urlopen
 import pytest
 
 from serfboard.access import Viewer
-from serfboard.store import Store
-from tests.dashboard.browsing import Drawn
+from tests.dashboard.browsing import Drawn, behind_proxy
 from tests.ingest.pbs.logs import HOUR, T0, end_line, line, start_line
 from tests.support import epoch, ingest, loaded_store, record, running, served_at, unpack, view, write
 
@@ -27,8 +26,7 @@ def test_a_user_on_target_is_not_told_that_every_group_is(tmp_path):
 
 def test_jobs_still_run_when_another_log_is_a_second_ahead_of_the_plans(cell_store):
     """The last `qstat` lists 149 and 212 as bodhi's running jobs."""
-    auth = cell_store.settings.auth.model_copy(update={"mode": "proxy"})
-    page = Drawn(Store(cell_store.settings.model_copy(update={"auth": auth})), "/me", viewer=Viewer("bodhi"))
+    page = Drawn(behind_proxy(cell_store), "/me", viewer=Viewer("bodhi"))
     assert "You have 2 jobs running" in page.words()
     assert [row[0] for row in page.rows("running")] == ["149", "212"]
 
