@@ -16,7 +16,7 @@ from serfboard.models.graph import MODELS, in_order, parts_of, preceding, stored
 from serfboard.models.model import BY_TIME, Kind, Model
 from serfboard.models.recipes import CODE, changed_recipes
 from serfboard.models.references import references
-from serfboard.models.scopes import Jobs, NewParts
+from serfboard.models.scopes import Blocks, Jobs
 from serfboard.models.storage import drop, replace_all, replace_some
 from serfboard.periods import FOREVER, Calendar, Period
 from serfboard.settings import Settings
@@ -66,16 +66,9 @@ class Builder:
             self._by_job(models, changed)
         elif model.kind in BY_TIME:
             self._by_time(model, changed)
-        elif model.kind is Kind.PER_PART:
-            gone = {part.number for name in changed for part in self._changes.removed(name)}
-            rows = self._rows(model, NewParts(self._changes.added))
-            replace_some(
-                self.transaction,
-                model,
-                lambda part: any(part.low <= one <= part.high for one in gone),
-                pl.col("part").is_in(gone),
-                rows,
-            )
+        elif model.kind is Kind.BY_BLOCK:
+            blocks = Blocks(self._changes.blocks(changed))
+            replace_some(self.transaction, model, blocks.may_hold, blocks.is_among, self._rows(model, blocks))
         else:
             replace_all(self.transaction, model, self._rows(model))
 

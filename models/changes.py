@@ -54,6 +54,9 @@ class Changes:
         """Those that changed."""
         return [name for name in sorted(names) if name in self._settings or self.added(name) or self.removed(name)]
 
+    def blocks(self, names: Iterable[str]) -> set[int]:
+        return {part.block for name in names for part in self.added(name) + self.removed(name)}
+
     def times(self, name: str) -> pl.DataFrame:
         """`start` and `end` of what a change of this input bears on."""
         effect = RECORDS if name == "stored.runs" else MODELS[name].effect if name in MODELS else None

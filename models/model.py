@@ -24,8 +24,8 @@ class Kind(Enum):
     """None is stored."""
     WHOLE = "whole"
     """All, whenever an input changed. For small tables."""
-    PER_PART = "per part"
-    """Those of new parts. Its inputs then hold only these, with their number as `part`."""
+    BY_BLOCK = "by block"
+    """Those of the blocks that gained or lost a part. Its inputs then hold only these, with their number as `block`."""
     BY_JOB = "by job"
     """Those of the job ids that changed. Its inputs then hold only these."""
     BY_DAY = "by day"
@@ -97,8 +97,8 @@ class Model:
     @cached_property
     def table(self) -> Table:
         declared = {name: column for column, names in self.columns.items() for name in names.split()}
-        if self.kind is Kind.PER_PART:
-            return Table(self.name, declared | {"part": NUMBER}, "part", is_usage=self.is_usage)
+        if self.kind is Kind.BY_BLOCK:
+            return Table(self.name, declared | {"block": NUMBER}, "block", is_usage=self.is_usage)
         if self.kind in BY_TIME:
             return Table(self.name, declared | {"unit": TIME}, "unit", self.times or ("unit",), self.is_usage)
         return Table(self.name, declared, None, self.times, self.is_usage)

@@ -1,6 +1,6 @@
 """Narrows the tables that a model is built from to what a commit changed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -10,19 +10,23 @@ from serfboard.store.manifest import Part
 from serfboard.store.tables import job_numbers
 
 
-class NewParts(Scope):
-    """Each row has the number of its part as `part`."""
+class Blocks(Scope):
+    """Each row has the number of its block as `block`."""
 
-    def __init__(self, added: Callable[[str], list[Part]]) -> None:
-        self._added = added
+    def __init__(self, numbers: set[int]) -> None:
+        self._numbers = numbers
+        self.is_among = pl.col("block").is_in(numbers)
+
+    def may_hold(self, summary: Part) -> bool:
+        return any(summary.low <= number <= summary.high for number in self._numbers)
 
     def parts(self, name: str, parts: list[Part]) -> list[Part]:
-        return self._added(name)
+        return [part for part in parts if part.block in self._numbers]
 
     def rows(self, name: str, parts: Sequence[Part], rows: str) -> str:
         if not parts:
-            return f"SELECT *, 0 AS part FROM ({rows})"
-        return f"SELECT *, {[part.number for part in parts]}[file_index::BIGINT + 1] AS part {rows}"
+            return f"SELECT *, 0 AS block FROM ({rows})"
+        return f"SELECT *, {[part.block for part in parts]}[file_index::BIGINT + 1] AS block {rows}"
 
 
 class Jobs(Scope):

@@ -42,6 +42,8 @@ class Part:
     lowest_job: int = 0
     highest_job: int = 0
     """The range of `job_number`, in tables with job ids."""
+    block: int = 0
+    """Large parts are summarized together, and have the number of the first here. Any other has its own."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -20,6 +21,8 @@ PROVISIONAL = "provisional"
 
 MERGE_AT = 8
 LARGE_PART_ROWS = MERGE_AT**5
+BLOCK_ROWS = 1 << 20
+"""A commit that changes a block reads all of it again, and every commit reads the summaries of all blocks."""
 KEEP_RETIRED_SECONDS = 3600
 _ROW_GROUP = 1 << 15
 """Rows that a query reads or skips together."""
@@ -59,7 +62,8 @@ class Transaction:
 
     def append(self, table: str, frame: pl.DataFrame, merge_group: str = "") -> None:
         if frame.height:
-            self.manifest.parts.append(self.write(TABLES[table], frame, merge_group))
+            part = self.write(TABLES[table], frame, merge_group)
+            self.manifest.parts.append(_in_block(part, self.manifest.parts))
 
     def write(self, table: Table, frame: pl.DataFrame, merge_group: str = "") -> Part:
         """A new part, which the caller lists in the manifest."""
@@ -91,6 +95,7 @@ class Transaction:
             *_range([frame[name] for name in table.times] if _is_dated(frame, table) else []),
             lowest_job or 0,
             highest_job or 0,
+            number,
         )
 
     def drop(self, part: Part) -> None:
@@ -176,6 +181,19 @@ def mergeable(parts: Iterable[Part]) -> list[list[Part]]:
             if sum(one.rows for one in alike[size_class]) >= most_rows:
                 full.append(alike.pop(size_class))
     return full + [group for group in alike.values() if len(group) >= MERGE_AT]
+
+
+def _in_block(part: Part, others: list[Part]) -> Part:
+    """A part that is there to stay joins the latest block of its table, unless that is full."""
+
+    def stays(one: Part) -> bool:
+        return one.table == part.table and not one.merge_group and one.rows >= LARGE_PART_ROWS
+
+    if not (stays(part) and (large := list(filter(stays, others)))):
+        return part
+    latest = max(one.block for one in large)
+    is_full = sum(one.rows for one in large if one.block == latest) >= BLOCK_ROWS
+    return part if is_full else replace(part, block=latest)
 
 
 def scan_parts(folder: Path, table: Table, parts: Iterable[Part]) -> pl.LazyFrame:

@@ -47,6 +47,11 @@ MODELS = (
         {LABEL: "cluster host queue gpu_type", TIME: "first last"},
     ),
     Model(
+        "hosts/queue_use", Kind.BY_BLOCK, "block, host and queue",
+        "service!",
+        {LABEL: "cluster host queue gpu_type", TIME: "first last typed"},
+    ),
+    Model(
         "hosts/listings", Kind.WHOLE, "listing that names all hosts",
         "stored.host_facts! service",
         {LABEL: "cluster", TIME: "time"},
@@ -62,7 +67,7 @@ MODELS = (
     ),
     Model(
         "hosts/sizes", Kind.WHOLE, "host and time with one stated size",
-        "service host_facts host_states named_hosts host_names booked_objects cycles stated_capacity "
+        "queue_use host_facts host_states named_hosts host_names booked_objects cycles stated_capacity "
         "listings absences horizons",
         _SIZES,
     ),
@@ -99,13 +104,13 @@ MODELS = (
     ),
     Model(
         "hosts/queue_hosts", Kind.WHOLE, "queue, host and time in which that serves it",
-        "host_facts listings service horizons",
+        "host_facts listings queue_use horizons",
         {LABEL: "cluster queue host", TIME: "start end", TRUTH: "estimated"},
         effect=Effect("cluster, queue, host", "start", '"end"'),
     ),
     Model(
         "hosts/gpu_hosts", Kind.WHOLE, "host with GPUs",
-        "capacity! host_facts service",
+        "capacity! host_facts queue_use",
         {LABEL: "cluster host gpu_type"},
     ),
     Model("hosts/pool_hosts", Kind.VIEW, "queue or GPU type, host and time", "queue_hosts gpu_hosts"),

@@ -5,5 +5,5 @@ LEFT JOIN (
     SELECT cluster, host, arg_max(text, time) AS listed FROM derived.host_facts WHERE fact = 'gpu_type' GROUP BY ALL
 ) USING (cluster, host)
 LEFT JOIN (
-    SELECT cluster, host, arg_max(gpu_type, (unit, gpu_type)) AS used FROM derived.service GROUP BY ALL
+    SELECT cluster, host, arg_max(gpu_type, (typed, gpu_type)) AS used FROM derived.queue_use GROUP BY ALL
 ) USING (cluster, host)

@@ -13,7 +13,7 @@ WITH stated AS (
     WHERE value > 0
 ), used AS (
     SELECT cluster, queue, host, min(first) AS first, max(last) AS last
-    FROM derived.service ANTI JOIN configured USING (cluster, queue, host) GROUP BY ALL
+    FROM derived.queue_use ANTI JOIN configured USING (cluster, queue, host) GROUP BY ALL
 )
 SELECT cluster, queue, host, start, "end", false AS estimated FROM configured
 UNION ALL

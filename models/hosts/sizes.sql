@@ -3,7 +3,7 @@
 WITH evidence AS (
     SELECT cluster, host, min(first) AS first, max(last) AS last, bool_or(is_out) AS is_out
     FROM (
-        SELECT cluster, host, first, last FROM derived.service
+        SELECT cluster, host, first, last FROM derived.queue_use
         UNION ALL BY NAME SELECT cluster, host, min(time) AS first, max(last_seen) AS last FROM derived.host_facts GROUP BY ALL
         UNION ALL BY NAME SELECT cluster, host, true AS is_out FROM derived.host_states WHERE state <> 'up' AND "end" = forever()
         UNION ALL BY NAME

@@ -1,11 +1,11 @@
-"""What is true of all history. Parts never change, so each is summed up once, and the summaries are merged."""
+"""What is true of all history. Each block of parts is summed up when it changes, and the summaries are merged."""
 
 from serfboard.models.model import Effect, Kind, Model
 from serfboard.store.columns import AMOUNT, COUNT, LABEL, NUMBER, OWNER, PRIVATE, TIME, TRUTH
 
 MODELS = (
     Model(
-        "summaries/record_summary", Kind.PER_PART, "part and cluster",
+        "summaries/record_summary", Kind.BY_BLOCK, "block and cluster",
         "stored.runs!",
         {
             LABEL: "cluster", NUMBER: "runs starts longest_run_seconds",
@@ -13,29 +13,29 @@ MODELS = (
         },
     ),
     Model(
-        "summaries/record_hours", Kind.PER_PART, "part and hour in which runs ended",
+        "summaries/record_hours", Kind.BY_BLOCK, "block and hour in which runs ended",
         "stored.runs!",
         {LABEL: "cluster", TIME: "first last"},
     ),
     Model(
-        "summaries/record_names", Kind.PER_PART, "part, owner, queue and parallel environment",
+        "summaries/record_names", Kind.BY_BLOCK, "block, owner, queue and parallel environment",
         "stored.runs!",
         {LABEL: "cluster queue pe", OWNER: "user project account group", TRUTH: "gpus memory"},
         is_usage=True,
     ),
     Model(
-        "summaries/log_summary", Kind.PER_PART, "part, source and kind of row",
+        "summaries/log_summary", Kind.BY_BLOCK, "block, source and kind of row",
         "stored.steps stored.cycles stored.jobs stored.events stored.shares stored.host_facts stored.host_loads "
         "stored.advance_reservations",
         {LABEL: "cluster kind", COUNT: "source", TIME: "first last"},
     ),
     Model(
-        "summaries/named_hosts", Kind.PER_PART, "part and name of a host",
+        "summaries/named_hosts", Kind.BY_BLOCK, "block and name of a host",
         "stored.runs stored.steps stored.host_facts stored.host_groups stored.host_loads stored.advance_reservations",
         {LABEL: "cluster name kind", TIME: "first last"},
     ),
     Model(
-        "summaries/entry_summary", Kind.PER_PART, "part, source, object and resource",
+        "summaries/entry_summary", Kind.BY_BLOCK, "block, source, object and resource",
         "stored.entries!",
         {
             LABEL: "cluster level kind resource pe queue host", COUNT: "source first last first_booked",
@@ -43,12 +43,12 @@ MODELS = (
         },
     ),
     Model(
-        "summaries/advance_entries", Kind.PER_PART, "entry of an advance reservation's cores",
+        "summaries/advance_entries", Kind.BY_BLOCK, "entry of an advance reservation's cores",
         "stored.entries!",
         {LABEL: "queue host", COUNT: "source first last", TIME: "start end", AMOUNT: "amount"},
     ),
     Model(
-        "summaries/suspect_records", Kind.PER_PART, "suspect record",
+        "summaries/suspect_records", Kind.BY_BLOCK, "suspect record",
         "stored.runs! stored.steps!",
         {
             LABEL: "cluster job_id task_id reason", AMOUNT: "stated counted", COUNT: "source", NUMBER: "line",
@@ -56,7 +56,7 @@ MODELS = (
         },
     ),
     Model(
-        "summaries/account_paths", Kind.PER_PART, "part, day and place of an account in a share tree",
+        "summaries/account_paths", Kind.BY_BLOCK, "block, day and place of an account in a share tree",
         "stored.shares!",
         {LABEL: "cluster", COUNT: "source", OWNER: "project", PRIVATE: "path", NUMBER: "day", TIME: "first last"},
     ),

@@ -1,2 +1,2 @@
-SELECT part, source, first, last, start, "end", queue, host, amount
+SELECT block, source, first, last, start, "end", queue, host, amount
 FROM stored.entries WHERE job_id IS NULL AND level = 'Q' AND kind = 'cores'

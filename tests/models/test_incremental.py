@@ -127,6 +127,8 @@ def rows_of(store, model):
     if model.name == "drains":
         held = (pl.col("held_cores") * (pl.col("hi") - pl.col("lo"))).sum()
         return rows.group_by(pl.exclude("lo", "hi", "held_cores")).agg(held)
+    if model.name == "queue_use":  # by the parts of a model, which a rebuild cuts otherwise
+        return rows.group_by("cluster", "host", "queue").agg(pl.min("first"), pl.max("last", "typed"))
     return rows
 
 
@@ -155,7 +157,8 @@ def sites(once, cell_a):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_any_sequence_of_commits_gives_what_one_rebuild_gives(sites, site, seed, tmp_path, monkeypatch):
     monkeypatch.setattr(storage, "PART_ROWS", 2000)
-    monkeypatch.setattr(transaction, "MERGE_AT", 3)
+    for name, value in {"MERGE_AT": 3, "LARGE_PART_ROWS": 1000, "BLOCK_ROWS": 5000}.items():
+        monkeypatch.setattr(transaction, name, value)
     history = History(tmp_path / "history", *sites[site](), seed=f"{site}{seed}")
     steps = history.steps()
     for number, step in enumerate(steps, 1):
@@ -198,6 +201,17 @@ def test_a_new_record_leaves_the_models_of_other_times_and_jobs_unread(tmp_path,
         (store.folder / "parts" / part.file).unlink()
     ingest(store, write(tmp_path / "new", record(141, start + 141 * day, start + 141 * day + 7)))
     assert one(store, "usage", start=str(start + 100 * day))["core_seconds"] == 40 * 100 + 7
+
+
+def test_a_name_leaves_a_block_with_the_part_that_had_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(transaction, "LARGE_PART_ROWS", 1)
+    store = new_store(tmp_path)
+    for number, user in enumerate(("ana", "bo", "ana"), 1):
+        ingest(store, write(tmp_path / f"log{number}", record(number, 1_700_000_000, 1_700_000_100, user=user)))
+    assert sorted(rows_of(store, MODELS["record_names"])["user"]) == ["ana", "bo"]
+    with committing(store) as change:
+        forget_sources(change, [1, 2])
+    assert rows_of(store, MODELS["record_names"])["user"].to_list() == ["ana"]
 
 
 @pytest.mark.parametrize("table", ["stored.runs", "usage_days"])
