@@ -29,7 +29,9 @@ def percent(fraction: float | None, digits: int = 0) -> str:
     if fraction is None:
         return UNKNOWN
     smallest = 10.0 ** -(digits + 2)
-    return f"<{smallest:.{digits}%}" if 0 < fraction < smallest / 2 else f"{fraction:,.{digits}%}"
+    if 0 < fraction < smallest / 2:
+        return f"<{smallest:.{digits}%}"
+    return f">{1 - smallest:.{digits}%}" if 1e-9 < 1 - fraction <= smallest / 2 else f"{fraction:,.{digits}%}"
 
 
 def duration(seconds: float | None) -> str:

@@ -65,7 +65,12 @@ def worded(snapshot: Snapshot, row: Row, now: int, at: Callable[[int], str]) -> 
         case "starving":
             title = f"{counted(amount, 'job')} {'has' if amount == 1 else 'have'} waited for over {duration(detail)}"
             return Finding(
-                "Starving", "warn", title, "Jobs on hold are left out.", "reservations", {"show": "starving"}
+                "Starving",
+                "warn",
+                title,
+                "Those known to be on hold are left out.",
+                "reservations",
+                {"show": "starving"},
             )
         case "budget":
             return _of_budget(snapshot, row)

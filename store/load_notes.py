@@ -8,6 +8,7 @@ from pathlib import Path
 from serfboard.files import replacing
 
 FILE = "notes.json"
+REFUSED = "refused: "
 SKIPPED = "skipped: it is of no known format, or not readable"
 
 
@@ -20,9 +21,11 @@ def load_notes(store: Path) -> dict[str, list[str]]:
 
 
 def keep_load_notes(store: Path, notes: Mapping[str, list[str]], swept: list[Path]) -> None:
-    """These replace what was said of the same files. Of the files in `swept`, those that are gone are forgotten."""
+    """These replace what was said of the same files. Of the other files in `swept`, those that are gone or were
+    refused before are forgotten."""
     before = load_notes(store)
-    gone = {name for name in before if any(map(Path(name).is_relative_to, swept)) and not Path(name).exists()}
+    others = (name for name in before.keys() - notes.keys() if any(map(Path(name).is_relative_to, swept)))
+    gone = {name for name in others if before[name][0].startswith(REFUSED) or not Path(name).exists()}
     after = {name: said for name, said in {**before, **notes}.items() if said and name not in gone}
     if after != before:
         with suppress(OSError), replacing(store / FILE, private=True) as temporary:

@@ -358,6 +358,8 @@ _ALL = (
     ),
 )
 TABLES = {table.name: table for table in _ALL}
+ONLY_WAITING = -1
+"""The `rank` of a snapshot in `cycles` that does not tell what runs."""
 RECORD_TABLES = ("runs", "steps")
 PRIVATE_TABLES = ("shadowed_runs", "shadowed_steps", "zone_shifts", "reader_state", "inbox", "requests", "held")
 """Bookkeeping, which no query sees."""

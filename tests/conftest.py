@@ -97,6 +97,12 @@ def captures(once):
 
 
 @pytest.fixture(scope="session")
+def alpha(once):
+    """Unedited output of Slurm 22.05.8; see data/README.md."""
+    return once("alpha", partial(unpack, "slurm/cluster-a.tar.xz"))[0]
+
+
+@pytest.fixture(scope="session")
 def cell_a(captures):
     return captures / "cell-a"
 

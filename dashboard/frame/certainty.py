@@ -62,6 +62,8 @@ def judge(snapshot: Snapshot, view: str, selection: Selection) -> Certainty:
     known = _coverage(snapshot, selection.cluster)
     if view in _OF_RECORDS and (lacking := [row["cluster"] for row in known if not row["runs"]]):
         return Certainty("partial", f"No job records are loaded{f' for {listing(lacking)}' if known[1:] else ''}.")
+    if view == "usage" and selection.period and not any(_has_records(row, selection.period) for row in known):
+        return Certainty("partial", "No job record reaches into this period.")
     if view in ("host_health", "demand") or (view in _OF_RECORDS and "host" in selection.keys):
         return _of_hosts(snapshot, view, selection)
     if view in _OF_WAITING:
@@ -88,10 +90,9 @@ def judge_column(snapshot: Snapshot, view: str, selection: Selection, column: st
     if column.startswith("previous_") and selection.period:
         # A long job starts before its log does, so the log begins with the first job that ended.
         before = selection.calendar(snapshot).before(selection.period)
-        begins = min(
-            (one["first_record"] or FOREVER for one in _coverage(snapshot, selection.cluster)), default=FOREVER
-        )
-        if begins > before.start + (before.end - before.start) // 20:
+        opening = Period(before.start, before.start + (before.end - before.start) // 20 + 1)
+        known = _coverage(snapshot, selection.cluster)
+        if not any(_has_records(row, opening) and row["first_record"] < opening.end for row in known):
             return Certainty("partial", "The logs do not cover all of the period before.")
     elif column == "active_users" and row[column] is None and restriction(snapshot):
         return Certainty("hidden", "Other people are not counted.")
@@ -130,6 +131,10 @@ def _coverage(snapshot: Snapshot, cluster: str | None) -> list[dict[str, Any]]:
     return snapshot.cached(("coverage", cluster), lambda: coverage(snapshot, Selection(cluster=cluster)).to_dicts())
 
 
+def _has_records(known: dict[str, Any], period: Period) -> bool:
+    return bool(known["last_record"] and known["first"] < period.end and known["last_record"] >= period.start)
+
+
 def _is_personal(snapshot: Snapshot, key: str) -> bool:
     return key in _PERSONAL or (key not in KEYS and key in usable_keys(snapshot))
 
@@ -147,7 +152,8 @@ def _hidden(snapshot: Snapshot, view: str, selection: Selection) -> str:
         view != "runs" or selection.values("job_id")
     ):
         return ""
-    return "You see only your own jobs" + (" and your projects'." if viewer.projects else ".")
+    opening = "Beyond usage, you" if viewer.all_usage else "You"
+    return f"{opening} see only your own jobs" + (" and your projects'." if viewer.projects else ".")
 
 
 def _is_grid_engine(snapshot: Snapshot, cluster: str | None) -> bool:
@@ -190,4 +196,6 @@ def _of_waiting(snapshot: Snapshot, selection: Selection) -> Certainty:
         return Certainty("partial", "The logs do not tell whose every waiting job is.")
     if "events" in origins and _is_grid_engine(snapshot, selection.cluster):
         return Certainty("at least", "Without a listing, the waiting tasks of an array count as one job.")
+    if "events" in origins:
+        return Certainty("estimated", "Without a listing, a job counts as waiting until the log shows it to have left.")
     return KNOWN

@@ -14,7 +14,7 @@ from serfboard.dashboard.frame.certainty import KNOWN, Certainty, adds_up, judge
 from serfboard.dashboard.frame.threads import lazy
 from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url, Value
 from serfboard.periods import HOUR, Period, parse_duration
-from serfboard.queries.jobs.search import known_names
+from serfboard.queries.jobs.search import usual_grouping
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.views import VIEWS, view_named
 from serfboard.store import Snapshot, Store
@@ -184,10 +184,8 @@ class PageContext:
 
     @lazy
     def grouping(self) -> str:
-        """The key that pages open on: `project`, or `account` where the records have accounts and no projects."""
-        names = known_names(self.snapshot.unmasked)
-        kinds = (names.filter(cluster=self.cluster) if self.cluster else names)["kind"]
-        return "account" if "account" in kinds and "project" not in kinds else "project"
+        """The key that pages open on."""
+        return usual_grouping(self.snapshot, self.cluster)
 
     @lazy
     def project_hues(self) -> dict[str, str]:

@@ -24,7 +24,7 @@ from serfboard.ingest.options import Options
 from serfboard.models.writer import finish_loading
 from serfboard.settings import Settings
 from serfboard.store import Store
-from serfboard.store.load_notes import SKIPPED, keep_load_notes
+from serfboard.store.load_notes import REFUSED, SKIPPED, keep_load_notes
 from serfboard.store.manifest import Counts
 from serfboard.store.plausibility import due_parts
 
@@ -50,13 +50,20 @@ class Summary:
     skipped: list[Path] = field(default_factory=list)
     errors: list[SourceError] = field(default_factory=list)
     """One source's error does not stop the others."""
+    refused: dict[str, SourceError] = field(default_factory=dict)
+    """Those of the errors that are about one file, by its name."""
 
     @property
     def counts(self) -> Counts:
         return sum((file.counts for file in self.files), Counts())
 
     def __add__(self, other: "Summary") -> "Summary":
-        return Summary(self.files + other.files, self.skipped + other.skipped, self.errors + other.errors)
+        return Summary(
+            self.files + other.files,
+            self.skipped + other.skipped,
+            self.errors + other.errors,
+            self.refused | other.refused,
+        )
 
 
 def configured_targets(settings: Settings) -> list[Target]:
@@ -85,6 +92,8 @@ def load(
         store.create().manifest()
     notes = {file.path: file.notes for file in summary.files if file.changed}
     notes |= {str(path.absolute()): [SKIPPED] for path in summary.skipped}
+    if not watch:  # a follower's errors are shown while it runs
+        notes |= {name: [REFUSED + str(error).removeprefix(f"{name}: ")] for name, error in summary.refused.items()}
     if store.exists and (notes or not watch):
         keep_load_notes(store.folder, notes, [] if watch else [target.path.absolute() for target in chosen])
     if store.exists and (not watch or due_parts(store.snapshot().manifest)):
@@ -133,6 +142,7 @@ def take_files(
             summary.skipped.append(file.path)
         else:
             summary.errors.append(outcome)
+            summary.refused[file.name] = outcome
             if watch:
                 watch.fail(file.path, outcome)
             continue

@@ -13,7 +13,7 @@ MODELS = (
         "stored.cycles! stored.cycle_clocks stored.configuration",
         {
             LABEL: "cluster", COUNT: "cycle entries source ordinal completed_by", TIME: "time earliest latest until",
-            TRUTH: "exact is_pass",
+            TRUTH: "exact is_pass tells_running",
         },
         cycles.build, touches=sql_file("plans/touched_by_cycles"),
     ),

@@ -12,6 +12,7 @@ import polars as pl
 
 from serfboard.models.model import Inputs
 from serfboard.periods import DAY
+from serfboard.store.tables import ONLY_WAITING
 
 DEFAULT_PACE = 15.0
 EXACT_WITHIN = 5
@@ -42,13 +43,14 @@ def build(inputs: Inputs) -> pl.DataFrame:
         else:
             timeline = _of_passes(passes, dict(intervals.iter_rows()).get(cluster))
         if timeline.height:
-            numbers = pl.int_range(1, pl.len() + 1)
-            timelines.append(timeline.select(*_COLUMNS, cycle=numbers, is_pass=pl.col("kind") == "pass"))
+            kinds = {"is_pass": pl.col("kind") == "pass", "tells_running": pl.col("rank").ne_missing(ONLY_WAITING)}
+            timelines.append(timeline.select(*_COLUMNS, cycle=pl.int_range(1, pl.len() + 1), **kinds))
     return pl.concat(timelines, how="diagonal_relaxed")
 
 
 def _of_snapshots(cycles: pl.DataFrame) -> pl.DataFrame:
     time, rank = pl.col("time"), pl.col("rank").fill_null(0)
+    cycles = cycles.filter((rank > ONLY_WAITING) | (rank.max() == ONLY_WAITING))
     # A resource manager's listing has no promises. Between two of its scheduler's, it would seem to withdraw them all.
     best = pl.when(rank == rank.max()).then(time)
     apart = pl.min_horizontal(time - best.forward_fill(), best.backward_fill() - time)

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from serfboard.periods import FOREVER
 from serfboard.queries.forecast.circumstances import circumstances
 from serfboard.queries.forecast.reasons import NOT_ELIGIBLE, WAITS_FOR, wording_of
 from serfboard.queries.jobs.waiting import JOB, queued_jobs, waiting, waiting_moments
@@ -21,7 +22,7 @@ _TOLD = {"reason": pl.String, "explanation": pl.String, "advice": pl.String, "in
 _FACTS = (
     *("cluster", "job_id", "user", "account", "project", "qos", "queue", "cores", "gpus", "gpu_type", "as_of", "said"),
     *("time_limit_seconds", "state", "status", "comment", "dependency", "place", "priority", "parts", "free_cores"),
-    *("free_gpus", "cluster_cores", "longest_seconds", "running_jobs", "running_cores"),
+    *("free_gpus", "cluster_cores", "longest_seconds", "running_jobs", "running_cores", "promised_start"),
 )
 _GENERIC = ("resources", "priority", "unknown")
 """What schedulers also say of a job that they could never start."""
@@ -113,7 +114,8 @@ class _Explainer:
                     return f"It waits for {wanted}{free}{_standing(job, '; it')}.", _SOONER
                 return f"It waits for hosts with all that it asks for{_standing(job, '; it')}.", _SOONER
             case "priority":
-                return f"Other jobs go first{_standing(job, ': it')}.", _SOONER
+                others = "Jobs of other queues" if job["place"] == 1 else "Other jobs"
+                return f"{others} go first{_standing(job, ': it')}.", _SOONER
             case "unknown" if job["cores"] and job["free_cores"] and not job["comment"]:
                 return f"Enough cores are free for it{_standing(job, '; it')}.", _NEXT_PASS
         said = f'The scheduler says "{job["comment"]}"' if job["comment"] else "No source tells why it waits"
@@ -135,12 +137,13 @@ class _Explainer:
             for one in self.reservations
             if one["cluster"] == job["cluster"] and one["job_id"] != job["job_id"] and one["last_promise"] < end
         )
-        # Where the scheduler itself speaks of a reservation, it means an advance one.
-        first = min(
-            others,
-            key=lambda one: one["kind"] != "advance" if job["said"] else one["last_promise"] <= job["as_of"],
-            default=None,
-        )
+
+        def doubt(one: Row) -> tuple[bool, bool]:
+            """Where the scheduler itself speaks of a reservation, it means an advance one."""
+            is_other_kind = one["kind"] != "advance" if job["said"] else one["last_promise"] <= job["as_of"]
+            return is_other_kind, abs((one["end"] or 0) - (job["promised_start"] or FOREVER)) > 60
+
+        first = min(others, key=doubt, default=None)
         if not first:
             return "The hosts that it could use are reserved.", "A shorter time limit may let it start sooner."
         # A name that someone chose can tell whose the reservation is.

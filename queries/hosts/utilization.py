@@ -93,6 +93,6 @@ def divide_capacity(frame: pl.DataFrame) -> pl.DataFrame:
     )
     # Usage that no host is known for leaves less free than the hosts' own figures add up to.
     for part in PARTS[1:4]:
-        frame = frame.with_columns(pl.col(part).clip(upper_bound=pl.col("idle").fill_null(0)))
+        frame = frame.with_columns(pl.col(part).clip(upper_bound=pl.coalesce("idle", "capacity", 0)))
         frame = frame.with_columns(pl.col("idle") - pl.col(part).fill_null(0))
     return frame

@@ -51,6 +51,13 @@ def known_names(snapshot: Snapshot) -> pl.DataFrame:
     return snapshot.cached("known names", lambda: query(snapshot, _NAMES).sort(natural("value"), "cluster"))
 
 
+def usual_grouping(snapshot: Snapshot, cluster: str | None) -> str:
+    """`project`, or `account` where the records have accounts and no projects."""
+    names = known_names(snapshot.unmasked)
+    kinds = (names.filter(cluster=cluster) if cluster else names)["kind"]
+    return "account" if "account" in kinds and "project" not in kinds else "project"
+
+
 def search(snapshot: Snapshot, text: str, most: int) -> pl.DataFrame:
     """In all clusters, the `exact` matches first. A job's id must be whole, in any log's spelling: 12.3, 12[3],
     12_3, 12.server.example.org, or a task's own raw id. At most so many names of jobs are found."""

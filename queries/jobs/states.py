@@ -74,8 +74,10 @@ def last_sightings(snapshot: Snapshot, cluster: str | None, job_id: str) -> pl.D
 
 def number_jobs(runs: pl.DataFrame) -> pl.DataFrame:
     """The runs under one id and task, in order of time. Ids get reused, so `job` tells whose attempt each is."""
-    runs = runs.sort(pl.coalesce("started", "submitted"), pl.col("started").is_not_null(), maintain_order=True)
     over = pl.col("last_of_job") & pl.col("started").is_not_null()
+    # A record with no start comes first, unless it ends a job all of whose launches came back.
+    closing = pl.when(~over.any().over("submitted")).then(pl.col("started").max().over("submitted") + 1)
+    runs = runs.sort(pl.coalesce("started", closing, "submitted"), pl.col("started").is_not_null(), maintain_order=True)
     # An id is not given out again while its job runs.
     over &= (pl.col("started").shift(-1) >= pl.col("ended")).fill_null(True)
     return runs.with_columns(

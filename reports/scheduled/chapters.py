@@ -21,14 +21,14 @@ CHAPTERS: dict[str, Callable[[Scope], Section | None]] = {
     "detail": sections.detail,
 }
 """Any other name is a key, whose largest values are ranked."""
-_USUAL = ("over_time", "project", "user", "utilization", "fair_share", "waits", "detail")
 _OF_WASTE = ("wasted_core_hours", "cpu_efficiency")
 
 
 def chapters(scope: Scope) -> Iterator[Section]:
     chosen = scope.report.chapters
     if chosen is None:
-        chosen = ("grants", *_USUAL) if scope.shared and scope.selection.where else _USUAL
+        usual = ("over_time", scope.grouping, "user", "utilization", "fair_share", "waits", "detail")
+        chosen = ("grants", *usual) if scope.shared and scope.selection.where else usual
         if any(one.measure in _OF_WASTE for one in scope.report.when):
             chosen = ("waste", "over_time")
     for one in chosen:

@@ -36,12 +36,15 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
     notes = [caveat.text for caveat in found]
 
     # Against a period that the logs only half cover, everything would seem to have doubled.
-    data = data_span(snapshot, selection.cluster)
+    clusters = [selection.cluster] if selection.cluster else selection.values("cluster") or snapshot.clusters
+    spans = filter(None, (data_span(snapshot, cluster) for cluster in clusters))
     slack = (earlier.period.end - earlier.period.start) // 20
     against = period_title(calendar, earlier.period).replace("Week", "week") if period.unit else "the period before"
     if period.unit in ("hour", "day"):
         against = f"the previous {period.unit}"
-    comparable = bool(data and data.start <= earlier.period.start + slack and data.end >= earlier.period.end - slack)
+    comparable = any(
+        one.start <= earlier.period.start + slack and one.end >= earlier.period.end - slack for one in spans
+    )
     if not comparable:
         previous = dict.fromkeys(previous)
         notes.append(f"The data does not cover {against}, so nothing is compared with it.")
@@ -49,7 +52,6 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
     by = tuple(key for key in report.by if not (report.anonymous and is_personal(key)))
     detailed = view_named("usage").frame(snapshot, replace(selection, by=by, measures=report.measures))
     scope = Scope(snapshot, report, part, selection, comparable, current, detailed)
-    clusters = [selection.cluster] if selection.cluster else selection.values("cluster") or snapshot.clusters
     provisional, shared = any(caveat.provisional for caveat in found), scope.shared
     title = one_line(report.title)
     if part is not None and report.split:

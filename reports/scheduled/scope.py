@@ -7,6 +7,7 @@ import polars as pl
 
 from serfboard.periods import DAY, Period
 from serfboard.queries.directory.directory import real_names
+from serfboard.queries.jobs.search import usual_grouping
 from serfboard.queries.keys import TIME_KEYS
 from serfboard.queries.selection import Selection
 from serfboard.reports.phrases import month_title, one_line
@@ -33,6 +34,11 @@ class Scope:
     def shared(self) -> bool:
         """Whether the selection is only some of those who use the hosts, so that the rest is not theirs to see."""
         return bool(self.selection.keys - {"cluster", "host", *TIME_KEYS})
+
+    @property
+    def grouping(self) -> str:
+        """What the usual chapters go by. An account can be text that a user chose."""
+        return "project" if self.report.anonymous else usual_grouping(self.snapshot, self.selection.cluster)
 
     def steps(self) -> tuple[str, list[str]]:
         period = self.selection.period or Period(0, 0)

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
-from serfboard.periods import HOUR
+from serfboard.periods import DAY, HOUR
 from serfboard.queries.fairshare.fairshare import fairshare
 from serfboard.queries.hosts.utilization import utilization
 from serfboard.queries.keys import TIME_KEYS
@@ -17,7 +17,7 @@ from serfboard.queries.usage.usage import usage
 from serfboard.reports.phrases import one_line
 from serfboard.reports.scheduled.content import Chart, Section, Series, Table
 from serfboard.reports.scheduled.scope import HUES, OTHER_HUE, Scope, change, figure_text, is_personal, spoken, tick
-from serfboard.words import NONE, UNKNOWN, counted, duration, key_heading, key_name, listing, number, percent
+from serfboard.words import NONE, UNKNOWN, counted, duration, key_heading, key_name, listing, moment, number, percent
 
 TOP = 10
 MOST_ROWS = 40
@@ -32,7 +32,7 @@ _VERDICTS = {"over": "Over its share", "under": "Under its share", "on_target": 
 
 
 def over_time(scope: Scope) -> Section | None:
-    for key in ("project", "queue") if scope.report.anonymous else ("project", "user", "queue"):
+    for key in (scope.grouping, "queue") if scope.report.anonymous else (scope.grouping, "user", "queue"):
         if (groups := active_groups(scope, key)).height > 1:
             break
     if not groups["core_hours"].sum():
@@ -141,7 +141,8 @@ def fair_share(scope: Scope) -> Section | None:
     if selection.keys - {"cluster", "user", "project", "queue", "host", "outcome", "size", *TIME_KEYS}:
         return None
     own = tuple(condition for condition in selection.where if condition[0] in ("cluster", "user", "project"))
-    frame = fairshare(snapshot, replace(selection, where=own, unless=())).filter(pl.col("depth") > 0).drop("as_of")
+    frame = fairshare(snapshot, replace(selection, where=own, unless=())).filter(pl.col("depth") > 0)
+    as_of, frame = min(frame["as_of"].drop_nulls(), default=selection.bounds.end), frame.drop("as_of")
     for key, value in selection.unless:
         frame = frame.filter(pl.col(key).ne_missing(value)) if key in ("user", "project", "cluster") else frame
     if scope.report.anonymous and frame.height and (frame := frame.filter(pl.col("user").is_null())).is_empty():
@@ -168,7 +169,9 @@ def fair_share(scope: Scope) -> Section | None:
     if not lead and all(row["verdict"] for row in shown):
         lead = "All are close to their share. "
     origin = "as the scheduler reported it" if set(judged["origin"]) == {"scheduler"} else "estimated from the jobs"
-    lead += f"Actual is the part of recent usage at the period's end, {origin}."
+    is_timely = abs(selection.bounds.end - as_of) <= DAY
+    when = "at the period's end" if is_timely else f"as of {moment(snapshot.settings.calendar, as_of)}"
+    lead += f"Actual is the part of recent usage {when}, {origin}."
     table = Table(["Share", "Standing", "Target", "Actual"], rows, names=2)
     return Section("Fair share", lead, table=table, sheet=("Fair share", frame))
 
@@ -202,7 +205,7 @@ def detail(scope: Scope) -> Section | None:
     by, usual = [name for name in scope.detail.columns if name not in measures], ["core_hours", "jobs"]
     shown = usual if {*usual, "core_seconds"} <= set(measures) else measures[:4]
     frame = scope.detail.filter(pl.any_horizontal(pl.col(shown) != 0))
-    if not by or frame.is_empty():
+    if not (by := [key for key in by if frame[key].count()]):
         return None
     lead = "The CSV and the workbook have the exact figures."
     if frame.height > MOST_ROWS:

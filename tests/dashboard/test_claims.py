@@ -7,11 +7,13 @@ from urllib.request import urlopen
 import pytest
 
 from serfboard.access import Viewer
+from serfboard.ingest.loading.targets import Target, load
+from serfboard.ingest.options import Options
 from tests.dashboard.browsing import Drawn, behind_proxy
 from tests.ingest.pbs.logs import HOUR, T0, end_line, line, start_line
-from tests.support import epoch, ingest, loaded_store, record, running, served_at, unpack, view, write
+from tests.support import epoch, ingest, loaded_store, new_store, record, running, served_at, view, write
 
-T = epoch("2026-03-10T00:00:00Z")
+T, MIDRUN = epoch("2026-03-10T00:00:00Z"), epoch("2026-10-25T01:00:22Z")
 
 
 def test_a_user_on_target_is_not_told_that_every_group_is(tmp_path):
@@ -117,13 +119,11 @@ def test_every_attempt_of_a_job_is_counted(tmp_path):
     assert "1–25 of 2,863" in page.words(page.find("attempts"))
 
 
-def test_data_lists_what_loading_said_and_serve_takes_the_moment_that_it_advises(tmp_path):
-    (tmp_path / "all").mkdir()
-    unpack("slurm/cluster-a.tar.xz", tmp_path / "all")
+def test_data_lists_what_loading_said_and_serve_takes_the_moment_that_it_advises(alpha, tmp_path):
     folder = tmp_path / "midrun"
     write(folder / "letter.txt", "Dear all,\n")
     for name in ("sacct-alloc.psv", "squeue-start.txt"):
-        shutil.copy(tmp_path / "all/midrun" / name, folder)
+        shutil.copy(alpha / "midrun" / name, folder)
     store = loaded_store(tmp_path, settings='[auth]\nmode = "none"')
     ingest(store, folder)
     notes = {row[0].partition(";")[0].partition(",")[0]: row[2] for row in Drawn(store, "/data").rows("notes")}
@@ -139,3 +139,58 @@ def test_data_lists_what_loading_said_and_serve_takes_the_moment_that_it_advises
         assert moments == ["", "2026-10-25T01:00:22Z"]
     assert "file's date" not in Drawn(store, "/data").text()
     assert len(view(store, "sources")) == 2
+
+
+def test_a_listing_of_planned_starts_does_not_say_that_nothing_runs(alpha, tmp_path):
+    """`squeue.psv` has five jobs running on 46 cores, and `scontrol` has the 8 of cn005 drained."""
+    store, midrun = new_store(tmp_path), alpha / "midrun"
+    ingest(store, midrun / "squeue-start.txt", midrun / "scontrol-node.txt", as_of=MIDRUN + 2 * HOUR, cluster="alpha")
+    page = Drawn(store, "/")
+    assert "unknown" in page.text("now-busy")
+    assert "8 cores" in page.words(page.find("now-down"))
+    assert {row["job_id"] for row in view(store, "upcoming")} == {"30", "37", "40", "46"}
+    ingest(store, midrun / "squeue.psv", as_of=MIDRUN, cluster="alpha")
+    assert sum(row["busy_cores"] for row in view(store, "hosts")) == 46
+
+
+def test_a_job_is_told_of_the_maintenance_at_whose_end_it_is_planned(alpha, tmp_path):
+    store, files = new_store(tmp_path), ("squeue.json", "scontrol-res.txt", "scontrol-node.txt")
+    ingest(store, *(alpha / "midrun" / name for name in files), as_of=MIDRUN, cluster="alpha")
+    assert "the advance reservation of 96 cores begins" in Drawn(store, "/jobs?job=30").text("promise")
+
+
+def test_a_refused_file_stands_on_the_data_page_until_it_is_loaded(tmp_path):
+    log = write(tmp_path / "accounting", record(1, T, T + HOUR))
+    store = loaded_store(tmp_path, log)
+    assert load(store, [Target(log, Options(cluster="other"))]).errors
+    assert Drawn(store, "/data").rows("notes")[0][0].startswith("Refused: ")
+    ingest(store, log)
+    assert "Refused: " not in Drawn(store, "/data").text("notes")
+
+
+def test_the_time_between_two_clusters_logs_is_unknown_and_not_idle(tmp_path):
+    store = new_store(tmp_path)
+    for name, day in (("old", "2026-01-05"), ("new", "2026-03-05")):
+        start = epoch(f"{day}T00:00:00Z")
+        ingest(store, write(tmp_path / name, record(1, start, start + HOUR)), cluster=name)
+    assert "No job record reaches into this period" in Drawn(store, "/usage?period=2026-02").text("headline")
+    assert "period before" not in Drawn(store, "/usage?period=2026-03").text("headline")
+
+
+def test_someone_is_told_of_their_jobs_on_another_cluster(alpha, tmp_path):
+    """In `squeue.psv`, farah's job 36 runs and her job 46 waits."""
+    store = loaded_store(tmp_path, write(tmp_path / "later", record(1, MIDRUN + HOUR, MIDRUN + 2 * HOUR)))
+    ingest(store, alpha / "midrun/squeue.psv", as_of=MIDRUN, cluster="alpha")
+    page = Drawn(behind_proxy(store), "/me", viewer=Viewer("farah"))
+    assert "You have 1 job running and 1 job waiting on alpha" in page.words()
+
+
+@pytest.mark.parametrize("address", ["/jobs?job=162&task=9", "/jobs?job=176&task=999"])
+def test_an_address_cannot_invent_a_task(cell_store, address):
+    assert "No record, listing or plan names this job" in Drawn(cell_store, address).words()
+
+
+def test_the_record_that_ends_a_job_whose_launches_all_came_back_is_its_last_attempt(tmp_path):
+    lines = [start_line(start=T0), start_line(start=T0 + 50), end_line(start=0, end=T0 + 100, wall=0, code=-3)]
+    page = Drawn(loaded_store(tmp_path, write(tmp_path / "20260310", *lines)), "/jobs?job=1")
+    assert [row[2] for row in page.rows("attempts")][::2] == ["Requeued", "Not started"]

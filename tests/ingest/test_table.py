@@ -2,7 +2,6 @@
 
 import csv
 import io
-from functools import partial
 
 import pytest
 
@@ -17,17 +16,12 @@ from serfboard.store.manifest import Counts
 from serfboard.store.undo import forget_sources, rename_cluster
 from tests.ingest.reading import read, rejects, rows
 from tests.store.histories import core_seconds
-from tests.support import epoch, ingest, loaded_store, new_store, one, unpack, view, write
+from tests.support import epoch, ingest, loaded_store, new_store, one, view, write
 
 TOTALS = "jobs,runs,not_started,core_seconds,estimated_core_seconds,gpu_seconds,cpu_seconds,billing_seconds,node_hours"
 PLAIN = "job_id,user,started,ended,cores,name\n1,ana,2025-03-14 09:00:00,2025-03-14 13:00:00,4,a b\n"
 PLAIN += "2,bo,2025-03-02 09:00:00,2025-03-02 09:30:00,2,\n"
 RUNS = [("1", epoch("2025-03-14T09:00Z"), 4 * 3600, 4), ("2", epoch("2025-03-02T09:00Z"), 1800, 2)]
-
-
-@pytest.fixture(scope="module")
-def alpha(once):
-    return once("alpha", partial(unpack, "slurm/cluster-a.tar.xz"))[0]
 
 
 def exported(store, path, format="csv"):

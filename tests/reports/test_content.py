@@ -13,6 +13,8 @@ from serfboard.reports.scheduled.delivery import deliver
 from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.reports.scheduled.files import report_file
 from serfboard.settings.reports import ReportSettings
+from serfboard.words import percent
+from tests.ingest.pbs.logs import end_line
 from tests.reports.books import LATER, load_runs, pdf_text, run, store_with
 from tests.support import CASES, epoch, expected, ingest, loaded_store, new_store, write
 
@@ -147,3 +149,15 @@ def test_the_mail_has_an_html_body_with_its_pictures_and_the_files_of_the_folder
     assert named == [part["Content-ID"][1:-1] for part in message.walk() if part.get_content_type() == "image/png"]
     attached = {part.get_filename(): part.get_payload(decode=True) for part in message.iter_attachments()}
     assert attached == {name: (tmp_path / "out" / name).read_bytes() for name in ("m-2025-03.pdf", "m-2025-03.csv")}
+
+
+def test_records_with_accounts_and_no_projects_are_reported_by_account(tmp_path):
+    log = write(tmp_path / "20250310", end_line("1.head"), end_line("2.head", user="birch", account="reefs"))
+    titles = [section.title for section in content_of(loaded_store(tmp_path, log)).sections]
+    assert [title for title in titles if "account" in title.lower()]
+    assert not [title for title in titles if "project" in title.lower()]
+
+
+@pytest.mark.parametrize(("fraction", "text"), [(0.9973, ">99%"), (0.994, "99%"), (1, "100%"), (0.003, "<1%")])
+def test_nearly_all_is_not_written_as_all(fraction, text):
+    assert percent(fraction) == text

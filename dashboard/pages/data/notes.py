@@ -1,4 +1,4 @@
-"""What loading said on the terminal: the files that it skipped, and what it assumed of the others."""
+"""What loading said on the terminal: the files that it refused or skipped, and what it assumed of the others."""
 
 from collections import defaultdict
 from pathlib import PurePath
@@ -10,17 +10,19 @@ from serfboard.dashboard.components.words import count, number
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.ingest.formats import FORMATS
 from serfboard.periods import HOUR, iso
-from serfboard.store.load_notes import SKIPPED, load_notes
+from serfboard.store.load_notes import REFUSED, SKIPPED, load_notes
 from serfboard.store.manifest import BY_FILE_DATE
 from serfboard.words import listing
 
 
 def notes_card(visit: PageContext) -> Node:
     files, sources = defaultdict(list), visit.snapshot.manifest.sources.values()
-    elsewhere = {one.path for one in sources} - {one.path for one in sources if visit.cluster in (None, one.cluster)}
-    said = load_notes(visit.snapshot.folder)
+    own = [one.path for one in sources if visit.cluster in (None, one.cluster)]
+    elsewhere, said = {one.path for one in sources}.difference(own), load_notes(visit.snapshot.folder)
+    # A file that is no source goes with those in its folder.
+    other_folders = {PurePath(path).parent for path in elsewhere} - {PurePath(path).parent for path in own}
     for path, notes in said.items():
-        for note in notes if path not in elsewhere else ():
+        for note in notes if path not in elsewhere and PurePath(path).parent not in other_folders else ():
             files[note].append(path)
     # Of a source that was sent here, or loaded by an earlier version, only the store can tell.
     for one in sources:
@@ -36,9 +38,12 @@ def notes_card(visit: PageContext) -> Node:
         Column("Files", lambda row: number(len(row["paths"])), "number"),
         Column("Which", names, "prose", value=lambda row: " ".join(row["paths"])),
     ]
-    rows = [{"note": note, "paths": sorted(files[note])} for note in sorted(files, key=lambda note: note != SKIPPED)]
-    body = paged(columns, rows, Paging(visit.address, 12, "notes_page"), blank("Nothing was skipped or assumed"))
-    return card(visit, "notes", "Skipped and assumed", body, about="As loading reported them")
+    gravest_first = sorted(files, key=lambda note: (not note.startswith(REFUSED), note != SKIPPED))
+    rows = [{"note": note, "paths": sorted(files[note])} for note in gravest_first]
+    body = paged(
+        columns, rows, Paging(visit.address, 12, "notes_page"), blank("Nothing was refused, skipped or assumed")
+    )
+    return card(visit, "notes", "Refused, skipped and assumed", body, about="As loading reported them")
 
 
 def misdated(visit: PageContext) -> str | None:

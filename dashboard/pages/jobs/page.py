@@ -2,7 +2,7 @@
 
 from serfboard.dashboard.components.answers import REQUEST_PARAMETERS, request_card
 from serfboard.dashboard.components.guidance import advice, incomplete_notice
-from serfboard.dashboard.components.widgets import Node, box, link, page_head, segments
+from serfboard.dashboard.components.widgets import Node, box, link, notice, page_head, segments
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.page import Card, Group, Page, only
 from serfboard.dashboard.pages.jobs.choices import FILTERS, OF_ANY_JOB, conditions, filter_menus
@@ -48,7 +48,10 @@ def _tabs(visit: PageContext) -> Node:
     )
     tabs = [(title, plain.changed(show=None if tab == "runs" else tab), tab == shown) for tab, title in _TABS.items()]
     menus = filter_menus(visit, OF_ANY_JOB if shown == "waiting" else FILTERS)
-    notices = [] if shown == "waiting" else [*advice(visit, "records"), incomplete_notice(visit)]
+    notices = [*advice(visit, "records"), incomplete_notice(visit)]
+    if shown == "waiting":
+        idle = [name for name in FILTERS if here.get(name) and name not in OF_ANY_JOB]
+        notices = [notice(f"Waiting jobs have no {name} yet,", "so that filter does not apply here.") for name in idle]
     return [box("tabs", box("", segments(tabs), id="tabs"), box("controls", *menus)), *notices]
 
 

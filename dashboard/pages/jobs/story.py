@@ -35,7 +35,11 @@ class Story:
 
     @property
     def known(self) -> bool:
-        return bool(self.run or self.waiting or self.sighting or self.places)
+        """The submission of an array does not tell which tasks it has."""
+        is_seen = self.sighting and (
+            self.sighting["task_id"] or not self.task_id or self.sighting["state"] != "submitted"
+        )
+        return bool(self.run or self.waiting or is_seen or self.places)
 
     def value(self, name: str) -> object:
         """From the best source that has one."""
@@ -76,7 +80,7 @@ def _story(visit: PageContext, job_id: str, task_id: str | None, wanted: int) ->
     runs = number_jobs(sorted_runs(visit.snapshot, question.selection, "started", descending=True, limit=MOST_ATTEMPTS))
     bars = visit.ask_now("timeline", where=where).frame
     pending = visit.ask_now("waiting_jobs", where=f"job_id={job_id}").frame.to_dicts()
-    waiting = next((row for row in pending if _covers(row["task_id"], task_id)), None)
+    waiting = next((row for row in pending if _covers(row, task_id)), None)
 
     started = runs.drop_nulls("started")
     reserved = bars.filter(state="RESERVING")
@@ -106,7 +110,7 @@ def _story(visit: PageContext, job_id: str, task_id: str | None, wanted: int) ->
     sightings = last_sightings(visit.snapshot, visit.cluster, job_id).filter(
         pl.col("seen").is_between(since, until - 1)
     )
-    sighting = next((row for row in sightings.to_dicts() if _covers(row["task_id"], task_id)), None)
+    sighting = next((row for row in sightings.to_dicts() if _covers(row, task_id)), None)
     others = other.unique("job", keep="last", maintain_order=True).to_dicts()
     lifetime = Period(since, max(since + 1, until))
     waiting = None if run else waiting
@@ -128,8 +132,10 @@ def _continued(runs: pl.DataFrame, waiting: Row | None) -> int:
     return int(last["job"]) + (not (again and same))
 
 
-def _covers(listed: str | None, task_id: str | None) -> bool:
-    """Whether a listing's row, which can stand for tasks such as `2-20:3,25`, is about this task."""
+def _covers(row: Row, task_id: str | None) -> bool:
+    """Whether a row, which can stand for tasks such as `2-20:3,25`, is about this task."""
+    if (listed := row["task_id"]) is None and row["state"] not in (None, "submitted"):
+        return task_id in (None, "1")  # a listing would name an array's tasks
     if listed is None or task_id is None or not task_id.isdecimal():
         return listed in (None, task_id)
     ranges = re.findall(r"(?:^|,)(\d{1,12})(?:-(\d{1,12})(?::([1-9]\d{0,11}))?)?", listed)

@@ -1,12 +1,14 @@
 """What someone has running, what their share does to their priority, and how well they used what they asked for."""
 
+from dataclasses import replace
+
 from dash import html
 
 from serfboard.access import Visibility
 from serfboard.dashboard.components.cards import card, nothing
 from serfboard.dashboard.components.links import job_link
 from serfboard.dashboard.components.tables import Column, Paging, paged, table
-from serfboard.dashboard.components.widgets import Node, box, meter, span
+from serfboard.dashboard.components.widgets import Node, box, link, meter, notice, span
 from serfboard.dashboard.components.words import UNKNOWN, count, duration, number, percent, times
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.queries.billing.budgets import budgets
@@ -26,12 +28,31 @@ _EFFICIENCIES = {
 _LOW = 0.5
 
 
-def summary(visit: PageContext) -> str | None:
-    waiting, running = visit.ask_now("waiting", where=_own(visit)), _running(visit)
-    parts = [f"{count(running.frame.height, 'job')} running"] if _knows_what_runs(visit) else []
-    if waiting.certainty.known:
-        parts.append(f"{count(waiting.row['jobs'] or 0, 'job')} waiting")
-    return f"You have {' and '.join(parts)}." if parts else None
+def summary(visit: PageContext) -> str:
+    here = f" on {visit.cluster}" if len(visit.snapshot.clusters) > 1 else ""
+    jobs = _current_jobs(visit)
+    return f"You have {_worded(jobs)}{here}." if jobs else f"The logs do not tell what runs or waits{here} now."
+
+
+def elsewhere(visit: PageContext) -> list[Node]:
+    """A notice for each other cluster on which they have jobs now."""
+    found = []
+    for cluster in visit.snapshot.clusters:
+        there = replace(visit, address=visit.address.changed(cluster=cluster))
+        if cluster != visit.cluster and any((jobs := _current_jobs(there)).values()):
+            found.append(notice(f"You have {_worded(jobs)} on {cluster}.", link("See them", there.to("me"))))
+    return found
+
+
+def _current_jobs(visit: PageContext) -> dict[str, int]:
+    """How many are running and waiting, as far as that is known."""
+    waiting = visit.ask_now("waiting", where=_own(visit))
+    jobs = {"running": _running(visit).frame.height} if _knows_what_runs(visit) else {}
+    return jobs | {"waiting": waiting.row["jobs"] or 0} if waiting.certainty.known else jobs
+
+
+def _worded(jobs: dict[str, int]) -> str:
+    return " and ".join(f"{count(size, 'job')} {state}" for state, size in jobs.items())
 
 
 def running_card(visit: PageContext) -> Node:

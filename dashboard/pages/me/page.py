@@ -5,11 +5,19 @@ from serfboard.dashboard.components.widgets import Node, link, page_head
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.page import Card, Group, Page
 from serfboard.dashboard.pages.jobs.queued import waiting_jobs_card
-from serfboard.dashboard.pages.me.cards import efficiency_card, grants_card, priority_card, running_card, summary
+from serfboard.dashboard.pages.me.cards import (
+    efficiency_card,
+    elsewhere,
+    grants_card,
+    priority_card,
+    running_card,
+    summary,
+)
 
 
 def _head(visit: PageContext) -> Node:
-    return page_head("My jobs", summary(visit), link("All my runs", visit.to("jobs", user=visit.viewer.name), "button"))
+    runs = link("All my runs", visit.to("jobs", user=visit.viewer.name), "button")
+    return [page_head("My jobs", summary(visit), runs), *elsewhere(visit)]
 
 
 def _waiting(visit: PageContext) -> Node:

@@ -68,7 +68,8 @@ def _id(pool: Row) -> str:
 
 
 def _chosen(visit: PageContext, pools: list[Row]) -> Row:
-    return next((pool for pool in pools if _id(pool) == visit.address.get("pool")), pools[0])
+    named = {_id(pool): pool for pool in pools}
+    return named[visit.address.choice("pool", named, _id(pools[0]))]
 
 
 def _sentence(pools: list[Row]) -> list[Node]:

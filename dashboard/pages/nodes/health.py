@@ -125,9 +125,7 @@ def ranking_card(visit: PageContext) -> Node:
 
     columns = [
         sortable("host", lambda row: host_link(visit, row["host"], "name")),
-        Column(
-            "State", _state, value=lambda row: "failing" if row["failing"] and row["state"] == "up" else row["state"]
-        ),
+        Column("State", _state, value=_state_name),
         amount("cores"),
         sortable("utilization", allocated),
         amount("runs"),
@@ -143,7 +141,8 @@ def ranking_card(visit: PageContext) -> Node:
         Column("Note", lambda row: _note(visit, row), "prose", optional=True),
         Column("", lambda row: link("Jobs", visit.to("jobs", host=row["host"])), "number"),
     ]
-    rows = paged(columns, order.apply(health.with_row_index("trouble")), Paging(visit.address, 10))
+    none = blank("No host is known to have been in service in this period")
+    rows = paged(columns, order.apply(health.with_row_index("trouble")), Paging(visit.address, 10), none)
     about = (
         "Those with most trouble first, then the least used"
         if order.key == "trouble" and not order.descending
@@ -152,12 +151,17 @@ def ranking_card(visit: PageContext) -> Node:
     return card(visit, "ranking", "Hosts to look at", rows, about=about, data=question)
 
 
+def _state_name(row: Row) -> str:
+    return "failing" if row["failing"] and row["state"] not in ("down", "disabled") else str(row["state"])
+
+
 def _state(row: Row) -> Node:
-    if row["state"] in ("down", "disabled"):
-        return tag(f"✕ {row['state'].capitalize()}", "bad")
-    if row["failing"]:
-        return tag("◆ Failing", "warn")
-    return tag("Up") if row["state"] == "up" else UNKNOWN
+    match name := _state_name(row):
+        case "down" | "disabled":
+            return tag(f"✕ {name.capitalize()}", "bad")
+        case "failing":
+            return tag("◆ Failing", "warn")
+    return tag("Up") if name == "up" else UNKNOWN
 
 
 def _note(visit: PageContext, row: Row) -> str:
@@ -167,7 +171,7 @@ def _note(visit: PageContext, row: Row) -> str:
         )
     if row["failing"]:
         lost = row["node_failures"] > row["failed_starts"]
-        return "Jobs are often lost with it" if lost else "Jobs sent to it often fail to start"
+        return "Jobs are often lost with it" if lost else "Jobs sent to it often leave no record of a run"
     if row["over_capacity"]:
         return "It is larger than estimated" if row["estimated"] else "More was allocated than it has"
     if (row["stranded_core_seconds"] or 0) > 0.05 * (row["capacity_core_seconds"] or 0):

@@ -28,7 +28,7 @@ _CAUSES = {
     "held": "held so that reservations can start",
     "stranded": "on hosts that can take no further job",
     "down": "on hosts that are down",
-    "idle": "free for any job that fits",
+    "idle": "free for any job that fits before the next reservation",
 }
 
 

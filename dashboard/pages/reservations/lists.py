@@ -140,7 +140,7 @@ def _starving_card(visit: PageContext, lists: Node) -> Node:
     ]
     none = nothing(visit.ask_now("waiting"), "No job is starving")
     listed = paged(columns, rows, Paging(visit.address, _ROWS), none)
-    about = f"Waiting for over {duration(whole['starving_after_seconds'])}, and not on hold"
+    about = f"Waiting for over {duration(whole['starving_after_seconds'])}, and not known to be on hold"
     return card(visit, "jobs", "Starving jobs", listed, about=about, tools=[lists], data=question)
 
 

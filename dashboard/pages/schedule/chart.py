@@ -10,7 +10,7 @@ from dash import html
 
 from serfboard.dashboard.components.cards import download
 from serfboard.dashboard.components.filters import host_conditions, named_hosts
-from serfboard.dashboard.components.guidance import advice, incomplete_since, plan_advice
+from serfboard.dashboard.components.guidance import advice, incomplete_since, lacks, plan_advice
 from serfboard.dashboard.components.host_heat import heat_card
 from serfboard.dashboard.components.jobs import on_hosts
 from serfboard.dashboard.components.sheets import dated
@@ -215,4 +215,9 @@ def _lead(visit: PageContext, scene: Scene, clock: Clock) -> str:
         return ""
     unfinished = scene.bars.filter(scene.matches, pl.col("state") != "FINISHED")
     states = unfinished.unique(["job_id", "task_id", "start"])["state"]
-    return f"{on_hosts(states)}, {(states == 'RESERVING').sum():,} with a reservation." if states.len() else ""
+    if states.is_empty():
+        return ""
+    if lacks(visit, "plans"):
+        started = int((states != "RESERVING").sum())
+        return f"The logs show {count(started, 'job')} as started and not ended." if started else ""
+    return f"{on_hosts(states)}, {(states == 'RESERVING').sum():,} with a reservation."

@@ -15,6 +15,7 @@ from serfboard.ingest.readers.slurm.listings import Row, headed, table_rows
 from serfboard.ingest.readers.slurm.parts import DETAILS, Part, even_parts, stated_parts
 from serfboard.ingest.readers.slurm.records import JOB_ID
 from serfboard.ingest.readers.slurm.values import duration, gpu_type_of, gpus_of_node, hosts_in, moment, size, tres_of
+from serfboard.store.tables import ONLY_WAITING
 
 _STATES = {
     "waiting": "PENDING PD REQUEUED RQ REQUEUE_FED RF EXPEDITING",
@@ -54,6 +55,8 @@ _IN_JSON = {
 }
 _IDS = ("job_id", "array_job_id", "array_task_id", "array_task_string", "het_job_id", "het_job_offset")
 _SHOWN = ("QOS", "PRIORITY", "NODES", "RESERVATION", "DEPENDENCY", "TRES_PER_NODE")
+_OF_START = ["JOBID", "PARTITION", "NAME", "USER", "ST", "START_TIME", "NODES", "SCHEDNODES", "NODELIST(REASON)"]
+"""The columns of `squeue --start`, which leaves out the running jobs."""
 _OF_SACCT = re.compile(r"\bJobID\b.*\bState\b|\bState\b.*\bJobID\b")
 _has_header = headed({"JOBID"}, {"ST", "STATE"}, {"PARTITION", "NODELIST", "NODELIST(REASON)"})
 
@@ -150,7 +153,9 @@ def _entries(row: Row, job: dict[str, Any], stated: dict[str, Part], context: Co
 
 def _add_listing(batch: Batch, chunk: Chunk, rows: Iterable[Row], parts: Mapping[str, dict[str, Part]]) -> Batch:
     jobs: dict[str, tuple[dict[str, Any], list[dict[str, Any]]]] = {}
+    is_whole = False
     for row in rows:
+        is_whole |= list(row.cells) != _OF_START or row.get("ST") != "PD"
         with batch.rejecting(row.line, row.text):
             # With -P, a job stands once for each partition that it may run in.
             if (job := _job(row, chunk.context)) and (printed := _printed_id(row)) not in jobs:
@@ -160,7 +165,7 @@ def _add_listing(batch: Batch, chunk: Chunk, rows: Iterable[Row], parts: Mapping
         batch.notes.append("this listing has no CPU counts, so its plan shows one per node; add %C to squeue's -o")
     batch.add("jobs", [job for job, _ in jobs.values()])
     batch.add("entries", entries)
-    add_snapshot(batch, chunk, entries, chunk.context.as_of)
+    add_snapshot(batch, chunk, entries, chunk.context.as_of, None if is_whole or not jobs else ONLY_WAITING)
     return batch
 
 
@@ -179,6 +184,7 @@ def read_squeue(chunk: Chunk) -> Batch:
 def _as_row(line: int, job: dict[str, Any]) -> Row:
     cells = {name: text_at(job, key) for name, key in _IN_JSON.items()}
     cells["TRES_ALLOC"] = cells["TRES_ALLOC"] or text_at(job, "tres_req_str")
+    cells["REASON"] = text_at(job, "state_description") or cells["REASON"]  # as the table has it
     minutes = text_at(job, "time_limit")
     cells |= {"JOBID": job_id(*(text_at(job, key) for key in _IDS)), "TIME_LIMIT": f"{minutes}:00"}
     return Row(line, f"job {cells['JOBID']}", cells if minutes else cells | {"TIME_LIMIT": "UNLIMITED"})
