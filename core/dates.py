@@ -8,13 +8,14 @@ from serfboard.errors import UsageError
 from serfboard.periods import FOREVER, Calendar
 
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+_MIDNIGHT = re.compile(r"[ T](0?0:00(:00(\.0+)?)?|12:00(:00)? ?AM)$", re.IGNORECASE)
+"""Spreadsheets add it to what was typed as a day."""
+_EXACT_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
 
 
 def read_moment(text: str, calendar: Calendar, date_order: str | None, days_later: int = 0) -> int:
     """A day gives its midnight, or that of `days_later`. An exact time gives itself."""
-    # Spreadsheets add a time of midnight to what was typed as a day.
-    day = re.sub(r"[ T](0?0:00(:00(\.0+)?)?|12:00(:00)? ?AM)$", "", text, flags=re.IGNORECASE)
-    if re.match(r"\d{4}-\d\d-\d\d[T ]\d", day):
+    if _EXACT_TIME.match(day := _MIDNIGHT.sub("", text)):
         return calendar.moment(day)
     try:
         found = _day(day, date_order)
@@ -22,6 +23,14 @@ def read_moment(text: str, calendar: Calendar, date_order: str | None, days_late
         raise UsageError(f'"{text}" is not a date; write it like 2026-03-14') from None
     # The last day of the year 9999 is how people write "no end".
     return FOREVER if found.year == 9999 else calendar.midnight(found + timedelta(days_later))
+
+
+def is_date(text: str) -> bool:
+    """Whether `read_moment` takes it, in some order of day and month."""
+    for order in ("dmy", "mdy") if re.search(r"\d.*[-/., ].*\d", text) else ():
+        with suppress(ValueError):
+            return bool(_EXACT_TIME.match(text) or _day(_MIDNIGHT.sub("", text), order))
+    return False
 
 
 def _day(text: str, date_order: str | None) -> date:

@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
 
-from serfboard.dates import read_moment
+from serfboard.dates import is_date, read_moment
 from serfboard.errors import SettingsError, UsageError
 from serfboard.periods import FOREVER, Calendar
 from serfboard.text import decode_text
@@ -99,7 +99,7 @@ class Sheet:
         if not {"from", "until"} <= set(self.columns):
             # Dates under a heading that we do not know would otherwise be dropped without a word.
             for name, value in row.items():
-                if name not in ("from", "until", "period") and re.fullmatch(r"\d{1,4}([-./])\d\d?\1\d{1,4}", value):
+                if name not in ("from", "until", "period") and is_date(value):
                     raise UsageError(f'the column "{name}" holds a date; name it `from` or `until`, or remove it')
         start = read_moment(row["from"], calendar, date_order) if row.get("from") else 0
         end = read_moment(row["until"], calendar, date_order, days_later=1) if row.get("until") else FOREVER

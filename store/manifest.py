@@ -96,6 +96,8 @@ class Source:
     settled_counts: Counts = Counts()
     counts: Counts = Counts()
     loaded: int = 0
+    written: int = 0
+    """In nanoseconds, the date that its file had when it was first read. Of two dumps that differ, the later counts."""
     stated_cluster: str | None = None
     """What the text, or the files beside it, called the cluster. The user may have chosen another name."""
     assumed: str | None = None

@@ -80,7 +80,7 @@ def _resolve(
     records = without_copies(with_jobs(read), sources, refuse=doubt == "refuse")
     witnesses = 1 if doubt == "join" else WITNESSES
     records = on_one_clock(transaction, records, merged.notes, refuse=doubt == "refuse", witnesses=witnesses)
-    records = with_attempts(in_precedence(records))
+    records = with_attempts(in_precedence(records, sources))
     records = with_standing(records.filter(pl.col("at_stake").any().over("attempt")), sources)
     rows = rows_of(records)
     losers = records.filter(~pl.col("redundant")).select("index")

@@ -48,7 +48,7 @@ def open_source(store: Store, transaction: Transaction, name: str, format: Forma
     cluster = options.cluster or DEFAULT_CLUSTER
     zone = (options.timezone or store.settings.timezone).key if format.zoned else None
     return find_source(transaction.manifest, cluster, name) or Source(
-        transaction.manifest.next_source, name, format.name, cluster, zone
+        transaction.manifest.next_source, name, format.name, cluster, zone, written=time.time_ns()
     )
 
 

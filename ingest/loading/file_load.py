@@ -86,7 +86,7 @@ class KnownSources:
     def fresh(self, file: File, format: Format, head: bytes, stat: list[int]) -> list[Source]:
         """The file as a new source with no number yet, or as one for each cluster in it."""
         zone = (file.options.timezone or self._settings.timezone).key if format.zoned else None
-        source = Source(0, file.name, format.name, "", zone, read_with=_taken(format, file.options))
+        source = Source(0, file.name, format.name, "", zone, written=stat[2], read_with=_taken(format, file.options))
         if not format.list_clusters:
             return [self._placed(file, format, source, stated_cluster(format, head), stat)]
         known = next((one for one in self.at(file.name)[::-1] if starts_alike(one, head)), source)

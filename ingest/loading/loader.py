@@ -203,6 +203,10 @@ class Loader:
                 steps = None
                 while True:
                     with self._transaction.savepoint():
+                        # A header alone, as of a day without jobs, did not tell whose it is.
+                        if not source.counts.used and fresh.stated_cluster not in (None, source.stated_cluster):
+                            source = replace(source, cluster=fresh.cluster, stated_cluster=fresh.stated_cluster)
+                            source = start_over(self._transaction, source)
                         if source.lost or source.read_with != read_with:
                             source = replace(held_by(file, source, [], longer=False), read_with=read_with)
                             source = start_over(self._transaction, source)

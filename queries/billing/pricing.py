@@ -21,6 +21,7 @@ from serfboard.queries.billing.terms import (
     month_after,
     rate_for,
 )
+from serfboard.queries.directory.directory import respelled
 from serfboard.queries.usage.charges import AMOUNTS, RESOURCES, usage_between
 from serfboard.settings.billing import Outcome
 from serfboard.settings.model import EnergySettings
@@ -137,7 +138,9 @@ class Pricing:
 
     def _terms(self, month: str) -> Terms:
         if month in self._closed:
-            return self.ledger.frozen_terms(month)
+            frozen = self.ledger.frozen_terms(month)  # whose rows can name someone whose first record came later
+            rows = {key: tuple(respelled(self._snapshot, rules)) for key, rules in frozen.payers.directory.items()}
+            return replace(frozen, payers=replace(frozen.payers, directory=rows))
         # A month begins where its closed neighbor ended, so a change of zone neither skips nor repeats an hour.
         period = self._settings.calendar.period(month)
         if before := self._closed.get(month_after(month, -1)):

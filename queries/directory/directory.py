@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -105,19 +105,21 @@ def _rules_of(snapshot: Snapshot, key: str) -> list[Rule]:
         return [rule for rule in rules if all(name in seen[column] for column, name in rule.match.items())]
     if key.startswith(LEVEL):
         return _tree(snapshot).get(key, [])
-    rules = listed(snapshot).get(key, [])
+    return respelled(snapshot, listed(snapshot).get(key, []))
+
+
+def respelled(snapshot: Snapshot, rules: Sequence[Rule]) -> list[Rule]:
+    """A name that no record has stands for the only one that differs just in case or leading zeros."""
     for column in {column for rule in rules for column in rule.match}:
-        if spelling := _spelling(snapshot, column):
+        if spelling := _spelling(snapshot, column, {rule.match[column] for rule in rules if column in rule.match}):
             odd = [rule for rule in rules if rule.match.get(column) in spelling]
             mended = (replace(rule, match=rule.match | {column: spelling[rule.match[column]]}) for rule in odd)
             exact = (rule for rule in rules if rule.match.get(column) not in spelling)
             rules = list({(*rule.match.items(), rule.start): rule for rule in (*mended, *exact)}.values())
-    return rules
+    return list(rules)
 
 
-def _spelling(snapshot: Snapshot, column: str) -> dict[str, str]:
-    """For a name that no record has: the only one that differs just in case or leading zeros."""
-    named = {rule.match[column] for rules in listed(snapshot).values() for rule in rules if column in rule.match}
+def _spelling(snapshot: Snapshot, column: str, named: set[str]) -> dict[str, str]:
     logged, near = logged_names(snapshot, column), defaultdict(list)
     for name in logged:
         near[loosely(name)].append(name)

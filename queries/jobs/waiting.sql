@@ -22,12 +22,16 @@ WITH listed AS (
     WHERE $logged AND event = 'pending' AND time BETWEEN $earliest - $longest AND m.as_of - 7 * 86400
         AND source IN (SELECT id FROM stored.sources WHERE format = 'pbs-accounting')
         AND (e.cluster, job_id) NOT IN (SELECT cluster, job_id FROM stored.jobs WHERE state <> 'submitted')
+), closings AS (
+    -- Of a task's thousands, only the last by the moment and the first after it can matter.
+    FROM log WHERE event NOT IN ('pending', 'restart')
+    QUALIFY rank() OVER (PARTITION BY cluster, job_id, task_id, time > as_of ORDER BY abs(time - as_of)) = 1
 ), unsent AS (
     -- Queued or requeued, and then not dispatched for as long as the log tells.
     SELECT o.cluster, o.job_id, o.task_id, o.time AS submitted
     FROM log o
-    LEFT JOIN log c ON c.cluster = o.cluster AND c.job_id = o.job_id AND c.time >= o.time
-        AND c.event NOT IN ('pending', 'restart') AND coalesce(c.task_id = o.task_id, true)
+    LEFT JOIN closings c ON c.cluster = o.cluster AND c.job_id = o.job_id AND c.time >= o.time
+        AND coalesce(c.task_id = o.task_id, true)
         -- A start can fail within the second of its dispatch.
         AND NOT (o.event = 'restart' AND c.time = o.time AND c.submitted < o.time AND c.event = 'sent')
     WHERE o.event IN ('pending', 'restart') AND o.time <= o.as_of

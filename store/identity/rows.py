@@ -22,6 +22,9 @@ _PRECEDENCE = [
     pl.col("submitted").is_not_null(),
     pl.col("completeness"),
     pl.col("cluster") != DEFAULT_CLUSTER,
+    # The latest word on a job corrects the others. All records that say the same share the place of the last of them.
+    pl.col("last_written"),
+    pl.col("line").filter(pl.col("written") == pl.col("last_written")).max().over("content"),
     # The rest only makes the choice the same on every load. Of equal records, the first to be stored stays.
     *(pl.col(name) for name in _VALUES if name not in ("source", "line")),
     -pl.col("source"),
@@ -34,8 +37,12 @@ _GIVEN = ("nodes", "gpus", "memory_bytes", "reservation_id", "qos", "gpu_type", 
 _USED = ("exit_code", "max_memory_bytes", "cpu_seconds", "user_seconds", "system_seconds", "energy_joules")
 
 
-def in_precedence(records: pl.DataFrame) -> pl.DataFrame:
-    return records.sort(_PRECEDENCE, descending=True, nulls_last=True)
+def in_precedence(records: pl.DataFrame, sources: dict[int, Source]) -> pl.DataFrame:
+    dates = {number: source.written or source.loaded * 10**9 for number, source in sources.items()}
+    written = pl.col("source").replace_strict(dates, default=0, return_dtype=pl.Int64)
+    return records.with_columns(written=written, last_written=written.max().over("content")).sort(
+        _PRECEDENCE, descending=True, nulls_last=True
+    )
 
 
 def with_standing(records: pl.DataFrame, sources: dict[int, Source]) -> pl.DataFrame:

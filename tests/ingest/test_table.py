@@ -16,7 +16,7 @@ from serfboard.store.manifest import Counts
 from serfboard.store.undo import forget_sources, rename_cluster
 from tests.ingest.reading import read, rejects, rows
 from tests.store.histories import core_seconds
-from tests.support import epoch, ingest, loaded_store, new_store, one, view, write
+from tests.support import epoch, ingest, loaded_store, new_store, one, outside_sample, view, write
 
 TOTALS = "jobs,runs,not_started,core_seconds,estimated_core_seconds,gpu_seconds,cpu_seconds,billing_seconds,node_hours"
 PLAIN = "job_id,user,started,ended,cores,name\n1,ana,2025-03-14 09:00:00,2025-03-14 13:00:00,4,a b\n"
@@ -30,11 +30,12 @@ def exported(store, path, format="csv"):
     return path
 
 
-@pytest.mark.parametrize(("sample", "format"), [("slurm", "excel-csv"), ("gridengine", "csv")])
+@pytest.mark.parametrize(("sample", "format"), [("slurm", "excel-csv"), ("gridengine", "csv"), ("lsf", "csv")])
 def test_a_round_trip_keeps_the_totals_and_counts_once_beside_the_logs(
     alpha, cell_a, tmp_path, monkeypatch, sample, format
 ):
-    log = alpha / "midrun/sacct-alloc.psv" if sample == "slurm" else cell_a / "accounting"
+    own = {"slurm": alpha / "midrun/sacct-alloc.psv", "gridengine": cell_a / "accounting"}
+    log = own.get(sample) or outside_sample("lsf/lsb.acct.v10")
     native = loaded_store(tmp_path / "native", log)
     totals, table = view(native, "usage", by="user", measures=TOTALS), exported(native, tmp_path / "runs.csv", format)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 8000)

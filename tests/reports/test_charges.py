@@ -118,6 +118,14 @@ def test_a_closed_month_keeps_its_directory_and_its_factors(tmp_path):
     assert lines_of(store, "2025-04", "payer kind quantity") == ["Dean usage 0.2", "Lab adjustment 0.1"]
 
 
+def test_a_closed_month_knows_a_latecomer_whom_its_directory_spells_in_capitals(tmp_path):
+    settings = billing(rate(1), more='payer = "faculty"') + '[directory]\nfile = "people.csv"\n'
+    write(tmp_path / "people.csv", "user,faculty\nalder,Science\nBirch,Arts\n")
+    close(store := store_with(tmp_path, settings, sacct(slurm_run(1, "2025-03-10", 10))), "2025-03")
+    load_runs(store, sacct(slurm_run(2, "2025-03-11", 1, user="birch")))
+    assert lines_of(store, "2025-04", "payer kind") == ["Arts adjustment"]
+
+
 def test_statements_and_adjustments_equal_the_price_of_all_usage_under_every_rate(tmp_path):
     """Runs arrive late, people move on the day that the clocks change, and a node's meter is shared."""
     days = ("03-01T00:00+01:00", "03-30T00:00+01:00", "03-31T00:00+02:00", "04-01T00:00+02:00", "05-01T00:00+02:00")

@@ -66,6 +66,8 @@ def test_the_settings_can_say_which_number_is_the_day(tmp_path, order, day):
         ("project,Username,payer\ntides,alder,A", 'did you mean "user"'),
         ("user,payer,ab\na,A,2025-03-01", 'the column "ab" holds a date'),
         ("user,payer,from,bis\na,A,,2025-03-01", 'the column "bis" holds a date'),
+        ("user,payer,ab\na,A,15-Mar-2025", 'the column "ab" holds a date'),
+        ("user,payer,Valid through\na,A,2025-03-15 00:00:00", 'the column "valid_through" holds a date'),
         ("user,cost center\na,A", "found no header row"),
         (b"PK\x03\x04", "this is a workbook"),
     ],

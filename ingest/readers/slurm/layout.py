@@ -11,6 +11,8 @@ from serfboard.ingest.parsing.spreadsheets import HIDDEN, without_quotes
 from serfboard.ingest.reader import Batch
 from serfboard.ingest.readers.slurm.records import FIELDS
 
+_NAMES = {"Cluster", "User", "Group", "Account", "Partition", "QOS", "Reservation"}
+"""No blank begins or ends one, unless a person typed it."""
 _SECRET = {"SubmitLine", "Comment", "AdminComment", "SystemComment", "Extra"}
 _FREE = {"JobName", "WorkDir", "Constraints", "Container", "StdIn", "StdOut", "StdErr", *_SECRET}
 # Where a line has too many delimiters, these show which text holds them.
@@ -106,7 +108,7 @@ def fields_of(batch: Batch, lines: pl.DataFrame, layout: ColumnLayout) -> pl.Dat
     # A spreadsheet writes an empty row as bare delimiters.
     filled = lines.filter(~pl.col("text").str.contains(r"^[,;\t|]{3,}$"))
     batch.ignored += lines.height - filled.height
-    fields = _split(batch, filled, layout, wanted)
+    fields = _split(batch, filled, layout, wanted).with_columns(pl.col(_NAMES & wanted.keys()).str.strip_chars())
     if not layout.quoted:
         return fields
     return fields.with_columns(pl.col(pl.String).str.replace_all(HIDDEN, layout.delimiter, literal=True))

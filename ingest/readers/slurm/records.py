@@ -141,7 +141,10 @@ def _sound(batch: Batch, rows: pl.DataFrame, cluster: str | None) -> pl.DataFram
         ),
         (unread("ElapsedRaw", "elapsed") | (pl.col("elapsed") < 0), bad("ElapsedRaw", "a number of seconds")),
         (unread("Elapsed", "elapsed") & (pl.col("Elapsed") != "INVALID"), bad("Elapsed", "a duration")),
-        (pl.col("cores").is_null(), pl.format('the CPU count is "{}", not a number', pl.col("cpus").fill_null(""))),
+        (
+            pl.col("cores").is_null(),
+            pl.format('the CPU count is "{}", not a whole number', pl.col("cpus").fill_null("")),
+        ),
         (unread("NodeList", "hosts") & ~pl.col("NodeList").is_in(NO_NODES), bad("NodeList", "a host list")),
         (pl.col("key_time").is_null() & (pl.col("state") != "PENDING"), pl.lit("has no time at all")),
     ]

@@ -55,8 +55,9 @@ def tres(text: pl.Expr, name: str) -> pl.Expr:
 
 
 def count(text: pl.Expr) -> pl.Expr:
-    """Without --noconvert, sacct writes 2048 nodes as `2K`."""
-    return size(pl.when(text.str.contains(r"^\d+(\.\d+)?[KM]?$")).then(text), 1).round().cast(pl.Int32, strict=False)
+    """Without --noconvert, sacct writes 2048 nodes as `2K`. A spreadsheet's 2.000 can be two or two thousand."""
+    is_count = text.str.contains(r"^\d+(\.00?|(\.\d+)?[KM])?$")
+    return size(pl.when(is_count).then(text), 1).round().cast(pl.Int32, strict=False)
 
 
 def gpus(text: pl.Expr, name: str) -> pl.Expr:
@@ -109,7 +110,7 @@ def hosts_in(text: str) -> tuple[str, ...]:
     """Raises ValueError."""
     if text in NO_NODES:
         return ()
-    if re.fullmatch(r"[\w.,-]+", text):
+    if re.fullmatch(r"[\w.,@-]+", text):
         return tuple(dict.fromkeys(filter(None, text.split(","))))
     with suppress(UsageError):
         if re.fullmatch(r"[\w.,\[\]-]+", text):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 
 import pytest
@@ -299,3 +300,37 @@ def test_billing_hours_are_slurms_weights_times_the_elapsed_time(alpha, tmp_path
 )
 def test_energy_is_read_from_whichever_field_has_it(field, value, joules):
     assert rows(read(f"{field}|{HEADER}{value}|{line(1)}"), "runs", "energy_joules") == [(joules,)]
+
+
+@pytest.mark.parametrize("corrected", ["aaron", "zoe"])
+@pytest.mark.parametrize("loads", [[["old"], ["new"]], [["new"], ["old"]], [["new", "old"]], [["both"]]], ids=str)
+def test_a_later_dump_corrects_a_job_whenever_it_is_loaded(tmp_path, corrected, loads):
+    old, new = HEADER + line(1), HEADER + line(1).replace("ana", corrected) + line(2)
+    os.utime(write(tmp_path / "old", old), (1700001000, 1700001000))
+    write(tmp_path / "new", new)
+    write(tmp_path / "both", old, new)
+    store = new_store(tmp_path)
+    for names in loads:
+        ingest(store, *(tmp_path / name for name in names))
+    assert {row["user"]: row["core_seconds"] for row in view(store, "usage", by="user")} == {
+        corrected: 120,
+        "ana": 120,
+    }
+
+
+def test_the_dump_of_a_day_without_jobs_does_not_decide_the_cluster_of_the_next(tmp_path):
+    store = loaded_store(tmp_path, write(tmp_path / "daily", HEADER))
+    ingest(store, write(tmp_path / "daily", HEADER, line(1)))
+    assert (list(store.snapshot().clusters), one(store, "runs")["cluster"]) == (["alpha"], "alpha")
+
+
+@pytest.mark.parametrize(
+    ("text", "cores"), [("2.0", [2]), ("2.00", [2]), ("1.50K", [1536]), ("2.000", []), ("1.024", [])]
+)
+def test_a_count_that_may_have_a_separator_of_thousands_is_rejected(text, cores):
+    batch = read(HEADER + line(1).replace("|2|", f"|{text}|"))
+    assert (batch.frame("runs")["cores"].to_list(), len(rejects(batch))) == (cores, 1 - len(cores))
+
+
+def test_a_blank_beside_a_name_makes_no_other_name():
+    assert rows(read(HEADER + line(1).replace("|ana|", "| ana |")), "runs", "user") == [("ana",)]
