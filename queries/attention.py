@@ -13,7 +13,7 @@ from serfboard.queries.forecast.explanations import explained_jobs
 from serfboard.queries.hosts.health import host_health
 from serfboard.queries.jobs.waiting import waiting
 from serfboard.queries.keys import filtered
-from serfboard.queries.reservations.reservations import reservations
+from serfboard.queries.reservations.reservations import current_reservations
 from serfboard.queries.selection import Selection
 from serfboard.queries.sources.collectors import failing_sources, silent_collectors
 from serfboard.queries.sources.sources import coverage
@@ -53,7 +53,7 @@ def attention(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     ratio, now = pl.col("ratio"), Selection(cluster=selection.cluster)
     groups = fairshare(snapshot, now).filter(pl.col("depth") == 1, pl.col("verdict").is_not_null())
     groups = groups.remove(path="/root", actual=0)  # Slurm gives root a share, which hardly any site means it to use
-    promised = reservations(snapshot, now).filter(kind="job", state="promised").with_columns(subject="job_id")
+    promised = current_reservations(snapshot, now).filter(kind="job", state="promised").with_columns(subject="job_id")
     behind, covered = pl.col("slipped_seconds"), coverage(snapshot, now)
     sources = pl.concat([silent_collectors(snapshot), failing_sources(snapshot)], how="diagonal")
     if selection.cluster:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, pairwise
 
+import numpy as np
 import polars as pl
 
 from serfboard.errors import UsageError
@@ -112,12 +113,12 @@ def buckets(snapshot: Snapshot, selection: Selection) -> Buckets:
     return Buckets(selection.by, window, stretches.with_columns(bucket=bucket), directory)
 
 
-def unit_edges(period: Period, calendar: Calendar, unit: str) -> pl.Series:
+def unit_edges(period: Period, calendar: Calendar, unit: str) -> np.ndarray:
     """Of the units of the calendar that overlap the period."""
     if unit == "hour":  # too many to ask the calendar for each
-        return pl.int_range(calendar.containing(period.start, unit).start, period.end + HOUR, HOUR, eager=True)
+        return np.arange(calendar.containing(period.start, unit).start, period.end + HOUR, HOUR)
     units = list(calendar.split(period, unit))
-    return pl.Series([*(one.start for one in units), *(one.end for one in units[-1:])], dtype=pl.Int64)
+    return np.array([*(one.start for one in units), *(one.end for one in units[-1:])], np.int64)
 
 
 def _stretches(key: str, window: Period, calendar: Calendar, step: int | None) -> dict[int, str | int | None]:

@@ -13,9 +13,10 @@ from serfboard.dashboard.components.widgets import Node, box, figure, graph, lin
 from serfboard.dashboard.components.words import Clock, Written, core_hours, count, duration, job_name, number
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.figures.promises import promise_chart
-from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import HOUR, Period
+from serfboard.queries.reservations.reservations import CURRENT
 
 _MOST_MOVES, _MOST_JOBS = 8, 3
 _DEEDS = {
@@ -45,6 +46,10 @@ def promise_section(
     clock = replace(visit.clock, seconds=brief)
     parts = (told, _history(visit, job, visit.past(moment), clock, width), _cost(visit, job, clock))
     return PromiseSection(_headline(job, moment, clock), tuple(filter(None, parts)))
+
+
+def current_reservations(visit: PageContext) -> ViewQuery:
+    return visit.ask_now("reservations", where=[f"state={state}" for state in CURRENT])
 
 
 def reservation_of(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import lru_cache
 
 from serfboard import words
 from serfboard.periods import DAY, FOREVER, HOUR, Calendar, Period
@@ -87,6 +88,7 @@ class Clock:
         local = self.calendar.local(moment)
         return f"{local:%b} {local.day}" + ("" if local.year == self.calendar.local(self.now).year else f", {local:%Y}")
 
+    @lru_cache(1 << 12)  # noqa: B019  (each series of a chart writes the same times, and a clock is too small to leak)
     def full(self, moment: int | None) -> str:
         if moment is None:
             return UNKNOWN

@@ -4,13 +4,14 @@ import math
 
 import polars as pl
 
-from serfboard.dashboard.components.words import count, duration, percent
+from serfboard.dashboard.components.words import count, duration
 from serfboard.dashboard.figures.bars import down_marker, rectangles
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part, literal
 from serfboard.dashboard.figures.labels import host_label, label_margin
 from serfboard.hostlists import fold_hosts
 from serfboard.periods import Period
 from serfboard.queries.buckets import step_end
+from serfboard.words import percent
 
 MOST_ROWS = 120
 """With more hosts than this, neighbors share a row."""

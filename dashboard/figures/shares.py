@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from serfboard.dashboard.components.words import percent
 from serfboard.dashboard.figures.canvas import Canvas, Figure, Part
+from serfboard.words import percent
 
 
 def share_chart(history: pl.DataFrame, hue: str, top: float, canvas: Canvas) -> Figure:

@@ -13,7 +13,7 @@ from serfboard.dashboard.figures.palette import OTHER, Palette, assign_hues, pal
 from serfboard.dashboard.frame.certainty import KNOWN, Certainty, adds_up, judge, judge_column
 from serfboard.dashboard.frame.threads import lazy
 from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url, Value
-from serfboard.periods import HOUR, Period, parse_duration
+from serfboard.periods import DAY, HOUR, Period, parse_duration
 from serfboard.queries.jobs.search import usual_grouping
 from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.views import VIEWS, view_named
@@ -191,7 +191,8 @@ class PageContext:
     def project_hues(self) -> dict[str, str]:
         """Of the largest projects, or of the accounts that stand for them."""
         key = self.grouping
-        used = self.ask_now("usage", period="30d", by=key, measures="core_seconds,estimated_core_seconds")
+        since = self.clock.calendar.containing(max(self.now - 30 * DAY, DAY), "day").start  # whole days are quicker
+        used = self.ask_now("usage", by=key, measures="core_seconds,estimated_core_seconds", **{"from": since})
         ranked = used.frame.drop_nulls(key).sort(-pl.sum_horizontal(pl.exclude(key)), key)
         return assign_hues(ranked[key])
 

@@ -12,7 +12,7 @@ WITH runs AS (
     LEFT JOIN (FROM typical_usage WHERE breadth = 0) alike ON alike."user" = r."user" AND alike.name = r.name
     LEFT JOIN (FROM typical_usage WHERE breadth = 1) own ON own."user" = r."user"
 ), numbered AS (
-    SELECT *, unnest(generate_series(
+    SELECT *, unnest(numbers_between(
         greatest(ceil((started - $first) / $step), 0)::BIGINT,
         greatest(ceil((least(until, $last) - $first) / $step), 0)::BIGINT
     )) AS point

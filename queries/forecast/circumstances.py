@@ -8,7 +8,7 @@ from serfboard.queries.forecast.history import first_task
 from serfboard.queries.hosts.hosts import hosts
 from serfboard.queries.jobs.waiting import STALE_SECONDS, queued_jobs
 from serfboard.queries.keys import natural
-from serfboard.queries.reservations.reservations import reservations
+from serfboard.queries.reservations.reservations import current_reservations
 from serfboard.queries.schedule.holes import openings
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
@@ -52,7 +52,7 @@ def circumstances(snapshot: Snapshot, selection: Selection) -> tuple[pl.DataFram
     notes, limits, running = (
         query(snapshot, sql, {"moments": moments}, **asked) for sql in (_NOTES, _LIMITS, _RUNNING)
     )
-    ahead = reservations(snapshot, selection.moment).filter(pl.col("state").is_in(["promised", "active"]))
+    ahead = current_reservations(snapshot, selection.moment).filter(pl.col("state").is_in(["promised", "active"]))
     promises = ahead.filter(kind="job").group_by("cluster", "job_id", task=first_task())
     attribute = pl.col("attributes").str.json_path_match
     priority = pl.coalesce("noted_priority", attribute("$.priority").cast(pl.Float64, strict=False))

@@ -14,7 +14,7 @@ WITH recorded AS (
     WHERE coalesce(state, 'waiting') = 'waiting' AND cores IS NOT NULL AND since < as_of
         AND (comment SIMILAR TO '(Dependency|BeginTime).*') IS NOT true
 ), pending_hours AS (
-    SELECT *, unnest(generate_series(greatest(since, first, $lo) // 3600, (least(until, $hi) - 1) // 3600)) AS hour
+    SELECT *, unnest(numbers_between(greatest(since, first, $lo) // 3600, (least(until, $hi) - 1) // 3600)) AS hour
     FROM (
         SELECT cluster, if($by_queue, queue, NULL) AS queue, if($by_type, coalesce(only_type, gpu_type), NULL) AS gpu_type,
             since, least(last, as_of + $stale) AS until, first, last, sum(tasks) AS jobs, sum(tasks * cores) AS cores,

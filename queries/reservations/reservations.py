@@ -1,5 +1,7 @@
 """Job and advance reservations, and what each costs in cores kept idle."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from serfboard.periods import FOREVER, Period
@@ -11,14 +13,22 @@ from serfboard.queries.schedule.timeline import PLAN_LIFE, moment_of
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
 
+CURRENT = ("promised", "undated", "active")
+"""The states of those that are not over. Asking for no others spares reading the history of the plans."""
+
 
 def reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The costliest first. A job's `state` is promised, undated, started or dropped (deleted, or outranked); an
     advance reservation's is promised, active, ended or dropped."""
-    return filtered(_reservations(snapshot, selection), selection)
+    states = set(selection.values("state"))
+    return filtered(_reservations(snapshot, selection, past=not states or not states <= {*CURRENT}), selection)
 
 
-def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+def current_reservations(snapshot: Snapshot, moment: Selection) -> pl.DataFrame:
+    return reservations(snapshot, replace(moment, where=tuple(("state", state) for state in CURRENT)))
+
+
+def _reservations(snapshot: Snapshot, selection: Selection, *, past: bool) -> pl.DataFrame:
     period, moment = selection.bounds, moment_of(snapshot, selection)
     windows = advance_reservations(snapshot, Selection(cluster=selection.cluster))
     first, last = min(windows["start"], default=moment), max(windows["end"].fill_null(FOREVER), default=0)
@@ -35,6 +45,7 @@ def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         lo=period.start,
         hi=period.end,
         moment=moment,
+        past=past,
         plan_life=PLAN_LIFE,
         used_from=used.start,
         used_until=used.end,

@@ -1,11 +1,12 @@
 -- Job and advance reservations as known at $moment that touch [$lo, $hi), with the cores that they held in it.
 -- Advance reservations lie from $used_from to $used_until. The clusters in $recorded have job records.
+-- Without $past, the job reservations that the chosen plan lacks are left out.
 WITH open AS (
     SELECT reservation, cycle, time FROM derived.job_reservations JOIN chosen USING (cluster) WHERE cycle BETWEEN first AND last
 ), waits AS (
     SELECT cluster, reservation, job_id, task, since, cores, queue, first_promise, last_promise, "end",
         if(started_in <= cycle, started, NULL) AS started, false AS in_plan, false AS dated, least(until, $moment) AS until, slips
-    FROM derived.job_reservations JOIN chosen USING (cluster) WHERE last < cycle
+    FROM derived.job_reservations JOIN chosen USING (cluster) WHERE $past AND last < cycle
     UNION ALL BY NAME
     FROM (
         SELECT cluster, reservation, job_id, task, min(o.time) AS since, arg_max(cores, first) AS cores,
@@ -21,7 +22,7 @@ WITH open AS (
     ) USING (reservation)
 ), job_costs AS (
     SELECT reservation, fsum(held_cores * overlap(lo, hi, $lo, least($hi, $moment))) AS held
-    FROM derived.drains($lo, $hi) GROUP BY reservation
+    FROM derived.drains($lo, $hi) WHERE $past OR reservation IN (SELECT reservation FROM open) GROUP BY reservation
 ), costs AS (
     SELECT cluster, reservation_id, start, "end", fsum(held_cores * overlap(lo, hi, $lo, least($hi, $moment))) AS held
     FROM derived.drains WHERE reservation IS NULL GROUP BY ALL

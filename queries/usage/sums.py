@@ -82,21 +82,18 @@ def _cover(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollu
     # Runs that state no time are in no rollup. With no period they count at the start of the data, in its raw end.
     inside = Period(max(window.start + (selection.period is None), 0), min(window.end, LAST_BUILT))
     edges = unit_edges(inside, Calendar(built_zone(snapshot) if rollup.unit == "day" else ZoneInfo("UTC")), rollup.unit)
-    # The last unit was summed as far as the data goes.
-    units = pl.DataFrame({"unit": edges[:-1], "till": edges[1:].clip(upper_bound=span.end + 1)})
-    whole = (
-        units.filter(pl.col("unit") >= inside.start, pl.col("till") <= inside.end)
-        .join_asof(cut.stretches, left_on="unit", right_on="lo")
-        .filter(pl.col("till") <= pl.col("hi"))
-    )
-    if whole.is_empty():
+    starts, ends = edges[:-1], edges[1:].clip(max=span.end + 1)  # the last unit was summed as far as the data goes
+    lo, hi = (cut.stretches[name].to_numpy() for name in ("lo", "hi"))
+    stretch = lo.searchsorted(starts, "right") - 1
+    whole = (starts >= inside.start) & (ends <= inside.end) & (stretch >= 0) & (ends <= hi[stretch])
+    if not whole.any():
         return None
-    since, till = whole["unit"][0], whole["till"][-1]
-    between = cut.stretches.select((pl.col("hi").clip(since, till) - pl.col("lo").clip(since, till)).sum()).item()
-    if between != (whole["till"] - whole["unit"]).sum():
+    since, till = int(starts[whole][0]), int(ends[whole][-1])
+    if (hi.clip(since, till) - lo.clip(since, till)).sum() != (ends - starts)[whole].sum():
         return None
-    ends = (Period(window.start, since), Period(till, window.end))
-    return Cover(rollup, whole.select("unit", "bucket"), [end for end in ends if end.start < end.end])
+    units = pl.DataFrame({"unit": starts[whole], "bucket": cut.stretches["bucket"].gather(stretch[whole])})
+    rest = (Period(window.start, since), Period(till, window.end))
+    return Cover(rollup, units, [end for end in rest if end.start < end.end])
 
 
 def _end(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup, end: Period) -> pl.DataFrame:

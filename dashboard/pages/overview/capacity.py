@@ -9,6 +9,7 @@ from serfboard.dashboard.components.cards import card, download
 from serfboard.dashboard.components.guidance import incomplete_since, no_data
 from serfboard.dashboard.components.jobs import on_hosts
 from serfboard.dashboard.components.links import zoom_links
+from serfboard.dashboard.components.promises import current_reservations
 from serfboard.dashboard.components.resources import chosen_noun, hosts_in, use_in
 from serfboard.dashboard.components.sheets import dated, sheet_of_figures
 from serfboard.dashboard.components.widgets import Node, box, figure, graph, key, link, span
@@ -94,7 +95,7 @@ def _sentence(
     amount = "Most" if unused[cause] > total / 2 else f"{unused[cause]:,}"
     amount = ("It" if total == 1 else "All") if unused[cause] == total else amount
     head = f"{total:,} of {capacity:,} {noun}s {'is' if total == 1 else 'are'} unused{queue}."
-    starts = visit.ask_now("reservations").frame.filter(pl.col("held_cores") > 0, state="promised")["last_promise"]
+    starts = current_reservations(visit).frame.filter(pl.col("held_cores") > 0, state="promised")["last_promise"]
     soon = f"; the next is due {visit.clock.brief(min(starts))}" if cause == "held" and len(starts) else ""
     excess = hosts.select((pl.col("busy_cores") - pl.col("cores")).clip(0).sum()).item()
     over = f" Some hosts are overfull, by {count(excess, noun)} in all." if excess else ""
@@ -109,7 +110,7 @@ def _detail(visit: PageContext, hosts: pl.DataFrame, part: str, noun: str) -> st
         plan = without_ended(visit.snapshot, now, booked)
         return on_hosts(plan.unique(["job_id", "task_id"])["state"])
     if part == "held" and names and noun == "core":
-        holders = visit.ask_now("reservations").frame.filter(pl.col("held_cores") > 0)["kind"].to_list()
+        holders = current_reservations(visit).frame.filter(pl.col("held_cores") > 0)["kind"].to_list()
         nouns = {"job": "job", "advance": "advance reservation"}
         return "For " + " and ".join(count(holders.count(kind), nouns[kind]) for kind in nouns if kind in holders)
     return None if not names else f"On {listing(names) if len(names) < 3 else count(len(names), 'host')}"

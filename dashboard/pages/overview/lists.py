@@ -3,7 +3,7 @@
 import polars as pl
 
 from serfboard.dashboard.components.cards import card, nothing
-from serfboard.dashboard.components.promises import moved
+from serfboard.dashboard.components.promises import current_reservations, moved
 from serfboard.dashboard.components.tables import Column, table
 from serfboard.dashboard.components.widgets import Node, dot, link, meter, span
 from serfboard.dashboard.components.words import NONE, UNKNOWN, core_hours, job_name, number, percent
@@ -21,7 +21,7 @@ def reservations_card(visit: PageContext) -> Node:
         to = visit.to_schedule(None, job=row["job_id"], task=row["task_id"])
         return span("key", dot(visit.hue(row["project"])), link(job_name(row["job_id"], row["task_id"]), to))
 
-    question = visit.ask_now("reservations", where=["state=promised", "state=undated", "state=active"])
+    question = current_reservations(visit)
     rows = question.frame.sort(pl.col("state") == "undated", "last_promise", maintain_order=True)
     columns = [
         Column(

@@ -7,7 +7,7 @@ import polars as pl
 from serfboard.dashboard.components.answers import why
 from serfboard.dashboard.components.cards import card, nothing
 from serfboard.dashboard.components.links import user_link
-from serfboard.dashboard.components.promises import moved
+from serfboard.dashboard.components.promises import current_reservations, moved
 from serfboard.dashboard.components.tables import Column, Paging, paged, sorted_by
 from serfboard.dashboard.components.widgets import Node, box, dot, link, meter, segments, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, core_hours, duration, job_name, number, percent
@@ -116,13 +116,13 @@ def _details(visit: PageContext, row: Row) -> Url:
 def _starving_card(visit: PageContext, lists: Node) -> Node:
     question, whole = visit.ask_now("waiting", by="job_id,user,name"), visit.ask_now("waiting").row
     rows = question.frame.filter(pl.col("starving") > 0).sort(-pl.col("longest_wait_seconds"), maintain_order=True)
-    promised = visit.ask_now("reservations").frame.filter(kind="job", state="promised")
+    promised = current_reservations(visit).frame.filter(kind="job", state="promised")
     promises = {row["job_id"]: row for row in promised.sort("last_promise", descending=True).to_dicts()}
 
     def promise(row: Row) -> Node:
         if job := promises.get(row["job_id"]):
             return link(visit.clock.brief(job["last_promise"]), _details(visit, job))
-        return tag("None", "warn") if visit.ask_now("reservations").certainty.known else UNKNOWN
+        return tag("None", "warn") if current_reservations(visit).certainty.known else UNKNOWN
 
     def told(row: Row) -> Row:
         return of_task(visit.ask_now("forecast").frame, row["job_id"], None).row(0, named=True)
@@ -146,7 +146,7 @@ def _starving_card(visit: PageContext, lists: Node) -> Node:
 
 def advance_card(visit: PageContext) -> Node:
     question, clock = visit.ask("reservations", where="kind=advance"), visit.clock
-    ahead = visit.ask_now("reservations").certainty
+    ahead = current_reservations(visit).certainty
     rows, paging = question.frame.sort("first_promise", descending=True), Paging(visit.address, 8, "advance_page")
 
     def name(row: Row) -> Node:

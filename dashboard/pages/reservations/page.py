@@ -8,7 +8,7 @@ from serfboard.dashboard.components.cards import download, headline
 from serfboard.dashboard.components.guidance import advice, lacks
 from serfboard.dashboard.components.jobs import job_conditions
 from serfboard.dashboard.components.links import job_address, user_link
-from serfboard.dashboard.components.promises import promise_section, reservation_of
+from serfboard.dashboard.components.promises import current_reservations, promise_section, reservation_of
 from serfboard.dashboard.components.sheets import sheet_of_figures
 from serfboard.dashboard.components.widgets import (
     Node,
@@ -42,7 +42,7 @@ def _head(visit: PageContext) -> Node:
 
 
 def _lead(visit: PageContext) -> str:
-    if not (question := visit.ask_now("reservations")).certainty.known:
+    if not (question := current_reservations(visit)).certainty.known:
         return (
             "" if lacks(visit, "plans") else f"The last plan is of {visit.clock.full(visit.coverage[0]['last_cycle'])}."
         )
@@ -54,7 +54,7 @@ def _lead(visit: PageContext) -> str:
 
 
 def _headline(visit: PageContext) -> Node:
-    question, present = visit.ask("reservations"), visit.ask_now("reservations")
+    question, present = visit.ask("reservations"), current_reservations(visit)
     now = present.frame
     use, kept = visit.ask("utilization").row, visit.ask("promise_accuracy").row
     held, capacity = use["held_core_seconds"], use["capacity_core_seconds"]
