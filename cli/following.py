@@ -43,7 +43,7 @@ def following(
 def apply_retention(store: "Store") -> None:
     if (seconds := store.settings.retention.plans) is None:
         return
-    from serfboard.queries.sources.upkeep import expired_cycles
+    from serfboard.queries.sources.upkeep import expired_cycles, expired_dispatches
     from serfboard.store.upkeep import prune_plans
 
     # Pruning rewrites parts, so it waits until there is a good deal to drop.
@@ -52,4 +52,4 @@ def apply_retention(store: "Store") -> None:
         from serfboard.models.writer import committing
 
         with committing(store) as transaction:
-            prune_plans(transaction, expired_cycles(snapshot, seconds))
+            prune_plans(transaction, expired_cycles(snapshot, seconds), expired_dispatches(snapshot, seconds))

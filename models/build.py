@@ -73,7 +73,9 @@ class Builder:
             replace_all(self.transaction, model, self._rows(model))
 
     def _by_job(self, models: tuple[Model, ...], changed: list[str]) -> None:
-        for ids in self._changes.jobs(changed):
+        tables = {name for model in models for name in stored_inputs(model.name)} - MODELS.keys()
+        read = [part for name in tables for part in parts_of(self.transaction.manifest, name) if part.highest_job]
+        for ids in self._changes.jobs(changed, read):
             with self.database.cursor("SELECT 1", {"ids": ids.to_frame()}) as cursor:
                 cursor.execute("CREATE OR REPLACE TABLE touched AS FROM ids")
             jobs, replaced = Jobs(ids), pl.col("job_id").is_in(ids.implode())

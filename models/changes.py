@@ -68,8 +68,8 @@ class Changes:
             self._times[name] = self._query(_TIMES.format(rows=self._signed(name, sides), **vars(effect)))
         return self._times[name]
 
-    def jobs(self, names: Iterable[str]) -> Iterator[pl.Series]:
-        """The ids that the changes of these inputs bear on, in batches."""
+    def jobs(self, names: Iterable[str], read: Iterable[Part]) -> Iterator[pl.Series]:
+        """The ids that the changes of these inputs bear on, in batches. Their rows in the parts `read` count too."""
         found, new_parts = [pl.Series(dtype=pl.String)], []
         for name in names:
             if "job_id" in table_of(name).columns:
@@ -86,10 +86,11 @@ class Changes:
                 frames = {side: self._scan(name, parts).collect() for side, parts in sides.items()}
                 found.append(self._database.query(MODELS[name].touches or "", **frames).to_series().cast(pl.String))
         known = pl.concat(found).drop_nulls().unique()
-        numbers = job_numbers(known)
+        numbers, new = job_numbers(known), [part for _, part in new_parts]
         weights = pl.concat([
             pl.DataFrame({"at": numbers}).with_columns(rows=pl.lit(_ROWS_PER_JOB, pl.Int64)),
-            _weights((part.highest_job, part.rows) for _, part in new_parts),
+            _weights((part.highest_job, part.rows) for part in new),
+            _weights((part.highest_job, _rows_among(part, new)) for part in _without(list(read), new)),
         ])  # fmt: skip
         for low, high in pairwise([-(1 << 63), *cuts(weights), (1 << 63) - 1]):
             near = [(name, part) for name, part in new_parts if part.lowest_job <= high and part.highest_job > low]
@@ -152,6 +153,16 @@ def cuts(weights: pl.DataFrame) -> list[int]:
     """Each position `at` which another batch of `rows` is full."""
     batch = pl.col("rows").cum_sum() // BATCH_ROWS
     return weights.sort("at").filter(batch > batch.shift(fill_value=0))["at"].unique(maintain_order=True).to_list()
+
+
+def _rows_among(part: Part, others: list[Part]) -> int:
+    """About how many of its rows have a job id that the others have, as when plans were loaded before their records."""
+    shared = sum(
+        (high - low + 1) * min(1, other.rows / (other.highest_job - other.lowest_job + 1))
+        for other in others
+        if (low := max(part.lowest_job, other.lowest_job)) <= (high := min(part.highest_job, other.highest_job))
+    )
+    return int(part.rows * min(1, shared / (part.highest_job - part.lowest_job + 1)))
 
 
 def _weights(rows: Iterable[tuple[int, int]]) -> pl.DataFrame:

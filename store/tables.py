@@ -342,6 +342,10 @@ _ALL = (
         shown="false",
     ),
     _logged("rejects", reason=PRIVATE, text=PRIVATE),
+    # Where the parallel jobs of pruned plans ran. Their records can lack that, and a bill by node rests on it.
+    _logged(
+        "pruned_dispatches", job_id=LABEL, task_id=LABEL, start=TIME, only_total=TRUTH, hosts=LABELS, host_cores=COUNTS
+    ),
     # Rows of any `table` that are dated in the future, as JSON, until they are `due`.
     replace(_logged("held", table=PRIVATE, due=NUMBER, job_id=LABEL, task_id=LABEL, row=PRIVATE), times=("due",)),
     # What a reader must remember in order to go on where it stopped.
@@ -361,5 +365,14 @@ TABLES = {table.name: table for table in _ALL}
 ONLY_WAITING = -1
 """The `rank` of a snapshot in `cycles` that does not tell what runs."""
 RECORD_TABLES = ("runs", "steps")
-PRIVATE_TABLES = ("shadowed_runs", "shadowed_steps", "zone_shifts", "reader_state", "inbox", "requests", "held")
-"""Bookkeeping, which no query sees."""
+PRIVATE_TABLES = (
+    "shadowed_runs",
+    "shadowed_steps",
+    "zone_shifts",
+    "reader_state",
+    "inbox",
+    "requests",
+    "held",
+    "pruned_dispatches",
+)
+"""Bookkeeping, which is not among the tables of `serfboard sql`."""

@@ -77,8 +77,9 @@ def _archives(folder: Path, manifest: Manifest) -> list[Path]:
     return [folder / ARCHIVES / f"{digest}.zip" for digest in sorted({*named} - {*lost})]
 
 
-def prune_plans(transaction: Transaction, before: Mapping[int, int]) -> None:
-    """Drops each source's cycles below an ordinal, with the entries that stand in no later one."""
+def prune_plans(transaction: Transaction, before: Mapping[int, int], dispatches: pl.DataFrame) -> None:
+    """Drops each source's cycles below an ordinal, with the entries that stand in no later one. `dispatches` stay."""
+    transaction.append("pruned_dispatches", dispatches)
     limit = pl.col("source").replace_strict(before, default=0)
     for table, column in (("cycles", "ordinal"), ("cycle_clocks", "ordinal"), ("entries", "last")):
         for part in transaction.manifest.parts_of(table):

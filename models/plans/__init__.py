@@ -74,6 +74,7 @@ MODELS = (
         "dispatches! bookings entries",
         {LABEL: "job_id queue host", NUMBER: "dispatch", COUNT: "cores"},
     ),
+    Model("plans/placed_dispatches", Kind.VIEW, "dispatch, with its hosts", "dispatches dispatch_hosts"),
     Model(
         "plans/planned_records", Kind.BY_JOB, "record of a job id that a plan names",
         "job_spans! stored.runs cycles",

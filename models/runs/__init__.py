@@ -21,9 +21,9 @@ _ADJUSTED = {NUMBER: "run", TIME: "until", TRUTH: "estimated last_of_job first_o
 
 MODELS = (
     Model(
-        "runs/request_rules", Kind.WHOLE, "cluster whose configuration says how requests count",
+        "runs/request_rules", Kind.WHOLE, "cluster and time in which its requests count in one way",
         "stored.configuration!",
-        {LABEL: "cluster gpus_per memory_per", LABELS: "slotless_masters"},
+        {LABEL: "cluster gpus_per memory_per", LABELS: "slotless_masters", TIME: "rule_from rule_until"},
         touches=NO_JOBS,
     ),
     Model(
@@ -75,7 +75,7 @@ MODELS = (
     Model("runs/runs", Kind.VIEW, "run", "stored.runs adjusted_runs request_rules"),
     Model(
         "runs/planned_hosts", Kind.BY_JOB, "run whose hosts a plan shows",
-        "dispatches! dispatch_hosts runs",
+        "dispatches! stored.pruned_dispatches! placed_dispatches runs",
         {
             LABEL: "cluster job_id", NUMBER: "run", TIME: "started until earliest latest", LABELS: "hosts",
             COUNTS: "cores",

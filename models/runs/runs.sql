@@ -25,4 +25,5 @@ SELECT every.* REPLACE (
         END AS memory_bytes
     ),
     CASE WHEN estimated THEN until - started WHEN started IS NOT NULL THEN wall_seconds ELSE 0 END AS elapsed
-FROM every LEFT JOIN derived.request_rules USING (cluster)
+FROM every LEFT JOIN derived.request_rules q
+    ON q.cluster = every.cluster AND within(coalesce(started, submitted, 0), rule_from, rule_until)

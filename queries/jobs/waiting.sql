@@ -80,10 +80,15 @@ WITH listed AS (
         max(submitted) FILTER (submitted <= as_of) AS submitted
     FROM sightings JOIN owners USING (cluster, job_id, "user") JOIN moments USING (cluster)
     GROUP BY cluster, job_id, "user"
+), reserved AS (
+    -- No event tells a job's size, but its reservation does.
+    SELECT cluster, job_id, arg_max(cores, (until, cores))::INTEGER AS cores
+    FROM derived.job_reservations r JOIN moments m USING (cluster) JOIN logged l USING (cluster, job_id)
+    WHERE $logged AND since <= as_of AND until >= l.submitted GROUP BY ALL
 )
 SELECT q.cluster, q.job_id, task_id, tasks, state, status, comment, m.as_of,
     m.as_of - coalesce(q.submitted, d.submitted) AS wait_seconds,
-    coalesce(q.cores, d.cores) AS cores, coalesce(q.name, d.name) AS name, coalesce(q."user", d."user") AS "user",
+    coalesce(q.cores, d.cores, r.cores) AS cores, coalesce(q.name, d.name) AS name, coalesce(q."user", d."user") AS "user",
     coalesce(q."group", d."group") AS "group", coalesce(q.account, d.account) AS account,
     coalesce(q.project, d.project) AS project, coalesce(q.department, d.department) AS department,
     coalesce(q.queue, d.queue) AS queue, coalesce(q.pe, d.pe) AS pe, coalesce(q.category, d.category) AS category,
@@ -93,4 +98,5 @@ SELECT q.cluster, q.job_id, task_id, tasks, state, status, comment, m.as_of,
     eligible, attributes,
     coalesce(q.time_limit_seconds, d.time_limit_seconds) AS time_limit_seconds
 FROM queued q JOIN moments m USING (cluster) LEFT JOIN details d USING (cluster, job_id)
-LEFT JOIN derived.request_rules USING (cluster)
+LEFT JOIN reserved r USING (cluster, job_id)
+LEFT JOIN derived.request_rules u ON u.cluster = q.cluster AND within(m.as_of, rule_from, rule_until)

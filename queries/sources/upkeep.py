@@ -10,15 +10,28 @@ from serfboard.periods import FOREVER, Period
 from serfboard.queries.engine import built_zone, query
 from serfboard.store import Snapshot
 
+_EXPIRED = "FROM derived.cycles QUALIFY time < max(time) OVER (PARTITION BY cluster) - $keep"
+
 
 def expired_cycles(snapshot: Snapshot, keep_seconds: int) -> dict[int, int]:
     """Per source, the ordinal below which its cycles are older than this, counted back from its cluster's latest."""
-    sql = """
-        SELECT source, max(ordinal) + 1
-        FROM (FROM derived.cycles QUALIFY time < max(time) OVER (PARTITION BY cluster) - $keep)
-        GROUP BY source
-    """
+    sql = f"SELECT source, max(ordinal) + 1 FROM ({_EXPIRED}) GROUP BY source"
     return dict(query(snapshot, sql, keep=keep_seconds).iter_rows())
+
+
+def expired_dispatches(snapshot: Snapshot, keep_seconds: int) -> pl.DataFrame:
+    """The new rows of `pruned_dispatches`: the parallel jobs that any of those cycles shows."""
+    sql = f"""
+        SELECT cluster, job_id, task_id, start, only_total, hosts, host_cores,
+            (dispatch >> 40)::INTEGER AS source, dispatch & (forever() - 1) AS line
+        FROM derived.placed_dispatches d
+        JOIN (SELECT cluster, max(cycle) AS expired FROM ({_EXPIRED}) GROUP BY ALL) USING (cluster)
+        WHERE first <= expired AND list_sum(host_cores) > 1 AND NOT EXISTS (
+            FROM stored.pruned_dispatches k WHERE k.cluster = d.cluster AND k.job_id = d.job_id
+                AND k.task_id IS NOT DISTINCT FROM d.task_id AND k.start = d.start
+        )
+    """
+    return query(snapshot, sql, keep=keep_seconds)
 
 
 def scheduler_evidence(snapshot: Snapshot, cluster: str) -> dict[str, Any]:

@@ -13,12 +13,13 @@ from polars.testing import assert_frame_equal
 
 from serfboard.demo.cell import write_cell
 from serfboard.errors import StoreError
-from serfboard.models import changes, storage
+from serfboard.models import build, changes, storage
 from serfboard.models.graph import MODELS, parts_of
 from serfboard.models.model import Kind
+from serfboard.models.scopes import Jobs
 from serfboard.models.writer import committing
 from serfboard.queries.selection import Selection
-from serfboard.queries.sources.upkeep import expired_cycles
+from serfboard.queries.sources.upkeep import expired_cycles, expired_dispatches
 from serfboard.queries.views import VIEWS
 from serfboard.store import transaction
 from serfboard.store.transaction import scan_parts
@@ -86,9 +87,9 @@ class History:
         self.cluster += "+"
 
     def prune(self):
-        expired = expired_cycles(self.store.snapshot(), self.chance.choice([60, 7200]))
+        snapshot, seconds = self.store.snapshot(), self.chance.choice([60, 7200])
         with committing(self.store) as change:
-            prune_plans(change, expired)
+            prune_plans(change, expired_cycles(snapshot, seconds), expired_dispatches(snapshot, seconds))
 
     def change_settings(self):
         self.store = new_store(self.folder, self.chance.choice(SETTINGS[1:]), self.chance.choice(ZONES[1:]))
@@ -201,6 +202,19 @@ def test_a_new_record_leaves_the_models_of_other_times_and_jobs_unread(tmp_path,
         (store.folder / "parts" / part.file).unlink()
     ingest(store, write(tmp_path / "new", record(141, start + 141 * day, start + 141 * day + 7)))
     assert one(store, "usage", start=str(start + 100 * day))["core_seconds"] == 40 * 100 + 7
+
+
+def test_the_entries_of_earlier_plans_count_toward_a_batch_of_their_jobs_records(tmp_path, monkeypatch):
+    """Or loading a month's records after its plans would build all of those at once."""
+    store, start, batches = new_store(tmp_path), 1_700_000_000, []
+    for first in (1, 101):
+        plans = [f"::::::::\n{n}:1:STARTING:{start + n}:60:Q:q@n1:slots:1.0\n" for n in range(first, first + 100)]
+        ingest(store, write(tmp_path / f"schedule.{first}", *plans, "::::::::\n"))
+    monkeypatch.setattr(changes, "BATCH_ROWS", 90)
+    monkeypatch.setattr(build, "Jobs", lambda ids: batches.append(ids.len()) or Jobs(ids))
+    ingest(store, write(tmp_path / "accounting", *(record(n, start + n, start + n + 1) for n in range(1, 201))))
+    assert sum(batches) == 200
+    assert max(batches) <= 101
 
 
 def test_a_name_leaves_a_block_with_the_part_that_had_it(tmp_path, monkeypatch):

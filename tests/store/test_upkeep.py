@@ -51,6 +51,8 @@ def test_retention_drops_old_plans_and_nothing_else(tmp_path, cell_a):
         kept, original = ([row | {"cycle": 0} for row in view(s, "plan", at=str(at))] for s in (store, whole))
         assert kept == original
     assert one(store, "usage")["core_seconds"] == 10054
+    billed = [view(s, "usage", by="job_id", measures="node_hours", where=["outcome=completed"]) for s in (store, whole)]
+    assert billed[0] == billed[1]
 
 
 @pytest.mark.parametrize("archive", sorted((ROOT / "tests/data/stores").glob("*.tar.xz")), ids=lambda path: path.name)

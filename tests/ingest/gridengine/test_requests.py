@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import CASES, expected, loaded_store, one, record, view, write
+from tests.support import CASES, expected, ingest, loaded_store, one, record, view, write
 
 T, HOUR, GIB = 1741593600, 3600, 2**30
 SCOPED = CASES / "master-and-slave-requests"
@@ -46,3 +46,14 @@ def test_an_interim_record_can_have_its_exit_status_unsigned(tmp_path):
 def test_univa_has_a_code_of_its_own_for_the_time_limit(tmp_path):
     store = loaded_store(tmp_path, CASES / "univa-time-limit/accounting")
     assert one(store, "runs")["outcome"] == expected("univa-time-limit")["outcome"]
+
+
+def test_a_change_of_a_complex_leaves_the_earlier_jobs_as_they_were(tmp_path):
+    """One GPU for an hour is asked for by a job of four slots, before, between and after two listings."""
+    day, header = 86400, "#name shortcut type relop requestable consumable default urgency\n"
+    starts = [1_700_000_000 + n * day for n in (0, 2, 4)]
+    jobs = [record(n, at, at + 3600, slots=4, category="-l gpu=1") for n, at in enumerate(starts, 1)]
+    store = loaded_store(tmp_path, write(tmp_path / "accounting", *jobs))
+    for at, consumable in ((starts[1] + day, "YES"), (starts[0] + day, "JOB")):
+        ingest(store, write(tmp_path / f"sc-{at}", header, f"gpu gpu INT <= YES {consumable} 0 0\n"))
+    assert [row["gpu_hours"] for row in view(store, "usage", by="job_id", measures="gpu_hours")] == [1, 1, 4]
