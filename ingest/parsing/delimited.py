@@ -55,6 +55,9 @@ def without_comments(batch: Batch, lines: pl.DataFrame, mark: str = "#") -> pl.D
     return kept
 
 
+RUN_TOGETHER = "holds the beginning of a second record; put a line break before that, and load the file again"
+
+
 def reject_unless(batch: Batch, rows: pl.DataFrame, sound: pl.Expr, reason: pl.Expr | str) -> pl.DataFrame:
     """The sound rows. The others, which need `line` and `text`, are rejected."""
     passed = rows.with_columns(passed=sound.fill_null(False))["passed"]

@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+from serfboard.ingest.parsing.delimited import RUN_TOGETHER
 from serfboard.ingest.parsing.exits import exit_code_of
 from serfboard.ingest.parsing.stamps import LAST_TIME
 from serfboard.ingest.reader import Batch, Chunk, Format
@@ -124,7 +125,9 @@ def read_lsf(chunk: Chunk) -> Batch:
     batch, runs = Batch(), []
     for line, text in chunk.numbered_lines():
         kind = _RECORD.match(text)
-        if not text.strip() or (kind and kind[1] != "JOB_FINISH"):
+        if kind and text.find('"JOB_FINISH" "', 1) > 0:  # within a string, its quotes would be doubled
+            batch.reject(line, text[: kind.end()], RUN_TOGETHER)
+        elif not text.strip() or (kind and kind[1] != "JOB_FINISH"):
             batch.ignored += 1
         elif not kind:
             batch.reject(line, "(not kept: it can be part of a command)", "is no lsb.acct record")

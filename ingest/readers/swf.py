@@ -137,12 +137,26 @@ def _runs(rows: pl.DataFrame, trace: _Trace) -> pl.DataFrame:
 
 def read_swf(chunk: Chunk) -> Batch:
     batch, lines = Batch(), chunk.lines()
-    trace = _Trace(**chunk.recall({}))
+    trace, text = _Trace(**chunk.recall({})), pl.col("text")
+    # In traces that were joined, each header with a start of its own begins a piece.
+    is_comment = text.str.contains(r"^\s*(;|$)")
+    begins = is_comment & ~is_comment.shift(fill_value=False)
+    lines = lines.with_columns(header=begins.cum_sum(), begins=begins)
+    piece = (pl.col("begins") & text.str.contains(r"^\s*;\s*UnixStartTime:").any().over("header")).cum_sum()
+    for _, own in lines.group_by(piece, maintain_order=True):
+        _read_piece(batch, trace, own.select("line", "text"))
+    batch.remember(asdict(trace))
+    return batch
+
+
+def _read_piece(batch: Batch, trace: _Trace, lines: pl.DataFrame) -> None:
     for key, value in _SETTING.findall("\n".join(lines["text"].filter(lines["text"].str.contains(";", literal=True)))):
         if key in ("Queue", "Partition") and len(words := value.split()) > 1:
             trace.header[f"{key} {words[0]}"] = words[1]
         elif key in ("UnixStartTime", "MaxProcs", "MaxNodes", "Preemption"):
             trace.header[key] = value
+    if trace.number("UnixStartTime") not in (None, 0, trace.origin):
+        trace.origin, trace.continued = None, {}
     rows = _with_starts(batch, _numbers(batch, without_comments(batch, lines, ";")), trace)
     dated = pl.col("start").is_not_null() & pl.col("job").is_not_null()
     rows = reject_unless(batch, rows, dated, "has no job number or no submit time")
@@ -151,8 +165,6 @@ def read_swf(chunk: Chunk) -> Batch:
     if rows.filter(pl.col("run") > 0, pl.col("processors").fill_null(0) == 0).height:
         batch.notes.append("some jobs ran on an unknown number of processors, and count for no usage")
     batch.add("runs", _runs(rows, trace))
-    batch.remember(asdict(trace))
-    return batch
 
 
 def _begin(batch: Batch, trace: _Trace, rows: pl.DataFrame) -> None:

@@ -4,24 +4,26 @@ import re
 
 import polars as pl
 
-from serfboard.ingest.parsing.delimited import reject_unless, without_comments
+from serfboard.ingest.parsing.delimited import RUN_TOGETHER, reject_unless, without_comments
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.maui.records import FIELDS, as_finished, described
 
 _WIDTH, _COMMAND = 44, 27
-_RECORD = re.compile(r"^\S+ +\d+ +\d+ +\S+ +\S+ +\d+ +[A-Z][A-Za-z]+ +\S+(?: +\d+){4}(?: +\S+){3} +[<>=]", re.MULTILINE)
+_OPENING = r"\S+ +\d+ +\d+ +\S+ +\S+ +\d+ +[A-Z][A-Za-z]+ +\S+(?: +\d+){4}(?: +\S+){3} +[<>=]"
+_RECORD = re.compile(f"^{_OPENING}", re.MULTILINE)
 
 
 def read_stats(chunk: Chunk) -> Batch:
     batch, words = Batch(), pl.col("words")
     lines = without_comments(batch, chunk.lines())
     rows = lines.filter(~pl.col("text").str.starts_with("VERSION ")).with_columns(
-        words=pl.col("text").str.extract_all(r"\S+")
+        words=pl.col("text").str.extract_all(r"\S+"), alone=~pl.col("text").str.contains(rf"\S +{_OPENING}")
     )
     batch.ignored += lines.height - rows.height
     # What is kept of a rejected line stops before the command.
     rows = rows.with_columns(text=words.list.head(_COMMAND - 1).list.join(" "), width=words.list.len().cast(pl.Int64))
     rows = reject_unless(batch, rows, pl.col("width") >= _WIDTH - 1, pl.format(f"has {{}} of {_WIDTH} fields", "width"))
+    rows = reject_unless(batch, rows, pl.col("alone"), RUN_TOGETHER)
     # A blank in the command or its options shifts all that follows.
     shift = (pl.col("width") - _WIDTH).clip(0)
     fields = {name: words.list.get(at - 1 + (shift if at > _COMMAND else 0)) for at, name in FIELDS.items()}

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from serfboard.ingest.parsing.columns import with_parts
-from serfboard.ingest.parsing.delimited import reject_unless, without_comments
+from serfboard.ingest.parsing.delimited import RUN_TOGETHER, reject_unless, without_comments
 from serfboard.ingest.parsing.stamps import epoch_of
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.pbs.jobs import FROM_LOG, JOB, RUN, as_finished, described, job_fields
@@ -13,7 +13,8 @@ from serfboard.ingest.readers.pbs.messages import words_of
 from serfboard.ingest.readers.pbs.reservations import LOGGED_KEYS, add_logged_reservations
 from serfboard.ingest.readers.pbs.values import CHECKPOINTED, id_parts
 
-_RECORD = re.compile(r"^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;[A-Za-z];[^;\n]*;", re.MULTILINE)
+_OPENING = r"[0-9]{2}/[0-9]{2}/[0-9]{4} [0-9]{2}:[0-9]{2}:[0-9]{2};[A-Za-z];[^;\n]*;"
+_RECORD = re.compile(f"^{_OPENING}", re.MULTILINE)
 _EVENTS = {
     "Q": "pending",
     "S": "sent",
@@ -54,6 +55,7 @@ _NEEDED = pl.selectors.by_name(
 )
 # An array's parent has records that look like a long job's, and runs nothing.
 _IS_PARENT = pl.col("is_array").is_not_null() & pl.col("task_id").is_null()
+_CUT_WALLTIME = r"resources_used\.walltime=\d+:(\d\d:)?\d?$"
 _QUARTER_HOUR, _FARTHEST_ZONE = 900, 14 * 3600
 
 
@@ -116,6 +118,9 @@ def _add_records(batch: Batch, chunk: Chunk, rows: pl.DataFrame) -> pl.DataFrame
 
 def _records(batch: Batch, chunk: Chunk) -> pl.DataFrame:
     lines = without_comments(batch, chunk.lines())
+    lines = reject_unless(
+        batch, lines, ~pl.col("text").str.strip_chars_start().str.slice(1).str.contains(_OPENING), RUN_TOGETHER
+    )
     rows = with_parts(lines, pl.col("text").str.splitn(";", 4), "stamp", "type", "id", "message")
     rows = rows.with_columns(pl.col("stamp").str.strip_chars().str.to_datetime("%m/%d/%Y %H:%M:%S", strict=False))
     whole = pl.col("stamp").dt.year().is_between(1971, 2100) & pl.col("message").is_not_null()
@@ -152,7 +157,8 @@ def _sound(batch: Batch, chunk: Chunk, rows: pl.DataFrame) -> pl.DataFrame:
         pl.when(kind.is_in(kinds) & pl.col(key).is_null()).then(pl.lit(f"has no {key}; was the line cut?"))
         for key, kinds in needed.items()
     ]
-    unsure = pl.lit(chunk.cut) & ~_is_whole().fill_null(False)
+    # A copy of a log that is being written can have got a line end, as from grep.
+    unsure = (pl.lit(chunk.cut) | pl.col("text").str.contains(_CUT_WALLTIME)) & ~_is_whole().fill_null(False)
     reason = pl.coalesce(pl.when(unsure).then(pl.lit("may be half written")), "fault", *lacks)
     rows = reject_unless(batch, rows.with_columns(fault=reason), pl.col("fault").is_null(), pl.col("fault"))
     forged = pl.format(
@@ -167,7 +173,7 @@ def _sound(batch: Batch, chunk: Chunk, rows: pl.DataFrame) -> pl.DataFrame:
 def _is_whole() -> pl.Expr:
     """Whether a line with no newline has all that a bill rests on. What else it lacks, the next reading adds."""
     kind, wall = pl.col("type"), pl.col("wall_seconds")
-    may_be_cut = pl.col("text").str.contains(r"resources_used\.walltime=\d+(:\d\d?(:\d)?)?$")
+    may_be_cut = pl.col("text").str.contains(rf"{_CUT_WALLTIME}|resources_used\.walltime=\d+(:\d\d)?$")
     fits = (pl.col("ended") - pl.col("started") - wall).abs() <= 60
     never_ran = pl.col("exit_code").is_not_null() & pl.col("host").is_null()
     return (

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from serfboard.ingest.parsing.delimited import reject_unless
+from serfboard.ingest.parsing.delimited import RUN_TOGETHER, reject_unless
 from serfboard.ingest.reader import Batch, Chunk, Format, after_last_line
 from serfboard.ingest.readers.slurm.records import ROUGH, add_records, first_cluster
 
@@ -33,6 +33,7 @@ def _fields(batch: Batch, chunk: Chunk) -> pl.DataFrame:
     batch.ignored += chunk.line_count - lines.height
     begins = text.str.starts_with("JobId=") | text.str.contains(r" ExitCode=\S+ *$").shift(fill_value=True)
     records = lines.group_by(record=begins.cum_sum(), maintain_order=True).agg(text.str.join("\n"), pl.first("line"))
+    records = reject_unless(batch, records, ~text.str.contains(f".{_OPENING}"), RUN_TOGETHER)
     rows = records.with_columns(parts=text.str.extract_groups(_RECORD)).unnest("parts")
     rows = reject_unless(batch, rows, pl.col("JobIDRaw").is_not_null(), "is not a whole jobcomp record")
     rows = rows.with_columns(pl.col("rest").str.replace(r"(?s)^.* ReservationName=", " ReservationName="))
