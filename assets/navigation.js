@@ -19,6 +19,15 @@
     if (!except) for (const item of document.querySelectorAll(".menu-item[hidden]")) item.hidden = false;
   }
 
+  // Where a menu's button stands depends on how its row wraps, so no rule of style can keep the menu in the window.
+  document.addEventListener("toggle", (event) => {
+    const body = event.target.matches("details.menu[open]") && event.target.querySelector(".menu-body");
+    if (!body) return;
+    body.style.translate = "";
+    const { left, right } = body.getBoundingClientRect(), margin = 8;
+    body.style.translate = `${Math.max(margin - left, Math.min(0, document.documentElement.clientWidth - margin - right))}px`;
+  }, true);
+
   function go(to) {
     const url = resolve(to);
     if (url.pathname !== location.pathname) scrollTo(0, 0);

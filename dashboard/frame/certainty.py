@@ -95,7 +95,7 @@ def judge_column(snapshot: Snapshot, view: str, selection: Selection, column: st
         if not any(_has_records(row, opening) and row["first_record"] < opening.end for row in known):
             return Certainty("partial", "The logs do not cover all of the period before.")
     elif column == "active_users" and row[column] is None and restriction(snapshot):
-        return Certainty("hidden", "Other people are not counted.")
+        return Certainty("hidden", "The number of active users is hidden, as other people's names are.")
     elif column == "cores" and row.get("unsized_jobs"):
         return Certainty("partial", "The logs do not tell the size of every waiting job.")
     return KNOWN

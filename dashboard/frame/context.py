@@ -175,7 +175,7 @@ class PageContext:
     @property
     def chart_width(self) -> int:
         """Pixels inside a card that spans the page. On a narrow screen, shell.css folds the navigation."""
-        return max(self.screen.width - (240 if self.screen.width > 1180 else 120), 480)
+        return max(self.screen.width - (240 if self.screen.width > 1180 else 120), 280)
 
     @lazy
     def coverage(self) -> list[Row]:

@@ -288,6 +288,21 @@ def test_a_selection_comes_as_a_patch_and_a_double_click_on_a_bar_zooms_out(tab)
     assert tab.parameters == {}
 
 
+@pytest.mark.parametrize("width", [400, 800])
+def test_menus_and_the_drawers_close_button_stay_within_a_narrow_window(tab, width):
+    tab.page.set_viewport_size({"width": width, "height": 900})
+    try:
+        for menu in tab.open("usage").locator(".controls details.menu").all():
+            menu.locator("summary").click()
+            tab.page.wait_for_function("menu => menu.lastChild.style.translate", arg=menu.element_handle())
+            box = menu.locator(".menu-body").bounding_box()
+            assert 0 <= box["x"] <= width - box["width"]
+            tab.page.keyboard.press("Escape")
+        tab.open("schedule?job=232").locator(".drawer .end").first.click(trial=True, timeout=5000)
+    finally:
+        tab.page.set_viewport_size(SCREEN["viewport"])
+
+
 def test_the_column_that_a_table_is_sorted_by_stays_in_sight_beside_the_drawer(tab):
     tab.page.set_viewport_size({"width": 1100, "height": 900})
     page = tab.open("reservations?job=232")

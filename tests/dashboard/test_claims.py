@@ -194,3 +194,16 @@ def test_the_record_that_ends_a_job_whose_launches_all_came_back_is_its_last_att
     lines = [start_line(start=T0), start_line(start=T0 + 50), end_line(start=0, end=T0 + 100, wall=0, code=-3)]
     page = Drawn(loaded_store(tmp_path, write(tmp_path / "20260310", *lines)), "/jobs?job=1")
     assert [row[2] for row in page.rows("attempts")][::2] == ["Requeued", "Not started"]
+
+
+def test_hidden_usage_is_not_called_that_of_no_project(tmp_path):
+    store = loaded_store(tmp_path, write(tmp_path / "accounting", record(1, T, T + HOUR, user="birch")))
+    page = Drawn(store, "/usage?by=project", viewer=Viewer("alder"))
+    assert "(others)" in str(page.find("over-time"))
+    assert "(none)" not in str(page.find("over-time"))
+
+
+def test_a_job_that_waits_by_the_events_has_the_size_of_its_reservation(tmp_path, cell_a):
+    """The last cycle of `schedule` reserves one slot for job 162, which no record describes."""
+    store = loaded_store(tmp_path, cell_a / "reporting", cell_a / "schedule")
+    assert [row["cores"] for row in view(store, "waiting_jobs", where=["job_id=162"])] == [1]

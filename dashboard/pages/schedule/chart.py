@@ -76,7 +76,7 @@ def chart_card(visit: PageContext) -> Node:
         hues = _hues(visit, bars.filter(scene.matches) if filters else bars, color, stretch.around)
         layout = _dressed(scene, layout, _hue(scene, comparison, color, hues), run or reservation, picked)
         schedule = _schedule(scene, layout, strips.result(), comparison)
-        canvas = Canvas(visit.palette, clock, window, max(300, width - text_margin(layout.bands["label"])))
+        canvas = Canvas(visit.palette, clock, window, max(200, width - text_margin(layout.bands["label"])))
         drawing = gantt(schedule, canvas, visit.screen.height - (292 if comparison else 258), _links(here, scene))
         body = [box("pickable" if scene.by == "host" else "", graph("gantt", drawing)), *legend(schedule, color, hues)]
         notes = remarks(visit, schedule, stretch, rastered=bool(drawing["layout"]["images"]))

@@ -72,7 +72,8 @@ def over_time(visit: PageContext, choices: Choices) -> Node:
             Series(name, hue, values(leading.filter(pl.col(key).cast(pl.String) == name))) for name, hue in hues.items()
         ]
     if not series:
-        series = [Series(NONE if key and more else "All", "cap-busy", values(whole.frame))]
+        unnamed = " and ".join(sorted(name or NONE for name in more))  # hidden values get no hue either
+        series = [Series(unnamed or "All", "cap-busy", values(whole.frame))]
     elif more and stacked:
         totals = question.frame.group_by(unit).agg(pl.sum(measure)) if at_once else whole.frame
         parts = zip(values(totals), *(one.values for one in series), strict=True)

@@ -18,6 +18,7 @@ from serfboard.periods import HOUR, UNITS
 from serfboard.queries.directory.directory import key_below, real_names
 from serfboard.queries.jobs.runs import LARGEST_FIRST, largest_runs
 from serfboard.queries.usage.measures import MEASURES
+from serfboard.store.columns import OTHERS
 from serfboard.words import key_name
 
 _PAGE_ROWS = 25
@@ -58,6 +59,8 @@ def groups_card(visit: PageContext, choices: Choices, hued: str | None, hues: di
         own = [f"{name}={'' if row[name] is None else row[name]}" for name in choices.by]
         others = [condition for condition in choices.where if condition.partition("=")[0].strip() not in choices.by]
         text, to = NONE if row[key] is None else str(row[key]), here.changed(where=others + own, page=None)
+        if any(row[name] == OTHERS for name in choices.by):
+            return span("muted", text)
         if below:
             return link(text, to.changed(by=below), "name", title=f"Show by {key_name(below)}")
         return link(text, to.changed(show="jobs"), "name", title="Show these jobs")
@@ -67,7 +70,7 @@ def groups_card(visit: PageContext, choices: Choices, hued: str | None, hues: di
 
     columns = []
     for key in choices.by:
-        columns.append(Column(key_title(key), partial(name, key)))
+        columns.append(Column(key_title(key), partial(name, key), "short" if choices.by[1:] else ""))
         if names := real_names(visit.snapshot, key):
             columns.append(Column(f"{key_title(key)}'s name", partial(_real_name, names, key), optional=True))
 
@@ -132,7 +135,10 @@ def jobs_card(visit: PageContext, choices: Choices) -> Node:
         every = all_runs(visit, question, LARGEST_FIRST)
         return every.select(*run_columns(visit.grouping, pl.col("wall_seconds")), used.alias("Core-hours in period"))
 
-    about = "The largest first" + ("; core-hours on these hosts only" if question.selection.values("host") else "")
+    about = (
+        "The largest first" if choices.measure == "core_hours" else "All their runs, the largest by core-hours first"
+    )
+    about += "; core-hours on these hosts only" if question.selection.values("host") else ""
     pager = paging.pager(runs.height)
     return card(visit, "jobs", "Jobs", body, pager, about=about, tools=tools, data=question, sheet=sheet)
 
