@@ -5,5 +5,6 @@ LEFT JOIN (
     SELECT cluster, host, arg_max(text, time) AS listed FROM derived.host_facts WHERE fact = 'gpu_type' GROUP BY ALL
 ) USING (cluster, host)
 LEFT JOIN (
-    SELECT cluster, host, arg_max(gpu_type, (typed, gpu_type)) AS used FROM derived.queue_use GROUP BY ALL
+    SELECT cluster, host, arg_max(gpu_type, (typed, gpu_type)) AS used FROM derived.queue_use
+    WHERE gpu_type IS NOT NULL GROUP BY ALL
 ) USING (cluster, host)
