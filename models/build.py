@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,8 +13,8 @@ import polars as pl
 
 from serfboard.models.changes import Changes, batches_of
 from serfboard.models.database import EVERYTHING, Database, Scope, fetch
-from serfboard.models.graph import MODELS, in_order, parts_of, preceding, stored_inputs
-from serfboard.models.model import BY_TIME, Kind, Model
+from serfboard.models.graph import MODELS, Step, parts_of, preceding, stages, stored_inputs
+from serfboard.models.model import BY_TIME, NARROWING, Kind, Model
 from serfboard.models.recipes import CODE, changed_recipes
 from serfboard.models.references import references
 from serfboard.models.scopes import Blocks, Jobs
@@ -48,17 +49,23 @@ class Builder:
         before = replace(manifest, parts=transaction.built_from, model_parts=list(manifest.model_parts))
         self._changes = Changes(before, self.database, recipes)
         self._unverified = {part.number for part in manifest.all_parts if part.number < transaction.first_part}
-        self._steps, self._lock = list(in_order()), threading.Lock()
+        self._built: set[Step] = set()
+        self._updating, self._storing = threading.Lock(), threading.Lock()
 
     def update(self, names: Collection[str]) -> None:
         """These models, and all that they follow from. None is built twice."""
         needed = preceding(frozenset(names))
-        with self._lock:
-            for models in [step for step in self._steps if step[0].name in needed]:
-                self._step(models)
-                self._steps.remove(models)
+        # DuckDB plans a statement on one core, which is most of a small commit. More threads would take more memory.
+        with self._updating, ThreadPoolExecutor(2) as pool:
+            for stage in stages():
+                steps = [step for step in stage if step[0].name in needed and step not in self._built]
+                alone = [step for step in steps if step[0].kind in NARROWING]
+                for step in alone:
+                    self._step(step)
+                list(pool.map(self._step, [step for step in steps if step not in alone]))
+                self._built.update(steps)
 
-    def _step(self, models: tuple[Model, ...]) -> None:
+    def _step(self, models: Step) -> None:
         names = {model.name for model in models}
         if not (changed := self._changes.among(frozenset().union(*map(stored_inputs, names)) - names)):
             return
@@ -70,9 +77,11 @@ class Builder:
             blocks = Blocks(self._changes.blocks(changed))
             replace_some(self.transaction, model, blocks.may_hold, blocks.is_among, self._rows(model, blocks))
         else:
-            replace_all(self.transaction, model, self._rows(model))
+            rows = self._rows(model)
+            with self._storing:
+                replace_all(self.transaction, model, rows)
 
-    def _by_job(self, models: tuple[Model, ...], changed: list[str]) -> None:
+    def _by_job(self, models: Step, changed: list[str]) -> None:
         tables = {name for model in models for name in stored_inputs(model.name)} - MODELS.keys()
         read = [part for name in tables for part in parts_of(self.transaction.manifest, name) if part.highest_job]
         for ids in self._changes.jobs(changed, read):
@@ -115,9 +124,14 @@ class Builder:
 
     def _replace_during(self, model: Model, period: Period, rows: pl.DataFrame) -> None:
         replaced = pl.col("unit").is_between(period.start, period.end, closed="left")
-        replace_some(
-            self.transaction, model, lambda part: part.low < period.end and part.high >= period.start, replaced, rows
-        )
+        with self._storing:
+            replace_some(
+                self.transaction,
+                model,
+                lambda part: part.low < period.end and part.high >= period.start,
+                replaced,
+                rows,
+            )
 
     def _has_rows(self, model: Model, scope: Scope = EVERYTHING) -> bool:
         manifest = self.transaction.manifest

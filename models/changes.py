@@ -3,6 +3,7 @@
 Rows that were merely written again, as by a merge of parts, cancel out: their hashes are added with opposite signs.
 """
 
+import threading
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
@@ -43,6 +44,7 @@ class Changes:
         """`settings` names the inputs that changed and have no parts."""
         self._before, self._database, self._settings = before, database, set(settings)
         self._times: dict[str, pl.DataFrame] = {}
+        self._lock = threading.Lock()
 
     def added(self, name: str) -> list[Part]:
         return _without(parts_of(self._database.manifest, name), parts_of(self._before, name))
@@ -62,10 +64,11 @@ class Changes:
         effect = RECORDS if name == "stored.runs" else MODELS[name].effect if name in MODELS else None
         if effect is None:
             return pl.DataFrame({"start": [-FOREVER], "end": [FOREVER]})
-        if name not in self._times:
-            moved, new = self._parted(name)
-            sides = [(new, 1, False), (moved, 1, True), (self.removed(name), -1, True)]
-            self._times[name] = self._query(_TIMES.format(rows=self._signed(name, sides), **vars(effect)))
+        with self._lock:
+            if name not in self._times:
+                moved, new = self._parted(name)
+                sides = [(new, 1, False), (moved, 1, True), (self.removed(name), -1, True)]
+                self._times[name] = self._query(_TIMES.format(rows=self._signed(name, sides), **vars(effect)))
         return self._times[name]
 
     def jobs(self, names: Iterable[str], read: Iterable[Part]) -> Iterator[pl.Series]:
@@ -89,8 +92,8 @@ class Changes:
         numbers, new = job_numbers(known), [part for _, part in new_parts]
         weights = pl.concat([
             pl.DataFrame({"at": numbers}).with_columns(rows=pl.lit(_ROWS_PER_JOB, pl.Int64)),
-            _weights((part.highest_job, part.rows) for part in new),
-            _weights((part.highest_job, _rows_among(part, new)) for part in _without(list(read), new)),
+            _by_id([(part, part.rows) for part in new]),
+            _by_id([(part, _rows_among(part, new)) for part in _without(list(read), new)]),
         ])  # fmt: skip
         for low, high in pairwise([-(1 << 63), *cuts(weights), (1 << 63) - 1]):
             near = [(name, part) for name, part in new_parts if part.lowest_job <= high and part.highest_job > low]
@@ -163,6 +166,16 @@ def _rows_among(part: Part, others: list[Part]) -> int:
         if (low := max(part.lowest_job, other.lowest_job)) <= (high := min(part.highest_job, other.highest_job))
     )
     return int(part.rows * min(1, shared / (part.highest_job - part.lowest_job + 1)))
+
+
+def _by_id(parts: Iterable[tuple[Part, int]], steps: int = 16) -> pl.DataFrame:
+    """So many rows of each part, spread over its range of ids, which one long job can make wide."""
+    return _weights(
+        (part.lowest_job + (part.highest_job - part.lowest_job) * step // steps, rows // steps)
+        for part, rows in parts
+        if rows
+        for step in range(1, steps + 1)
+    )
 
 
 def _weights(rows: Iterable[tuple[int, int]]) -> pl.DataFrame:

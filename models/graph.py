@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 from graphlib import TopologicalSorter
+from itertools import chain
 
 from serfboard.models import hosts, plans, reservations, rollups, runs, summaries
 from serfboard.models.model import BY_TIME, Kind, Model
@@ -10,6 +11,8 @@ from serfboard.store.manifest import Manifest, Part
 from serfboard.store.tables import TABLES, Table
 
 MODELS = {model.name: model for room in (summaries, plans, runs, reservations, hosts, rollups) for model in room.MODELS}
+Step = tuple[Model, ...]
+"""One model, or all those by job, which are built together for one batch of jobs after another."""
 
 
 @cache
@@ -22,8 +25,8 @@ def stored_inputs(name: str) -> frozenset[str]:
 
 
 @cache
-def in_order() -> tuple[tuple[Model, ...], ...]:
-    """Each step is one model, except that those by job are built together, for one batch of jobs after another."""
+def stages() -> list[list[Step]]:
+    """In order. No step of a stage follows from another of it."""
     stored = [model for model in MODELS.values() if model.kind is not Kind.VIEW]
     ordered = TopologicalSorter({model.name: sorted(stored_inputs(model.name)) for model in stored}).static_order()
     step_of = {model.name: "jobs" if model.kind is Kind.BY_JOB else model.name for model in stored}
@@ -32,14 +35,19 @@ def in_order() -> tuple[tuple[Model, ...], ...]:
     for name in filter(step_of.__contains__, ordered):
         steps.setdefault(step := step_of[name], []).append(MODELS[name])
         sorter.add(step, *sorted({step_of[one] for one in stored_inputs(name) if one in step_of} - {step}))
-    return tuple(tuple(steps[step]) for step in sorter.static_order())
+    sorter.prepare()
+    found = []
+    while ready := sorter.get_ready():
+        found.append([tuple(steps[step]) for step in ready])
+        sorter.done(*ready)
+    return found
 
 
 @cache
 def preceding(names: frozenset[str]) -> frozenset[str]:
     """These models, those that they depend on however indirectly, and those that are built together with any."""
     found = names & MODELS.keys()
-    together = (model.name for step in in_order() if any(model.name in found for model in step) for model in step)
+    together = (model.name for step in chain(*stages()) if any(model.name in found for model in step) for model in step)
     more = frozenset(together).union(found, *map(stored_inputs, found)) & MODELS.keys()
     return frozenset(found) if more == found else preceding(frozenset(more))
 

@@ -35,6 +35,8 @@ class Kind(Enum):
 
 
 BY_TIME = (Kind.BY_DAY, Kind.BY_WEEK)
+NARROWING = (Kind.BY_BLOCK, Kind.BY_JOB)
+"""While one of these is built, the tables hold only some of their rows, so no other can be."""
 
 
 class Inputs(Protocol):
