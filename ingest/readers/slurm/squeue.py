@@ -57,6 +57,7 @@ _IDS = ("job_id", "array_job_id", "array_task_id", "array_task_string", "het_job
 _SHOWN = ("QOS", "PRIORITY", "NODES", "RESERVATION", "DEPENDENCY", "TRES_PER_NODE")
 _OF_START = ["JOBID", "PARTITION", "NAME", "USER", "ST", "START_TIME", "NODES", "SCHEDNODES", "NODELIST(REASON)"]
 """The columns of `squeue --start`, which leaves out the running jobs."""
+_USUAL_WIDTH = 8
 _OF_SACCT = re.compile(r"\bJobID\b.*\bState\b|\bState\b.*\bJobID\b")
 _has_header = headed({"JOBID"}, {"ST", "STATE"}, {"PARTITION", "NODELIST", "NODELIST(REASON)"})
 
@@ -178,7 +179,10 @@ def read_squeue(chunk: Chunk) -> Batch:
             with suppress(ValueError):  # they only refine the table
                 printed, parts[printed] = stated_parts(text, chunk.context.gpu_resource)
     table = replace(chunk, data="\n".join(lines).encode())
-    return _add_listing(batch, chunk, table_rows(batch, table, _is_header, ("NAME", "REASON")), parts)
+    rows = list(table_rows(batch, table, _is_header, ("NAME", "REASON")))
+    if any(len(row.get("USER")) == _USUAL_WIDTH and "|" not in row.text for row in rows):
+        batch.notes.append("squeue's usual columns cut a user's name to 8 characters; to be sure, give %u in its -o")
+    return _add_listing(batch, chunk, rows, parts)
 
 
 def _as_row(line: int, job: dict[str, Any]) -> Row:

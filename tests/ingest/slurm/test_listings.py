@@ -173,3 +173,9 @@ def test_estimated_usage_follows_billing_and_the_usage_factor(alpha, tmp_path):
     assert nodes["/engineering/ml/farah"]["usage"] == pytest.approx(13017, rel=0.001)
     assert nodes["/science/physics/amara"]["usage"] == pytest.approx(5731, rel=1 / 17)
     assert nodes["/engineering/ml/amara"]["usage"] == pytest.approx(40, rel=0.001)
+
+
+@pytest.mark.parametrize(("user", "is_noted"), [("alexandr", True), ("alex", False)])
+def test_a_name_that_fills_squeues_column_may_have_been_cut(user, is_noted):
+    batch = read(f"JOBID PARTITION NAME USER ST TIME NODES NODELIST(REASON)\n7 batch sim {user} R 1:00 1 n1\n")
+    assert any("cut a user's name" in note for note in batch.notes) == is_noted
