@@ -163,7 +163,8 @@ def test_a_refused_file_stands_on_the_data_page_until_it_is_loaded(tmp_path):
     log = write(tmp_path / "accounting", record(1, T, T + HOUR))
     store = loaded_store(tmp_path, log)
     assert load(store, [Target(log, Options(cluster="other"))]).errors
-    assert Drawn(store, "/data").rows("notes")[0][0].startswith("Refused: ")
+    assert (page := Drawn(store, "/data")).rows("notes")[0][0].startswith("Refused: ")
+    assert "The figures lack 1 file that loading refused" in page.words()
     ingest(store, log)
     assert "Refused: " not in Drawn(store, "/data").text("notes")
 

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from serfboard.dashboard.components.cards import card
 from serfboard.dashboard.components.tables import Column, Paging, paged
-from serfboard.dashboard.components.widgets import Node, blank, span
+from serfboard.dashboard.components.widgets import Node, blank, notice, span
 from serfboard.dashboard.components.words import count, number
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.ingest.formats import FORMATS
@@ -15,7 +15,7 @@ from serfboard.store.manifest import BY_FILE_DATE
 from serfboard.words import listing
 
 
-def notes_card(visit: PageContext) -> Node:
+def _files_by_note(visit: PageContext) -> dict[str, list[str]]:
     files, sources = defaultdict(list), visit.snapshot.manifest.sources.values()
     own = [one.path for one in sources if visit.cluster in (None, one.cluster)]
     elsewhere, said = {one.path for one in sources}.difference(own), load_notes(visit.snapshot.folder)
@@ -29,6 +29,21 @@ def notes_card(visit: PageContext) -> Node:
         undated = one.format in FORMATS and FORMATS[one.format].undated
         if undated and one.assumed and one.as_of and one.path not in said and one.path not in elsewhere:
             files[f"taken as of {one.assumed}, {iso(one.as_of)}; if that is wrong, give --as-of"].append(one.path)
+    return files
+
+
+def refused_notice(visit: PageContext) -> Node:
+    refused = sum(len(paths) for note, paths in _files_by_note(visit).items() if note.startswith(REFUSED))
+    why = "The notes below say why." if visit.viewer.sees_all_jobs else "An administrator can see why."
+    return (
+        notice(f"The figures lack {count(refused, 'file')} that loading refused.", why, tone="warn")
+        if refused
+        else None
+    )
+
+
+def notes_card(visit: PageContext) -> Node:
+    files = _files_by_note(visit)
 
     def names(row: Row) -> Node:
         return span("", listing([PurePath(path).name for path in row["paths"]], 8), title="\n".join(row["paths"][:40]))

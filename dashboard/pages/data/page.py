@@ -14,7 +14,7 @@ from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.frame.page import Card, Page
 from serfboard.dashboard.pages.data.alerts import alerts_card
 from serfboard.dashboard.pages.data.audit import audit_card
-from serfboard.dashboard.pages.data.notes import misdated, notes_card
+from serfboard.dashboard.pages.data.notes import misdated, notes_card, refused_notice
 from serfboard.queries.hosts.hosts import capacity_warnings
 from serfboard.store.plausibility import EARLY, FUTURE, MEMORY
 from serfboard.words import listing
@@ -25,7 +25,7 @@ def _head(visit: PageContext) -> Node:
     problems += [notice("Check the settings.", text, tone="warn") for text in capacity_warnings(visit.snapshot)]
     problems += [notice("Check the dates.", text, tone="warn") for text in filter(None, [misdated(visit)])]
     rest = [_headline(visit), incomplete_notice(visit)] if visit.coverage else [box("card", welcome())]
-    return [page_head("Data"), *problems, *rest]
+    return [page_head("Data"), *problems, refused_notice(visit), *rest]
 
 
 def _of_logs(name: str, draw: Callable[[PageContext], Node]) -> Card:
