@@ -1,6 +1,7 @@
 """The heat map of hosts, with the queries behind it. Nodes always shows it, and Schedule when jobs are too many."""
 
 import math
+from functools import partial
 
 import polars as pl
 
@@ -17,20 +18,21 @@ from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS
 from serfboard.periods import HOUR
 from serfboard.queries.buckets import step_for
+from serfboard.queries.hosts.utilization import utilization
 from serfboard.queries.keys import natural
-from serfboard.queries.parallel import side_by_side
+from serfboard.queries.usage.measures import MEASURES
 
 
 def heat_card(visit: PageContext, hosts: list[str], noun: str = "core") -> Node:
     step = step_for(visit.window, columns_for(len(hosts)))
     use = visit.ask("utilization", by="host,time", step=f"{step}s")
-    failures = visit.ask("usage", by="host,time", step=f"{step}s", measures="failed_starts")
-    used, failed = side_by_side(lambda: use.frame, lambda: failures.frame)
+    counts = {"failed_starts": MEASURES["failed_starts"]}
+    steps = partial(utilization, visit.snapshot, use.selection, counts=counts, free_parts=False)
+    used = use_in(noun, visit.snapshot.cached(("host steps", use.selection), steps))
     drawing = heat_map(
         hosts,
-        use_in(noun, used),
+        used,
         visit.ask("outages").frame,
-        failed,
         step=step,
         incomplete=incomplete_since(visit),
         canvas=Canvas(visit.palette, visit.clock, visit.window, visit.chart_width - 80),
@@ -43,7 +45,7 @@ def heat_card(visit: PageContext, hosts: list[str], noun: str = "core") -> Node:
 
     def sheet() -> pl.DataFrame:
         busy, capacity = pl.col("busy_core_seconds"), pl.col("capacity_core_seconds")
-        cells = use_in(noun, use.frame).filter(pl.col("host").is_in(hosts)).sort(natural("host"), "time")
+        cells = used.filter(pl.col("host").is_in(hosts)).sort(natural("host"), "time")
         share = pl.when(capacity > 0).then((100 * busy / capacity).round(1))
         return cells.select(
             **{

@@ -29,14 +29,13 @@ def heat_map(
     hosts: list[str],
     use: pl.DataFrame,
     outages: pl.DataFrame,
-    failures: pl.DataFrame,
     *,
     step: int,
     incomplete: int | None,
     canvas: Canvas,
     meta: Part,
 ) -> Figure:
-    """`use` is `utilization` and `failures` is `failed_starts`, each by host and time."""
+    """`use` is `utilization` by host and time, with `failed_starts`."""
     colors, clock, window = canvas.palette, canvas.clock, canvas.window
     share = math.ceil(len(hosts) / MOST_ROWS)
     groups = [hosts[at : at + share] for at in range(0, len(hosts), share)]
@@ -87,7 +86,7 @@ def heat_map(
         for row in down.iter_rows(named=True)
     ]
     failed = (
-        failures.filter(pl.col("failed_starts") > 0)
+        use.filter(pl.col("failed_starts") > 0)
         .join(places, on="host", maintain_order="left")
         .group_by("row", "time", maintain_order=True)
         .agg(pl.col("failed_starts").sum())

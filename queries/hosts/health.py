@@ -2,16 +2,12 @@
 
 import polars as pl
 
-from serfboard.models.rollups.terms import PLACEMENTS
-from serfboard.queries.buckets import buckets
 from serfboard.queries.hosts.hosts import hosts
 from serfboard.queries.hosts.utilization import utilization
 from serfboard.queries.keys import filtered, natural
-from serfboard.queries.parallel import side_by_side
 from serfboard.queries.selection import Selection
 from serfboard.queries.sources.sources import coverage
 from serfboard.queries.usage.measures import ATTEMPTS, MEASURES, NODE_FAILURES
-from serfboard.queries.usage.sums import sums
 from serfboard.store import Snapshot
 
 FAILING_STARTS, FAILING_RATE = 3, 0.02
@@ -25,10 +21,7 @@ def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     whole = Selection(period=selection.period, timezone=selection.timezone, cluster=selection.cluster, by=_HOST)
     measures = {"runs": MEASURES["runs"], "attempts": ATTEMPTS}
     measures |= {"failed_starts": MEASURES["failed_starts"], "node_failures": NODE_FAILURES}
-    counts, used = side_by_side(
-        lambda: sums(snapshot, whole, buckets(snapshot, whole), measures, PLACEMENTS).drop("bucket"),
-        lambda: utilization(snapshot, whole),
-    )
+    used = utilization(snapshot, whole, counts=measures)
     recorded = pl.col("cluster").is_in(coverage(snapshot, Selection()).filter(pl.col("runs") > 0)["cluster"].implode())
     failed = pl.col("failed_starts") + pl.col("node_failures")
     attempts = pl.max_horizontal("attempts", failed)  # a run that is lost may have started before the period
@@ -37,7 +30,6 @@ def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         hosts(snapshot, Selection(cluster=selection.cluster))
         .select(*_HOST, "state", "since", "cores", "note")
         .join(used, on=_HOST, how="full", coalesce=True)
-        .join(counts, on=_HOST, how="left")
         .filter(pl.col("host") != "(unplaced)")
         .with_columns(pl.when(recorded).then(pl.col(list(measures)).fill_null(0)))
         .with_columns(pl.col("state").fill_null("unknown"), failure_rate=pl.when(attempts > 0).then(failed / attempts))

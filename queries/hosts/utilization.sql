@@ -19,7 +19,8 @@ WITH serving AS (
     UNION ALL BY NAME
     SELECT cluster, host, greatest(start, first) AS start, least("end", last) AS "end",
         nullif(down, 0) AS down, nullif(held, 0) AS held, nullif(stranded, 0) AS stranded, nullif(down_gpus, 0) AS gpu_down
-    FROM derived.unusable_cores($lo, $hi) JOIN derived.spans USING (cluster)
+    FROM derived.unusable_cores($lo, $hi) u JOIN derived.spans USING (cluster)
+    WHERE $free_parts OR u.down + u.down_gpus > 0
 ), pools AS (
     SELECT * REPLACE (nullif(queue, '') AS queue, nullif(gpu_type, '') AS gpu_type)
     FROM (

@@ -45,7 +45,9 @@ def usage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         frame = _beside(frame, tally(snapshot, selection, cut, name), selection)
     if "utilization" in names:
         frame = _beside(
-            frame, utilization(snapshot, selection, OF_HOSTS).select(*selection.by, "utilization"), selection
+            frame,
+            utilization(snapshot, selection, OF_HOSTS, free_parts=False).select(*selection.by, "utilization"),
+            selection,
         )
     return frame.select(*selection.by, *names).with_columns(cs.decimal().cast(pl.Float64))
 
