@@ -17,7 +17,7 @@ from serfboard.store.manifest import Manifest, Part
 from serfboard.store.tables import job_numbers
 from serfboard.store.transaction import scan_parts
 
-BATCH_ROWS = 500_000
+BATCH_ROWS = 400_000
 """Models are built from about so many rows at a time, which bounds the memory."""
 _ROWS_PER_JOB = 10
 _STEP = 900
