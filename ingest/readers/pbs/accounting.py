@@ -118,9 +118,10 @@ def _add_records(batch: Batch, chunk: Chunk, rows: pl.DataFrame) -> pl.DataFrame
 
 def _records(batch: Batch, chunk: Chunk) -> pl.DataFrame:
     lines = without_comments(batch, chunk.lines())
-    lines = reject_unless(
-        batch, lines, ~pl.col("text").str.strip_chars_start().str.slice(1).str.contains(_OPENING), RUN_TOGETHER
-    )
+    # Seeking a whole opening in every line would take a tenth of a load.
+    rest = pl.col("text").str.strip_chars_start().str.slice(len("MM/DD/YYYY HH:MM:SS;"))
+    joined = pl.when(rest.str.contains(";[A-Za-z];")).then(rest).str.contains(_OPENING)
+    lines = reject_unless(batch, lines, ~joined.fill_null(False), RUN_TOGETHER)
     rows = with_parts(lines, pl.col("text").str.splitn(";", 4), "stamp", "type", "id", "message")
     rows = rows.with_columns(pl.col("stamp").str.strip_chars().str.to_datetime("%m/%d/%Y %H:%M:%S", strict=False))
     whole = pl.col("stamp").dt.year().is_between(1971, 2100) & pl.col("message").is_not_null()
