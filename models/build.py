@@ -57,12 +57,14 @@ class Builder:
         needed = preceding(frozenset(names))
         # DuckDB plans a statement on one core, which is most of a small commit. More threads would take more memory.
         with self._updating, ThreadPoolExecutor(2) as pool:
+            # A recorder commits as Python ends, when no pool takes work any more.
+            each = pool.map if threading.main_thread().is_alive() else map
             for stage in stages():
                 steps = [step for step in stage if step[0].name in needed and step not in self._built]
                 alone = [step for step in steps if step[0].kind in NARROWING]
                 for step in alone:
                     self._step(step)
-                list(pool.map(self._step, [step for step in steps if step not in alone]))
+                list(each(self._step, [step for step in steps if step not in alone]))
                 self._built.update(steps)
 
     def _step(self, models: Step) -> None:

@@ -142,7 +142,8 @@ def take_files(
             summary.skipped.append(file.path)
         else:
             summary.errors.append(outcome)
-            summary.refused[file.name] = outcome
+            if file.name != "-":
+                summary.refused[file.name] = outcome
             if watch:
                 watch.fail(file.path, outcome)
             continue

@@ -164,7 +164,7 @@ def test_a_refused_file_stands_on_the_data_page_until_it_is_loaded(tmp_path):
     store = loaded_store(tmp_path, log)
     assert load(store, [Target(log, Options(cluster="other"))]).errors
     assert (page := Drawn(store, "/data")).rows("notes")[0][0].startswith("Refused: ")
-    assert "The figures lack 1 file that loading refused" in page.words()
+    assert "Loading refused 1 file" in page.words()
     ingest(store, log)
     assert "Refused: " not in Drawn(store, "/data").text("notes")
 

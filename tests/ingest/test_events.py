@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -97,3 +99,15 @@ def test_a_bad_event_is_rejected_and_the_rest_loads(tmp_path):
     for number, (_, reason) in enumerate(bad, 3):
         assert reason in reasons[number]
     assert stored_core_seconds(store) == 20800
+
+
+def test_a_recorder_that_is_never_closed_commits_when_python_ends(tmp_path):
+    script = """if True:
+        import serfboard, sys
+        recorder = serfboard.Recorder(sys.argv[1])
+        recorder.record_entry(1, 1, "STARTING", 1700000000, 60, "Q", "q@n1", "slots", 2)
+        recorder.job_completed(1, started=1700000000, ended=1700000060, cores=2)
+    """
+    store = new_store(tmp_path)
+    subprocess.run([sys.executable, "-c", script, store.folder], check=True)
+    assert one(store, "usage")["core_seconds"] == 120

@@ -35,11 +35,7 @@ def _files_by_note(visit: PageContext) -> dict[str, list[str]]:
 def refused_notice(visit: PageContext) -> Node:
     refused = sum(len(paths) for note, paths in _files_by_note(visit).items() if note.startswith(REFUSED))
     why = "The notes below say why." if visit.viewer.sees_all_jobs else "An administrator can see why."
-    return (
-        notice(f"The figures lack {count(refused, 'file')} that loading refused.", why, tone="warn")
-        if refused
-        else None
-    )
+    return notice(f"Loading refused {count(refused, 'file')}.", why, tone="warn") if refused else None
 
 
 def notes_card(visit: PageContext) -> Node:
