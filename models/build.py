@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import duckdb
 import polars as pl
 
-from serfboard.models.changes import Changes, batches_of
+from serfboard.models.changes import BATCH_ROWS, Changes, batches_of
 from serfboard.models.database import EVERYTHING, Database, Scope, fetch
 from serfboard.models.graph import MODELS, Step, parts_of, preceding, stages, stored_inputs
 from serfboard.models.model import BY_TIME, NARROWING, Kind, Model
@@ -22,6 +22,7 @@ from serfboard.models.storage import drop, replace_all, replace_some
 from serfboard.periods import FOREVER, Calendar, Period
 from serfboard.settings import Settings
 from serfboard.store.checksums import damaged_parts, refuse_damage
+from serfboard.store.tables import TABLES
 from serfboard.store.transaction import Transaction
 
 LAST_BUILT = 4102444800
@@ -55,10 +56,11 @@ class Builder:
     def update(self, names: Collection[str]) -> None:
         """These models, and all that they follow from. None is built twice."""
         needed = preceding(frozenset(names))
-        # DuckDB plans a statement on one core, which is most of a small commit. More threads would take more memory.
+        # DuckDB plans a statement on one core, which is most of a small commit. In a large one a second thread would
+        # only take memory. And a recorder commits as Python ends, when no pool takes work any more.
+        is_small = sum(part.rows for name in TABLES for part in self._changes.added(f"stored.{name}")) < BATCH_ROWS
         with self._updating, ThreadPoolExecutor(2) as pool:
-            # A recorder commits as Python ends, when no pool takes work any more.
-            each = pool.map if threading.main_thread().is_alive() else map
+            each = pool.map if is_small and threading.main_thread().is_alive() else map
             for stage in stages():
                 steps = [step for step in stage if step[0].name in needed and step not in self._built]
                 alone = [step for step in steps if step[0].kind in NARROWING]
