@@ -32,7 +32,8 @@ def demand(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     waited = query(snapshot, sql, frames, full_below=FULL_BELOW, **values, **cut.values, **wanted.values)
 
     keys, at = [*(key for key in selection.by if key in _KEYS), "bucket"], pl.col
-    frame = pooled(snapshot, selection, cut).join(waited, on=keys, how="full", coalesce=True, nulls_equal=True)
+    supply = pooled(snapshot, selection, cut, free_parts=False)
+    frame = supply.join(waited, on=keys, how="full", coalesce=True, nulls_equal=True)
     frame = frame.with_columns(at(waited.columns[len(keys) :]).fill_null(0))
     sized, of_gpus = at("sized_seconds") > 0, "gpu_type" in asked
     queued, full = (at("queued_gpus"), at("queued_gpus_full")) if of_gpus else (at("queued"), at("queued_full"))

@@ -61,7 +61,7 @@ def pooled(
     own: Collection[str] = _OF_POOLS,
     counts: Mapping[str, Measure] = _NO_COUNTS,
     *,
-    free_parts: bool = False,
+    free_parts: bool,
 ) -> pl.DataFrame:
     """Per group and `bucket`: `capacity`, its PARTS and `utilization`, and those that GPUs have too."""
     shared, mine = [key for key in selection.by if key in own], selection.keys & set(own)

@@ -48,10 +48,11 @@ def _tabs(visit: PageContext) -> Node:
     )
     tabs = [(title, plain.changed(show=None if tab == "runs" else tab), tab == shown) for tab, title in _TABS.items()]
     menus = filter_menus(visit, OF_ANY_JOB if shown == "waiting" else FILTERS)
-    notices = [*advice(visit, "records"), incomplete_notice(visit)]
     if shown == "waiting":
         idle = [name for name in FILTERS if here.get(name) and name not in OF_ANY_JOB]
         notices = [notice(f"Waiting jobs have no {name} yet,", "so that filter does not apply here.") for name in idle]
+    else:
+        notices = [*advice(visit, "records"), incomplete_notice(visit)]
     return [box("tabs", box("", segments(tabs), id="tabs"), box("controls", *menus)), *notices]
 
 
