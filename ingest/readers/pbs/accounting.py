@@ -55,7 +55,7 @@ _NEEDED = pl.selectors.by_name(
 )
 # An array's parent has records that look like a long job's, and runs nothing.
 _IS_PARENT = pl.col("is_array").is_not_null() & pl.col("task_id").is_null()
-_CUT_WALLTIME = r"resources_used\.walltime=\d+:(\d\d:)?\d?$"
+_SHORT_WALLTIME = r"resources_used\.walltime=(\d+(?::\d\d)?(?::\d?)?)$"
 _QUARTER_HOUR, _FARTHEST_ZONE = 900, 14 * 3600
 
 
@@ -158,8 +158,7 @@ def _sound(batch: Batch, chunk: Chunk, rows: pl.DataFrame) -> pl.DataFrame:
         pl.when(kind.is_in(kinds) & pl.col(key).is_null()).then(pl.lit(f"has no {key}; was the line cut?"))
         for key, kinds in needed.items()
     ]
-    # A copy of a log that is being written can have got a line end, as from grep.
-    unsure = (pl.lit(chunk.cut) | pl.col("text").str.contains(_CUT_WALLTIME)) & ~_is_whole().fill_null(False)
+    unsure = _has_cut_walltime() | (pl.lit(chunk.cut) & ~_is_whole().fill_null(False))
     reason = pl.coalesce(pl.when(unsure).then(pl.lit("may be half written")), "fault", *lacks)
     rows = reject_unless(batch, rows.with_columns(fault=reason), pl.col("fault").is_null(), pl.col("fault"))
     forged = pl.format(
@@ -171,10 +170,18 @@ def _sound(batch: Batch, chunk: Chunk, rows: pl.DataFrame) -> pl.DataFrame:
     return rows
 
 
+def _has_cut_walltime() -> pl.Expr:
+    """A copy of a log that is being written can have got a line end, as from grep. Torque 5 writes plain seconds, so a
+    short walltime is cut only if the run lasted long enough for it to be the beginning of HH:MM:SS."""
+    short = pl.col("text").str.extract(_SHORT_WALLTIME)
+    as_clock = pl.col("wall_seconds") * 60.0 ** (2.0 - short.str.count_matches(":"))
+    return (short != "0") & (as_clock <= pl.col("ended") - pl.col("started") + 60).fill_null(short.str.contains(":"))
+
+
 def _is_whole() -> pl.Expr:
     """Whether a line with no newline has all that a bill rests on. What else it lacks, the next reading adds."""
     kind, wall = pl.col("type"), pl.col("wall_seconds")
-    may_be_cut = pl.col("text").str.contains(rf"{_CUT_WALLTIME}|resources_used\.walltime=\d+(:\d\d)?$")
+    may_be_cut = pl.col("text").str.contains(_SHORT_WALLTIME)
     fits = (pl.col("ended") - pl.col("started") - wall).abs() <= 60
     never_ran = pl.col("exit_code").is_not_null() & pl.col("host").is_null()
     return (

@@ -115,6 +115,23 @@ def test_bad_lines_are_rejected_and_the_rest_loads():
     assert rows(batch, "runs", "line") == [(1,)]
 
 
+@pytest.mark.parametrize(
+    ("span", "walltime", "counted"),
+    [
+        *((200_000, "55:33:20"[:length], None) for length in range(1, 8)),
+        *((2000, "00:33:20"[:length], None) for length in range(2, 8)),
+        (200_000, "55:33:20", 200_000),
+        (200_000, "150000", 150_000),  # seconds, of a job that was suspended
+        (2000, "0", 0),
+    ],
+)
+def test_a_walltime_that_was_cut_is_rejected_even_with_a_line_end(span, walltime, counted):
+    message = f"{started()} end={T0 + span} Exit_status=0 resources_used.walltime={walltime}"
+    batch = read(line(T0 + span, "E", "1.head", message))
+    assert rows(batch, "runs", "wall_seconds") == ([] if counted is None else [(counted,)])
+    assert rejects(batch) == ({1: "may be half written"} if counted is None else {})
+
+
 def test_every_other_record_is_an_event_at_the_servers_offset():
     east = 2 * HOUR
     messages = {"Q": "queue=workq", "D": "requestor=ada@login", "A": "Job deleted as result of dependency"}
