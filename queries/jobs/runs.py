@@ -33,7 +33,16 @@ ORDERS = {
     "wasted_core_seconds": ("if(estimated, NULL, r.cores * elapsed - r.cpu_seconds)",),
 }
 """What runs can be sorted by, each with its SQL."""
-LARGEST_FIRST = "if(estimated, 0, coalesce(part, 0)) DESC, if(estimated, r.cores * elapsed, 0) DESC"
+PER_CORE_SECOND = {
+    "core_hours": "1",
+    "gpu_hours": "gpus / nullif(cores, 0)",
+    "cpu_hours": "cpu_seconds / nullif(cores * wall_seconds, 0)",
+    "wall_hours": "1 / nullif(cores, 0)",
+    "memory_gb_hours": "memory_bytes / 1073741824 / nullif(cores, 0)",
+    "billing_hours": "billing / nullif(cores, 0)",
+    "wasted_core_hours": "1 - least(coalesce(cpu_seconds / nullif(cores * wall_seconds, 0), 1), 1)",
+}
+"""What a run adds to each measure that is spread like its core-seconds. The SQL suits DuckDB and Polars."""
 
 
 def runs(snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
@@ -44,10 +53,17 @@ def runs(snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
         yield chosen.rows("key_time >= $low AND key_time < $high", "key_time", low=low, high=high)
 
 
-def largest_runs(snapshot: Snapshot, selection: Selection, limit: int, offset: int = 0) -> pl.DataFrame:
+def largest_runs(
+    snapshot: Snapshot, selection: Selection, limit: int, offset: int = 0, measure: str = "core_hours"
+) -> pl.DataFrame:
     """The runs that add most to the selection's usage."""
-    chosen = _Chosen(snapshot, selection)
-    return chosen.these(chosen.first(LARGEST_FIRST, limit, offset), LARGEST_FIRST)
+    chosen, order = _Chosen(snapshot, selection), largest_first(measure)
+    return chosen.these(chosen.first(order, limit, offset), order)
+
+
+def largest_first(measure: str) -> str:
+    added = f"if(estimated, 0, coalesce(part * ({PER_CORE_SECOND[measure]}), 0))"
+    return f"{added} DESC, if(estimated, r.cores * elapsed, 0) DESC"
 
 
 def run_order(key: str, *, descending: bool) -> str:
@@ -57,7 +73,7 @@ def run_order(key: str, *, descending: bool) -> str:
 
 
 def ordered_runs(snapshot: Snapshot, selection: Selection, order: str) -> pl.DataFrame:
-    """All of them, by `LARGEST_FIRST` or a `run_order`."""
+    """All of them, by `largest_first` or a `run_order`."""
     return _Chosen(snapshot, selection).rows("true", order)
 
 

@@ -40,6 +40,7 @@ OF_JOBS = [
     "/jobs?q=a&",
     "/usage?by=user&where=project=astro&",
     "/usage?show=jobs&where=host=node01&",
+    "/usage?show=jobs&measure=wall_hours&",
 ]
 OF_BOOKS = [
     *(f"/{path}?" for path, page in PAGES.items() if not page.has_period),

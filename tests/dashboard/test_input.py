@@ -69,6 +69,20 @@ def test_the_jobs_behind_a_host_add_up_to_its_usage(cell_store):
         assert sum(run["period_core_seconds"] for run in runs) == pytest.approx(host["core_seconds"])
 
 
+def test_the_jobs_behind_a_measure_go_by_what_they_add_to_it(tmp_path):
+    wide = record(1, T, T + 10 * HOUR, slots=64)
+    carded = record(2, T + 22 * HOUR, T + 26 * HOUR, slots=2, cpu=HOUR, category="-l gpu=3")
+    store = loaded_store(tmp_path, write(tmp_path / "accounting", wide, carded))
+    # Two of job 2's four hours lie in the day.
+    for measure, rows in {
+        "gpu_hours": [("2", 3 * 2), ("1", 0)],
+        "cpu_seconds": [("1", 640), ("2", 0.5)],
+        "wasted_core_hours": [("2", 2 * 2 - 0.5), ("1", 0)],
+    }.items():
+        page = Drawn(store, f"/usage?show=jobs&period=2026-03-10&measure={measure}")
+        assert [(row[0], float(row[-1])) for row in page.rows("jobs")] == rows
+
+
 @pytest.fixture(scope="module")
 def slurm(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ids")

@@ -10,13 +10,13 @@ from serfboard.dashboard.components.jobs import all_runs, run_columns, state_tag
 from serfboard.dashboard.components.links import job_link, user_link
 from serfboard.dashboard.components.tables import Column, Paging, paged, table
 from serfboard.dashboard.components.widgets import Node, link, meter, segments, span
-from serfboard.dashboard.components.words import NONE, UNKNOWN, Written, core_hours, count, duration, number, percent
+from serfboard.dashboard.components.words import NONE, UNKNOWN, Written, count, duration, number, percent
 from serfboard.dashboard.figures.palette import OTHER
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.pages.usage.choices import Choices, key_title, key_words, scale_of
 from serfboard.periods import HOUR, UNITS
 from serfboard.queries.directory.directory import key_below, real_names
-from serfboard.queries.jobs.runs import LARGEST_FIRST, largest_runs
+from serfboard.queries.jobs.runs import PER_CORE_SECOND, largest_first, largest_runs
 from serfboard.queries.usage.measures import MEASURES
 from serfboard.store.columns import OTHERS
 from serfboard.words import key_name
@@ -103,15 +103,18 @@ def groups_card(visit: PageContext, choices: Choices, hued: str | None, hues: di
 
 def jobs_card(visit: PageContext, choices: Choices) -> Node:
     question, paging = visit.ask("runs", where=choices.where), Paging(visit.address, _PAGE_ROWS)
-    runs = largest_runs(visit.snapshot, question.selection, paging.size + 1, paging.offset)
+    measure = choices.measure.replace("_seconds", "_hours")
+    measure = measure if measure in PER_CORE_SECOND else "core_hours"
+    heading, per_core_second = f"{MEASURES[measure].title} in period", pl.sql_expr(PER_CORE_SECOND[measure])
+    estimate = pl.col("estimated_core_seconds").replace(0, None)
+    used = estimate.fill_null(pl.col("period_core_seconds")) * per_core_second / HOUR
+    runs = largest_runs(visit.snapshot, question.selection, paging.size + 1, paging.offset, measure)
+    runs = runs.with_columns(used=used)
 
     def hours(row: Row) -> Node:
-        estimate = row["estimated_core_seconds"]
-        return (
-            span("muted", Written(f"{core_hours(estimate)} estimated", estimate / HOUR))
-            if estimate
-            else core_hours(row["period_core_seconds"])
-        )
+        text = number(row["used"])
+        is_estimate = row["estimated_core_seconds"] and row["used"]
+        return span("muted", Written(f"{text} estimated", row["used"])) if is_estimate else text
 
     columns = [
         Column("Job", lambda row: job_link(visit, row, row["started"])),
@@ -123,7 +126,7 @@ def jobs_card(visit: PageContext, choices: Choices) -> Node:
         Column("Waited", lambda row: duration(row["wait_seconds"]), "number"),
         Column("Ran", lambda row: duration(row["wall_seconds"] if row["started"] else None), "number"),
         Column("Cores", lambda row: number(row["cores"]), "number"),
-        Column("Core-hours in period", hours, "number"),
+        Column(heading, hours, "number"),
     ]
     body = (
         table(columns, runs.head(paging.size).to_dicts()) if runs.height else no_match(visit, question, "No jobs match")
@@ -131,14 +134,11 @@ def jobs_card(visit: PageContext, choices: Choices) -> Node:
     tools = [_switch(visit, jobs=True)]
 
     def sheet() -> pl.DataFrame:
-        used = pl.col("estimated_core_seconds").replace(0, None).fill_null(pl.col("period_core_seconds")) / HOUR
-        every = all_runs(visit, question, LARGEST_FIRST)
-        return every.select(*run_columns(visit.grouping, pl.col("wall_seconds")), used.alias("Core-hours in period"))
+        every = all_runs(visit, question, largest_first(measure))
+        return every.select(*run_columns(visit.grouping, pl.col("wall_seconds")), used.alias(heading))
 
-    about = (
-        "The largest first" if choices.measure == "core_hours" else "All their runs, the largest by core-hours first"
-    )
-    about += "; core-hours on these hosts only" if question.selection.values("host") else ""
+    about = "The largest first" if measure == choices.measure else f"All their runs, by {MEASURES[measure].title}"
+    about += "; the part on these hosts only" if question.selection.values("host") else ""
     pager = paging.pager(runs.height)
     return card(visit, "jobs", "Jobs", body, pager, about=about, tools=tools, data=question, sheet=sheet)
 
