@@ -15,6 +15,7 @@ from serfboard.queries.jobs.waiting import STALE_SECONDS, waiting
 from serfboard.queries.keys import KEYS
 from serfboard.queries.selection import Selection
 from serfboard.queries.sources.sources import coverage
+from serfboard.queries.usage.completeness import is_covered
 from serfboard.queries.usage.measures import MEASURES
 from serfboard.queries.usage.usage import usage
 from serfboard.queries.visibility import OWNER_COLUMNS, restriction
@@ -88,11 +89,7 @@ def judge_column(snapshot: Snapshot, view: str, selection: Selection, column: st
     if whole != KNOWN:
         return whole
     if column.startswith("previous_") and selection.period:
-        # A long job starts before its log does, so the log begins with the first job that ended.
-        before = selection.calendar(snapshot).before(selection.period)
-        opening = Period(before.start, before.start + (before.end - before.start) // 20 + 1)
-        known = _coverage(snapshot, selection.cluster)
-        if not any(_has_records(row, opening) and row["first_record"] < opening.end for row in known):
+        if not is_covered(snapshot, selection, selection.calendar(snapshot).before(selection.period)):
             return Certainty("partial", "The logs do not cover all of the period before.")
     elif column == "active_users" and row[column] is None and restriction(snapshot):
         return Certainty("hidden", "The number of active users is hidden, as other people's names are.")

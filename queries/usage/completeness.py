@@ -7,6 +7,7 @@ from serfboard.queries.directory.lookup import lookup
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import run_filter
 from serfboard.queries.selection import Selection
+from serfboard.queries.sources.sources import coverage
 from serfboard.store import Snapshot
 
 SHORTEST_SILENCE = DAY
@@ -22,6 +23,19 @@ def completeness(snapshot: Snapshot, selection: Selection, period: Period) -> pl
     sql = sql_file("usage/completeness").format(estimated=directory.onto(runs, "least(r.until, $hi - 1)"))
     values = wanted.values | directory.values | {"lo": period.start, "hi": period.end}
     return query(snapshot, sql, directory.frames, longest_limit=LONGEST_LIMIT, **values)
+
+
+def is_covered(snapshot: Snapshot, selection: Selection, period: Period) -> bool:
+    """Whether a chosen cluster's records span all but the edges of a period, so that another can be compared with it.
+
+    A long job starts before its log does, so the log begins with the first job that ended.
+    """
+    slack, named = (period.end - period.start) // 20, selection.values("cluster")
+    return any(
+        row["first_record"] <= period.start + slack and row["last"] >= period.end - slack
+        for row in coverage(snapshot, Selection(cluster=selection.cluster)).drop_nulls("first_record").to_dicts()
+        if not named or row["cluster"] in named
+    )
 
 
 def silences(snapshot: Snapshot, period: Period) -> pl.DataFrame:

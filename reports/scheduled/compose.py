@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from serfboard.periods import Calendar, Period
-from serfboard.queries.selection import data_span
+from serfboard.queries.usage.completeness import is_covered
 from serfboard.queries.usage.usage import usage
 from serfboard.queries.views import view_named
 from serfboard.reports.caveats import caveats
@@ -35,16 +35,11 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
     found = caveats(snapshot, period, selection)
     notes = [caveat.text for caveat in found]
 
-    # Against a period that the logs only half cover, everything would seem to have doubled.
     clusters = [selection.cluster] if selection.cluster else selection.values("cluster") or snapshot.clusters
-    spans = filter(None, (data_span(snapshot, cluster) for cluster in clusters))
-    slack = (earlier.period.end - earlier.period.start) // 20
     against = period_title(calendar, earlier.period).replace("Week", "week") if period.unit else "the period before"
     if period.unit in ("hour", "day"):
         against = f"the previous {period.unit}"
-    comparable = any(
-        one.start <= earlier.period.start + slack and one.end >= earlier.period.end - slack for one in spans
-    )
+    comparable = is_covered(snapshot, selection, earlier.period)
     if not comparable:
         previous = dict.fromkeys(previous)
         notes.append(f"The data does not cover {against}, so nothing is compared with it.")

@@ -20,6 +20,7 @@ from tests.support import CASES, epoch, expected, ingest, loaded_store, new_stor
 
 SITE = '[[capacity]]\nhosts = "n01"\ncores = 10\n[fairshare]\nshares = { alder = 1, birch = 1 }\n'
 RUNS = [
+    run(5, "2025-01-31", 1, submitted=epoch("2025-01-01T00:00Z")),  # it waited long before the log began
     run(1, "2025-02-01", 100, slots=10),
     run(2, "2025-03-10", 120, slots=10),
     run(3, "2025-03-20", 30, slots=10, user="birch", project="winds", queue="secret.q"),
