@@ -75,7 +75,10 @@ def filtered(frame: pl.DataFrame, selection: Selection) -> pl.DataFrame:
     """For views that list things: conditions apply to the view's own columns."""
     check_keys((key for key, _ in selection.where), frame.columns)
     for key in {key for key, _ in selection.where}:
-        frame = frame.filter(pl.col(key).cast(pl.String).fill_null("").is_in(selection.values(key)))
+        text, wanted = pl.col(key).cast(pl.String).fill_null(""), selection.values(key)
+        # A job can wait in several queues at once.
+        among = [text.str.split(",").list.contains(name) for name in wanted if key == "queue"]
+        frame = frame.filter(pl.any_horizontal(text.is_in(wanted), *among))
     return frame
 
 

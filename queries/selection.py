@@ -1,8 +1,11 @@
 """What a view is asked for. The command line, the HTTP API, pages and reports all say it this way."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import wraps
 from zoneinfo import ZoneInfo
+
+import polars as pl
 
 from serfboard.errors import UsageError, unknown_name
 from serfboard.periods import FOREVER, Calendar, Period, iso, parse_duration, parse_zone
@@ -63,11 +66,29 @@ class Selection:
         return Period(start, max(start, min(self.bounds.end, span.end + 1)))
 
 
+Answer = Callable[[Snapshot, Selection], pl.DataFrame]
+
+
 def data_span(snapshot: Snapshot, cluster: str | None = None) -> Period | None:
     """From the first logged event to the last, which is "now"."""
     sql = "SELECT min(first), max(last) FROM derived.spans WHERE coalesce(cluster = $cluster, true)"
     first, last = query(snapshot, sql, cluster=cluster).row(0)
     return None if last is None else Period(first, last)
+
+
+def cluster_by_cluster(view: Answer) -> Answer:
+    """For a view of a moment. Each cluster has its own "now", since the logs of one can be behind another's."""
+
+    @wraps(view)
+    def of_each(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+        if selection.cluster or len(names := snapshot.clusters) < 2:
+            return view(snapshot, selection)
+        if selection.cycle is not None:
+            sql = "SELECT cluster FROM derived.cycles WHERE cycle = $cycle ORDER BY cluster"
+            names = query(snapshot, sql, cycle=selection.cycle)["cluster"].to_list() or names
+        return pl.concat([view(snapshot, replace(selection, cluster=name)) for name in names], how="vertical_relaxed")
+
+    return of_each
 
 
 def parse_selection(

@@ -1,7 +1,8 @@
 """The registry of views. Pages, exports, the HTTP API and reports all come through here, so they cannot disagree."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import polars as pl
 
@@ -14,7 +15,7 @@ from serfboard.queries.hosts import demand, health, hosts, utilization
 from serfboard.queries.jobs import backlog, categories, runs, states
 from serfboard.queries.reservations import accuracy, promises, reservations
 from serfboard.queries.schedule import allocations, holes, last_jobs, plans, replay, timeline
-from serfboard.queries.selection import Selection
+from serfboard.queries.selection import Selection, data_span
 from serfboard.queries.sources import sources, suspects
 from serfboard.queries.usage import qacct, usage
 from serfboard.store import Snapshot
@@ -37,17 +38,27 @@ class View:
     """What one row is."""
     compute: Callable[[Snapshot, Selection], pl.DataFrame | Iterator[pl.DataFrame]]
     grouped: bool = False
+    takes: Literal["period", "moment", "both"] = "both"
     completed: Callable[[Snapshot, Selection, pl.DataFrame], pl.DataFrame] = lambda snapshot, selection, frame: frame
     """Adds costly columns, which a page takes from another view where it shows them."""
 
-    def batches(self, snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
-        """At least one frame, all with the same columns."""
+    def computed(self, snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
+        """At least one frame, all with the same columns, and with times in epoch seconds."""
         if selection.by and not self.grouped:
             raise UsageError(f"{self.name} has one row per {self.row} and cannot be grouped; filter it with where")
         if (selection.measures or selection.compare) and self.name != "usage":
             raise UsageError(f"only usage takes measures and compare; {self.name} has fixed columns")
+        has_moment = selection.at is not None or selection.cycle is not None
+        if has_moment and self.takes == "period":
+            raise UsageError(f"{self.name} is of a period, and takes no at or cycle; give a period, or from and to")
+        if self.takes == "moment" and selection.period and not has_moment:
+            span, end = data_span(snapshot, selection.cluster), selection.period.end
+            selection = replace(selection, at=end - 1 if span and end <= span.end else None)
         result = self.compute(snapshot, selection)
-        for computed in [result] if isinstance(result, pl.DataFrame) else result:
+        return iter([result]) if isinstance(result, pl.DataFrame) else result
+
+    def batches(self, snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
+        for computed in self.computed(snapshot, selection):
             frame = self.completed(snapshot, selection, computed)
             times = [name for name in frame.columns if name in TIME_COLUMNS]
             yield frame.with_columns((pl.col(times).cast(pl.Int64) * 10**6).cast(pl.Datetime("us", "UTC")))
@@ -59,43 +70,43 @@ class View:
 VIEWS = {
     view.name: view
     for view in (
-        View("runs", "run", runs.runs),
-        View("usage", "group", usage.usage, grouped=True),
-        View("qacct", "group", qacct.qacct, grouped=True),
-        View("utilization", "group", utilization.utilization, grouped=True),
-        View("demand", "queue or GPU type", demand.demand, grouped=True),
-        View("hosts", "host, at a moment", hosts.hosts),
-        View("outages", "time that a host was down or disabled", hosts.outages),
+        View("runs", "run", runs.runs, takes="period"),
+        View("usage", "group", usage.usage, grouped=True, takes="period"),
+        View("qacct", "group", qacct.qacct, grouped=True, takes="period"),
+        View("utilization", "group", utilization.utilization, grouped=True, takes="period"),
+        View("demand", "queue or GPU type", demand.demand, grouped=True, takes="period"),
+        View("hosts", "host, at a moment", hosts.hosts, takes="moment"),
+        View("outages", "time that a host was down or disabled", hosts.outages, takes="period"),
         View("fairshare", "tree node, at a moment", fairshare.fairshare),
         View("share_history", "tree node and time", fairshare.share_history),
         View("waiting", "group, at a moment", explanations.waiting_with_reasons, grouped=True),
-        View("backlog", "stretch of time", backlog.backlog, grouped=True),
+        View("backlog", "stretch of time", backlog.backlog, grouped=True, takes="period"),
         View("waiting_jobs", "waiting job or range of tasks, at a moment", categories.waiting_jobs),
         View("forecast", "waiting job or range of tasks, at a moment", forecast.forecast),
-        View("likely_waits", "queue that could take a job, at a moment", requests.likely_waits),
-        View("past_forecasts", "started job, submitted in the period", scores.past_forecasts),
-        View("forecast_accuracy", "group", scores.forecast_accuracy, grouped=True),
+        View("likely_waits", "queue that could take a job, at a moment", requests.likely_waits, takes="moment"),
+        View("past_forecasts", "started job, submitted in the period", scores.past_forecasts, takes="period"),
+        View("forecast_accuracy", "group", scores.forecast_accuracy, grouped=True, takes="period"),
         View("categories", "category of waiting jobs, at a moment", categories.categories),
         View("job_states", "state and status, in the latest listing", states.job_states),
-        View("cycles", "cycle", plans.cycles),
-        View("plan", "job, queue and host, in a cycle", plans.plan),
+        View("cycles", "cycle", plans.cycles, takes="period"),
+        View("plan", "job, queue and host, in a cycle", plans.plan, takes="moment"),
         View("plan_changes", "job that differs between two plans", replay.plan_changes),
-        View("entries", "entry, in a cycle", plans.entries),
+        View("entries", "entry, in a cycle", plans.entries, takes="moment"),
         View("advance_reservations", "advance reservation and host", plans.advance_reservations),
         View("promises", "first promise or change of promise", promises.promises),
         View("moves", "slip or gain of a promise", promises.moves),
         View("reservations", "job or advance reservation", reservations.reservations, completed=forecast.with_ranges),
         View("promise_accuracy", "group", accuracy.accuracy, grouped=True),
-        View("holes", "hole, at a moment", holes.holes),
-        View("openings", "queue, host and size that could start, at a moment", holes.openings),
+        View("holes", "hole, at a moment", holes.holes, takes="moment"),
+        View("openings", "queue, host and size that could start, at a moment", holes.openings, takes="moment"),
         View("timeline", "run or planned job, and host", timeline.timeline),
         View("allocations", "run or planned job, and place of one resource", allocations.allocations),
-        View("resources", "resource and place, at a moment", allocations.resources),
-        View("last_jobs", "host, at a moment", last_jobs.last_jobs),
-        View("upcoming", "reservation still to come", timeline.upcoming),
+        View("resources", "resource and place, at a moment", allocations.resources, takes="moment"),
+        View("last_jobs", "host, at a moment", last_jobs.last_jobs, takes="moment"),
+        View("upcoming", "reservation still to come", timeline.upcoming, takes="moment"),
         View("host_health", "host", health.host_health),
         View("attention", "finding", attention),
-        View("events", "logged event of a job", sources.events),
+        View("events", "logged event of a job", sources.events, takes="period"),
         View("sources", "source", sources.sources),
         View("coverage", "cluster", sources.coverage),
         View("rejects", "rejected line", sources.rejects),

@@ -68,13 +68,9 @@ class ViewQuery:
     @lazy
     def frame(self) -> pl.DataFrame:
         """With times as epoch seconds."""
-
-        def compute() -> pl.DataFrame:
-            result = view_named(self.view).compute(self.snapshot, self.selection)
-            return result if isinstance(result, pl.DataFrame) else pl.concat(result)
-
+        view, key = view_named(self.view), ("view", self.view, self.selection)
         # The cards of a page ask many of the same questions, at the same time.
-        return self.snapshot.cached(("view", self.view, self.selection), compute)
+        return self.snapshot.cached(key, lambda: pl.concat(view.computed(self.snapshot, self.selection)))
 
     @property
     def row(self) -> Row:

@@ -42,7 +42,7 @@ def api(store: Store) -> Blueprint:
         address.check((*SELECTION_PARAMETERS, "format", "pseudonymize"))
         format, selection = address.choice("format", formats, ending), address.selection(snapshot)
         batches = _limited(snapshot, view, selection)
-        if address.flag("pseudonymize"):
+        if address.flag("pseudonymize", default="pseudonymize" in dict(address.parameters)):
             batches = pseudonymized(batches, snapshot.folder, selection.by)
         # Writing to disk first bounds memory, and lets a late error be an error instead of a file cut short.
         with ExitStack() as unsent:

@@ -100,4 +100,8 @@ def _starts(snapshot: Snapshot, waiting: pl.DataFrame) -> pl.DataFrame:
     waits[eligible], samples[eligible] = past.remaining(positions[eligible], np.full(eligible.sum(), moment + 1))
     covered, covered_jobs = recent_coverage(past)
     frame = as_columns(np.column_stack([moment + waits, samples]), [*STARTS, "samples"])
+    # Where the scheduler says that a reservation is in the way, no job that ends early lets it start sooner.
+    promise, is_kept_out = waiting["promised_start"], waiting["reason"] == "reservation"
+    floors = dict.fromkeys(STARTS, pl.when(is_kept_out).then(promise)) | {STARTS[2]: pl.lit(promise)}
+    frame = frame.with_columns(pl.col(name).clip(floor.fill_null(0)) for name, floor in floors.items())
     return frame.with_columns(covered=pl.lit(covered, pl.Float64), covered_jobs=covered_jobs)

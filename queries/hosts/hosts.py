@@ -11,7 +11,7 @@ from serfboard.queries.hosts.utilization import PARTS, divide_capacity
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.schedule.plans import chosen_cycles, plan
 from serfboard.queries.schedule.timeline import without_ended
-from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.selection import Selection, cluster_by_cluster, data_span
 from serfboard.store import Snapshot
 
 
@@ -20,6 +20,7 @@ def hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     return filtered(hosts_at(snapshot, selection.moment).drop("blocked"), selection)
 
 
+@cluster_by_cluster
 def hosts_at(snapshot: Snapshot, moment: Selection) -> pl.DataFrame:
     """With how many cores are `blocked`: no job could get them, whether or not a reservation holds them too."""
     return snapshot.cached(("hosts", moment), partial(_hosts, snapshot, moment))
@@ -30,10 +31,9 @@ def _hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     span = data_span(snapshot, selection.cluster)
     at = chosen["time"].max() if selection.cycle else selection.at
     frames = {"chosen": chosen, "plan": without_ended(snapshot, selection, plan(snapshot, selection))}
-    at = cast(int, (span.end if span else FOREVER - 1) if at is None else at)
-    frame = query(
-        snapshot, sql_file("hosts/hosts"), frames, cluster=selection.cluster, at=at, planned=chosen["time"].min() or at
-    )
+    present, at = at is None, cast(int, (span.end if span else FOREVER - 1) if at is None else at)
+    values = {"cluster": selection.cluster, "at": at, "present": present, "planned": chosen["time"].min() or at}
+    frame = query(snapshot, sql_file("hosts/hosts"), frames, **values)
     frame = divide_capacity(frame.with_columns(capacity="cores")).select(
         "cluster",
         "host",
@@ -57,7 +57,8 @@ def outages(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         WHERE state <> 'up' AND coalesce(cluster = $cluster, true) AND start < $hi AND host_states."end" > $lo
         ORDER BY cluster, start, host
     """
-    return filtered(query(snapshot, sql, cluster=selection.cluster, lo=window.start, hi=window.end), selection)
+    rows = query(snapshot, sql, cluster=selection.cluster, lo=window.start, hi=selection.bounds.end)
+    return filtered(rows, selection)
 
 
 def capacity_warnings(snapshot: Snapshot) -> list[str]:

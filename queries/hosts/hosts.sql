@@ -24,7 +24,7 @@ WITH planned AS (
     )
     GROUP BY ALL
 ), state AS (
-    -- A listing dated after the last event still tells the latest state, where nothing else does.
+    -- A listing dated after the last event tells the present, and any moment from that event on of which nothing else does.
     FROM derived.host_states JOIN derived.spans USING (cluster) WHERE start <= $at OR $at >= last
     UNION ALL BY NAME FROM derived.host_states ANTI JOIN derived.spans USING (cluster)
 ), reported AS (
@@ -64,7 +64,8 @@ WITH planned AS (
         nullif(g.gpu_type, '') AS gpu_type, status, properties, note, load
     FROM derived.capacity c
     LEFT JOIN (
-        FROM state QUALIFY row_number() OVER (PARTITION BY cluster, host ORDER BY start > $at, abs(start - $at)) = 1
+        FROM state
+        QUALIFY row_number() OVER (PARTITION BY cluster, host ORDER BY if($present, -start, 0), start > $at, abs(start - $at)) = 1
     ) s USING (cluster, host)
     LEFT JOIN use u USING (cluster, host)
     LEFT JOIN reported r USING (cluster, host)

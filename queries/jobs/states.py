@@ -35,9 +35,10 @@ _STATES = """
         FROM stored.jobs JOIN latest USING (cluster, seen) WHERE state <> 'submitted'
     ), fullest AS (
         -- Two listings of one moment can cut an array differently, so each job is taken whole from one of them.
-        SELECT cluster, job_id, arg_max(source, (tasks, described, source)) AS source
+        SELECT cluster, job_id, arg_max(source, (tasks, described, spelled, source)) AS source
         FROM (
-            SELECT cluster, job_id, source, sum(coalesce(tasks, 1)) AS tasks, count(project) AS described
+            SELECT cluster, job_id, source, sum(coalesce(tasks, 1)) AS tasks, count(project) AS described,
+                sum(length(concat(queue, status))) AS spelled
             FROM listed GROUP BY ALL
         )
         GROUP BY ALL

@@ -5,9 +5,10 @@ WITH listed AS (
     WHERE state IN ('waiting', 'held', 'error') AND seen BETWEEN $earliest AND $latest
 ), fullest AS (
     -- Two listings of one moment can cut an array differently, so each job is taken whole from one of them.
-    SELECT cluster, job_id, arg_max(source, (tasks, described, states)) AS source
+    SELECT cluster, job_id, arg_max(source, (tasks, described, spelled, states, source)) AS source
     FROM (
-        SELECT cluster, job_id, source, sum(coalesce(tasks, 1)) AS tasks, count(category) AS described, max(state) AS states
+        SELECT cluster, job_id, source, sum(coalesce(tasks, 1)) AS tasks, count(category) AS described, max(state) AS states,
+            sum(length(concat(queue, status))) AS spelled  -- fixed columns cut them
         FROM listed GROUP BY ALL
     )
     GROUP BY ALL

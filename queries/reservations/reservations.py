@@ -10,7 +10,7 @@ from serfboard.queries.keys import filtered
 from serfboard.queries.schedule.holes import look_ahead
 from serfboard.queries.schedule.plans import advance_reservations, chosen_cycles
 from serfboard.queries.schedule.timeline import PLAN_LIFE, moment_of
-from serfboard.queries.selection import Selection
+from serfboard.queries.selection import Selection, cluster_by_cluster
 from serfboard.store import Snapshot
 
 CURRENT = ("promised", "undated", "active")
@@ -20,16 +20,18 @@ CURRENT = ("promised", "undated", "active")
 def reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The costliest first. A job's `state` is promised, undated, started or dropped (deleted, or outranked); an
     advance reservation's is promised, active, ended or dropped."""
-    states = set(selection.values("state"))
-    return filtered(_reservations(snapshot, selection, past=not states or not states <= {*CURRENT}), selection)
+    costs = ("held_core_seconds", "planned_held_core_seconds")
+    frame = _reservations(snapshot, selection).sort(costs, descending=True, nulls_last=True, maintain_order=True)
+    return filtered(frame, selection)
 
 
 def current_reservations(snapshot: Snapshot, moment: Selection) -> pl.DataFrame:
     return reservations(snapshot, replace(moment, where=tuple(("state", state) for state in CURRENT)))
 
 
-def _reservations(snapshot: Snapshot, selection: Selection, *, past: bool) -> pl.DataFrame:
-    period, moment = selection.bounds, moment_of(snapshot, selection)
+@cluster_by_cluster
+def _reservations(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    period, moment, states = selection.bounds, moment_of(snapshot, selection), set(selection.values("state"))
     windows = advance_reservations(snapshot, Selection(cluster=selection.cluster))
     first, last = min(windows["start"], default=moment), max(windows["end"].fill_null(FOREVER), default=0)
     used = Period(max(period.start, first), min(period.end, last))
@@ -45,7 +47,7 @@ def _reservations(snapshot: Snapshot, selection: Selection, *, past: bool) -> pl
         lo=period.start,
         hi=period.end,
         moment=moment,
-        past=past,
+        past=not states or not states <= {*CURRENT},
         plan_life=PLAN_LIFE,
         used_from=used.start,
         used_until=used.end,

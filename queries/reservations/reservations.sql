@@ -85,4 +85,4 @@ SELECT kind, job_id, task_id, "user", cores, first_promise, last_promise, starte
     reservation_id, name, project, queue, size_class(cores) AS size, submitted, e.cluster, reservation
 FROM (FROM jobs UNION ALL BY NAME FROM advance) e LEFT JOIN measured m ON m.cluster = e.cluster
     AND coalesce(e."end" > planned_since OR kind = 'job', true)
-ORDER BY held_core_seconds DESC NULLS LAST, planned_held_core_seconds DESC, e.cluster, since, job_id, task_id, reservation_id
+ORDER BY since, job_id, task_id, reservation_id

@@ -9,7 +9,7 @@ from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.schedule.plans import chosen_cycles
 from serfboard.queries.schedule.timeline import PLAN_LIFE, moment_of, timeline
-from serfboard.queries.selection import Selection
+from serfboard.queries.selection import Selection, cluster_by_cluster
 from serfboard.store import Snapshot
 
 _OWN = ("resource", "place")
@@ -19,6 +19,7 @@ _FIRST_ORDINAL = """
 """
 
 
+@cluster_by_cluster
 def resources(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Those besides cores that any job took. `level` tells what a `place` is: a host, the cluster, or a pe."""
     frame = query(snapshot, sql_file("schedule/resources"), at=moment_of(snapshot, selection))

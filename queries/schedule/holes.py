@@ -7,7 +7,7 @@ from serfboard.queries.hosts.hosts import hosts_at
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.schedule.plans import chosen_cycles
 from serfboard.queries.schedule.timeline import current_plan, moment_of, set_aside, without_ended
-from serfboard.queries.selection import Selection
+from serfboard.queries.selection import Selection, cluster_by_cluster
 from serfboard.store import Snapshot
 
 _OUTLOOK = {
@@ -42,6 +42,7 @@ def look_ahead(snapshot: Snapshot, selection: Selection, name: str) -> pl.DataFr
     return snapshot.cached((name, now), ask)
 
 
+@cluster_by_cluster
 def holes(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Cores that stay free for good are no hole; `openings` has those too."""
     found = look_ahead(snapshot, selection, "holes").drop_nulls("end")
@@ -56,6 +57,7 @@ def holes(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     return filtered(frame, selection.without("queue"))
 
 
+@cluster_by_cluster
 def openings(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The most cores that a job could get at once, by how long it wants them. With no `end` it may keep them."""
     frame = (

@@ -8,10 +8,11 @@ from serfboard.periods import FOREVER, Period
 from serfboard.queries.hosts.hosts import hosts
 from serfboard.queries.keys import filtered
 from serfboard.queries.schedule.timeline import PLAN_LIFE, moment_of, timeline
-from serfboard.queries.selection import Selection
+from serfboard.queries.selection import Selection, cluster_by_cluster
 from serfboard.store import Snapshot
 
 
+@cluster_by_cluster
 def last_jobs(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """`job_id` is the one that ends last. Where a job has no limit, or a reservation no date, the time is empty and
     `open_ended` counts such jobs."""

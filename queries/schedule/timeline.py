@@ -11,7 +11,7 @@ from serfboard.queries.keys import filtered, natural
 from serfboard.queries.schedule.covering import covering
 from serfboard.queries.schedule.plans import advance_reservations, chosen_cycles, plan
 from serfboard.queries.schedule.timeline_sizes import FEW_ROWS, MOST_ROWS, timeline_size
-from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.selection import Selection, cluster_by_cluster, data_span
 from serfboard.store import Snapshot
 
 PLAN_LIFE = DAY
@@ -27,6 +27,7 @@ def moment_of(snapshot: Snapshot, selection: Selection) -> int:
     return min(max(times, default=FOREVER if selection.at is None else selection.at), span.end if span else 0)
 
 
+@cluster_by_cluster
 def current_plan(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The plan that holds at the selected moment, with the `time` of its cycle."""
     moment = selection.moment
@@ -54,6 +55,7 @@ def without_ended(snapshot: Snapshot, selection: Selection, rows: pl.DataFrame) 
     return rows.join(snapshot.cached(("ended", moment), ended), on=job, how="anti", maintain_order="left")
 
 
+@cluster_by_cluster
 def timeline(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """`state` is the plan's, or FINISHED. A job with no limit has no `end`; a reservation with no date, no `start`."""
     period, jobs = selection.bounds, selection.values("job_id")
@@ -100,6 +102,7 @@ def _placed(snapshot: Snapshot, selection: Selection, period: Period) -> pl.Data
     return covering(snapshot, ("placed", (selection.cluster, tuple(jobs), tuple(hosts))), period, read)
 
 
+@cluster_by_cluster
 def set_aside(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The advance reservations as known at the selected moment, each cut short where it was released by then."""
     moment, released = moment_of(snapshot, selection), pl.col("released")
@@ -113,6 +116,11 @@ def set_aside(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
 
 def upcoming(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """Reservations for jobs, and advance reservations that have not ended, in the order of their start."""
+    return filtered(_upcoming(snapshot, selection).sort("start", nulls_last=True, maintain_order=True), selection)
+
+
+@cluster_by_cluster
+def _upcoming(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     ahead = replace(selection, period=Period(moment_of(snapshot, selection), FOREVER), where=())
     sizes = {"cores": pl.when(pl.col("cores").count() > 0).then(pl.col("cores").sum()).cast(pl.Int64)}
     sizes["hosts"] = pl.col("host").drop_nulls().n_unique()
@@ -127,8 +135,7 @@ def upcoming(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         .group_by("cluster", "reservation_id", "name", "user", "start", "end", maintain_order=True)
         .agg(**sizes, kind=pl.lit("advance"))
     )
-    both = pl.concat([jobs, advance], how="diagonal_relaxed").sort("start", nulls_last=True, maintain_order=True)
-    return filtered(both, selection)
+    return pl.concat([jobs, advance], how="diagonal_relaxed")
 
 
 def _still_reserving(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:

@@ -49,7 +49,8 @@ def usage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
             utilization(snapshot, selection, OF_HOSTS, free_parts=False).select(*selection.by, "utilization"),
             selection,
         )
-    return frame.select(*selection.by, *names).with_columns(cs.decimal().cast(pl.Float64))
+    frame = frame.select(*selection.by, *names).with_columns(cs.decimal().cast(pl.Float64))
+    return frame if selection.by or _clusters_with_data(snapshot, selection) else frame.clear(1)
 
 
 def exact_usage(snapshot: Snapshot, selection: Selection, measures: list[str]) -> pl.DataFrame:
@@ -73,6 +74,13 @@ def _measures(selection: Selection) -> tuple[str, ...]:
     return selection.measures or DEFAULT_MEASURES
 
 
+def _clusters_with_data(snapshot: Snapshot, selection: Selection) -> list[str]:
+    """Of the chosen ones, those whose logs reach into the period. The usage of the others is unknown, and not 0."""
+    names = [selection.cluster] if selection.cluster else selection.values("cluster") or snapshot.clusters
+    windows = {name: replace(selection, cluster=name).window(snapshot) for name in names}
+    return [name for name, window in windows.items() if window.start < window.end]
+
+
 def _beside(frame: pl.DataFrame, more: pl.DataFrame, selection: Selection) -> pl.DataFrame:
     if not selection.by:
         return frame.hstack(more if more.height else more.clear(1))
@@ -86,19 +94,20 @@ def _against_the_period_before(snapshot: Snapshot, selection: Selection) -> pl.D
     if timed := [key for key in selection.keys if key in TIME_KEYS and key != "prime"]:
         raise UsageError(f"two periods have no {timed[0]} in common; compare without that key")
     earlier = replace(selection, period=selection.calendar(snapshot).before(period))
-    previous, window = {name: f"previous_{name}" for name in selection.measures}, earlier.window(snapshot)
-    if window.start >= window.end:  # no source covers it
-        unknown = (pl.when(False).then(name).alias(alias) for name, alias in previous.items())
-        return usage(snapshot, selection).with_columns(unknown)
+    previous = {name: f"previous_{name}" for name in selection.measures}
     now, before = side_by_side(lambda: usage(snapshot, selection), lambda: usage(snapshot, earlier))
     if not selection.by:
         return now.hstack(before.rename(previous))
     groups = pl.concat([now, before], how="vertical_relaxed").select(selection.by).unique(maintain_order=True)
     # A group that one period lacks used nothing then. In one that it has, a figure that is unknown stays so.
-    nothing = {name: 0 for name in selection.measures if MEASURES[name].additive}
+    additive = [name for name in selection.measures if MEASURES[name].additive]
 
-    def whole(frame: pl.DataFrame) -> pl.DataFrame:
-        lacking = groups.join(frame, on=selection.by, how="anti", nulls_equal=True).with_columns(**nothing)
-        return pl.concat([frame, lacking], how="diagonal_relaxed")
+    def whole(frame: pl.DataFrame, of: Selection) -> pl.DataFrame:
+        covered = _clusters_with_data(snapshot, of)
+        is_known = pl.col("cluster").is_in(covered) if "cluster" in selection.by else pl.lit(bool(covered))
+        lacking = groups.join(frame, on=selection.by, how="anti", nulls_equal=True).filter(is_known)
+        return pl.concat([frame, lacking.with_columns(**dict.fromkeys(additive, 0))], how="diagonal_relaxed")
 
-    return _beside(_beside(groups, whole(now), selection), whole(before).rename(previous), selection)
+    return _beside(
+        _beside(groups, whole(now, selection), selection), whole(before, earlier).rename(previous), selection
+    )

@@ -118,6 +118,7 @@ def test_pseudonyms_keep_the_figures_and_hold_for_one_store_and_its_backup(tmp_p
     hours = {row["user"]: row["core_hours"] for row in ada.rows("usage", "by=user&pseudonymize=1")}
     assert (sorted(hours.values()), list(hours)) == ([3, 3, 40], sorted(hours))
     assert all(re.fullmatch("user-[0-9a-f]{12}", name) for name in hours)
+    assert [row["user"] for row in ada.rows("usage", "by=user&pseudonymize")] == list(hours)
 
     back_up(store, tmp_path / "copy")
     text = call("export", "runs", "--pseudonymize", "--store", tmp_path / "copy").stdout

@@ -92,7 +92,7 @@ def view_queries(view):
         return ["by=user,group,account,project,department,name,category"]
     if view.grouped and view.name not in ("backlog", "demand"):  # which know no owners
         return ["by=user,project"]
-    return [f"at={BUSY}" if "cycle" in view.row else "where=resource=memory" * (view.name == "allocations")]
+    return [f"at={BUSY}" if "in a cycle" in view.row else "where=resource=memory" * (view.name == "allocations")]
 
 
 @pytest.fixture(scope="module")
