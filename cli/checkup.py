@@ -26,7 +26,7 @@ from serfboard.queries.selection import Selection
 from serfboard.queries.sources.sources import coverage
 from serfboard.queries.sources.upkeep import never_ended, plan_gaps, scheduler_evidence
 from serfboard.queries.usage.completeness import silences
-from serfboard.reports.scheduled.parts import foreseen_faults
+from serfboard.reports.scheduled.parts import foreseen_faults, unmatched_conditions
 from serfboard.store import Snapshot, Store
 from serfboard.store.problems import posted_problems
 from serfboard.store.upkeep import damage
@@ -80,6 +80,8 @@ def _of_settings(snapshot: Snapshot) -> Iterator[Finding]:
             faults.append(str(error))
     faults += [fault for report in snapshot.settings.report for fault in foreseen_faults(snapshot, report)]
     yield from (Finding("error", fault) for fault in dict.fromkeys(faults))
+    for report in snapshot.settings.report:
+        yield from (Finding("warning", text) for text in unmatched_conditions(snapshot, report))
 
 
 def _of_store(store: Store, *, has_sources: bool) -> Iterator[Finding]:

@@ -111,9 +111,11 @@ def findings(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _failed_reports(snapshot: Snapshot) -> pl.DataFrame:
-    """Those whose latest attempt did not reach everyone. Only who may read the books is told."""
+    """The editions whose latest attempt did not reach everyone. Only who may read the books is told."""
     names = {report.name for report in snapshot.settings.report}
-    attempts = read_books(snapshot, "report_done") if names and not snapshot.visibility else []
-    latest = {entry.key: entry.body for entry in attempts if entry.key in names}
+    entries = read_books(snapshot, "report_claim", "report_done") if names and not snapshot.visibility else []
+    periods = {entry.number: entry.body["period"]["name"] for entry in entries if entry.kind == "report_claim"}
+    done = (entry for entry in entries if entry.kind == "report_done" and entry.key in names)
+    latest = {f"{entry.key} for {periods[entry.body['edition']]}": entry.body for entry in done}
     rows = [("report", name, body["at"]) for name, body in latest.items() if body["problems"]]
     return pl.DataFrame(rows, {name: _FINDING[name] for name in ("kind", "subject", "since")}, orient="row")

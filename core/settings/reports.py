@@ -142,7 +142,7 @@ class ReportSettings(Section):
                 if address == FROM_DIRECTORY and self.split not in ("user", "project", "account"):
                     raise ValueError(f'"{address}" needs split = "user", "project" or "account"')
                 if key != self.split and address != FROM_DIRECTORY:
-                    raise ValueError(f'"{address}" can only be filled in with split = "{key}"')
+                    raise ValueError(f'"{address}" must name the key of the split, as {{user}} does for split = "user"')
         if self.anonymous and (self.split == "user" or "user" in (self.chapters or ())):
             raise ValueError('an anonymous report names no user, so it can have no part or chapter by "user"')
         return self

@@ -89,7 +89,8 @@ def judge_column(snapshot: Snapshot, view: str, selection: Selection, column: st
     if whole != KNOWN:
         return whole
     if column.startswith("previous_") and selection.period:
-        if not is_covered(snapshot, selection, selection.calendar(snapshot).before(selection.period)):
+        chosen = replace(selection, cluster=row.get("cluster", selection.cluster))
+        if not is_covered(snapshot, chosen, selection.calendar(snapshot).before(selection.period)):
             return Certainty("partial", "The logs do not cover all of the period before.")
     elif column == "active_users" and row[column] is None and restriction(snapshot):
         return Certainty("hidden", "The number of active users is hidden, as other people's names are.")

@@ -48,27 +48,25 @@ def rules_of(snapshot: Snapshot, key: str) -> list[Rule]:
     return snapshot.cached(("directory", key), partial(_rules_of, snapshot, key))
 
 
-def details(snapshot: Snapshot, owner: str, name: str, at: int | None = None) -> dict[str, str]:
-    """The directory's values for one user, project or account. A file with a fault gives none."""
+def details(
+    snapshot: Snapshot, owner: str, name: str, at: int | None = None, cluster: str | None = None
+) -> dict[str, str]:
+    """The directory's values for one user, project or account, on which the clusters agree. A file with a fault gives
+    none."""
     at = int(time.time()) if at is None else at
     found = {}
     with suppress(SettingsError):
         for key in listed(snapshot):
             own = [rule for rule in rules_of(snapshot, key) if rule.match.get(owner) == name]
             # A row of a user in a project gives that user's name, but the faculty only of their work in that project.
-            own = [rule for rule in own if (key.startswith(f"{owner}_") and key in PERSONAL) or len(rule.match) == 1]
-            if value := Rules((replace(rule, match={}) for rule in own), ()).value({}, at):
-                found[key] = value
+            if not (key.startswith(f"{owner}_") and key in PERSONAL):
+                own = [rule for rule in own if rule.match.keys() <= {owner, "cluster"}]
+            placed = ({"cluster": rule.match["cluster"]} if "cluster" in rule.match else {} for rule in own)
+            rules = Rules((replace(rule, match=match) for rule, match in zip(own, placed, strict=True)), ["cluster"])
+            values = {rules.value({"cluster": one}, at) for one in ([cluster] if cluster else snapshot.clusters)}
+            if len(stated := list(filter(None, values))) == 1:
+                found[key] = stated[0]
     return found
-
-
-def real_names(snapshot: Snapshot, key: str) -> dict[str, str]:
-    """The latest name of each value of the key. A file with a fault gives none."""
-    with suppress(SettingsError):
-        if f"{key}_name" in PERSONAL:
-            rules = sorted(rules_of(snapshot, f"{key}_name"), key=lambda rule: rule.start)
-            return {rule.match[key]: rule.value for rule in rules}
-    return {}
 
 
 def key_below(snapshot: Snapshot, key: str) -> str | None:

@@ -26,16 +26,23 @@ def completeness(snapshot: Snapshot, selection: Selection, period: Period) -> pl
 
 
 def is_covered(snapshot: Snapshot, selection: Selection, period: Period) -> bool:
-    """Whether a chosen cluster's records span all but the edges of a period, so that another can be compared with it.
+    """Whether records span all but the edges of a period, on each chosen cluster that has data in it or in the
+    selection's own. Only then can the two be compared.
 
     A long job starts before its log does, so the log begins with the first job that ended.
     """
-    slack, named = (period.end - period.start) // 20, selection.values("cluster")
-    return any(
-        row["first_record"] <= period.start + slack and row["last"] >= period.end - slack
+    slack, named, own = (period.end - period.start) // 20, selection.values("cluster"), selection.bounds
+    silent = silences(snapshot, period).filter(start=period.start, end=period.end)["cluster"]
+    covered = [
+        row["first_record"] <= period.start + slack
+        and row["last"] >= period.end - slack
+        and row["cluster"] not in silent
         for row in coverage(snapshot, Selection(cluster=selection.cluster)).drop_nulls("first_record").to_dicts()
-        if not named or row["cluster"] in named
-    )
+        if (not named or row["cluster"] in named)
+        and row["first_record"] < max(period.end, own.end)
+        and row["last"] >= min(period.start, own.start)
+    ]
+    return bool(covered) and all(covered)
 
 
 def silences(snapshot: Snapshot, period: Period) -> pl.DataFrame:

@@ -35,8 +35,9 @@ def notices(snapshot: Snapshot, served_at: str | None) -> dict[str, Notice]:
             words, kind = worded(snapshot, row, now, at), row["kind"]
             named = row["cluster"] if len(snapshot.clusters) > 1 else None
             query = urlencode({name: value for name, value in {**words.parameters, "cluster": named}.items() if value})
-            # An error's text can change with each poll. A budget that goes from nearly spent to spent is news.
-            subject = None if kind == "source" else words.title if kind == "budget" else row["subject"]
+            # But for the place that it names, an error's text can change with each poll.
+            subject = row["subject"].partition(":")[0] if kind == "source" else row["subject"]
+            subject = words.title if kind == "budget" else subject  # from nearly spent to spent is news
             found[json.dumps([kind, row["cluster"], subject, row["task_id"]])] = Notice(
                 kind=kind,
                 cluster=row["cluster"],

@@ -42,7 +42,8 @@ def send_due(
         for key, (alert, target, firing) in audiences.items():
             channel = state.channels.setdefault(key, Channel(alert=alert, label=target.label))
             began = [notice for name, notice in firing.items() if name not in channel.told]
-            ended = [notice for name, notice in channel.told.items() if name not in firing]
+            budgets = {notice.link for notice in firing.values() if notice.kind == "budget"}
+            ended = [one for name, one in channel.told.items() if name not in firing and one.link not in budgets]
             if not (began or ended):
                 channel.attempts = 0
             elif channel.has_paused(now) or not pausing:
@@ -86,7 +87,7 @@ def alert_list(snapshot: Snapshot, now: int) -> pl.DataFrame:
     """A finding is `pending` until it has lasted long enough, and `ending` while it is gone but not yet over."""
     rows = [
         (name, "ending" if one.gone else "firing" if one.firing else "pending", one.since * 10**6, *about)
-        for name, watch in _advanced(snapshot, now, None).watches.items()
+        for name, watch in _advanced(snapshot, now, None, unchecked="source").watches.items()
         for one in watch.findings.values()
         for about in [one.notice.model_dump(include={"kind", "cluster", "subject", "title"}).values()]
     ]
@@ -99,12 +100,15 @@ def problem_of(channel: Channel) -> str:
     return f"{channel.alert}: {channel.label}: {channel.error}; {outlook}"
 
 
-def _advanced(snapshot: Snapshot, now: int, url: str | None) -> State:
+def _advanced(snapshot: Snapshot, now: int, url: str | None, unchecked: str | None = None) -> State:
+    """Findings of the `unchecked` kind stay as they were: only a process that reads a source knows that it fails."""
     state, alerts = read_state(snapshot.folder), snapshot.settings.alert
     found = notices(snapshot, url) if alerts else {}
     state.watches = {alert.name: state.watches.get(alert.name, Watch()) for alert in alerts}
     for alert in alerts:
-        own = {key: notice for key, notice in found.items() if notice.kind in alert.kinds}
+        before = state.watches[alert.name].findings.items()
+        own = {key: one.notice for key, one in before if one.notice.kind == unchecked and not one.gone}
+        own |= {key: notice for key, notice in found.items() if notice.kind in alert.kinds}
         state.watches[alert.name].advance(own, now, alert.after)
     return state
 

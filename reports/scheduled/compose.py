@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from serfboard.periods import Calendar, Period
-from serfboard.queries.usage.completeness import is_covered
+from serfboard.periods import HOUR, Calendar, Period
+from serfboard.queries.usage.completeness import is_covered, silences
 from serfboard.queries.usage.usage import usage
 from serfboard.queries.views import view_named
 from serfboard.reports.caveats import caveats
@@ -30,7 +30,8 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
     selection, calendar = selection_of(snapshot, report, period, part), snapshot.settings.calendar
     earlier = replace(selection, period=_before(calendar, period))
     assert earlier.period
-    totals = [usage(snapshot, replace(each, measures=_TOTALS)) for each in (selection, earlier)]
+    measures = (*_TOTALS, "estimated_core_seconds")
+    totals = [usage(snapshot, replace(each, measures=measures)) for each in (selection, earlier)]
     current, previous = (frame.row(0, named=True) for frame in totals)
     found = caveats(snapshot, period, selection)
     notes = [caveat.text for caveat in found]
@@ -39,10 +40,14 @@ def compose(snapshot: Snapshot, report: ReportSettings, period: Period, part: st
     against = period_title(calendar, earlier.period).replace("Week", "week") if period.unit else "the period before"
     if period.unit in ("hour", "day"):
         against = f"the previous {period.unit}"
-    comparable = is_covered(snapshot, selection, earlier.period)
-    if not comparable:
+    covered = [is_covered(snapshot, selection, each) for each in (earlier.period, period)]
+    if not (comparable := all(covered)):
         previous = dict.fromkeys(previous)
-        notes.append(f"The data does not cover {against}, so nothing is compared with it.")
+        lacking = "all of this period" if covered[0] else against
+        notes.append(f"The data does not cover {lacking}, so nothing is compared.")
+    elif quiet := silences(snapshot, earlier.period).filter(pl.col("cluster").is_in(clusters)).head(1).rows():
+        ((cluster, start, end),) = quiet
+        notes.append(f"In {against}, no run ended on {cluster} for {duration(end - start)}, so a log may be missing.")
 
     by = tuple(key for key in report.by if not (report.anonymous and is_personal(key)))
     detailed = view_named("usage").frame(snapshot, replace(selection, by=by, measures=report.measures))
@@ -105,7 +110,9 @@ def _summary(now: dict[str, Any], before: dict[str, Any], against: str, shared: 
     text += "."
     if now["utilization"] is not None:
         busy = percent(now["utilization"])
-        text += f" That is {busy} of the available cores." if shared else f" The available cores were {busy} busy."
+        more = now["estimated_core_seconds"] / HOUR
+        opening = f"With about {number(more)} more of jobs that have no record yet, that" if more else "That"
+        text += f" {opening} is {busy} of the available cores." if shared else f" The available cores were {busy} busy."
     if now["median_wait_seconds"] is not None:
         text += f" Half of the jobs started within {duration(now['median_wait_seconds'])}."
     return text

@@ -41,7 +41,7 @@ def deliver(
     """The edition as it then stands; None if the period has gone out already, or another runner is at it."""
     with committing(store) as transaction:
         now, known = int(clock()), read_journal(transaction).latest(report.name).get(due_date.period.name)
-        if known and known.state(now) in (["sending"] if again else ["sending", "sent", "refused"]):
+        if known and known.state(now) in (["sending"] if again else ["sending", "sent"]):
             return None
         number = None if again or not known else known.number
         claim = note(transaction, "claim", report.name, now, edition=number, **asdict(due_date))
@@ -87,8 +87,11 @@ class _Delivery:
             return set()
         since = self.clock() - pause + min(pause // 20, HOUR + 600)
         editions = read_journal(self.snapshot).standing(self.report.name)
-        others = (each for each in editions if each.due_date.period.name != self.period.name)
+        others = [each for each in editions if each.due_date.period.name != self.period.name]
         paused = {part for each in others for part, at in each.mailed.items() if at > since}
+        # While the mail server is down, a mail that is still to go counts as gone.
+        failing = (each for each in others if each.state(int(self.clock())) == "failed" and each.active > since)
+        paused |= {part for each in failing for part in each.made}
         return paused - set(self.edition.made) - ({None} if self.report.split else set())
 
     def _deliver(self, part: Part) -> None:

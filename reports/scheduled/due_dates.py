@@ -1,7 +1,8 @@
 """When a report is due, and which period it then covers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from cronsim import CronSim
 
@@ -20,8 +21,12 @@ class DueDate:
 def period_at(calendar: Calendar, name: str, clock: int) -> Period:
     """A period that is not over yet is cut off at the clock, and so is not the one that will be due later."""
     period = calendar.period(name, clock=clock)
-    if period.unit and not period.start < clock < period.end:
+    if period.unit and period.start == clock:  # at midnight on the first, the month to date is the one that is over
+        period = calendar.before(period)
+    elif period.unit and not period.start < clock < period.end:
         return period
+    elif not period.unit and period.name.endswith(("d", "w")):  # by the wall clock, or weeks would overlap in spring
+        period = replace(period, start=int((calendar.local(clock) - timedelta(0, clock - period.start)).timestamp()))
     end = min(period.end, clock)
     until = calendar.local(end).strftime("%Y-%m-%dT%H%M")
     return Period(period.start, end, f"{period.name}-to-{until}")

@@ -10,6 +10,7 @@ from serfboard.settings.reports import ReportSettings
 from serfboard.store import Snapshot
 from serfboard.store.books import BookEntry, read_books, write_books
 from serfboard.store.transaction import Transaction
+from serfboard.words import listing
 
 CLAIM_SECONDS = 15 * 60
 """A runner that has noted nothing for so long is taken to have crashed."""
@@ -49,6 +50,13 @@ class Delivery:
     unaddressed: list[str] = field(default_factory=list)
     early: bool = False
     """It was made under a clock that was fast, so its period is still to go out."""
+
+    @property
+    def remarks(self) -> list[str]:
+        """What did not go out, and is no failure."""
+        if not (self.made or self.problems or self.claim):
+            return ["nothing was made, since no part ran anything, met the conditions and was past its pause"]
+        return [f"no address for {listing(self.unaddressed)}"] if self.unaddressed else []
 
     def state(self, now: int) -> str:
         if self.early:

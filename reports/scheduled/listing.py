@@ -1,13 +1,14 @@
 """Coming and past reports, for `report list` and the Reports page."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
 from serfboard.errors import UsageError
 from serfboard.reports.scheduled.due_dates import DueDate, due_dates
 from serfboard.reports.scheduled.journal import Delivery, Made, read_journal
-from serfboard.reports.scheduled.parts import foreseen_faults
+from serfboard.reports.scheduled.parts import foreseen_faults, unmatched_conditions
 from serfboard.reports.scheduled.readiness import awaited
 from serfboard.settings.reports import ReportSettings
 from serfboard.store import Snapshot
@@ -55,8 +56,7 @@ def state_of(snapshot: Snapshot, edition: Delivery, now: int) -> str:
 
 
 def detail_of(edition: Delivery) -> str:
-    unaddressed = [f"no address for {listing(edition.unaddressed)}"] if edition.unaddressed else []
-    return "; ".join([*edition.problems, *unaddressed])
+    return "; ".join([*edition.problems, *edition.remarks])
 
 
 def report_list(snapshot: Snapshot, now: int) -> pl.DataFrame:
@@ -98,4 +98,5 @@ def kept_file(snapshot: Snapshot, edition: int, name: str) -> tuple[bytes, Made]
 
 
 def _fault(snapshot: Snapshot, report: ReportSettings) -> str:
-    return next((f"will fail: {fault}" for fault in foreseen_faults(snapshot, report)), "")
+    faults = [f"will fail: {fault}" for fault in foreseen_faults(snapshot, report)]
+    return next(chain(faults, unmatched_conditions(snapshot, report)), "")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from serfboard.errors import SettingsError, UsageError, unknown_name
 from serfboard.periods import Period
-from serfboard.queries.directory.directory import check_site_keys, directory_keys, listed, rules_of
-from serfboard.queries.directory.file import PERSONAL
+from serfboard.queries.directory.directory import check_site_keys, directory_keys, listed, logged_names
+from serfboard.queries.directory.people import addresses
 from serfboard.queries.keys import RUN_KEYS
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.measures import MEASURES
@@ -16,6 +16,8 @@ from serfboard.reports.scheduled.logos import read_logo
 from serfboard.settings import Settings
 from serfboard.settings.reports import FROM_DIRECTORY, NO_MAIL_SERVER, ReportSettings, is_address
 from serfboard.store import Snapshot
+
+_NAMED = ("cluster", "user", "project", "account", "queue")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ def check_report(snapshot: Snapshot, report: ReportSettings) -> None:
                 raise UsageError(unknown_name("chapter", name, [*CHAPTERS, *RUN_KEYS, *directory_keys(snapshot)]))
         if FROM_DIRECTORY in report.to and f"{report.split}_email" not in listed(snapshot):
             raise UsageError(f"no {report.split} has an email in the directory; see [directory] in the settings")
+        if report.cluster and report.cluster not in snapshot.clusters:
+            raise UsageError(unknown_name("cluster", report.cluster, snapshot.clusters))
         if report.logo:
             read_logo(report.logo)
     except UsageError as error:
@@ -62,10 +66,15 @@ def foreseen_faults(snapshot: Snapshot, report: ReportSettings) -> Iterator[str]
         yield f'report "{report.name}": {NO_MAIL_SERVER}'
 
 
+def unmatched_conditions(snapshot: Snapshot, report: ReportSettings) -> Iterator[str]:
+    """A misspelled name selects or leaves out nothing. So does a right one that has yet to run, so it is no error."""
+    for key, value in (*report.where, *report.exclude):
+        if value and key in _NAMED and (names := logged_names(snapshot, key)) and value not in names:
+            yield f'report "{report.name}": no record has the {key} "{value}"; check its spelling and letter case'
+
+
 def selection_of(snapshot: Snapshot, report: ReportSettings, period: Period, part: str | None = None) -> Selection:
     check_report(snapshot, report)
-    if report.cluster and report.cluster not in snapshot.clusters:
-        raise SettingsError(f'report "{report.name}": {unknown_name("cluster", report.cluster, snapshot.clusters)}')
     where = report.where
     if part is not None and report.split:
         # Values of one key are alternatives, so the part's own must replace the others and not join them.
@@ -90,23 +99,19 @@ def parts_of(snapshot: Snapshot, report: ReportSettings, period: Period) -> list
     if not report.split:
         return [Part(None, plain)] if meeting else []
     values = {str(row[report.split] or "") for row in meeting} | set(() if report.when else report.addresses)
-    allowed, emails = selection.values(report.split), _emails(snapshot, report, period)
+    # The directory's addresses are only taken where the report is mailed to its parts anyway.
+    emails = addresses(snapshot, selection, report.split) if any("{" in one for one in report.to) else {}
+    allowed = selection.values(report.split)
     parts = [
-        Part(one, _addresses(report, one, emails.get(one))) for one in sorted(values) if not allowed or one in allowed
+        Part(one, _addresses(report, one, emails.get(one)))
+        for one in sorted(values)
+        if (not allowed or one in allowed) and (report.split, one) not in report.exclude
     ]
     return [Part(None, plain), *parts] if plain else parts
 
 
-def _emails(snapshot: Snapshot, report: ReportSettings, period: Period) -> dict[str, str]:
-    """The directory's, as of the period's end. They are only taken where the report is mailed to its parts anyway."""
-    if not any("{" in address for address in report.to) or (key := f"{report.split}_email") not in PERSONAL:
-        return {}
-    rules = sorted(rules_of(snapshot, key), key=lambda rule: rule.start)
-    return {rule.match[report.split or ""]: rule.value for rule in rules if rule.start < period.end <= rule.end}
-
-
-def _addresses(report: ReportSettings, value: str, listed: str | None) -> tuple[str, ...]:
-    usual = listed.split() if listed else [address for address in report.to if "{" in address]
+def _addresses(report: ReportSettings, value: str, listed: list[str] | None) -> tuple[str, ...]:
+    usual = [address for address in report.to if "{" in address] if listed is None else listed
     patterns = [pattern for pattern in report.addresses.get(value, usual) if pattern != FROM_DIRECTORY]
     filled = [pattern.replace(f"{{{report.split}}}", value) for pattern in patterns]
     # A name from a log must not be able to add a recipient, or to choose another domain.

@@ -69,11 +69,10 @@ def describe(edition: Delivery) -> str:
     places = [f"sent {counted(mails, 'mail')}"] if mails else []
     if mails < len(edition.sent):
         places.append("written to its folder")
-    text = " and ".join(places) or ("nothing went out" if edition.problems else "kept in the store")
+    text = " and ".join(places) or ("nothing went out" if edition.problems or not edition.made else "kept in the store")
     if any(made.provisional for made in edition.made.values()):
         text += " (provisional)"
-    if edition.unaddressed:
-        text += f"; no address for {listing(edition.unaddressed)}"
+    text = "; ".join([text, *edition.remarks])
     if edition.problems:
         outlook = "will be tried again" if edition.refusals < REFUSALS else "was refused for good"
         text = f"failed, and {outlook}; {text}\n" + "\n".join(f"  {problem}" for problem in edition.problems)

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from serfboard.periods import DAY, Period
-from serfboard.queries.directory.directory import real_names
+from serfboard.queries.directory.people import real_names
 from serfboard.queries.jobs.search import usual_grouping
 from serfboard.queries.keys import TIME_KEYS
 from serfboard.queries.selection import Selection
@@ -26,7 +26,7 @@ class Scope:
     part: str | None
     selection: Selection
     comparable: bool
-    """Whether the data covers the period before."""
+    """Whether the data covers this period and the one before."""
     totals: dict[str, Any]
     detail: pl.DataFrame
 
@@ -50,7 +50,8 @@ class Scope:
         """With the real name, where the directory has one."""
         if value is None:
             return NONE
-        real = self.snapshot.cached(("real names", key), lambda: real_names(self.snapshot, key)).get(str(value))
+        asked = (self.selection, key)
+        real = self.snapshot.cached(("real names", asked), lambda: real_names(self.snapshot, *asked)).get(str(value))
         return one_line(f"{real} ({value})" if real else str(value))
 
 

@@ -141,6 +141,8 @@ def fair_share(scope: Scope) -> Section | None:
     if selection.keys - {"cluster", "user", "project", "queue", "host", "outcome", "size", *TIME_KEYS}:
         return None
     own = tuple(condition for condition in selection.where if condition[0] in ("cluster", "user", "project"))
+    if not all(value for _, value in own):  # the nodes with no project are everyone's
+        return None
     frame = fairshare(snapshot, replace(selection, where=own, unless=())).filter(pl.col("depth") > 0)
     as_of, frame = min(frame["as_of"].drop_nulls(), default=selection.bounds.end), frame.drop("as_of")
     for key, value in selection.unless:
@@ -149,7 +151,7 @@ def fair_share(scope: Scope) -> Section | None:
         return None
     judged = frame.filter(pl.col("target").is_not_null() & pl.col("actual").is_not_null())
     if judged.is_empty():
-        return Section("Fair share", "No shares are known, so usage cannot be set against a target.")
+        return None
     # Everyone's report shows the groups; a group's own also shows its members.
     levels = judged["depth"].unique().sort()
     deepest = levels[-1] if selection.keys & {"user", "project"} else levels[0]
@@ -207,9 +209,10 @@ def detail(scope: Scope) -> Section | None:
     frame = scope.detail.filter(pl.any_horizontal(pl.col(shown) != 0))
     if not (by := [key for key in by if frame[key].count()]):
         return None
-    lead = "The CSV and the workbook have the exact figures."
+    exact = not {"csv", "excel-csv", "xlsx"}.isdisjoint(scope.report.formats)
+    lead = "The table file of this report has all the exact figures." if exact else ""
     if frame.height > MOST_ROWS:
-        lead = f"The largest {MOST_ROWS}, by {_within_a_sentence(shown[0])}. The CSV and the workbook have them all."
+        lead = f"The largest {MOST_ROWS}, by {_within_a_sentence(shown[0])}. {lead}".strip()
         frame = frame.sort(shown[0], descending=True, nulls_last=True, maintain_order=True).head(MOST_ROWS)
     rows = [
         [*(scope.name(key, row[key]) for key in by), *(figure_text(name, row[name]) for name in shown)]

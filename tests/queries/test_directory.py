@@ -7,8 +7,9 @@ import pytest
 
 from serfboard.access import Viewer, Visibility
 from serfboard.errors import SettingsError, UsageError
-from serfboard.queries.directory.directory import details, key_below, real_names
-from serfboard.queries.selection import parse_selection
+from serfboard.queries.directory.directory import details, key_below
+from serfboard.queries.directory.people import real_names
+from serfboard.queries.selection import Selection, parse_selection
 from serfboard.queries.views import view_named
 from serfboard.reports.pseudonyms import pseudonymized
 from tests.dashboard.browsing import Drawn
@@ -117,7 +118,10 @@ def test_a_bad_row_names_its_line_and_other_keys_still_work(store, content, mess
         hours(store.snapshot(), "faculty")
     with pytest.raises(SettingsError, match="an administrator can see which"):
         hours(store.snapshot().for_viewer(Visibility("birch")), "faculty")
-    assert (hours(store.snapshot(), "project"), real_names(store.snapshot(), "user")) == ({"tides": 12, "winds": 5}, {})
+    assert (hours(store.snapshot(), "project"), real_names(store.snapshot(), Selection(), "user")) == (
+        {"tides": 12, "winds": 5},
+        {},
+    )
 
 
 def test_roles_and_pseudonyms_cover_the_new_keys(store):
@@ -129,7 +133,7 @@ def test_roles_and_pseudonyms_cover_the_new_keys(store):
     assert hours(user, "user_name", where=["faculty=Science"]) == {"Bo Birch": 1}
     assert hours(lead, "faculty") == {"(others)": 5, "Arts": 7, "Oceans": 2, "Science": 3}
     assert hours(finance, "faculty") == HOURS
-    assert (real_names(user, "user"), details(user, "user", "alder")) == ({"birch": "Bo Birch"}, {})
+    assert (real_names(user, Selection(), "user"), details(user, "user", "alder")) == ({"birch": "Bo Birch"}, {})
     write(store.folder.parent / "people.csv", "user,name,level\nalder,Ada Alder,Professor\n")
     snapshot, by = store.snapshot(), ("user_name", "level")
     frames = view_named("usage").batches(snapshot, parse_selection(snapshot, by=",".join(by)))

@@ -138,7 +138,23 @@ def test_a_report_that_is_refused_for_good_is_given_up_and_needs_attention(tmp_p
     assert "tried again" in call("report", "due", *config, status=1).stderr
     assert "refused for good" in call("report", "due", *config, status=1).stderr
     assert call("report", "due", *config).stderr == ""
-    assert [row["subject"] for row in view(store, "attention", where=["kind=report"])] == ["monthly"]
+    post.refused.clear()
+    call("report", "run", "monthly", "--period", "2026-02", *config)
+    assert [row["subject"] for row in view(store, "attention", where=["kind=report"])] == ["monthly for 2026-01"]
+    assert "sent 1 mail" in call("report", "run", "monthly", "--period", "2026-01", *config).stderr
+    assert view(store, "attention", where=["kind=report"]) == []
+
+
+def test_each_source_that_fails_is_told_of_and_is_listed_between_runs(tmp_path, hook):
+    logs = [write(tmp_path / name, record(job, T, T + 60)) for job, name in enumerate("ab", 1)]
+    sources = "".join(f'[[source]]\npath = "{log.name}"\n' for log in logs)
+    site(tmp_path, f'kinds = "source"\nafter = 0\n{hook.setting}', sources)
+    config = ("--config", tmp_path / "serfboard.toml")
+    for log in logs:
+        log.unlink()
+        call("alert", "due", *config)
+        assert str(log) in hook.requests[-1]["message"]
+    assert call("alert", "list", *config).stdout.count("ops,firing") == 2
 
 
 def test_a_lead_hears_of_their_own_grant_alone(tmp_path, post):

@@ -8,13 +8,16 @@ from PIL import Image
 from pypdf import PdfReader
 
 from serfboard.errors import SettingsError
+from serfboard.queries.directory.directory import details
 from serfboard.reports.scheduled.delivery import deliver
 from serfboard.reports.scheduled.due_dates import DueDate
 from serfboard.reports.scheduled.files import report_file
+from serfboard.reports.scheduled.parts import parts_of, unmatched_conditions
 from serfboard.reports.scheduled.waste import remedy
+from serfboard.settings.reports import ReportSettings
 from tests.reports.books import LATER, pdf_text, sacct, slurm_run, store_with
 from tests.reports.test_content import cells, content_of
-from tests.support import epoch, ingest, write
+from tests.support import epoch, ingest, new_store, write
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 SITE = """
@@ -131,3 +134,43 @@ def test_only_those_past_the_threshold_get_a_mail_and_not_within_the_pause(tmp_p
     assert "It kept 4 cores busy. Ask for 5" in second
     wide = {"cores": 40, "core_seconds": 400, "cpu_seconds": 200, "hosts": "n1 n2", "gpus": 0}
     assert remedy(wide).startswith("At most one host worked")
+
+
+def test_a_part_goes_to_whom_the_directory_gives_its_usage_and_never_to_a_namesake(tmp_path):
+    people = """user,cluster,name,email,from,through
+        smith,alpha,John Smith,john@example.org,,
+        smith,beta,Jane Smith,jane@example.org,,
+        reused,,Ada Old,old@example.org,,2025-03-15
+        reused,,Ada New,new@example.org,2025-03-16,
+        moved,,Mo,mo@example.org,,2025-03-15
+        moved,,Mo,mo@example.com,2025-03-16,2025-03-29
+    """
+    write(tmp_path / "people.csv", people)
+    store = new_store(tmp_path, '[directory]\nfile = "people.csv"\n')
+    days = [("smith", 10), ("reused", 10), ("moved", 10), ("moved", 20)]
+    runs = [slurm_run(job, f"2025-03-{day}", 1, user=user) for job, (user, day) in enumerate(days, 1)]
+    ingest(store, write(tmp_path / "alpha", sacct(*runs)), cluster="alpha")
+    ingest(store, write(tmp_path / "beta", sacct(slurm_run(9, "2025-03-01", 1, user="smith"))), cluster="beta")
+
+    def addresses(**options):
+        report = ReportSettings(name="r", cron="0 7 1 * *", split="user", to=["{user}@example.org"], **options)
+        parts = parts_of(store.snapshot(), report, store.settings.calendar.period("2025-03"))
+        return {part.value: part.addresses for part in parts}
+
+    own = {"reused": ("old@example.org",), "moved": ("mo@example.com",)}
+    assert addresses(cluster="alpha") == own | {"smith": ("john@example.org",)}
+    assert addresses() == own | {"smith": ()}
+    assert content_of(store, part="smith", split="user", cluster="alpha").title.endswith("John Smith (smith)")
+    assert details(store.snapshot(), "user", "smith", cluster="beta")["user_name"] == "Jane Smith"
+
+
+def test_a_misspelled_condition_is_named_before_the_report_is_due(store):
+    report = ReportSettings(name="r", cron="0 7 1 * *", exclude={"user": ["User01", "user02"]})
+    (warning,) = unmatched_conditions(store.snapshot(), report)
+    assert 'no record has the user "User01"' in warning
+
+
+def test_a_part_of_the_capacity_names_the_running_jobs_that_it_includes(store):
+    # The job has run since the month's last midnight.
+    summary = content_of(store, part="tides", split="project").summary
+    assert "With about 24 more of jobs that have no record yet, that is" in summary

@@ -73,6 +73,14 @@ def test_nothing_is_compared_with_a_month_that_the_logs_do_not_cover(store):
     assert "does not cover January 2025" in content.notes[-1]
 
 
+def test_nor_is_a_month_that_is_cut_short_or_that_has_a_cluster_more(store, tmp_path):
+    assert "does not cover all of this period" in content_of(store, "2025-04").notes[-1]
+    two = store_with(tmp_path, SITE, *RUNS)
+    ingest(two, write(tmp_path / "new", run(9, "2025-03-01", 1), run(10, "2025-04-20", 1)), cluster="new")
+    assert "does not cover February 2025" in content_of(two).notes[-1]
+    assert "50% more than in February" in content_of(two, cluster="default").summary
+
+
 @pytest.mark.parametrize(("split", "part"), [("user", "alder"), ("project", "tides"), ("group", "nobody")])
 @pytest.mark.usefixtures("undrawn")
 def test_a_part_holds_nothing_of_the_others(store, split, part):

@@ -73,6 +73,24 @@ def test_a_time_that_the_clocks_skip_or_repeat_comes_once():
     assert times("30 2 * * *", "7d", "2025-10-26T01:10Z", 1) == [("7d-to-2025-10-27T0230", "2025-10-27T01:30:00Z")]
 
 
+def test_weeks_adjoin_as_the_clocks_change_and_a_month_to_date_at_its_end_is_whole():
+    weekly = ReportSettings(name="r", cron="0 7 * * mon", period="7d")
+    first, second = islice(due_dates(weekly, BERLIN, epoch("2025-03-20T00:00Z")), 2)
+    assert (second.period.start, second.period.end - second.period.start) == (first.period.end, 167 * 3600)
+    assert [name for name, _ in times("0 0 * * *", "this-month", "2025-03-31T12:00Z", 2)] == [
+        "2025-03-to-2025-04-01T0000",
+        "2025-04-to-2025-04-02T0000",
+    ]
+
+
+def test_a_pause_holds_through_an_outage_of_the_mail_server(tmp_path, post):
+    store = configured(tmp_path, post, report("0 7 * * mon", more='period = "last-week"\npause = "4w"'))
+    assert due(store, "03-27T12:00").failed
+    post.start()
+    assert not due(store, "03-27T13:00").failed
+    assert len(post.subjects) == 1
+
+
 def test_both_hours_of_one_name_get_their_report():
     names = [name for name, _ in times("0 * * * *", "last-hour", "2025-10-26T00:30Z", 2)]
     assert names == ["2025-10-26T02:00+02:00", "2025-10-26T02:00+01:00"]

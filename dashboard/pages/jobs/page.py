@@ -27,7 +27,7 @@ _RANKINGS = {"waits": waits_card, "limits": limits_card, "efficiency": efficienc
 
 def _head(visit: PageContext) -> Node:
     if user := visit.address.get("user"):
-        known = details(visit.snapshot, "user", user, visit.now)
+        known = details(visit.snapshot, "user", user, visit.now, visit.cluster)
         about = [
             known.pop("user_name", None),
             *(f"{key_heading(key.removeprefix('user_'))}: {value}" for key, value in known.items()),

@@ -36,7 +36,7 @@ from serfboard.reports.scheduled.compose import compose
 from serfboard.reports.scheduled.delivery import FOLDER
 from serfboard.reports.scheduled.due_dates import period_at
 from serfboard.reports.scheduled.files import report_file
-from serfboard.reports.scheduled.journal import Delivery, Made
+from serfboard.reports.scheduled.journal import REFUSALS, Delivery, Made
 from serfboard.reports.scheduled.listing import coming, detail_of, past, state_of
 from serfboard.reports.scheduled.parts import parts_of, report_named
 from serfboard.settings.reports import FROM_DIRECTORY
@@ -98,10 +98,12 @@ def _period(visit: PageContext, period: Period) -> str:
 def _failure(visit: PageContext, edition: Delivery) -> Node:
     title = f"{edition.report} for {_period(visit, edition.due_date.period)} has not gone out in full:"
     cause = "; ".join(edition.problems[:3]) or "its runner stopped halfway"
-    again = spelled(
-        f". It is tried again ({count(edition.attempts, 'attempt')} so far), at once by `serfboard report due`."
-    )
-    return notice(title, cause, *again, tone="bad")
+    again = f"It is tried again ({count(edition.attempts, 'attempt')} so far), at once by `serfboard report due`."
+    if edition.refusals >= REFUSALS:
+        period = edition.due_date.period
+        command = f"serfboard report run {quote(edition.report)}{f' --period {period.name}' if period.unit else ''}"
+        again = f"It is no longer tried. Mend the address, and run `{command}`."
+    return notice(title, cause, *spelled(f". {again}"), tone="bad")
 
 
 def next_card(visit: PageContext) -> Node:

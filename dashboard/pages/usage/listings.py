@@ -15,7 +15,8 @@ from serfboard.dashboard.figures.palette import OTHER
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.pages.usage.choices import Choices, key_title, key_words, scale_of
 from serfboard.periods import HOUR, UNITS
-from serfboard.queries.directory.directory import key_below, real_names
+from serfboard.queries.directory.directory import key_below
+from serfboard.queries.directory.people import real_names
 from serfboard.queries.jobs.runs import PER_CORE_SECOND, largest_first, largest_runs
 from serfboard.queries.usage.measures import MEASURES
 from serfboard.store.columns import OTHERS
@@ -71,7 +72,7 @@ def groups_card(visit: PageContext, choices: Choices, hued: str | None, hues: di
     columns = []
     for key in choices.by:
         columns.append(Column(key_title(key), partial(name, key), "short" if choices.by[1:] else ""))
-        if names := real_names(visit.snapshot, key):
+        if names := real_names(visit.snapshot, question.selection, key):
             columns.append(Column(f"{key_title(key)}'s name", partial(_real_name, names, key), optional=True))
 
     def share(row: Row) -> str:
