@@ -99,6 +99,9 @@ def _of_store(store: Store, *, has_sources: bool) -> Iterator[Finding]:
         yield Finding(
             "ok", f"The store {store.folder} is whole: {counted(len(store.manifest().all_parts), 'part')} read."
         )
+    if store.is_of_older_format:
+        cure = "Stop the old version; then `serve` or `ingest` migrates it for good. Until then each command is slow."
+        yield Finding("warning", "The store has an older format.", cure)
     if lost := [source.path for source in store.manifest().sources.values() if source.lost]:
         cure = "`serfboard repair` says which. Load the logs again if they turn up, or `forget` them."
         yield Finding("warning", f"Rows of {listing(lost)} were lost to damage.", cure)

@@ -44,12 +44,12 @@ LoadZoneOption = Annotated[
 
 
 def open_store(store: Path | None, config: Path | None) -> "Store":
-    """The store, with its settings. One that an earlier version wrote is brought up to date; none is made yet."""
+    """The store, with its settings. Models that another version built are brought up to date; no store is made yet."""
     from serfboard.models.writer import refresh_models
     from serfboard.settings import load_settings
     from serfboard.store import Store
 
     # On import, Polars has a wait go on after Ctrl-C, so that Python would never get to act on it.
     signal.siginterrupt(signal.SIGINT, True)
-    refresh_models(opened := Store(load_settings(config, store)), settings_too=False)
+    refresh_models(opened := Store(load_settings(config, store)), as_writer=False)
     return opened

@@ -124,7 +124,7 @@ def run_dashboard(
             and not (summary.files or collections)
         ):
             raise typer.Exit(1)
-        refresh_models(store, settings_too=True)
+        refresh_models(store, as_writer=True)
         collections += found_collections(store.create(), targets, collections) if collect else []
         if store.create().settings.auth.mode == "token":
             with suppress(StoreError):  # whoever may only read the store has the link

@@ -11,7 +11,7 @@ from serfboard.models.build import build
 from serfboard.models.catalog import CATALOG, publish_catalog
 from serfboard.models.recipes import CODE, changed_recipes
 from serfboard.store import Store
-from serfboard.store.manifest import MANIFEST
+from serfboard.store.manifest import MANIFEST, read_manifest
 from serfboard.store.plausibility import release_due
 from serfboard.store.transaction import Transaction
 
@@ -35,12 +35,13 @@ def finish_loading(store: Store) -> None:
     store.sweep()
 
 
-def refresh_models(store: Store, *, settings_too: bool) -> None:
-    """Builds the models that another version built, or other settings, so that no reader has to."""
+def refresh_models(store: Store, *, as_writer: bool) -> None:
+    """Builds the models that another version built, so that no reader has to. A writer also heeds other settings, and
+    migrates an older format."""
     if store.exists and store.is_ours:
         with suppress(StoreError):  # whatever reads the store next says what is wrong with it
-            recipes = changed_recipes(store.manifest(), store.settings, store.settings.timezone)
-            if CODE in recipes or (recipes and settings_too):
+            recipes = changed_recipes(read_manifest(store.folder), store.settings, store.settings.timezone)
+            if recipes and (as_writer or (CODE in recipes and not store.is_of_older_format)):
                 with committing(store):
                     pass
 

@@ -29,6 +29,7 @@ class Store:
                 f"{str(self.folder)!a}: a store's path must be ASCII or UTF-8; choose another, or set LC_ALL=C.UTF-8"
             )
         self._latest: tuple[object, Snapshot] | None = None
+        self._migrated: Manifest | None = None
 
     @classmethod
     def at(cls, folder: Path | str) -> "Store":
@@ -50,18 +51,21 @@ class Store:
         return self
 
     def manifest(self) -> Manifest:
-        """Of the latest commit. A store of an older format is migrated first: for good if it is ours."""
+        """Of the latest commit. Only a writer migrates a store of an older format for good, since the old version may
+        still be serving it. A reader does so for itself, in a temporary folder."""
         manifest = read_manifest(self.folder)
         if manifest.format == FORMAT_VERSION:
             return manifest
-        if not self.is_ours:
+        if not self._migrated or self._migrated.version != manifest.version:
             trial = Transaction(self.folder, manifest, temporary_folder())
             with self._writing():
                 migrate(trial)
-            return trial.manifest
-        with self.transaction():
-            pass
-        return read_manifest(self.folder)
+            self._migrated = trial.manifest
+        return self._migrated.copy()
+
+    @property
+    def is_of_older_format(self) -> bool:
+        return read_manifest(self.folder).format < FORMAT_VERSION
 
     @property
     def is_writable(self) -> bool:

@@ -13,8 +13,9 @@ from serfboard.reports.billing.documents import statement_file
 from serfboard.settings import load_settings
 from serfboard.store import Store
 from serfboard.store.manifest import read_manifest
+from tests.cli.command import call
 from tests.store.histories import core_seconds, stored
-from tests.support import expected, one, unpack, view
+from tests.support import expected, one, unpack, view, with_models
 
 CASE = "format-1-miscounted"
 # Ends the process, with no clean-up, in place of the call with the given number.
@@ -26,7 +27,8 @@ calls = itertools.count()
 def dying(function):
     return lambda *arguments: os._exit(9) if next(calls) == int(sys.argv[2]) else function(*arguments)
 os.fsync, os.replace = dying(os.fsync), dying(os.replace)
-Store.at(sys.argv[1]).manifest()
+with Store.at(sys.argv[1]).transaction():
+    pass
 """
 
 
@@ -48,6 +50,7 @@ def files_of(store):
 def test_identity_is_resolved_again_and_no_record_is_lost(tmp_path, name):
     store = old_store(tmp_path, name)
     before = old_rows(store, "runs", "shadowed_runs")
+    with_models(store)
     assert core_seconds(store, "cluster") == expected(CASE)[name]
     assert {row["cluster"]: row["core_seconds"] for row in view(store, "usage", by="cluster")} == expected(CASE)[name]
     after = pl.concat([stored(store).filter(pl.col("composed").is_null()), stored(store, "shadowed_runs")])
@@ -68,11 +71,11 @@ def test_a_closed_month_keeps_its_books_and_bytes_and_is_corrected_by_an_adjustm
     assert sum(line.amount for line in april if line.kind == "adjustment") == Decimal(-200)
 
 
-def test_a_reader_who_may_not_write_gets_the_new_answers_and_changes_nothing(tmp_path, monkeypatch):
+def test_a_reader_gets_the_new_answers_and_leaves_the_store_to_the_old_version(tmp_path):
     store = old_store(tmp_path, "records")
-    monkeypatch.setattr(Store, "is_writable", False)  # permissions do not bind root
     before = files_of(store)
     assert one(store, "usage", cluster="pieces")["core_seconds"] == expected(CASE)["records"]["pieces"]
+    assert "older format" in call("doctor", "--no-collect", "--store", store.folder).stdout
     assert files_of(store) == before
 
 
