@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,6 +35,7 @@ def ingest(
     timezone: LoadZoneOption = None,
     as_of: Annotated[str | None, typer.Option(metavar="TIME", help="When listings that do not say were taken.")] = None,
     follow: Annotated[bool, typer.Option("--follow", help="Keep loading what is added.")] = False,
+    reload: Annotated[bool, typer.Option("--reload", help="Read the files again from their start.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 3 if the files have rejected lines.")] = False,
     to: Annotated[str | None, typer.Option(metavar="URL", help="Send to this dashboard instead of a store.")] = None,
     token_file: Annotated[
@@ -53,8 +55,10 @@ def ingest(
     from serfboard.ingest.live.collect import configured_collections
     from serfboard.ingest.loading.targets import configured_targets
 
+    if reload and follow:
+        raise UsageError("--reload is done once; run it first, and then --follow")
     opened = open_store(store, config)
-    given = given_options(opened, cluster, timezone, format, as_of)
+    given = replace(given_options(opened, cluster, timezone, format, as_of), reload=reload or None)
     targets = named_targets(opened, paths, given) if paths else filled_in(configured_targets(opened.settings), given)
     collections = [] if paths else configured_collections(opened.settings)
     if not (targets or collections):

@@ -84,6 +84,7 @@ def forget(
     serfboard forget --cluster test --yes
     """
     from serfboard.ingest.loading.forgetting import plan_forgetting
+    from serfboard.ingest.loading.rereading import holders
     from serfboard.store.checksums import damaged_parts
     from serfboard.store.repair import set_aside, with_losses
 
@@ -94,8 +95,10 @@ def forget(
     sources = _of_cluster(manifest, cluster) if cluster is not None else _at_path(manifest, source or "")
     sources = [chosen for chosen in sources if chosen.replaced_by or not replaced]
     plan = plan_forgetting(manifest, sources, None if replaced else source)
+    held = holders(sources[:20])
     for chosen in sources[:20]:
-        say(f"{chosen.path}: {counted(chosen.counts.lines, 'line')}, cluster {chosen.cluster}")
+        last_copy = "" if chosen.id in held else "; no file here holds them any more"
+        say(f"{chosen.path}: {counted(chosen.counts.lines, 'line')}, cluster {chosen.cluster}{last_copy}")
     if kept := [*(one.path for one in plan.staying), *(str(path) for _, path in plan.reading)]:
         say(f"What was also loaded from {listing([*dict.fromkeys(kept)])} stays.")
     found = [one for one in damaged_parts(opened.folder, manifest.all_parts) if not one.is_in_books]

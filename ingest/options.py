@@ -23,6 +23,8 @@ class Options:
     """From a collector: how far it has read a history, to be kept with the rows."""
     columns: tuple[tuple[str, str], ...] | None = None
     date_order: str | None = None
+    reload: bool | None = None
+    """Whether to read from the start what is already loaded."""
 
     @property
     def read_with(self) -> dict[str, str | dict[str, str]]:

@@ -27,6 +27,7 @@ _PARAMETERS = (
     "offset",
     "appeared",
     "progress",
+    "reload",
 )
 _ROUTE = "/api/v1/ingest/<cluster>"
 
@@ -110,4 +111,5 @@ def _options(store: Store, cluster: str) -> Options:
     appeared = _numbers("appeared", 2)
     window = (min(appeared), max(appeared)) if appeared else None
     resources, progress = (given("gpu_resource"), given("memory_resource")), _numbers("progress", PROGRESS_NUMBERS)
-    return Options(cluster, given("format"), zone, moment, *resources, window, tuple(progress) if progress else None)
+    told = (cluster, given("format"), zone, moment, *resources, window, tuple(progress) if progress else None)
+    return Options(*told, reload=asked().flag("reload"))

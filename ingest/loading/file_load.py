@@ -56,7 +56,7 @@ class KnownSources:
             source
             for source in self._sources(self._index.at(file.name))
             if stat in (source.stat, source.copies.get(file.name))
-            and not source.lost
+            and not (source.lost or file.options.reload)
             and file.options.as_of in (None, source.as_of)
             and self.read_with(file, source) == source.read_with
         ]

@@ -60,5 +60,5 @@ def redating(files: Sequence[File]) -> Callable[[Transaction], None] | None:
 
 def lies_in(place: str, name: str) -> bool:
     if not (place and Path(name).is_absolute()):
-        return name == place
+        return name == place or name.startswith(f"{place}#")  # a forwarder marks each log that it found there
     return Path(os.path.realpath(name)).is_relative_to(os.path.realpath(place))

@@ -72,7 +72,14 @@ def _add_completions(batch: Batch, lines: pl.DataFrame) -> None:
         rows = reject_unless(batch, rows, sound, reason_text)
         rows = rows.with_columns((seconds(number).cast(pl.Int64) if key in _TIMES else number).alias(key))
     started, ended, outcome = pl.col("started"), pl.col("ended"), pl.col("outcome")
+    wall = pl.col("wall_seconds")
+    rows = rows.with_columns(
+        outcome.str.to_lowercase(), started=pl.coalesce(started, pl.when(wall > 0).then(ended - wall.cast(pl.Int64)))
+    )
     rows = reject_unless(batch, rows, started.is_null() | (started <= ended), "started is after ended")
+    rows = reject_unless(
+        batch, rows, started.is_not_null() | outcome.ne_missing("completed"), "has neither started nor wall_seconds"
+    )
     rows = reject_unless(batch, rows, outcome.is_null() | outcome.is_in(OUTCOMES), f"outcome is none of {OUTCOMES}")
     by_code = pl.when(exit_code=0).then(pl.lit("completed")).when(pl.col("exit_code") != 0).then(pl.lit("failed"))
     places = [_places(text) for text in rows["hosts"]]
@@ -100,7 +107,7 @@ def _add_completions(batch: Batch, lines: pl.DataFrame) -> None:
             key_time=pl.coalesce(ended, "submitted", 0),
             key_text=hosts.list.first(),
             rank=pl.lit(-1),
-            completeness=pl.col("text").str.len_bytes(),
+            completeness=pl.sum_horizontal(pl.col(COMPLETION_KEYS).is_not_null()),
         ),
     )
 

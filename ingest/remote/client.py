@@ -9,17 +9,26 @@ from urllib.error import HTTPError
 from urllib.parse import quote, urlencode, urlsplit
 from urllib.request import Request, urlopen
 
-from serfboard.errors import SerfboardError, SettingsError, UsageError
+from serfboard.errors import SerfboardError, SettingsError, SourceError, UsageError
 from serfboard.ingest.loading.appending import GapError
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.store.manifest import Cursor, Source
 from serfboard.text import decode_text
 
 TIME_LIMIT = 120
+_SMALLEST_PIECE = 1 << 10
 
 
 class RemoteError(SerfboardError):
     """The other side is away, or refused. Nothing is lost: the same can be sent again."""
+
+
+class RefusedError(RemoteError, SourceError):
+    """The other side will never take this text."""
+
+
+class TooLargeError(RemoteError):
+    """The other side would take it in smaller pieces."""
 
 
 def read_token(path: Path) -> str:
@@ -37,7 +46,9 @@ class Remote:
         if urlsplit(url).scheme not in ("http", "https"):
             raise UsageError(f'"{url}" is not the address of a dashboard; write it like http://127.0.0.1:8050')
         self.url = url.partition("/api/v1/ingest")[0].rstrip("/")
-        self._token = token
+        self._token = token.strip()
+        if not (self._token.isascii() and self._token.isprintable()):
+            raise UsageError("the token must be one line of ASCII; give the content of the dashboard's token_file")
 
     def streams(self, cluster: str) -> list[Source]:
         """How far each of the cluster's logs has arrived."""
@@ -56,7 +67,14 @@ class Remote:
         values = {**vars(options), "stream": stream, "offset": offset, "cluster": None}
         values |= {name: ",".join(map(str, values[name])) for name in ("appeared", "progress") if values[name]}
         parameters = {name: value for name, value in values.items() if value is not None}
-        return self._request(options.cluster or DEFAULT_CLUSTER, parameters, gzip.compress(data, 1))
+        try:
+            return self._request(options.cluster or DEFAULT_CLUSTER, parameters, gzip.compress(data, 1))
+        except TooLargeError:
+            if offset is None or (half := len(data) // 2) < _SMALLEST_PIECE:
+                raise
+        first = self.send(data[:half], options, stream, offset)
+        second = self.send(data[half:], options, stream, offset + half)
+        return second | {name: first[name] + second[name] for name in ("changed", "new_runs", "known_runs")}
 
     def _request(self, cluster: str, parameters: dict[str, Any], body: bytes | None) -> Any:
         request = Request(f"{self.url}/api/v1/ingest/{quote(cluster, safe='')}?{urlencode(parameters)}", body)
@@ -72,7 +90,8 @@ class Remote:
                 if error.code == 409:
                     raise GapError(parameters["stream"], int(error.headers["X-Serfboard-Offset"])) from None
                 detail = error.read(500).decode(errors="replace").strip()
-            raise RemoteError(f"{self.url}: refused with status {error.code}: {detail}") from None
+            refusal = {400: RefusedError, 413: TooLargeError}.get(error.code, RemoteError)
+            raise refusal(f"{self.url}: refused with status {error.code}: {detail}") from None
         except (OSError, HTTPException, ValueError) as error:
             cause = getattr(error, "reason", error)
             raise RemoteError(f"{self.url}: cannot be reached ({cause}); is `serfboard serve` running there?") from None

@@ -11,6 +11,7 @@ from serfboard.errors import SourceError
 from serfboard.ingest.files.chunks import LARGEST_PIECE
 from serfboard.ingest.files.decompression import open_stream
 from serfboard.ingest.files.fingerprints import continued_source
+from serfboard.ingest.files.neighbors import stated_cluster
 from serfboard.ingest.formats import HEAD_BYTES, format_of
 from serfboard.ingest.live.destinations import Output
 from serfboard.ingest.live.history import Cursor
@@ -40,8 +41,7 @@ def forward(
     streams = cache(remote.streams)
 
     def send(file: File) -> Loaded:
-        cluster = file.options.cluster or file.cluster_nearby or DEFAULT_CLUSTER
-        options = replace(file.options, cluster=cluster, timezone=file.options.timezone or calendar.zone)
+        options = replace(file.options, timezone=file.options.timezone or calendar.zone)
         loaded = _send_file(remote, replace(file, options=options), streams, after_piece)
         if loaded.changed:
             streams.cache_clear()
@@ -74,7 +74,9 @@ def _send_file(
         if not head.strip():
             return loaded
         format = format_of(name, head, options.format)
-        loaded.format, options = format.name, replace(options, format=format.name)
+        unstated = options.cluster or given.cluster_nearby or DEFAULT_CLUSTER
+        loaded.format, loaded.cluster = format.name, options.cluster or stated_cluster(format, head) or unstated
+        options = replace(options, format=format.name, cluster=loaded.cluster)
         if format.settled is None:
             dated = Context(options.timezone or ZoneInfo("UTC"), int(file.stat().st_mtime), name=name)
             moment, _ = moment_of(file, format, dated, options)
@@ -82,9 +84,11 @@ def _send_file(
                 raise SourceError(f"{name}: a listing of over {LARGEST_PIECE >> 20} MB cannot be sent")
             _note(loaded, remote.send(listing, replace(options, as_of=moment)))
             return loaded
-        alike = [source for source in streams(options.cluster or "") if source.format == format.name]
-        known = continued_source(alike, file, head, given.only_grew)
-        offset = known.seen.offset if known else 0
+        # A log goes on where it began, also if it did not yet state its cluster then.
+        alike = [one for cluster in {loaded.cluster, unstated} for one in streams(cluster) if one.format == format.name]
+        if known := continued_source(alike, file, head, given.only_grew):
+            loaded.cluster, options = known.cluster, replace(options, cluster=known.cluster)
+        offset = known.seen.offset if known and not options.reload else 0
         label = known.path if known else f"{socket.gethostname()}:{name}#{secrets.token_hex(4)}"
         stream.skip_to(offset)
         while piece := stream.read(PIECE_BYTES):

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from serfboard.errors import SourceError
 from serfboard.ingest.files.chunks import read_whole
-from serfboard.ingest.files.fingerprints import digest
+from serfboard.ingest.files.fingerprints import SAMPLE, digest
 from serfboard.ingest.formats import format_named, format_of
 from serfboard.ingest.loading.appending import (
     GapError,
@@ -23,6 +24,7 @@ from serfboard.ingest.reader import Format
 from serfboard.models.writer import committing
 from serfboard.store import Store
 from serfboard.store.manifest import Source
+from serfboard.store.repair import start_over
 from serfboard.store.transaction import Transaction
 
 
@@ -48,11 +50,16 @@ def receive(
     if format.settled is None:
         return _on_its_own(store, data, format, options, name)
     if offset is None:
+        first = find_source(store.manifest(), cluster, name)
+        if first and _has_other_zone(first, options):
+            name += f" in {options.timezone}"
         return _append_lines(store, name, format, data.removesuffix(b"\n") + b"\n", options)
     with committing(store) as transaction:
         source = open_source(store, transaction, name, format, options)
-        if offset > source.seen.offset:
-            raise GapError(name, source.seen.offset)
+        if options.reload and source.seen.offset and not offset:
+            zone = str(options.timezone) if _has_other_zone(source, options) else source.timezone
+            source = start_over(transaction, replace(source, timezone=zone))
+        _check_continues(transaction, source, data, offset, options)
         if news := data[source.seen.offset - offset :]:
             return append_piece(transaction, source, format, news, options)
     return Loaded(name, format.name, cluster, source.counts)
@@ -67,6 +74,26 @@ def streams_of(store: Store, cluster: str) -> list[Source]:
         for source in manifest.sources.values()
         if source.id in numbers and source.cluster == cluster and not source.replaced_by
     ]
+
+
+def _has_other_zone(source: Source, options: Options) -> bool:
+    return bool(source.timezone and options.timezone and options.timezone.key != source.timezone)
+
+
+def _check_continues(transaction: Transaction, source: Source, data: bytes, offset: int, options: Options) -> None:
+    """What is sent again must be what was sent before, as far as the log's beginning and end tell."""
+    if offset > (seen := source.seen.offset):
+        raise GapError(source.path, seen)
+    if _has_other_zone(source, options):
+        raise SourceError(
+            f"{source.path}: was read in the time zone {source.timezone}. To read it as {options.timezone}, send it "
+            "again from its start with --reload"
+        )
+    end = b"".join(transaction.rows_from("inbox", source.id)["bytes"])
+    since, head = max(offset, seen - len(end)), min(seen, SAMPLE)
+    begins_alike = offset or not 0 < head <= len(data) or digest(data[:head]) == source.head
+    if not (begins_alike and end[len(end) - (seen - since) :].startswith(data[since - offset : seen - offset])):
+        raise SourceError(f"{source.path}: other text was received at this offset; give each log a stream of its own")
 
 
 def _append_lines(store: Store, name: str, format: Format, data: bytes, options: Options) -> Loaded:

@@ -2,7 +2,9 @@
 
 import atexit
 import json
+import logging
 import math
+import os
 import secrets
 import threading
 import time
@@ -10,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from serfboard.errors import UsageError, unknown_name
+from serfboard.errors import SourceError, UsageError, unknown_name
 from serfboard.ingest.loading.appending import GapError
 from serfboard.ingest.options import DEFAULT_CLUSTER, Options
 from serfboard.ingest.readers.events import COMPLETION_KEYS
@@ -21,6 +23,9 @@ from serfboard.store import Store
 
 _PIECE_BYTES = 8 << 20
 _LINGER_SECONDS = 5
+_COMPLETION = b'{"event": "job_completed"'
+
+log = logging.getLogger(__name__)
 
 
 class Recorder:
@@ -37,10 +42,8 @@ class Recorder:
         else:
             self._sink = Store(load_settings(store=Path(target) if target else None))
         self._options = Options(cluster=cluster, format="events")
-        self._waiting = bytearray()
-        self._lock = threading.RLock()
-        self._sent = -math.inf
-        self._begin_stream()
+        self._begin()
+        os.register_at_fork(after_in_child=self._begin)
         atexit.register(self.flush)
 
     def new_interval(self, time: float | None = None) -> None:
@@ -129,23 +132,45 @@ class Recorder:
             self._waiting += f"{line}\n".encode()
 
     def _begin_stream(self) -> None:
-        self._stream, self._offset = f"recorder {secrets.token_hex(6)}", 0
+        self._stream, self._offset, self._rejected = f"recorder {secrets.token_hex(6)}", 0, 0
+
+    def _begin(self) -> None:
+        """Also in a forked process, which leaves to its parent what that has collected."""
+        self._waiting, self._lock, self._sent = bytearray(), threading.RLock(), -math.inf
+        self._begin_stream()
 
     def _send(self, size: int) -> None:
+        """A piece that is refused goes again line by line, so that one job does not hold up all others for good."""
+        refusal = None
         while size:
             piece = bytes(self._waiting[: min(size, _PIECE_BYTES)])
+            if refusal and (at := piece.find(_COMPLETION)) >= 0:
+                piece = piece[: at or piece.find(b"\n") + 1 or None]
             try:
-                if isinstance(self._sink, Remote):
-                    self._sink.send(piece, self._options, self._stream, self._offset)
-                else:
-                    receive(self._sink, piece, self._options, self._stream, self._offset)
+                self._commit(piece)
             except GapError:  # the store was restored from a backup, or told to forget us
                 self._begin_stream()
                 continue
+            except SourceError as error:
+                is_one_job = piece.startswith(_COMPLETION) and piece.count(b"\n") == 1
+                if refusal and not is_one_job:
+                    raise
+                refusal = error
+                if not is_one_job:
+                    continue
             del self._waiting[: len(piece)]
-            self._offset += len(piece)
             size -= len(piece)
-            self._sent = time.monotonic()
+        if refusal:
+            raise refusal
+
+    def _commit(self, piece: bytes) -> None:
+        if isinstance(self._sink, Remote):
+            rejected = self._sink.send(piece, self._options, self._stream, self._offset)["rejected"]
+        else:
+            rejected = receive(self._sink, piece, self._options, self._stream, self._offset).counts.rejected
+        if rejected > self._rejected:
+            log.warning("serfboard rejected an event of %s; `serfboard export rejects` says why", self._stream)
+        self._offset, self._rejected, self._sent = self._offset + len(piece), rejected, time.monotonic()
 
 
 def _now() -> int:

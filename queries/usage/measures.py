@@ -124,13 +124,13 @@ MEASURES = {
         True,
     ),
     "timed_out_runs": _summed("Runs that hit their time limit", "{timeouts}"),
+    "utilization": Measure("Share of available capacity", "", True),
     "billing_seconds": _summed("Billing-seconds", "from_millionths({billing_millionths})"),
     "billing_hours": _summed("Billing-hours", "from_millionths({billing_millionths}) / 3600"),
     "wasted_core_hours": _summed("Wasted core-hours", "from_millionths({wasted_millionths}) / 3600"),
     "energy_kwh": _summed("Energy, kWh", _KWH),
     "estimated_energy_kwh": _summed("Estimated part of the energy, kWh", f"list_sum([{_GUESSED}]) * $pue / 3.6e6"),
     "co2_kg": _summed("Carbon dioxide, kg", f"{_KWH} * $grams_per_kwh::DOUBLE / 1000"),
-    "utilization": Measure("Share of available capacity", "", True),
     "failed_starts": _summed("Failed starts", "{not_started} + {bounces}"),
 }
 DEFAULT_MEASURES = tuple(MEASURES)[:8]

@@ -1,6 +1,7 @@
 import gzip
 import json
 import subprocess
+import sys
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
@@ -12,6 +13,7 @@ import serfboard
 from serfboard.ingest.loading.targets import Target
 from serfboard.ingest.remote import forward as forwarding
 from serfboard.ingest.remote.client import Remote
+from tests.cli.command import call
 from tests.support import CASES, eventually, loaded_store, new_store, one, record, running, view, write
 
 T = 1741593600
@@ -113,6 +115,77 @@ def test_a_recorder_keeps_its_events_through_an_outage(serving, store):
     with serving(store, port=urlsplit(url).port), recorder:
         recorder.job_completed(2, "amara", started=T, ended=T + 1)
     assert total(store) == 11
+
+
+def test_other_text_at_a_known_offset_is_refused_and_the_same_is_not(serving, store):
+    lines = [record(job, T, T + 1) for job in range(100)]
+    log, last = "".join(lines), len("".join(lines[:-1]))
+    with serving(store) as url:
+        for text, offset, status in ((log, 0, 200), (lines[0], 0, 200), (lines[-1], last, 200)):
+            assert post(url, text, query=f"?stream=s&offset={offset}")[0] == status
+        for text, offset in (("".join(lines[::-1]), 0), (lines[-2], last)):
+            assert "other text was received" in post(url, text, query=f"?stream=s&offset={offset}")[1]
+    assert total(store) == 100
+
+
+def dump(job, more=""):
+    return (
+        f"JobID|Cluster|User|State|Start|ElapsedRaw|NCPUS\n{job}|beta|amara|COMPLETED|2025-03-10T08:00:00|10|1\n{more}"
+    )
+
+
+def test_each_request_is_read_in_its_own_zone(serving, store):
+    with serving(store) as url:
+        post(url, dump(1))
+        post(url, dump(2), query="?timezone=Asia/Tokyo")
+    assert {row["job_id"]: row["started"] - T for row in view(store, "runs")} == {"1": 0, "2": -9 * 3600}
+
+
+def test_a_forwarded_log_goes_to_its_own_cluster_and_takes_another_zone_only_if_reloaded(serving, store, tmp_path):
+    log = write(tmp_path / "dump", dump(1))
+    with serving(store) as url:
+        command = ("ingest", log, "--to", url, "--token-file", tmp_path / "token")
+        call(*command, "--timezone", "UTC")
+        write(log, dump(1, dump(2)))
+        assert "--reload" in call(*command, "--timezone", "Asia/Tokyo", status=1).stderr
+        call(*command, "--timezone", "Asia/Tokyo", "--reload")
+    assert [(row["cluster"], row["started"] - T) for row in view(store, "runs")] == [("beta", -9 * 3600)] * 2
+
+
+def test_a_log_goes_in_pieces_as_small_as_the_server_wants(serving, tmp_path):
+    write(tmp_path / "token", "s3cret")
+    store = new_store(tmp_path, '[ingest]\ntoken_file = "token"\nmax_request = "8K"\n')
+    log = write(tmp_path / "log", *(record(job, T, T + 1) for job in range(100)))
+    with serving(store) as url:
+        summary = forwarding.forward(Remote(url, "s3cret\n"), store.settings.calendar, [Target(log)])
+    assert (summary.errors, summary.files[0].new_runs, total(store)) == ([], 100, 100)
+
+
+def test_a_refused_job_does_not_hold_up_a_recorders_others(serving, store):
+    with serving(store) as url:
+        with serfboard.Recorder(url, "alpha", token="s3cret") as first:
+            first.job_completed(2, "amara", started=T, ended=T + 10)
+        with serfboard.Recorder(url, "beta", token="s3cret") as second:
+            for job in (0, 1, 2, 3):
+                second.job_completed(job, "amara", started=T, ended=T + 10)
+            with pytest.raises(serfboard.SerfboardError, match="job 2 is already loaded"):
+                second.flush()
+    assert [row["job_id"] for row in view(store, "runs", cluster="beta")] == ["0", "1", "3"]
+
+
+def test_forked_processes_share_no_stream(serving, store):
+    script = f"""
+import os, serfboard, sys
+recorder = serfboard.Recorder(sys.argv[1], token="s3cret")
+for job in (1, 2):
+    if not os.fork():
+        recorder.job_completed(job, "amara", started={T}, ended={T + 1})
+        os._exit(0)
+    os.wait()
+"""
+    with serving(store) as url:
+        subprocess.run([sys.executable, "-c", script, url], check=True)
+    assert total(store) == 2
 
 
 def test_a_pipe_that_is_followed_is_committed_while_it_is_open(store):

@@ -175,3 +175,10 @@ def test_forgetting_a_copy_keeps_what_the_original_holds(tmp_path, order, longer
     ]
     forget(store, tmp_path / "accounting")
     assert store.manifest().sources == {}
+
+
+def test_a_reload_reads_a_log_again_and_keeps_the_one_that_was_rotated_away(tmp_path):
+    store = loaded_store(tmp_path, log := write(tmp_path / "accounting", record(1, 1000, 1100)))
+    ingest(store, write(log, record(2, 2000, 2010)))
+    assert [ingest(store, log, reload=again).files[0].new_runs for again in (None, True)] == [0, 1]
+    assert one(store, "usage")["core_seconds"] == 110

@@ -111,3 +111,15 @@ def test_a_recorder_that_is_never_closed_commits_when_python_ends(tmp_path):
     store = new_store(tmp_path)
     subprocess.run([sys.executable, "-c", script, store.folder], check=True)
     assert one(store, "usage")["core_seconds"] == 120
+
+
+def test_a_correction_counts_although_its_line_is_shorter(tmp_path):
+    run = one(events(tmp_path, DONE | {"cores": 16}, DONE | {"user": "bo"}), "runs")
+    assert (run["user"], run["cores"]) == ("bo", 8)
+
+
+def test_a_job_with_no_start_ran_for_its_wall_seconds_or_cannot_have_completed(tmp_path):
+    bare = {"event": "job_completed", "ended": T, "cores": 8, "outcome": "COMPLETED"}
+    store = events(tmp_path, bare | {"job_id": 1, "wall_seconds": 3600}, bare | {"job_id": 2})
+    assert one(store, "usage")["core_hours"] == 8
+    assert one(store, "rejects")["reason"] == "has neither started nor wall_seconds"
