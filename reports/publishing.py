@@ -18,6 +18,8 @@ import polars as pl
 from serfboard.errors import SerfboardError
 from serfboard.files import replacing, sync
 from serfboard.periods import Period
+from serfboard.queries.directory.directory import rules_of
+from serfboard.queries.directory.file import REPLACED
 from serfboard.queries.selection import Selection
 from serfboard.queries.sources.upkeep import parts_behind
 from serfboard.queries.usage.usage import exact_usage
@@ -115,10 +117,10 @@ class _Publisher:
                 old for table in TABLES for old in self._place(table, cluster, "").parent.glob("month=*")
             } - wanted:
                 self._remove(place)
+            listed = _digest([rules_of(self.snapshot, key) for key in REPLACED])
             for month in months:
-                settings = self.snapshot.settings
                 parts = parts_behind(self.snapshot, month)
-                inputs = parts and _digest(parts, month, self.pseudonymize, settings.directory, settings.sheet_stamps)
+                inputs = parts and _digest(parts, month, self.pseudonymize, listed)
                 for table in TABLES:
                     name, place = f"{table} {month.name}", self._place(table, cluster, month.name)
                     before, content = files.get(name, ("", "")) if (place / "data.parquet").exists() else ("", "")
@@ -176,7 +178,8 @@ class _Publisher:
     def _own_notes(self, cluster: str) -> dict[str, tuple[str, str]]:
         if (notes := self._notes(cluster))["store"] not in (None, self.store):
             raise SerfboardError(
-                f'{self.folder}: another store publishes a cluster named "{cluster}" here. If it is another cluster, '
+                f'{self.folder}: another store publishes a cluster named "{cluster}" here, or this one did under an '
+                f"earlier {PSEUDONYM_KEY}. If it is another cluster, "
                 f"give this one its own name with `serfboard cluster rename`; "
                 f"to take over, delete {self._noted(cluster, 'json')}"
             )

@@ -82,6 +82,7 @@ def list_jobs(
     opened, month = open_month(store, config, period)
     runs = charged_runs(opened.snapshot(), month)
     if payer is not None and payer not in runs["payer"]:
-        raise UsageError(f"{month}: {unknown_name('payer', payer, runs['payer'].unique().sort())}")
+        hint = "The runs behind an adjustment are listed under the month in which they ran"
+        raise UsageError(f"{month}: {unknown_name('payer', payer, runs['payer'].unique().sort())}. {hint}")
     emit([runs if payer is None else runs.filter(payer=payer)], format, output)
     record_export(opened.folder, "bill jobs", month=month, payer=payer)

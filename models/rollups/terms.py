@@ -37,12 +37,13 @@ def _stating(column: str, total: str) -> str:
     return f"CASE WHEN {column} IS NULL OR estimated THEN NULL WHEN started IS NULL THEN 0 ELSE {total} * share END"
 
 
+_NODES = "if(host = '(unplaced)', greatest(nodes, 1), 1)"  # a record can state how many without naming them
 _TOTALS = {
     "core_millionths": _spread("cores * elapsed"),
     "gpu_millionths": _spread("gpus * elapsed"),
     "cpu_millionths": _spread("cpu_seconds"),
     "wall_millionths": _spread("elapsed"),
-    "node_millionths": _spread("elapsed / nullif(share, 0)", "NOT estimated AND NOT overflow"),
+    "node_millionths": _spread(f"elapsed * {_NODES} / nullif(share, 0)", "NOT estimated AND NOT overflow"),
     "memory_millionths": _spread("memory_bytes / 2 ** 30 * elapsed"),
     "billing_millionths": _stating("billing", "billing * elapsed"),
     "wasted_millionths": _stating("cpu_seconds", "greatest(cores * elapsed - cpu_seconds, 0)"),

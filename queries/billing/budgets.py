@@ -1,6 +1,7 @@
 """How much of each budget is used, and when it runs out at the present pace."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
@@ -109,9 +110,10 @@ def standing(snapshot: Snapshot, grants: Sequence[Grant], at: int = FOREVER) -> 
     for grant in grants:
         span, amount = grant.span, round(grant.amount, places)
         running = going.charged(grant, Period(span.start, min(span.end, end)))
-        used = round(finished.used(grant, end) + _uncounted(grant, finished, running, end), places)
-        if (counted := _counted(grant, end)) is not None:
-            running = min(running, counted)
+        used = finished.used(grant, end)
+        if (counted := _counted(grant, finished, going, end)) is not None:
+            used, running = max(counted - running, Decimal(0)), min(running, counted)
+        used = round(used, places)
         lately = Period(max(month_ago, span.start, 0 if grant.unit else billed_from), now)
         known = now - max(lately.start, data.start)
         pace = finished.charged(grant, lately) / known if known > 0 and now < span.end else None
@@ -158,7 +160,9 @@ def burn_down(snapshot: Snapshot, grant: Grant, at: int = FOREVER) -> pl.DataFra
     days = days[:: -1 - len(days) // _MOST_DAYS][::-1]
     edges = [at, *(day.end for day in days)]
     finished, going = (Spending(snapshot, [grant], end, edges, running=one) for one in (False, True))
-    rest = _uncounted(grant, finished, going.charged(grant, Period(span.start, end)), end)
+    rest = Decimal(0)  # by which Slurm's own count differs from the records, as it does after a reset by hand
+    if (counted := _counted(grant, finished, going, end)) is not None:
+        rest = max(counted - going.charged(grant, Period(span.start, end)), rest) - finished.used(grant, end)
     rows = []
     for day in days:
         time = min(day.end, end)
@@ -174,11 +178,11 @@ def burn_down(snapshot: Snapshot, grant: Grant, at: int = FOREVER) -> pl.DataFra
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def _uncounted(grant: Grant, finished: Spending, running: Decimal, end: int) -> Decimal:
-    """By how much Slurm's own count differs from the records, as it does after a reset by hand."""
-    counted = _counted(grant, end)
-    return Decimal(0) if counted is None else max(counted - running, Decimal(0)) - finished.used(grant, end)
-
-
-def _counted(grant: Grant, end: int) -> Decimal | None:
-    return grant.limit.counted if grant.limit and grant.span.start <= grant.limit.seen <= end + DAY else None
+def _counted(grant: Grant, finished: Spending, going: Spending, end: int) -> Decimal | None:
+    """Slurm's own count, running jobs included, and what the records show since it was listed."""
+    limit = grant.limit
+    if not limit or limit.counted is None or not grant.span.start <= limit.seen <= end + DAY:
+        return None
+    since = Period(limit.seen, min(end, grant.span.end))
+    left = Decimal(0.5 ** (max(since.end - since.start, 0) / limit.half_life)) if limit.half_life else 1
+    return limit.counted * left + finished.used(replace(grant, span=since), end) + going.charged(grant, since)

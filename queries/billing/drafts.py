@@ -88,7 +88,8 @@ def _unbilled(pricing: Pricing, month: str, is_open: bool) -> Iterator[Line]:
             differences[Item(known.payer, known.resource, known.price, known.currency)] -= known.seconds
     # An open month has been billed before only if it was voided after a later statement had adjusted it.
     note = "already billed on a later statement" if is_open else None
-    lines += [line("adjustment", item, seconds, note) for item, seconds in sorted(differences.items()) if seconds]
+    changed = ((item, seconds) for item, seconds in sorted(differences.items()) if seconds)
+    lines += [line("adjustment", item, seconds, note or notes.get(item[:3])) for item, seconds in changed]
     yield from lines
 
     # Lines that were rounded apart can miss the price of their sum, and then the total would depend on what came late.

@@ -14,7 +14,7 @@ from serfboard.periods import FOREVER, Period
 from serfboard.queries.billing.terms import Payers
 from serfboard.queries.directory.accounts import account_places
 from serfboard.queries.engine import query
-from serfboard.queries.selection import Selection
+from serfboard.queries.selection import Selection, data_span
 from serfboard.settings import Settings
 from serfboard.settings.billing import Unit, parse_money
 from serfboard.sheets import heading, read_sheet, tidy
@@ -86,18 +86,22 @@ def configured_grants(snapshot: Snapshot, clock: int | None = None) -> list[Gran
 
 def _from_sheet(path: Path, settings: Settings, clock: int | None) -> Iterator[Grant]:
     key, calendar, seen = settings.billing.payer, settings.calendar, dict[Grant, int]()
-    spellings = {"budget": "amount", "units": "unit"} | ({key: "payer"} if isinstance(key, str) else {})
+    spellings = {"budget": "amount", "units": "unit", "resource": "unit", "year": "period"}
+    spellings |= {key: "payer"} if isinstance(key, str) else {}
     sheet = read_sheet(path, "billing.budgets", [["payer"], ["amount"]], ("unit", "period"), **spellings)
     for line, row in sheet.rows:
         with sheet.naming(line):
             if lacking := [name for name in ("payer", "amount") if name not in row]:
                 raise UsageError(f"this row names no {lacking[0]}; fill it in, or remove the row")
+            if "cluster" in row:
+                raise UsageError("a budget is of its payer's usage on all clusters; remove the column `cluster`")
             span = Period(*sheet.dates(row, calendar, settings.billing.date_order))
             if row.keys().isdisjoint(("from", "until")):
                 span = calendar.period(row.get("period", _USUAL_PERIOD), clock=clock)
             elif "period" in row:
                 raise UsageError("give either period, or from and until, not both")
-            grant = Grant(row["payer"], _amount(row["amount"]), _unit(row.get("unit"), settings), span)
+            unit = _unit(row.get("unit") or row.get("currency"), settings)
+            grant = Grant(row["payer"], _amount(row["amount"]), unit, span)
             if seen.setdefault(grant, line) != line:
                 raise UsageError(f"line {seen[grant]} is the same budget; remove one, or add the amounts up")
             yield grant
@@ -136,5 +140,6 @@ def _from_slurm(snapshot: Snapshot, clock: int | None) -> Iterator[Grant]:
         limit = Limit(account, user or None, runs, half_life, None if used is None else Decimal(used) / 60, seen)
         span = Period(0, FOREVER)
         if every := _RESETS.get((reset or "").upper()):
-            span = snapshot.settings.calendar.containing(seen if clock is None else clock, every)
+            latest = max(seen, (data_span(snapshot, cluster) or Period(0, 0)).end)
+            span = snapshot.settings.calendar.containing(latest if clock is None else clock, every)
         yield Grant(holder, Decimal(minutes) / 60, unit, span, limit)

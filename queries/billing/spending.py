@@ -37,8 +37,9 @@ class Spending:
     ) -> None:
         self._snapshot, self._end, self._running = snapshot, end, running
         self._moments = {*moments, *(at for grant in grants for at in (grant.span.start, grant.span.end))}
+        self._moments |= {grant.limit.seen for grant in grants if grant.limit}
         self._uses: dict[tuple[str | None, str, str | None], list[_Use]] = defaultdict(list)
-        self._credits: dict[str, list[tuple[int, Decimal]]] = defaultdict(list)
+        self._credits: dict[str, list[tuple[Period, Decimal]]] = defaultdict(list)
         if money := [grant for grant in grants if not grant.unit]:
             self._add_money(self._months(money))
         if hours := [grant for grant in grants if grant.unit and not grant.limit]:
@@ -62,7 +63,7 @@ class Spending:
         return sum(amounts, Decimal(0))
 
     def used(self, grant: Grant, end: int) -> Decimal:
-        """Less credits, each dated by the start of its month; or less what Slurm has let decay by then."""
+        """Less credits, each spread over the charges of its month; or less what Slurm has let decay by then."""
         period = Period(grant.span.start, min(end, grant.span.end))
         if grant.limit and (half_life := grant.limit.half_life):
             uses = [use for use in self._uses.get(_account(grant), ()) if period.start <= use.since < period.end]
@@ -71,8 +72,11 @@ class Spending:
             return (
                 sum((use.seconds * Decimal(0.5**age) for use, age in zip(uses, ages, strict=True)), Decimal(0)) / HOUR
             )
-        credits = () if grant.unit else self._credits[grant.payer]
-        return self.charged(grant, period) - sum(amount for at, amount in credits if period.start <= at < period.end)
+        used = self.charged(grant, period)
+        for month, amount in () if grant.unit else self._credits[grant.payer]:
+            if inside := self.charged(grant, Period(max(month.start, period.start), min(month.end, period.end))):
+                used -= amount * inside / self.charged(grant, month)
+        return used
 
     def _months(self, grants: Sequence[Grant]) -> list[Period]:
         data = data_span(self._snapshot) or Period(self._end, self._end)
@@ -94,7 +98,7 @@ class Spending:
                 self._uses[None, payer, None].append(_Use(since, seconds, (month.name, resource, price)))
             if not self._running and any(credit.month == month.name for credit in pricing.ledger.credits):
                 for credit, allowed in allowed_credits(pricing.ledger, month.name, charges(pricing, month.name)):
-                    self._credits[credit.payer].append((month.start, allowed))
+                    self._credits[credit.payer].append((month, allowed))
 
     def _add_hours(self, months: list[Period], units: set[str]) -> None:
         if not months:

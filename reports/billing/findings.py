@@ -1,6 +1,7 @@
 """What looks wrong with a month, to be read before it is closed."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import polars as pl
 
@@ -119,7 +120,8 @@ def _in_the_credits(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat
 
 def _in_the_settings(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
     terms = statement.terms
-    named = {rate.cluster for rate in terms.rates} | {rule.match.get("cluster") for rule in terms.payers.mapping}
+    rules = chain(terms.payers.mapping, *terms.payers.directory.values())
+    named = {rate.cluster for rate in terms.rates} | {rule.match.get("cluster") for rule in rules}
     if absent := sorted(name for name in named if name and name not in snapshot.clusters):
         yield Caveat("rate", f"The settings name the cluster {listing(absent)}, which is not in the store.")
     for key in ("queue", "qos", "gpu_type"):
@@ -127,6 +129,11 @@ def _in_the_settings(snapshot: Snapshot, statement: Statement) -> Iterator[Cavea
             ever = set(usage_between(snapshot, [terms.start - 366 * DAY, terms.end], [key])[key])
             if unused := listing(sorted(names - ever)):
                 yield Caveat("rate", f"A rate names the {key_name(key)} {unused}, in which nothing has run for a year.")
+    if typed := {rate.gpu_type for rate in terms.rates if rate.gpu_type and rate.resource == "gpu_hour"}:
+        used, kind = usage_between(snapshot, [terms.start, terms.end], ["gpu_type"], ["gpu_hour"]), pl.col("gpu_type")
+        if seconds := used.filter(kind.is_null() | (kind.str.contains("[+]") & ~kind.is_in(typed)))["gpu_hour"].sum():
+            text = f"Runs of {number(float(seconds) / HOUR)} GPU-hours state no GPU type, or several"
+            yield Caveat("rate", f"{text}, so no rate for one type applies to them.")
     near = {loosely(payer): payer for payer in statement.payers}
     for name in sorted({rate.payer for rate in terms.rates if rate.payer} - set(statement.payers)):
         meant = f'; "{near[loosely(name)]}" is' if loosely(name) in near else ""

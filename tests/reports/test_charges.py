@@ -44,6 +44,26 @@ def test_a_site_that_prices_nodes_need_not_price_cores(site):
     assert one(store, "usage", measures="node_hours") == {"node_hours": 11}
 
 
+def test_a_run_that_names_no_host_pays_for_the_nodes_that_it_states(tmp_path):
+    dump = (
+        "JobID|User|Account|State|Start|ElapsedRaw|NCPUS|NNodes\n1|a|tides|COMPLETED|2025-03-10T00:00:00|36000|64|8\n"
+    )
+    store = store_with(tmp_path, billing(rate(1, resource="node_hour")), dump)
+    assert lines_of(store, "2025-03", "quantity") == ["80"]
+
+
+def test_what_escapes_a_rate_or_a_row_of_the_directory_is_a_finding(tmp_path):
+    write(tmp_path / "people.csv", "user,cluster,faculty\nalder,renamed,Law\n")
+    rates = billing(
+        rate(5, resource="gpu_hour", gpu_type="a100"), rate(1, resource="gpu_hour"), more='payer = "faculty"'
+    )
+    mixed = slurm_run(1, "2025-03-10", 10, gpus={"a100": 2, "v100": 1})
+    snapshot = store_with(tmp_path, f'[directory]\nfile = "people.csv"\n{rates}', sacct(mixed)).snapshot()
+    found = " ".join(one.text for one in findings(snapshot, draft(snapshot, "2025-03")))
+    assert "30 GPU-hours state no GPU type, or several" in found
+    assert "the cluster renamed, which is not in the store" in found
+
+
 def test_the_narrowest_of_qos_gpu_type_and_payer_wins(site):
     rates = [rate(1, resource="billing_hour"), rate(2, resource="billing_hour", qos="high")]
     rates += [

@@ -1,13 +1,16 @@
 """Budgets in hours, from the settings, a sheet and Slurm."""
 
+from decimal import Decimal
+
 import pytest
 
 from serfboard.access import Viewer, Visibility
 from serfboard.errors import SettingsError
 from serfboard.queries.billing.budgets import budgets, burn_down
 from serfboard.queries.billing.grants import configured_grants
+from serfboard.reports.billing.closing import grant_credit
 from tests.dashboard.browsing import Drawn
-from tests.reports.books import sacct, slurm_run, store_with
+from tests.reports.books import ADA, billing, rate, sacct, slurm_run, store_with
 from tests.support import epoch, ingest, new_store, view, write
 
 RUNS = sacct(
@@ -80,6 +83,29 @@ def test_a_bad_row_names_its_line(site, row, message):
         budgets(site(SHEET + row).snapshot())
 
 
+def test_a_column_that_changes_a_rows_meaning_is_heeded_or_refused(site):
+    (grant,) = configured_grants(site("payer,amount,resource,year\nml,9,gpu_hour,2024\n").snapshot())
+    assert (grant.unit, grant.span.start) == ("gpu_hour", epoch("2024-01-01T00:00Z"))
+    for column, message in (("currency", 'unknown unit "USD"'), ("cluster", "on all clusters")):
+        with pytest.raises(SettingsError, match=message):
+            configured_grants(site(f"payer,amount,{column}\nml,9,USD\n").snapshot())
+
+
+def test_a_credit_goes_to_the_grant_that_was_charged(tmp_path):
+    write(tmp_path / "grants.csv", "payer,amount,from,through\ntides,500,,2025-03-14\ntides,100,2025-03-15,\n")
+    runs = sacct(slurm_run(1, "2025-03-10", 25), slurm_run(2, "2025-03-20", 75))
+    store = store_with(tmp_path, billing(rate(1), more='budgets = "grants.csv"'), runs)
+    grant_credit(store, "2025-03", "tides", Decimal(40), ADA)
+    assert budgets(store.snapshot())["used"].to_list() == [25 - 10, 75 - 30]
+
+
+def test_slurms_own_count_goes_on_with_what_ran_after_its_listing(tmp_path):
+    store = store_with(tmp_path, "", sacct(slurm_run(1, "2025-02-01", 10), slurm_run(2, "2025-03-10", 900)))
+    listing = "Account|User|RawShares|RawUsage|GrpTRESMins|GrpTRESRaw\nroot|||1||\n tides||1|1|cpu=60000|cpu=9000\n"
+    ingest(store, write(tmp_path / "sshare", listing), as_of=epoch("2025-02-11T00:00Z"))
+    assert budgets(store.snapshot()).select("used", "state").rows() == [(150 + 900, "spent")]
+
+
 def test_a_lead_sees_their_own(site):
     def payers(viewer, **more):
         return [row[0] for row in standing(site().snapshot().for_viewer(viewer), **more)]
@@ -129,4 +155,6 @@ def test_slurms_limits_cover_the_accounts_below_and_follow_its_own_count(tmp_pat
     assert float(budgets(store.snapshot())["used"][1]) == round(20 * 0.5**2.05, 2)  # 20.5 days old
     shares = "Account|User|RawShares|RawUsage|GrpTRESMins|GrpTRESRaw\nroot|||9||\n all||1|9|cpu=120000|cpu=6000,mem=1\n"
     ingest(store, write(tmp_path / "b", shares), as_of=day + 3600)
-    assert budgets(store.snapshot()).select("payer", "used", "running").rows() == [("all", 4, 96)]
+    counted = 100 * 0.5 ** (1 / 240) + 6  # an hour later, in which six cores ran
+    ((payer, used, running),) = budgets(store.snapshot()).select("payer", "used", "running").rows()
+    assert (payer, float(used), running) == ("all", round(counted - 96, 2), 96)
