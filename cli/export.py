@@ -115,7 +115,7 @@ def _noting_nothing(
     elif selection.at is not None and selection.at < span.start:
         say(f"note: nothing is known of this moment; the data begins at {iso(span.start)}")
     elif selection.where:
-        say("note: nothing matches; check the spelling and letter case after --where")
+        say("note: nothing matches; if that is a surprise, check the spelling and letter case after --where")
 
 
 def sql(

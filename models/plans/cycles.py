@@ -42,6 +42,12 @@ def build(inputs: Inputs) -> pl.DataFrame:
             timeline = _of_snapshots(snapshots)
         else:
             timeline = _of_passes(passes, dict(intervals.iter_rows()).get(cluster))
+            # Listings tell no reservations, so they take over only once the log of passes is plainly given up.
+            if (
+                timeline.height
+                and (later := snapshots.filter(pl.col("time") - DAY > pl.lit(timeline["time"][-1]))).height
+            ):
+                timeline = pl.concat([timeline, _of_snapshots(later)], how="diagonal_relaxed")
         if timeline.height:
             kinds = {"is_pass": pl.col("kind") == "pass", "tells_running": pl.col("rank").ne_missing(ONLY_WAITING)}
             timelines.append(timeline.select(*_COLUMNS, cycle=pl.int_range(1, pl.len() + 1), **kinds))
@@ -132,8 +138,12 @@ def _overlaps(cycles: pl.DataFrame, segments: dict[int, pl.DataFrame]) -> list[t
         openings[rows["digest"][0]].append(source)
     for one, other in (pair for alike in openings.values() for pair in combinations(alike, 2)):
         shared = max(1, min(segments[one].height, segments[other].height) - 1)
-        opening, others = (segments[source].select("digest", "time").head(shared) for source in (one, other))
-        if (opening["digest"] != 0).any() and opening.equals(others):
+        a, b = (
+            segments[source].with_columns(pl.col("clock_until").backward_fill())[:shared] for source in (one, other)
+        )
+        # While nothing changes, the cycles after a rotation are like those before. A follower saw them come later.
+        seen_apart = ((a["clock_until"] < b["clock_from"]) | (b["clock_until"] < a["clock_from"])).any()
+        if (a["digest"] != 0).any() and a["digest", "time"].equals(b["digest", "time"]) and not seen_apart:
             found.append((one, other, 0))
     return found
 

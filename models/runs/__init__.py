@@ -1,7 +1,19 @@
 """From records and plans to runs, and the hosts on which they ran."""
 
 from serfboard.models.model import NO_JOBS, Effect, Kind, Model, columns_of
-from serfboard.store.columns import AMOUNT, BILLED, COUNT, COUNTS, LABEL, LABELS, NUMBER, OWNER, TIME, TRUTH
+from serfboard.store.columns import (
+    AMOUNT,
+    BILLED,
+    COUNT,
+    COUNTS,
+    LABEL,
+    LABELS,
+    NUMBER,
+    OWNER,
+    RESERVATION,
+    TIME,
+    TRUTH,
+)
 from serfboard.store.tables import TABLES
 
 _LIFE = ("least(submitted, started, ended, until)", "greatest(submitted, started, ended, until)")
@@ -56,7 +68,8 @@ MODELS = (
         "runs/unrecorded_runs", Kind.BY_JOB, "run that only a plan shows",
         "dispatches! planned_records dispatch_hosts owners entries",
         {
-            LABEL: "cluster job_id task_id queue host pe outcome", OWNER: "user group account project department",
+            LABEL: "cluster job_id task_id queue host pe outcome", RESERVATION: "reservation_id",
+            OWNER: "user group account project department",
             BILLED: "name category", TIME: "submitted started until", NUMBER: "time_limit_seconds run line",
             COUNT: "cores source", AMOUNT: "gpus",
         },

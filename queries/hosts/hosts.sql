@@ -14,7 +14,8 @@ WITH planned AS (
         FROM derived.advance_reservations WHERE within($at, start, least("end", released, forever()))
         UNION ALL BY NAME
         SELECT cluster, host, -cores * share AS set_aside
-        FROM derived.placements($at, $at) WHERE reservation_id IS NOT NULL AND within($at, started, until)
+        FROM derived.placements($at, $at)
+        WHERE reservation_id IS NOT NULL AND within($at, started, until + (outcome IS NULL)::INTEGER)
         UNION ALL BY NAME
         SELECT cluster, host, gpus * share AS gpus FROM derived.placements($planned, $at + 300) r JOIN chosen USING (cluster)
         WHERE gpus > 0 AND until + (outcome IS NULL)::INTEGER > time AND EXISTS (

@@ -12,7 +12,8 @@ WITH rectangles AS (
         SELECT cluster, host, queue, fact, value, text FROM derived.host_facts WHERE within($moment, since, until)
         UNION ALL BY NAME SELECT DISTINCT cluster, host, queue FROM derived.booked_objects WHERE level = 'Q'
     )
-    WHERE queue IS NOT NULL GROUP BY ALL
+    WHERE queue IS NOT NULL AND (cluster, queue) NOT IN (SELECT cluster, reservation_id FROM derived.advance_reservations)
+    GROUP BY ALL
 ), room AS (
     SELECT cluster, host, queue, slots - coalesce(used, 0) AS slots
     FROM instances LEFT JOIN (

@@ -28,12 +28,16 @@ def moment_of(snapshot: Snapshot, selection: Selection) -> int:
 
 
 @cluster_by_cluster
+def current_cycles(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """Of the chosen cycles, those that are not too old to hold at the selected moment."""
+    oldest = moment_of(snapshot, selection.moment) - PLAN_LIFE
+    return chosen_cycles(snapshot, selection.moment).filter((pl.col("time") >= oldest).fill_null(True))
+
+
 def current_plan(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The plan that holds at the selected moment, with the `time` of its cycle."""
-    moment = selection.moment
-    oldest = moment_of(snapshot, moment) - PLAN_LIFE
-    fresh = chosen_cycles(snapshot, moment).filter((pl.col("time") >= oldest).fill_null(True))
-    return plan(snapshot, moment).join(fresh, on=["cluster", "cycle"], maintain_order="left")
+    cycles = current_cycles(snapshot, selection)
+    return plan(snapshot, selection.moment).join(cycles, on=["cluster", "cycle"], maintain_order="left")
 
 
 def without_ended(snapshot: Snapshot, selection: Selection, rows: pl.DataFrame) -> pl.DataFrame:

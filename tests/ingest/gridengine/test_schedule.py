@@ -1,4 +1,5 @@
 import random
+import re
 from collections import Counter
 from itertools import pairwise
 
@@ -235,3 +236,22 @@ def test_a_followed_cycle_has_the_time_at_which_its_entries_appeared(tmp_path, f
             source = open_source(store, transaction, "schedule", format, options)
             append_piece(transaction, source, format, form.format(entry.format(state)).encode(), options)
     assert [cycle["time"] for cycle in view(store, "cycles")] == [T, T + 20, T + 45]
+
+
+def test_a_log_that_was_given_up_long_ago_gives_way_to_listings(tmp_path, cell_a):
+    old = write(tmp_path / "schedule", "::::::::\n900:1:STARTING:1780000000:600:Q:all.q@node01:slots:1.000000\n")
+    store = loaded_store(tmp_path, old, cell_a / "accounting")
+    assert {row["busy_cores"] for row in view(store, "hosts")} == {None}
+    ingest(store, listing := cell_a / "snapshots/1798199462/qstat-f.xml")
+    used = sum(map(int, re.findall(r"<slots_used>(\d+)", listing.read_text())))
+    assert sum(row["cores"] for row in view(store, "plan")) == used
+
+
+def test_a_steady_cells_cycles_after_a_rotation_are_no_copy_of_those_before(tmp_path):
+    store, cycle = new_store(tmp_path), "::::::::\n1:1:RUNNING:1780000000:36000:Q:all.q@n1:slots:2.000000\n"
+    for name, count, moment in (("a", 3, 1780000100), ("b", 1, 1780000200)):
+        with committing(store) as transaction:
+            options = Options(appeared=(moment - 5, moment))
+            source = open_source(store, transaction, name, format := format_named("gridengine-schedule"), options)
+            append_piece(transaction, source, format, (cycle * count).encode(), options)
+    assert [row["time"] // 100 % 10 for row in view(store, "cycles")][2:] == [1, 2]
