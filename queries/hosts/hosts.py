@@ -9,7 +9,7 @@ from serfboard.periods import FOREVER
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.hosts.utilization import PARTS, divide_capacity
 from serfboard.queries.keys import filtered, natural
-from serfboard.queries.schedule.timeline import current_cycles, current_plan, without_ended
+from serfboard.queries.schedule.timeline import current_cycles, occupying
 from serfboard.queries.selection import Selection, cluster_by_cluster, data_span
 from serfboard.store import Snapshot
 
@@ -28,7 +28,7 @@ def hosts_at(snapshot: Snapshot, moment: Selection) -> pl.DataFrame:
 def _hosts(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     chosen, span = current_cycles(snapshot, selection), data_span(snapshot, selection.cluster)
     at = chosen["time"].max() if selection.cycle else selection.at
-    frames = {"chosen": chosen, "plan": without_ended(snapshot, selection, current_plan(snapshot, selection))}
+    frames = {"chosen": chosen, "plan": occupying(snapshot, selection)}
     present, at = at is None, cast(int, (span.end if span else FOREVER - 1) if at is None else at)
     values = {"cluster": selection.cluster, "at": at, "present": present, "planned": chosen["time"].min() or at}
     frame = query(snapshot, sql_file("hosts/hosts"), frames, **values)

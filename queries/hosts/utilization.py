@@ -12,6 +12,7 @@ from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import TIME_KEYS, filtered, run_columns, run_filter
 from serfboard.queries.parallel import side_by_side
 from serfboard.queries.selection import Selection
+from serfboard.queries.sources.upkeep import plan_gaps
 from serfboard.queries.usage.measures import BUSY, BUSY_GPUS, Measure
 from serfboard.queries.usage.sums import sums
 from serfboard.store import Snapshot
@@ -72,10 +73,9 @@ def pooled(
         spells=cut.spread("FROM spells", "start", '"end"'),
     )
     pools = {"of_queues": "queue" in mine, "by_queue": "queue" in shared, "of_types": "gpu_type" in mine}
+    frames = {"pieces": cut.pieces, "gaps": plan_gaps(snapshot)}
     supply, busy = side_by_side(
-        lambda: query(
-            snapshot, sql, {"pieces": cut.pieces}, free_parts=free_parts, **pools, **cut.values, **hosts.values
-        ),
+        lambda: query(snapshot, sql, frames, free_parts=free_parts, **pools, **cut.values, **hosts.values),
         lambda: (_busy_by_type if "gpu_type" in mine else _busy)(snapshot, selection, cut, counts),
     )
     has_others = set(selection.by) - {*own, *TIME_KEYS}

@@ -6,7 +6,12 @@ WITH serving AS (
 ), watched AS (
     SELECT cluster, host, min(start) AS since FROM derived.host_states GROUP BY ALL
 ), planned AS (
-    SELECT cluster, since, till FROM derived.plan_spans WHERE plans > 0
+    SELECT cluster, greatest(since, resumed) AS since, least(till, paused) AS till
+    FROM derived.plan_spans JOIN (
+        SELECT cluster, "end" AS resumed, lead(start, 1, forever()) OVER (PARTITION BY cluster ORDER BY start) AS paused
+        FROM (FROM gaps UNION ALL SELECT cluster, 0, 0 FROM derived.plan_spans)
+    ) USING (cluster)
+    WHERE plans > 0 AND $free_parts AND resumed < $hi AND paused > $lo
 ), of_hosts AS (
     SELECT cluster, host, start, "end", cores AS capacity, gpus AS gpu_capacity, origin = 'estimate' AS estimated FROM serving
     UNION ALL BY NAME

@@ -6,7 +6,7 @@ from serfboard.queries.engine import query, sql_file
 from serfboard.queries.hosts.hosts import hosts_at
 from serfboard.queries.keys import filtered, natural
 from serfboard.queries.schedule.plans import chosen_cycles
-from serfboard.queries.schedule.timeline import current_plan, moment_of, set_aside, without_ended
+from serfboard.queries.schedule.timeline import moment_of, occupying, set_aside
 from serfboard.queries.selection import Selection, cluster_by_cluster
 from serfboard.store import Snapshot
 
@@ -24,7 +24,7 @@ def look_ahead(snapshot: Snapshot, selection: Selection, name: str) -> pl.DataFr
     def ask() -> pl.DataFrame:
         is_up = ~pl.col("state").is_in(["down", "disabled"])
         frames = {
-            "plan": without_ended(snapshot, now, current_plan(snapshot, now)),
+            "plan": occupying(snapshot, now),
             "available": hosts_at(snapshot, now)
             .filter(is_up)
             .drop_nulls(["cores", "busy_cores"])

@@ -18,6 +18,8 @@ PLAN_LIFE = DAY
 """A plan older than this says nothing of the moment."""
 LINGER = 3600
 """Seconds for which plans may go on showing a job that has ended."""
+_LEND_SUSPENDED_CORES = ("slurm", "pbs", "maui", "loadleveler")
+"""In Grid Engine a suspended job keeps its slots."""
 
 
 def moment_of(snapshot: Snapshot, selection: Selection) -> int:
@@ -57,6 +59,14 @@ def without_ended(snapshot: Snapshot, selection: Selection, rows: pl.DataFrame) 
     if selection.cycle is not None:
         return rows
     return rows.join(snapshot.cached(("ended", moment), ended), on=job, how="anti", maintain_order="left")
+
+
+def occupying(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+    """The rows of the current plan that keep other jobs from their cores, now or later."""
+    sources = snapshot.manifest.sources.values()
+    lending = [one.cluster for one in sources if one.format.startswith(_LEND_SUSPENDED_CORES)]
+    rows = without_ended(snapshot, selection, current_plan(snapshot, selection))
+    return rows.remove(pl.col("cluster").is_in(set(lending)), state="SUSPENDED")
 
 
 @cluster_by_cluster

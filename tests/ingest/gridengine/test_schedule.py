@@ -178,6 +178,9 @@ def test_times_are_not_interpolated_across_a_missing_file(tmp_path):
 
     store = loaded_store(tmp_path, piece("later", 2, T + 86400), piece("earlier", 1, T))
     assert [cycle["time"] - T for cycle in view(store, "cycles")] == [0, 15, 86400, 86415]
+    periods = ((T, T + 15), (T + 3600, T + 7200))
+    held = [one(store, "utilization", start=str(start), end=str(end))["held_core_seconds"] for start, end in periods]
+    assert held == [0, None]
 
 
 def test_advance_reservations_last_until_their_negative_lines(whole):

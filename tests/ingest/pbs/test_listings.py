@@ -126,10 +126,11 @@ def test_dedicated_time_takes_every_host_and_a_reservation_its_own(listed):
     assert sorted(found) == [*whole, ("class", "n02", 3, T0 + 25 * HOUR)]
 
 
-def test_a_job_in_a_reservation_is_busy_and_not_also_held(tmp_path):
+def test_a_job_in_a_reservation_is_not_also_held_and_a_suspended_one_takes_no_cores(tmp_path):
     times = "reserve_start = Mon Mar 10 07:00:00 2025\nreserve_end = Mon Mar 10 20:00:00 2025"
     reserved = f"Resv ID: R9.head\nreserve_state = RESV_RUNNING\n{times}\nresv_nodes = (n01:ncpus=3)\n"
-    files = {"qstat": job("4.head", "R", queue="R9", **RUNNING), "nodes": NODES, "rstat": reserved}
+    jobs = job("4.head", "R", queue="R9", **RUNNING) + job("5.head", "S", **RUNNING | {"exec_vnode": "(n01:ncpus=2)"})
+    files = {"qstat": jobs, "nodes": NODES, "rstat": reserved}
     store = new_store(tmp_path)
     ingest(store, *(write(tmp_path / name, text) for name, text in files.items()), as_of=T0 + HOUR)
     host = one(store, "hosts", where=["host=n01"])
