@@ -5,7 +5,7 @@
 
   function ask(href, _screen, commit, slots) {
     const url = new URL(href ?? location.href);
-    const page = url.pathname.slice(root.dataset.prefix.length).replace(/\/+$/, "");
+    const page = url.pathname.slice(root.dataset.prefix.length).replace(/^\/+|\/+$/g, "");
     const given = (name) => url.searchParams.getAll(name).some(Boolean);
     const screen = { dark: root.dataset.theme === "dark", width, height };
     if (root.dataset.address !== url.href) delete root.dataset.refreshing;

@@ -126,4 +126,5 @@ def _card(asked: dict[str, Any], before: Digests | None) -> tuple[Any, Any]:
 
 def _visit(href: str, screen: Screen) -> Visit:
     url = urlsplit(href.encode().decode())
-    return Visit(current_site(), Url(url.path, tuple(parse_qsl(url.query))), screen, g.turn_to_draw)
+    path = "/" + url.path.lstrip("/")  # in a link, two slashes would begin the name of a host
+    return Visit(current_site(), Url(path, tuple(parse_qsl(url.query))), screen, g.turn_to_draw)

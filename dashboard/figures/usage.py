@@ -58,7 +58,7 @@ def usage_chart(
     columns = zip(*([value or 0 for value in one.values] for one in series), strict=True)
     top = max((sum(column) if stacked else max(column) for column in columns), default=0) or 1
     distances = [*scale.steps, *(n * 10.0**power for power in range(-4, 20) for n in (1, 2, 5))]
-    distance = next(d for d in distances if d * 5 >= top)
+    distance = next(d for d in distances if d * 5 >= top and len({scale.write(d * n) for n in range(4)}) == 4)
     ticks = [distance * n for n in range(int(top / distance) + 1)]
     shapes, notes = canvas.incomplete(incomplete)
     axis = canvas.time_axis()

@@ -108,11 +108,13 @@ def _summary(now: dict[str, Any], before: dict[str, Any], against: str, shared: 
         how = "about as much as" if abs(ratio) < 0.005 else f"{abs(ratio):.0%} {'more' if ratio > 0 else 'less'} than"
         text += f", {how} in {against}"
     text += "."
+    if more := now["estimated_core_seconds"]:
+        text += f" Jobs that have no record yet add about {number(more / HOUR)}."
     if now["utilization"] is not None:
         busy = percent(now["utilization"])
-        more = now["estimated_core_seconds"] / HOUR
-        opening = f"With about {number(more)} more of jobs that have no record yet, that" if more else "That"
-        text += f" {opening} is {busy} of the available cores." if shared else f" The available cores were {busy} busy."
+        text += (
+            f" In all that is {busy} of the available cores." if shared else f" The available cores were {busy} busy."
+        )
     if now["median_wait_seconds"] is not None:
         text += f" Half of the jobs started within {duration(now['median_wait_seconds'])}."
     return text

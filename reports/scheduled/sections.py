@@ -210,7 +210,7 @@ def detail(scope: Scope) -> Section | None:
     if not (by := [key for key in by if frame[key].count()]):
         return None
     exact = not {"csv", "excel-csv", "xlsx"}.isdisjoint(scope.report.formats)
-    lead = "The table file of this report has all the exact figures." if exact else ""
+    lead = "The spreadsheet that comes with this report has all the exact figures." if exact else ""
     if frame.height > MOST_ROWS:
         lead = f"The largest {MOST_ROWS}, by {_within_a_sentence(shown[0])}. {lead}".strip()
         frame = frame.sort(shown[0], descending=True, nulls_last=True, maintain_order=True).head(MOST_ROWS)

@@ -195,7 +195,7 @@ def test_a_custom_period_and_the_theme_can_be_chosen(tab):
 
 
 def test_the_data_page_counts_the_capture(tab):
-    page = tab.open("data")
+    page = tab.open("/data")  # a second slash is a common slip
     expect(page).to_have_title("Data · serfboard")
     expect(page.locator("#coverage")).to_contain_text("Scheduler cycles154")
     expect(page.locator("#rejects")).to_contain_text("No line was rejected")

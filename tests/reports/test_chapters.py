@@ -173,4 +173,4 @@ def test_a_misspelled_condition_is_named_before_the_report_is_due(store):
 def test_a_part_of_the_capacity_names_the_running_jobs_that_it_includes(store):
     # The job has run since the month's last midnight.
     summary = content_of(store, part="tides", split="project").summary
-    assert "With about 24 more of jobs that have no record yet, that is" in summary
+    assert "Jobs that have no record yet add about 24. In all that is" in summary
