@@ -1,7 +1,7 @@
 """What is missing from a cluster's data, and how to turn it on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dash import html
 
@@ -11,9 +11,10 @@ from serfboard.dashboard.frame.certainty import blind_since
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.ingest.advice import Advice, Evidence
 from serfboard.ingest.formats import advise, hint_for
-from serfboard.periods import DAY, Period
+from serfboard.periods import DAY, FOREVER, HOUR, Period
 from serfboard.queries.sources.upkeep import scheduler_evidence
 from serfboard.store import Snapshot
+from serfboard.words import listing
 
 
 @dataclass(frozen=True)
@@ -107,17 +108,25 @@ def _advice_for(snapshot: Snapshot, cluster: str) -> list[Advice]:
     return snapshot.cached(("advice", cluster), lambda: advise(Evidence(**scheduler_evidence(snapshot, cluster))))
 
 
+def _blind(visit: PageContext) -> dict[str, int]:
+    """Of several clusters, one whose data ends before the period has no bearing on it."""
+    rows = [row for row in visit.coverage if visit.cluster or (row["last"] or 0) >= visit.window.start]
+    return {row["cluster"]: since for row in rows if (since := blind_since(visit.snapshot, row["cluster"])) is not None}
+
+
 def incomplete_since(visit: PageContext) -> int | None:
-    return blind_since(visit.snapshot, visit.cluster)
+    return min(_blind(visit).values(), default=None)
 
 
 def incomplete_notice(visit: PageContext) -> Node:
-    since = incomplete_since(visit)
-    if since is None or visit.window.end <= since:
+    if not (blind := {name: since for name, since in _blind(visit).items() if since < visit.window.end}):
         return None
     text = "Jobs are recorded when they end, so those still running are missing."
     how = cure(visit, "plans") if lacks(visit, "plans") else "Is the scheduler still logging its plans?"
-    return notice(f"Figures since {visit.clock.full(since)} are incomplete.", text, *spelled(f" {how}"))
+    whose = f" of {listing(list(blind))}" if visit.coverage[1:] else ""
+    return notice(
+        f"Figures{whose} since {visit.clock.full(min(blind.values()))} are incomplete.", text, *spelled(f" {how}")
+    )
 
 
 def covered_since(visit: PageContext) -> int | None:
@@ -126,11 +135,32 @@ def covered_since(visit: PageContext) -> int | None:
     return first if first and visit.span and first - visit.span.start > DAY else None
 
 
+def _uncovered(visit: PageContext) -> list[Period]:
+    """Before the records begin, and from their end until plans do, only the jobs that lasted are known."""
+    start = visit.span.start if visit.span else 0
+    found = [Period(start, since)] if (since := covered_since(visit)) else []
+    planned = min((row["first_cycle"] or 0 for row in visit.coverage), default=0)
+    recorded = max((row["last_record"] or 0 for row in visit.coverage), default=0)
+    if planned > (recorded + DAY if recorded else start + HOUR):
+        found.append(Period(recorded or start, planned))
+    return found
+
+
+def lacking_jobs(visit: PageContext) -> list[Period]:
+    """The times in which nothing is known to have been idle."""
+    since = incomplete_since(visit)
+    return _uncovered(visit) + ([] if since is None else [Period(since, FOREVER)])
+
+
 def uncovered_notice(visit: PageContext) -> Node:
-    if (since := covered_since(visit)) is None or since <= visit.window.start:
+    gaps = [gap for gap in _uncovered(visit) if gap.start < visit.window.end and gap.end > visit.window.start]
+    if not gaps:
         return None
-    text = "Only the jobs that lasted until then are known, so utilization reads low."
-    return notice(f"The records begin on {visit.clock.date(since)}.", text)
+    gap, clock = gaps[-1], visit.clock
+    title = f"No record or plan covers the time before {clock.full(gap.end)}."
+    if gap.end == covered_since(visit):
+        title = f"The records begin on {clock.date(gap.end)}."
+    return notice(title, "Only the jobs that lasted until then are known, so use before that reads low.")
 
 
 def welcome() -> Node:
@@ -152,7 +182,7 @@ def no_data(visit: PageContext) -> Node:
     """For a page's `instead`."""
     if visit.window.start < visit.window.end:
         return None
-    known, clock = visit.span or Period(0, 0), visit.clock
+    known, clock = visit.span or Period(0, 0), replace(visit.clock, now=0)  # with the year
     reach = f"The data reaches from {clock.full(known.start)} to {clock.full(known.end)}."
     everything = link("Show all data", visit.address.only("cluster").changed(period="all"), "button")
     return box("card", blank("Nothing is known of this period", reach, everything))

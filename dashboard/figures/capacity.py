@@ -1,5 +1,7 @@
 """Capacity over time, divided into its parts."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from serfboard.dashboard.components.words import count, number, percent
@@ -17,14 +19,17 @@ PARTS = {
 }
 
 
-def mean_cores(by_time: pl.DataFrame, step: int, known: Period, calendar: Calendar, blind: int | None) -> pl.DataFrame:
+def mean_cores(
+    by_time: pl.DataFrame, step: int, known: Period, calendar: Calendar, blind: Sequence[Period]
+) -> pl.DataFrame:
     """`utilization` by time as `start`, `end` and mean cores. The first and last step only count where data is.
-    After `blind`, running jobs are missing, so nothing is known to be idle."""
+    In the `blind` times jobs are missing, so nothing is known to be idle."""
     start, end = pl.col("time").clip(known.start), step_end(step, calendar).clip(upper_bound=known.end)
     frame = by_time.with_columns(start=start, end=end).filter(pl.col("end") > pl.col("start"))
     seconds = pl.col("end") - pl.col("start")
     cores = [(pl.col(f"{name}_core_seconds") / seconds).round(2).alias(name) for name in (*PARTS, "capacity")]
-    return frame.select("start", "end", *cores).with_columns(pl.when(pl.col("end") <= (blind or FOREVER)).then("idle"))
+    seen = ((pl.col("end") <= one.start) | (pl.col("start") >= one.end) for one in blind)
+    return frame.select("start", "end", *cores).with_columns(pl.when(pl.lit(True), *seen).then("idle"))
 
 
 def queued_cores(backlog: pl.DataFrame, step: int, known: Period, calendar: Calendar) -> pl.DataFrame:

@@ -1,10 +1,12 @@
 """How long a job would wait that has not been submitted yet."""
 
+import re
+
 import numpy as np
 import polars as pl
 
 from serfboard.errors import UsageError
-from serfboard.periods import parse_duration
+from serfboard.periods import DAY, HOUR, parse_duration
 from serfboard.queries.forecast.circumstances import longest_limits, room
 from serfboard.queries.forecast.explanations import explained_jobs
 from serfboard.queries.forecast.forecast import current_history
@@ -52,7 +54,10 @@ def _request(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
             raise UsageError(f'{key} is "{text}"; give a whole number from {least}')
     if viewer := restriction(snapshot):  # the answer would tell how many jobs another user has waiting
         given["user"] = viewer.user or ""
-    seconds = parse_duration(given.get("time") or "1h")
+    limit = given.get("time") or "1h"
+    if clock := re.fullmatch(r"(?:(\d{1,4})-)?(\d{1,6}):(\d\d):(\d\d)", limit):  # as schedulers spell it
+        limit = f"{sum(int(part) * unit for part, unit in zip(clock.groups('0'), (DAY, HOUR, 60, 1), strict=True))}s"
+    seconds = parse_duration(limit)
     row = {
         "cores": int(given["cores"]),
         "gpus": float(given["gpus"]),

@@ -97,6 +97,24 @@ def test_time_after_the_last_plan_is_not_drawn_as_idle(tmp_path):
     assert "Idle – unknown" in page.text("now")
 
 
+def test_time_between_the_last_record_and_the_first_listing_is_not_drawn_as_idle(tmp_path, listings):
+    listed = int(listings.name)
+    log = write(tmp_path / "accounting", record(1, listed - 72 * HOUR, listed - 71 * HOUR, host="node01"))
+    page = Drawn(store := loaded_store(tmp_path, listings, log), "/?period=2d")
+    idle = next((trace for trace in page.find("capacity-chart").figure["data"] if trace.get("name") == "idle"), {})
+    assert not any(idle.get("y", ()))
+    for address in ("/?period=2d", "/usage?period=2d", "/nodes?period=2d", "/fairshare?period=2d"):
+        assert "No record or plan covers the time before" in Drawn(store, address).text()
+    assert "Not in 90 days" not in Drawn(store, "/jobs?show=waiting").text()
+
+
+def test_a_cluster_whose_logs_ended_long_ago_does_not_make_anothers_period_incomplete(tmp_path, cell_a):
+    store = loaded_store(tmp_path, cell_a / "accounting", cell_a / "schedule")
+    ingest(store, write(tmp_path / "old", record(1, T, T + HOUR)), cluster="old")
+    assert "incomplete" not in Drawn(store, "/usage?period=2026-12").text()
+    assert "Figures of old since" in Drawn(store, "/usage?period=all").text()
+
+
 def test_no_change_is_given_against_a_month_that_the_logs_do_not_cover(tmp_path):
     """The log begins in March, with a job that started in February."""
     jobs = [("02-28T23:00", "03-01T09:00"), ("03-20T00:00", "03-21T00:00"), ("04-01T00:00", "04-03T18:00")]

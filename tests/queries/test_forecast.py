@@ -94,6 +94,7 @@ def test_before_submitting_each_queue_that_could_take_the_job_is_named_with_a_sh
     assert found["slow"]["shorter_median_wait_seconds"] < 300
     assert found["mixed"]["shorter_limit_seconds"] is None
     assert view(site, "likely_waits", where=["cores=1", "time=1h"])[0]["queue"] == "quick"
+    assert view(site, "likely_waits", where=["cores=1", "time=0-04:00:00"]) == list(found.values())
     assert view(site, "likely_waits", where=["cores=64"]) == view(site, "likely_waits", where=["gpus=1"]) == []
     with pytest.raises(UsageError, match='cores is "many"'):
         view(site, "likely_waits", where=["cores=many"])

@@ -39,7 +39,7 @@ def bridge_card(visit: PageContext, month: str) -> Node:
     def figures(name: str, digits: int) -> Column:
         def cell(row: Row) -> Node:
             sign = "+" if row["step"] not in TOTALS and row[name] else ""
-            return shown(row, Written(f"{row[name]:{sign},.{digits}f}".replace("-", "−"), row[name]))
+            return shown(row, Written(f"{row[name]:{sign}z,.{digits}f}".replace("-", "−"), row[name]))
 
         return Column(name.capitalize(), cell, "number")
 
@@ -64,7 +64,8 @@ def history_card(visit: PageContext) -> Node:
     columns = [
         Column("Number", lambda row: link(row["number"], visit.address.only().changed(which(row)))),
         Column("State", lambda row: tag(row["state"].capitalize(), "bad" if row["voided"] else "ok")),
-        Column("Closed", lambda row: f"{visit.clock.date(int(row['closed'].timestamp()))}, by {row['closed_by']}"),
+        Column("Closed", lambda row: visit.clock.full(int(row["closed"].timestamp()))),
+        Column("By", lambda row: row["closed_by"]),
         Column(
             "Note",
             lambda row: row["voided"] and f"Voided by {row['voided_by']}: {row['reason']}",

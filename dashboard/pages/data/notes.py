@@ -9,10 +9,14 @@ from serfboard.dashboard.components.widgets import Node, blank, notice, span
 from serfboard.dashboard.components.words import count, number
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.ingest.formats import FORMATS
-from serfboard.periods import HOUR, iso
+from serfboard.periods import FOREVER, HOUR, iso
 from serfboard.store.load_notes import REFUSED, SKIPPED, load_notes
-from serfboard.store.manifest import BY_FILE_DATE
+from serfboard.store.manifest import BY_FILE_DATE, Source
 from serfboard.words import listing
+
+
+def _is_undated(source: Source) -> bool:
+    return source.format in FORMATS and FORMATS[source.format].undated
 
 
 def _files_by_note(visit: PageContext) -> dict[str, list[str]]:
@@ -26,8 +30,7 @@ def _files_by_note(visit: PageContext) -> dict[str, list[str]]:
             files[note].append(path)
     # Of a source that was sent here, or loaded by an earlier version, only the store can tell.
     for one in sources:
-        undated = one.format in FORMATS and FORMATS[one.format].undated
-        if undated and one.assumed and one.as_of and one.path not in said and one.path not in elsewhere:
+        if _is_undated(one) and one.assumed and one.as_of and one.path not in said and one.path not in elsewhere:
             files[f"taken as of {one.assumed}, {iso(one.as_of)}; if that is wrong, give --as-of"].append(one.path)
     return files
 
@@ -59,15 +62,17 @@ def notes_card(visit: PageContext) -> Node:
 
 def misdated(visit: PageContext) -> str | None:
     """Copying a listing gives it a new date, which then lies long after all that the logs tell."""
+    ends = {
+        row["cluster"]: row["last"] + HOUR
+        for row in visit.coverage
+        if row["last"] and max(row["last_cycle"] or 0, row["last_listing"] or 0) > row["last"] + HOUR
+    }
     late = [
         one.as_of
         for one in visit.snapshot.manifest.sources.values()
-        if one.assumed == BY_FILE_DATE and one.as_of and one.as_of > visit.now + HOUR and one.cluster == visit.cluster
+        if one.assumed == BY_FILE_DATE and _is_undated(one) and one.as_of and one.as_of > ends.get(one.cluster, FOREVER)
     ]
-    lagging = any(
-        (row[name] or 0) > visit.now + HOUR for row in visit.coverage for name in ("last_cycle", "last_listing")
-    )
-    if not (late and lagging):
+    if not late:
         return None
     return (
         f"{count(len(late), 'listing')} got the date of the file, {visit.clock.full(max(late))}, "

@@ -1,6 +1,7 @@
 """The Data page: what the data covers, its inputs, sources, rejected lines and suspect records."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import PurePath
 
 from dash import html
@@ -45,7 +46,7 @@ def _headline(visit: PageContext) -> Node:
         return last and f"The latest at {visit.clock.full(last)}"
 
     known, clock = visit.span, visit.clock
-    covers = f"{clock.full(known.start)} – {clock.full(known.end)}" if known else None
+    covers = f"{clock.full(known.start)} – {replace(clock, now=known.start).full(known.end)}" if known else None
     loaded = f"Last read {clock.full(max(row['loaded'] for row in visit.coverage))}"
     return headline(
         visit,

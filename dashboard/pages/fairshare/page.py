@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from dash import html
 
-from serfboard.dashboard.components.guidance import advice, no_data
+from serfboard.dashboard.components.guidance import advice, no_data, uncovered_notice
 from serfboard.dashboard.components.widgets import Node, blank, box, page_head
 from serfboard.dashboard.components.words import duration, percent
 from serfboard.dashboard.frame.certainty import Certainty
@@ -24,7 +24,11 @@ def _head(visit: PageContext) -> Node:
     )
     if len(nodes) < 2:
         return [page_head("Fair share"), *notices, box("card", blank("No usage or shares are known"))]
-    return [page_head("Fair share", _lead(tree_of(visit, nodes), question.certainty)), *notices]
+    return [
+        page_head("Fair share", _lead(tree_of(visit, nodes), question.certainty)),
+        *notices,
+        uncovered_notice(visit),
+    ]
 
 
 def _with_tree(draw: Callable[[PageContext, Tree], Node]) -> Callable[[PageContext], Node]:

@@ -7,7 +7,7 @@ from dash import html
 
 from serfboard.dashboard.components.answers import WAITS_FOR_WORDS, accuracy_note, answer_columns, reason_tag
 from serfboard.dashboard.components.cards import card, headline, nothing
-from serfboard.dashboard.components.guidance import INPUTS, cure, spelled
+from serfboard.dashboard.components.guidance import INPUTS, covered_since, cure, spelled
 from serfboard.dashboard.components.links import user_link
 from serfboard.dashboard.components.tables import Column, Paging, paged, sorting, table
 from serfboard.dashboard.components.widgets import Node, blank, box, figure, link, span, tag
@@ -15,6 +15,7 @@ from serfboard.dashboard.components.words import UNKNOWN, count, duration, job_n
 from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.dashboard.pages.jobs.choices import OF_ANY_JOB, conditions
 from serfboard.queries.forecast.reasons import WAITS_FOR
+from serfboard.queries.jobs.waiting import LONGEST_WAIT
 
 _PAGE_ROWS = 25
 _NO_CATEGORY = "(unknown)"
@@ -92,7 +93,10 @@ def _categories_card(visit: PageContext, question: ViewQuery) -> Node:
             return UNKNOWN
         if started:
             return [tag("Yes", "ok"), f" {started:,} meanwhile"]
-        return tag("Not lately") if row["last_started"] else tag("Not in 90 days", "warn")
+        if row["last_started"]:
+            return tag("Not lately")
+        is_young = (covered_since(visit) or (visit.span or visit.window).start) > visit.now - LONGEST_WAIT
+        return tag("Not in these logs") if is_young else tag("Not in 90 days", "warn")
 
     columns = {
         "category": Column("Request", request),

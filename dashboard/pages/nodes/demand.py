@@ -85,6 +85,11 @@ def _sentence(pools: list[Row]) -> list[Node]:
             f" {percent(worst['queued_while_full'])} of the waiting there.",
             f" Also short: {listing(others, 3)}." if others else None,
         ]
+    if unsized := [_title(pool) for pool in pools if pool["saturation"] is None and pool["queued"]]:
+        return [
+            html.Strong("That is unknown."),
+            f" Work waited for {listing(unsized, 3)}, whose hosts no source tells.",
+        ]
     queues = [pool for pool in sized if pool["kind"] == "queue" and pool["queued"]]
     if not queues:
         return [html.Strong("No."), " No job had to wait."]

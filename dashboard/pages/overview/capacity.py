@@ -6,7 +6,7 @@ import polars as pl
 from dash import html
 
 from serfboard.dashboard.components.cards import card, download
-from serfboard.dashboard.components.guidance import incomplete_since, no_data
+from serfboard.dashboard.components.guidance import incomplete_since, lacking_jobs, no_data
 from serfboard.dashboard.components.jobs import on_hosts
 from serfboard.dashboard.components.links import zoom_links
 from serfboard.dashboard.components.promises import current_reservations
@@ -141,7 +141,7 @@ def over_time_card(visit: PageContext) -> Node:
     use = use_in(noun := chosen_noun(visit), question.frame)
     # The window includes the second of the last event, in which nothing is known to have run.
     known = Period(visit.window.start, min(visit.window.end, visit.now))
-    cores = mean_cores(use, step, known, visit.clock.calendar, since)
+    cores = mean_cores(use, step, known, visit.clock.calendar, lacking_jobs(visit))
     canvas = Canvas(visit.palette, visit.clock, visit.window, visit.chart_width - 150)
     # An estimate of capacity that was exceeded is wrong, and so would be any percentage of it.
     sound = (

@@ -178,9 +178,6 @@ def past_card(visit: PageContext) -> Node:
         tags = [tag(row["state"].capitalize(), _TONES.get(row["state"], "plain"))]
         return span("buttons", *tags, tag("Provisional", "warn") if provisional else None)
 
-    def when(row: Row) -> str:
-        return visit.clock.full(row["edition"].active) + ("" if row["edition"].due_date.due else ", by hand")
-
     def went(row: Row) -> str:
         places = sorted({"its folder" if place == FOLDER else place for _, place in row["edition"].sent})
         return "; ".join(filter(None, [listing(places), detail_of(row["edition"])])) or UNKNOWN
@@ -196,7 +193,8 @@ def past_card(visit: PageContext) -> Node:
         Column("Report", lambda row: html.B(row["edition"].report)),
         Column("Period", lambda row: _period(visit, row["edition"].due_date.period)),
         Column("State", state),
-        Column("When", when),
+        Column("When", lambda row: visit.clock.full(row["edition"].active)),
+        Column("How", lambda row: "On schedule" if row["edition"].due_date.due else "By hand"),
         Column("Went to", went, "prose"),
         Column("Files", files, "number"),
     ]

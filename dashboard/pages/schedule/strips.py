@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from serfboard.dashboard.components.guidance import incomplete_since
+from serfboard.dashboard.components.guidance import lacking_jobs
 from serfboard.dashboard.figures.capacity import mean_cores, queued_cores
 from serfboard.dashboard.figures.strips import Demand
 from serfboard.dashboard.frame.context import PageContext
@@ -40,7 +40,7 @@ def _allocated(scene: Scene) -> pl.DataFrame:
     selection = replace(scene.question(window).selection, at=None, cycle=None, by=("time",), step=step)
     used = snapshot.cached(("schedule strip", selection), lambda: utilization(snapshot, selection))
     return _until_moment(
-        mean_cores(used, step, selection.window(snapshot), scene.visit.clock.calendar, incomplete_since(scene.visit)),
+        mean_cores(used, step, selection.window(snapshot), scene.visit.clock.calendar, lacking_jobs(scene.visit)),
         scene.stretch,
     )
 

@@ -1,7 +1,7 @@
 """The Usage page."""
 
 from serfboard.dashboard.components.cards import headline
-from serfboard.dashboard.components.guidance import advice, incomplete_notice, no_data
+from serfboard.dashboard.components.guidance import advice, incomplete_notice, no_data, uncovered_notice
 from serfboard.dashboard.components.widgets import Node, box, figure, page_head
 from serfboard.dashboard.components.words import core_hours
 from serfboard.dashboard.frame.context import PageContext
@@ -17,7 +17,7 @@ _CHOICES = ("measure", "by", "where", "compare")
 
 def _head(visit: PageContext) -> Node:
     title = page_head("Usage", None, *controls(visit, choices_of(visit)))
-    return [title, *advice(visit, "records"), incomplete_notice(visit)]
+    return [title, *advice(visit, "records"), uncovered_notice(visit), incomplete_notice(visit)]
 
 
 def _headline(visit: PageContext) -> Node:
