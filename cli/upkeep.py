@@ -56,3 +56,5 @@ def backup(
     size = back_up(opened, folder)
     publish(Store.at(folder))
     say(f"Copied {opened.folder} to {folder}: {size / 1e6:,.1f} MB.")
+    if opened.is_of_older_format:
+        say("warning: the copy is migrated. To be able to go back, make a backup with the old version too")

@@ -15,7 +15,7 @@ from serfboard.queries.hosts import demand, health, hosts, utilization
 from serfboard.queries.jobs import backlog, categories, runs, states
 from serfboard.queries.reservations import accuracy, promises, reservations
 from serfboard.queries.schedule import allocations, holes, last_jobs, plans, replay, timeline
-from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.selection import Selection, cluster_by_cluster, data_span
 from serfboard.queries.sources import sources, suspects
 from serfboard.queries.usage import qacct, usage
 from serfboard.store import Snapshot
@@ -52,10 +52,14 @@ class View:
         if has_moment and self.takes == "period":
             raise UsageError(f"{self.name} is of a period, and takes no at or cycle; give a period, or from and to")
         if self.takes == "moment" and selection.period and not has_moment:
-            span, end = data_span(snapshot, selection.cluster), selection.period.end
-            selection = replace(selection, at=end - 1 if span and end <= span.end else None)
+            return iter([cluster_by_cluster(self._at_the_periods_end)(snapshot, selection)])
         result = self.compute(snapshot, selection)
         return iter([result]) if isinstance(result, pl.DataFrame) else result
+
+    def _at_the_periods_end(self, snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
+        span, end = data_span(snapshot, selection.cluster), selection.bounds.end
+        moment = replace(selection, period=None, at=end - 1 if span and end <= span.end else None)
+        return pl.concat(self.computed(snapshot, moment))
 
     def batches(self, snapshot: Snapshot, selection: Selection) -> Iterator[pl.DataFrame]:
         for computed in self.computed(snapshot, selection):

@@ -1,8 +1,13 @@
 """Brings a store of an older format up to today's, in one commit. No old part is touched before that."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import polars as pl
 
-from serfboard.store.manifest import FORMAT_VERSION, PARTS
+from serfboard.errors import StoreError
+from serfboard.store.checksums import Damage
+from serfboard.store.manifest import FORMAT_VERSION, PARTS, Part
 from serfboard.store.plausibility import credible
 from serfboard.store.records import merge_records
 from serfboard.store.tables import GPU_TYPE, RECORD_TABLES
@@ -39,11 +44,13 @@ def migrate(transaction: Transaction) -> None:
     """Each record goes through the checks of a load again, part by part, but none is refused."""
     if transaction.manifest.format == FORMAT_VERSION:
         return
+    for source in list(transaction.manifest.sources.values()):  # or a reload would make it the latest word
+        transaction.put_source(replace(source, written=source.loaded * 10**9))
     parts = list(transaction.manifest.parts)
     for part in parts:
         transaction.drop(part)
     for part in sorted(parts, key=lambda part: ("steps" in part.table, part.table)):
-        rows = pl.read_parquet(transaction.folder / PARTS / part.file, glob=False, hive_partitioning=False)
+        rows = _read(transaction.folder, part)
         table, rows = _TABLES.get(part.table, part.table), rows.rename(_COLUMNS, strict=False)
         if table in (*RECORD_TABLES, "jobs"):
             rows = rows.with_columns(**_ASKED)
@@ -58,3 +65,12 @@ def migrate(transaction: Transaction) -> None:
                 table, credible(transaction, table, rows, part.merge_group, zoned=True), part.merge_group
             )
     transaction.manifest.format, transaction.changed = FORMAT_VERSION, True
+
+
+def _read(folder: Path, part: Part) -> pl.DataFrame:
+    """With no checksum, damage shows only here."""
+    try:
+        return pl.read_parquet(folder / PARTS / part.file, glob=False, hive_partitioning=False)
+    except pl.exceptions.PolarsError:
+        damage = Damage(folder / PARTS / part.file, part)
+        raise StoreError(f"{damage}. {damage.cure}") from None

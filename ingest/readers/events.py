@@ -77,9 +77,8 @@ def _add_completions(batch: Batch, lines: pl.DataFrame) -> None:
         outcome.str.to_lowercase(), started=pl.coalesce(started, pl.when(wall > 0).then(ended - wall.cast(pl.Int64)))
     )
     rows = reject_unless(batch, rows, started.is_null() | (started <= ended), "started is after ended")
-    rows = reject_unless(
-        batch, rows, started.is_not_null() | outcome.ne_missing("completed"), "has neither started nor wall_seconds"
-    )
+    has_run = ((outcome == "completed") | (pl.col("cpu_seconds") > 0)).fill_null(False)
+    rows = reject_unless(batch, rows, started.is_not_null() | ~has_run, "has neither started nor wall_seconds")
     rows = reject_unless(batch, rows, outcome.is_null() | outcome.is_in(OUTCOMES), f"outcome is none of {OUTCOMES}")
     by_code = pl.when(exit_code=0).then(pl.lit("completed")).when(pl.col("exit_code") != 0).then(pl.lit("failed"))
     places = [_places(text) for text in rows["hosts"]]
@@ -107,7 +106,7 @@ def _add_completions(batch: Batch, lines: pl.DataFrame) -> None:
             key_time=pl.coalesce(ended, "submitted", 0),
             key_text=hosts.list.first(),
             rank=pl.lit(-1),
-            completeness=pl.sum_horizontal(pl.col(COMPLETION_KEYS).is_not_null()),
+            completeness=pl.lit(0),  # the later of two corrects the earlier
         ),
     )
 

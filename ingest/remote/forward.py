@@ -41,8 +41,7 @@ def forward(
     streams = cache(remote.streams)
 
     def send(file: File) -> Loaded:
-        options = replace(file.options, timezone=file.options.timezone or calendar.zone)
-        loaded = _send_file(remote, replace(file, options=options), streams, after_piece)
+        loaded = _send_file(remote, file, calendar.zone, streams, after_piece)
         if loaded.changed:
             streams.cache_clear()
         return loaded
@@ -65,9 +64,9 @@ class RemoteDestination:
 
 
 def _send_file(
-    remote: Remote, given: File, streams: Callable[[str], list[Source]], after_piece: Callable[[], None]
+    remote: Remote, given: File, zone: ZoneInfo, streams: Callable[[str], list[Source]], after_piece: Callable[[], None]
 ) -> Loaded:
-    file, name, options = given.path, given.name, given.options
+    file, name, options = given.path, given.name, replace(given.options, timezone=given.options.timezone or zone)
     loaded = Loaded(name, cluster=options.cluster)
     with open_stream(file) as stream:
         stream.unread(head := stream.read(HEAD_BYTES))
@@ -78,16 +77,19 @@ def _send_file(
         loaded.format, loaded.cluster = format.name, options.cluster or stated_cluster(format, head) or unstated
         options = replace(options, format=format.name, cluster=loaded.cluster)
         if format.settled is None:
-            dated = Context(options.timezone or ZoneInfo("UTC"), int(file.stat().st_mtime), name=name)
+            dated = Context(options.timezone or zone, int(file.stat().st_mtime), name=name)
             moment, _ = moment_of(file, format, dated, options)
             if len(listing := stream.read(LARGEST_PIECE)) == LARGEST_PIECE:
                 raise SourceError(f"{name}: a listing of over {LARGEST_PIECE >> 20} MB cannot be sent")
             _note(loaded, remote.send(listing, replace(options, as_of=moment)))
             return loaded
-        # A log goes on where it began, also if it did not yet state its cluster then.
+        # A log goes on where and in the zone that it began, also if it did not yet state its cluster then.
         alike = [one for cluster in {loaded.cluster, unstated} for one in streams(cluster) if one.format == format.name]
         if known := continued_source(alike, file, head, given.only_grew):
-            loaded.cluster, options = known.cluster, replace(options, cluster=known.cluster)
+            loaded.cluster, options = (
+                known.cluster,
+                replace(options, cluster=known.cluster, timezone=given.options.timezone),
+            )
         offset = known.seen.offset if known and not options.reload else 0
         label = known.path if known else f"{socket.gethostname()}:{name}#{secrets.token_hex(4)}"
         stream.skip_to(offset)

@@ -130,6 +130,8 @@ def _is_one(earlier: _Attempt, later: _Attempt) -> bool:
     if a.scheduler == b.scheduler == "slurm":
         return _is_one_in_slurm(earlier, later)
     lesser, better = sorted((a, b), key=attrgetter("rank"))
+    if a.scheduler is b.scheduler is None and a.has_usage and b.has_usage and a.start == b.start:
+        return True  # an event that is sent again, perhaps with another end or host
     if lesser.rank == FROM_TABLE:
         return not earlier.shares("source", later) and _is_copy(lesser, better)
     # Maui, a listing and LSF's forwarding cluster tell of a run at second hand, each by its own clock.

@@ -149,6 +149,7 @@ def test_a_forwarded_log_goes_to_its_own_cluster_and_takes_another_zone_only_if_
         write(log, dump(1, dump(2)))
         assert "--reload" in call(*command, "--timezone", "Asia/Tokyo", status=1).stderr
         call(*command, "--timezone", "Asia/Tokyo", "--reload")
+        call(*command, "--reload")
     assert [(row["cluster"], row["started"] - T) for row in view(store, "runs")] == [("beta", -9 * 3600)] * 2
 
 

@@ -113,9 +113,10 @@ def test_a_recorder_that_is_never_closed_commits_when_python_ends(tmp_path):
     assert one(store, "usage")["core_seconds"] == 120
 
 
-def test_a_correction_counts_although_its_line_is_shorter(tmp_path):
-    run = one(events(tmp_path, DONE | {"cores": 16}, DONE | {"user": "bo"}), "runs")
-    assert (run["user"], run["cores"]) == ("bo", 8)
+@pytest.mark.parametrize("wrong", [{"cores": 16}, {"user": "bartholomew"}, {"ended": T + 9000}, {"hosts": ["n02"]}])
+def test_a_job_that_is_sent_again_is_corrected(tmp_path, wrong):
+    run = one(events(tmp_path, DONE | wrong, DONE), "runs")
+    assert (run["user"], run["core_seconds"], run["hosts"]) == ("amara", 8 * 2600, "n01")
 
 
 def test_a_job_with_no_start_ran_for_its_wall_seconds_or_cannot_have_completed(tmp_path):

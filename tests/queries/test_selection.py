@@ -41,6 +41,7 @@ def test_usage_is_unknown_where_no_log_of_the_cluster_reaches(store):
 def test_a_view_of_a_moment_takes_the_periods_end_and_a_view_of_a_period_no_moment(store):
     assert view(store, "plan", period="2020") == []
     assert view(store, "plan", period="2026-10") == view(store, "plan") != []
+    assert view(store, "hosts", period="2026-10", where=["cluster=alpha"]) == view(store, "hosts", cluster="alpha")
     with pytest.raises(UsageError, match="usage is of a period"):
         view(store, "usage", at=str(LISTED))
 

@@ -144,22 +144,31 @@ def test_a_part_goes_to_whom_the_directory_gives_its_usage_and_never_to_a_namesa
         reused,,Ada New,new@example.org,2025-03-16,
         moved,,Mo,mo@example.org,,2025-03-15
         moved,,Mo,mo@example.com,2025-03-16,2025-03-29
+        left,,Lee,left@example.org,,2025-03-15
+        unnamed,,First,first@example.org,,2025-03-15
+        unnamed,,,second@example.org,2025-03-16,
+        idle,,Ida,dead@example.org,,2025-03-15
+        idle,,Ida,ida@example.org,2025-03-16,
+        local,alpha,Lo,lo@example.org,,
     """
     write(tmp_path / "people.csv", people)
     store = new_store(tmp_path, '[directory]\nfile = "people.csv"\n')
-    days = [("smith", 10), ("reused", 10), ("moved", 10), ("moved", 20)]
+    days = [("smith", 10), ("reused", 10), ("idle", 10), ("local", 10)]
+    days += [(user, day) for user in ("moved", "left", "unnamed") for day in (10, 20)]
     runs = [slurm_run(job, f"2025-03-{day}", 1, user=user) for job, (user, day) in enumerate(days, 1)]
     ingest(store, write(tmp_path / "alpha", sacct(*runs)), cluster="alpha")
-    ingest(store, write(tmp_path / "beta", sacct(slurm_run(9, "2025-03-01", 1, user="smith"))), cluster="beta")
+    runs = [slurm_run(job, "2025-03-01", 1, user=user) for job, user in enumerate(("smith", "local"), 90)]
+    ingest(store, write(tmp_path / "beta", sacct(*runs)), cluster="beta")
 
     def addresses(**options):
         report = ReportSettings(name="r", cron="0 7 1 * *", split="user", to=["{user}@example.org"], **options)
         parts = parts_of(store.snapshot(), report, store.settings.calendar.period("2025-03"))
         return {part.value: part.addresses for part in parts}
 
-    own = {"reused": ("old@example.org",), "moved": ("mo@example.com",)}
-    assert addresses(cluster="alpha") == own | {"smith": ("john@example.org",)}
-    assert addresses() == own | {"smith": ()}
+    own = {"reused": ("old@example.org",), "moved": ("mo@example.com",), "idle": ("ida@example.org",)}
+    own |= {"left": (), "unnamed": ()}
+    assert addresses(cluster="alpha") == own | {"smith": ("john@example.org",), "local": ("lo@example.org",)}
+    assert addresses() == own | {"smith": (), "local": ()}
     assert content_of(store, part="smith", split="user", cluster="alpha").title.endswith("John Smith (smith)")
     assert details(store.snapshot(), "user", "smith", cluster="beta")["user_name"] == "Jane Smith"
 

@@ -79,6 +79,13 @@ def test_a_reader_gets_the_new_answers_and_leaves_the_store_to_the_old_version(t
     assert files_of(store) == before
 
 
+def test_a_damaged_part_of_an_older_store_is_named(tmp_path):
+    store = old_store(tmp_path, "records")
+    (part := store.folder / "parts" / read_manifest(store.folder).parts_of("runs")[0].file).write_bytes(b"PAR1")
+    said = call("export", "usage", "--store", store.folder, status=1).stderr
+    assert (f"{part} is damaged" in said, "cannot be repaired" in said) == (True, True)
+
+
 def test_a_kill_at_any_step_loses_nothing(tmp_path):
     store = old_store(tmp_path, "names")
     before, formats = files_of(store), []
