@@ -207,11 +207,8 @@ class Loader:
                         if not source.counts.used and fresh.stated_cluster not in (None, source.stated_cluster):
                             source = replace(source, cluster=fresh.cluster, stated_cluster=fresh.stated_cluster)
                             source = start_over(self._transaction, source)
-                        if (
-                            source.lost
-                            or source.read_with != read_with
-                            or (file.options.reload and known and not steps)
-                        ):
+                        reloads = file.options.reload and known and not steps
+                        if reloads or source.lost or source.read_with != read_with:
                             source = replace(held_by(file, source, [], longer=False), read_with=read_with)
                             source = start_over(self._transaction, source)
                         steps = steps or reading.enter_context(closing(self._steps(file, format, source, stat)))

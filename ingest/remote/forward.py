@@ -86,10 +86,8 @@ def _send_file(
         # A log goes on where and in the zone that it began, also if it did not yet state its cluster then.
         alike = [one for cluster in {loaded.cluster, unstated} for one in streams(cluster) if one.format == format.name]
         if known := continued_source(alike, file, head, given.only_grew):
-            loaded.cluster, options = (
-                known.cluster,
-                replace(options, cluster=known.cluster, timezone=given.options.timezone),
-            )
+            options = replace(options, cluster=known.cluster, timezone=given.options.timezone)
+            loaded.cluster = known.cluster
         offset = known.seen.offset if known and not options.reload else 0
         label = known.path if known else f"{socket.gethostname()}:{name}#{secrets.token_hex(4)}"
         stream.skip_to(offset)

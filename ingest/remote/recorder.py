@@ -11,6 +11,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
+from weakref import WeakSet
 
 from serfboard.errors import SourceError, UsageError, unknown_name
 from serfboard.ingest.loading.appending import GapError
@@ -43,7 +44,7 @@ class Recorder:
             self._sink = Store(load_settings(store=Path(target) if target else None))
         self._options = Options(cluster=cluster, format="events")
         self._begin()
-        os.register_at_fork(after_in_child=self._begin)
+        _RECORDERS.add(self)
         atexit.register(self.flush)
 
     def new_interval(self, time: float | None = None) -> None:
@@ -171,6 +172,10 @@ class Recorder:
         if rejected > self._rejected:
             log.warning("serfboard rejected an event of %s; `serfboard export rejects` says why", self._stream)
         self._offset, self._rejected, self._sent = self._offset + len(piece), rejected, time.monotonic()
+
+
+_RECORDERS: WeakSet[Recorder] = WeakSet()
+os.register_at_fork(after_in_child=lambda: [recorder._begin() for recorder in _RECORDERS])
 
 
 def _now() -> int:

@@ -12,8 +12,9 @@ WITH rectangles AS (
         SELECT cluster, host, queue, fact, value, text FROM derived.host_facts WHERE within($moment, since, until)
         UNION ALL BY NAME SELECT DISTINCT cluster, host, queue FROM derived.booked_objects WHERE level = 'Q'
     )
-    WHERE queue IS NOT NULL AND (cluster, queue) NOT IN (SELECT cluster, reservation_id FROM derived.advance_reservations)
-    GROUP BY ALL
+    -- In PBS a reservation has a queue of its own, which offers no other cores.
+    ANTI JOIN (SELECT cluster, reservation_id AS queue FROM derived.advance_reservations) USING (cluster, queue)
+    WHERE queue IS NOT NULL GROUP BY ALL
 ), room AS (
     SELECT cluster, host, queue, slots - coalesce(used, 0) AS slots
     FROM instances LEFT JOIN (

@@ -135,6 +135,7 @@ def test_a_job_in_a_reservation_is_not_also_held_and_a_suspended_one_takes_no_co
     ingest(store, *(write(tmp_path / name, text) for name, text in files.items()), as_of=T0 + HOUR)
     host = one(store, "hosts", where=["host=n01"])
     assert (host["busy_cores"], host["held_cores"], host["idle_cores"]) == (2, 3 - 2, 4 - 3)
+    assert [(row["queue"], row["cores"]) for row in view(store, "openings", where=["host=n01"])] == [("workq", 1)]
 
 
 def test_a_jobs_attributes_are_kept_and_its_environment_is_not():
