@@ -26,6 +26,14 @@ def add_snapshot(
     batch.add("cycles", [{"line": chunk.first_line, "entries": len(entries), **cycle, **times}])
 
 
+def cut_short(chunk: Chunk) -> Batch:
+    """Half a listing would say that the other jobs have gone, so none of it counts."""
+    batch = Batch()
+    batch.reject(chunk.first_line, "", "this listing is cut short, so it was not read; save it again")
+    batch.ignored = chunk.line_count - 1
+    return batch
+
+
 def mark_all_reservations_listed(batch: Batch, chunk: Chunk, time: int) -> None:
     """An advance reservation that an earlier listing held, and this one does not, has been deleted."""
     batch.add("advance_reservations", [{"line": chunk.first_line, "time": time, "state": "listed"}])

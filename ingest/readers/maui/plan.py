@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from serfboard.ingest.parsing.durations import seconds_of
-from serfboard.ingest.parsing.listings import add_snapshot, mark_all_reservations_listed
+from serfboard.ingest.parsing.listings import add_snapshot, cut_short, mark_all_reservations_listed
 from serfboard.ingest.parsing.settings_files import statements
 from serfboard.ingest.parsing.stamps import ctime_seconds
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
@@ -153,6 +153,8 @@ def read_plan(chunk: Chunk) -> Batch:
                 if re.match(r"\S+ +(?:Job|User) ", text):
                     raise ValueError("has not all the columns of a reservation")
                 batch.ignored += 1
+    if heading and batch.frame("rejects").height and not re.search(r"(?m)^\d+ nodes? reserved", chunk.text):
+        return cut_short(chunk)
     cores: dict[str, float] = defaultdict(float)
     entries = list(plan.entries())
     for entry in entries:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from serfboard.ingest.parsing.columns import with_parts
-from serfboard.ingest.parsing.listings import TASK_RANGE, add_snapshot, count_tasks
+from serfboard.ingest.parsing.listings import TASK_RANGE, add_snapshot, count_tasks, cut_short
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.pbs.jobs import FROM_LISTING, JOB, RUN, as_finished, described, job_fields
 from serfboard.ingest.readers.pbs.placement import with_placement
@@ -183,7 +183,10 @@ def _entries(running: pl.DataFrame, promised: pl.DataFrame) -> Iterator[pl.DataF
 def read_qstat(chunk: Chunk) -> Batch:
     batch, text, moment = Batch(), chunk.text, chunk.context.as_of
     if _is_full(text) or not (_is_xml(text) or _TABLE.search(text)):
-        _add_jobs(batch, chunk, from_text(batch, chunk, _HEADING), moment)
+        listed = from_text(batch, chunk, _HEADING)
+        if listed and "job_state" not in listed[-1].values:
+            return cut_short(chunk)
+        _add_jobs(batch, chunk, listed, moment)
     elif _TABLE.search(text):
         _add_jobs(batch, chunk, list(_from_table(batch, chunk)), moment, placed=False)
     elif (jobs := from_xml(batch, chunk, "Job_Id")) is not None:

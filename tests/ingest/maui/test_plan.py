@@ -102,3 +102,9 @@ def test_the_simulated_cluster_has_the_plan_that_showres_sums_up(tmp_path):
         cores[row["reservation_id"]] = cores.get(row["reservation_id"], 0) + row["cores"]
     assert cores == {"maint.0": 100, "user015.0": 16, "loan.0": 4, "daytime.1": 8}
     assert (one(store, "usage")["core_seconds"], one(store, "waiting")["jobs"]) == (61_414_800, 3)
+
+
+def test_half_of_showres_is_not_taken_for_the_plan():
+    half = read(OUTPUTS["showres-n"].partition("Idle")[0])
+    assert (half.frame("cycles").height, half.frame("jobs").height) == (0, 0)
+    assert read(OUTPUTS["showres-n"].rstrip()).frame("cycles").height == 1

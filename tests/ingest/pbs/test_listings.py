@@ -150,6 +150,12 @@ def test_a_jobs_attributes_are_kept_and_its_environment_is_not():
     assert "hunter2" not in str([batch.frame(table).rows() for table in batch.tables])
 
 
+def test_a_listing_that_breaks_off_in_a_job_is_not_taken_for_the_whole_queue():
+    batch = read(QSTAT[: QSTAT.index("job_state = H")])
+    assert (rows(batch, "jobs", "job_id"), rows(batch, "cycles", "time")) == ([], [])
+    assert "cut short" in rejects(batch)[1]
+
+
 def test_torques_array_parent_stands_for_its_tasks_only_while_all_wait():
     batch = read(job("1[].head", "Q", job_array_request="1-9%2") + job("2[].head", "R", job_array_request="1-9"))
     assert rows(batch, "jobs", "tasks") == [(9,), (1,)]
