@@ -63,7 +63,11 @@ def judge(snapshot: Snapshot, view: str, selection: Selection) -> Certainty:
     known = _coverage(snapshot, selection.cluster)
     if view in _OF_RECORDS and (lacking := [row["cluster"] for row in known if not row["runs"]]):
         return Certainty("partial", f"No job records are loaded{f' for {listing(lacking)}' if known[1:] else ''}.")
-    if view == "usage" and selection.period and not any(_has_records(row, selection.period) for row in known):
+    if (
+        view in ("usage", "host_health")
+        and selection.period
+        and not any(_has_records(row, selection.period) for row in known)
+    ):
         return Certainty("partial", "No job record reaches into this period.")
     if view in ("host_health", "demand") or (view in _OF_RECORDS and "host" in selection.keys):
         return _of_hosts(snapshot, view, selection)

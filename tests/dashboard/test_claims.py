@@ -105,6 +105,7 @@ def test_time_between_the_last_record_and_the_first_listing_is_not_drawn_as_idle
     assert not any(idle.get("y", ()))
     for address in ("/?period=2d", "/usage?period=2d", "/nodes?period=2d", "/fairshare?period=2d"):
         assert "No record or plan covers the time before" in Drawn(store, address).text()
+    assert "Failed starts –" in Drawn(store, "/nodes?period=2d").words()
     assert "Not in 90 days" not in Drawn(store, "/jobs?show=waiting").text()
 
 

@@ -99,7 +99,7 @@ def headline_card(visit: PageContext) -> Node:
             f"{core_hours(busy)} {noun}-hours" + (", estimated sizes" if health["estimated"].any() else ""),
         ),
         figure("Lost to down time", core_hours(down), f"{noun}-hours on {down_hosts}"),
-        figure("Failed starts", number(failed), f"{part} on {worst['host']}" if failed else None),
+        figure("Failed starts", question.certainty.write(failed), f"{part} on {worst['host']}" if failed else None),
         data=question,
     )
 
@@ -118,7 +118,8 @@ def ranking_card(visit: PageContext) -> Node:
 
     def amount(column: str, tone: str = "") -> Column:
         def cell(row: Row) -> Node:
-            text = core_hours(row[column]) if column.endswith("seconds") else number(row[column])
+            write = question.certainty.write if column in ("runs", "failed_starts") else number
+            text = core_hours(row[column]) if column.endswith("seconds") else write(row[column])
             return span(tone if row[column] else "muted", text)
 
         return sortable(column, cell, "number")
