@@ -175,7 +175,14 @@ class Recorder:
 
 
 _RECORDERS: WeakSet[Recorder] = WeakSet()
-os.register_at_fork(after_in_child=lambda: [recorder._begin() for recorder in _RECORDERS])
+
+
+def _after_fork() -> None:
+    for recorder in _RECORDERS:
+        recorder._begin()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def _now() -> int:
