@@ -19,7 +19,7 @@ _CONTAINERS = {
     rb"PK\x03\x04": "this is a zip archive or a workbook; unpack the archive, or save the workbook as CSV",
     rb"\xd0\xcf\x11\xe0": "this is a workbook or an Office document; save it as CSV or as plain text",
     rb"\xff\xfe|\xfe\xff": "this is UTF-16, packed or sent as it is; unpack it, and load the file",
-    rb"[^\0\r\n]*\r[^\0\r\n]+\r[^\0\n]*\Z": "its lines end in carriage returns; convert it with `tr '\\r' '\\n'`",
+    rb"[^\0\r\n]*\r+[^\0\r\n]+\r[^\0\n]*\Z": "its lines end in carriage returns; convert it with `tr '\\r' '\\n'`",
     rb"\{\\rtf|%PDF-|(?i:\s*<!doctype html|\s*<html)": "this is RTF, PDF or a web page; save it as plain text",
     rb"\x1f[\x8b\x9d]|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|\x04\x22\x4d\x18|BZh\d1AY": (
         "this is packed twice, or with none of gzip, bzip2, xz and zstd; unpack it first"

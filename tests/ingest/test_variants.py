@@ -194,7 +194,7 @@ def test_an_archive_is_refused_for_what_it_is():
     with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
         archive.writestr("accounting", log)
     causes = {"tar archive": tar.getvalue(), "zip archive": zipped.getvalue(), "packed twice": gzip.compress(log)}
-    causes |= {"carriage returns": log.replace(b"\n", b"\r")}
+    causes |= {"carriage returns": log.replace(b"\n", b"\r"), "end in carriage": log.replace(b"\n", b"\r\r")}
     for cause, data in (causes | {"NUL bytes": bytes(1 << 16) + log, "RTF": b"{\\rtf1\n" + log}).items():
         with pytest.raises(SourceError, match=cause):
             steps_of(data)
