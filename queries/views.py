@@ -38,7 +38,7 @@ class View:
     """What one row is."""
     compute: Callable[[Snapshot, Selection], pl.DataFrame | Iterator[pl.DataFrame]]
     grouped: bool = False
-    takes: Literal["period", "moment", "both"] = "both"
+    takes: Literal["moment", "no moment", "both"] = "both"
     completed: Callable[[Snapshot, Selection, pl.DataFrame], pl.DataFrame] = lambda snapshot, selection, frame: frame
     """Adds costly columns, which a page takes from another view where it shows them."""
 
@@ -49,8 +49,8 @@ class View:
         if (selection.measures or selection.compare) and self.name != "usage":
             raise UsageError(f"only usage takes measures and compare; {self.name} has fixed columns")
         has_moment = selection.at is not None or selection.cycle is not None
-        if has_moment and self.takes == "period":
-            raise UsageError(f"{self.name} is of a period, and takes no at or cycle; give a period, or from and to")
+        if has_moment and self.takes == "no moment":
+            raise UsageError(f"{self.name} is of a period or of the latest data, so leave out at and cycle")
         if self.takes == "moment" and selection.period and not has_moment:
             return iter([cluster_by_cluster(self._at_the_periods_end)(snapshot, selection)])
         result = self.compute(snapshot, selection)
@@ -74,29 +74,29 @@ class View:
 VIEWS = {
     view.name: view
     for view in (
-        View("runs", "run", runs.runs, takes="period"),
-        View("usage", "group", usage.usage, grouped=True, takes="period"),
-        View("qacct", "group", qacct.qacct, grouped=True, takes="period"),
-        View("utilization", "group", utilization.utilization, grouped=True, takes="period"),
-        View("demand", "queue or GPU type", demand.demand, grouped=True, takes="period"),
+        View("runs", "run", runs.runs, takes="no moment"),
+        View("usage", "group", usage.usage, grouped=True, takes="no moment"),
+        View("qacct", "group", qacct.qacct, grouped=True, takes="no moment"),
+        View("utilization", "group", utilization.utilization, grouped=True, takes="no moment"),
+        View("demand", "queue or GPU type", demand.demand, grouped=True, takes="no moment"),
         View("hosts", "host, at a moment", hosts.hosts, takes="moment"),
-        View("outages", "time that a host was down or disabled", hosts.outages, takes="period"),
+        View("outages", "time that a host was down or disabled", hosts.outages, takes="no moment"),
         View("fairshare", "tree node, at a moment", fairshare.fairshare),
-        View("share_history", "tree node and time", fairshare.share_history),
+        View("share_history", "tree node and time", fairshare.share_history, takes="no moment"),
         View("waiting", "group, at a moment", explanations.waiting_with_reasons, grouped=True),
-        View("backlog", "stretch of time", backlog.backlog, grouped=True, takes="period"),
+        View("backlog", "stretch of time", backlog.backlog, grouped=True, takes="no moment"),
         View("waiting_jobs", "waiting job or range of tasks, at a moment", categories.waiting_jobs),
         View("forecast", "waiting job or range of tasks, at a moment", forecast.forecast),
         View("likely_waits", "queue that could take a job, at a moment", requests.likely_waits, takes="moment"),
-        View("past_forecasts", "started job, submitted in the period", scores.past_forecasts, takes="period"),
-        View("forecast_accuracy", "group", scores.forecast_accuracy, grouped=True, takes="period"),
+        View("past_forecasts", "started job, submitted in the period", scores.past_forecasts, takes="no moment"),
+        View("forecast_accuracy", "group", scores.forecast_accuracy, grouped=True, takes="no moment"),
         View("categories", "category of waiting jobs, at a moment", categories.categories),
         View("job_states", "state and status, in the latest listing", states.job_states),
-        View("cycles", "cycle", plans.cycles, takes="period"),
+        View("cycles", "cycle", plans.cycles, takes="no moment"),
         View("plan", "job, queue and host, in a cycle", plans.plan, takes="moment"),
         View("plan_changes", "job that differs between two plans", replay.plan_changes),
         View("entries", "entry, in a cycle", plans.entries, takes="moment"),
-        View("advance_reservations", "advance reservation and host", plans.advance_reservations),
+        View("advance_reservations", "advance reservation and host", plans.advance_reservations, takes="no moment"),
         View("promises", "first promise or change of promise", promises.promises),
         View("moves", "slip or gain of a promise", promises.moves),
         View("reservations", "job or advance reservation", reservations.reservations, completed=forecast.with_ranges),
@@ -108,14 +108,14 @@ VIEWS = {
         View("resources", "resource and place, at a moment", allocations.resources, takes="moment"),
         View("last_jobs", "host, at a moment", last_jobs.last_jobs, takes="moment"),
         View("upcoming", "reservation still to come", timeline.upcoming, takes="moment"),
-        View("host_health", "host", health.host_health),
-        View("attention", "finding", attention),
-        View("events", "logged event of a job", sources.events, takes="period"),
-        View("sources", "source", sources.sources),
-        View("coverage", "cluster", sources.coverage),
-        View("rejects", "rejected line", sources.rejects),
-        View("suspects", "suspect record", suspects.suspects),
-        View("budgets", "budget", budgets.budget_list),
+        View("host_health", "host", health.host_health, takes="no moment"),
+        View("attention", "finding", attention, takes="no moment"),
+        View("events", "logged event of a job", sources.events, takes="no moment"),
+        View("sources", "source", sources.sources, takes="no moment"),
+        View("coverage", "cluster", sources.coverage, takes="no moment"),
+        View("rejects", "rejected line", sources.rejects, takes="no moment"),
+        View("suspects", "suspect record", suspects.suspects, takes="no moment"),
+        View("budgets", "budget", budgets.budget_list, takes="no moment"),
     )
 }
 

@@ -42,8 +42,9 @@ def test_a_view_of_a_moment_takes_the_periods_end_and_a_view_of_a_period_no_mome
     assert view(store, "plan", period="2020") == []
     assert view(store, "plan", period="2026-10") == view(store, "plan") != []
     assert view(store, "hosts", period="2026-10", where=["cluster=alpha"]) == view(store, "hosts", cluster="alpha")
-    with pytest.raises(UsageError, match="usage is of a period"):
-        view(store, "usage", at=str(LISTED))
+    for name in ("usage", "budgets", "attention", "host_health"):
+        with pytest.raises(UsageError, match=f"{name} is of a period"):
+            view(store, name, at=str(LISTED))
 
 
 def test_a_job_that_waits_in_two_queues_is_found_in_each_by_anyone(store):
