@@ -14,8 +14,8 @@ def cluster_chooser(visit: PageContext) -> Node:
     clusters = visit.snapshot.clusters
     if len(clusters) < 2:
         return span("chosen fixed", span("muted", "Cluster"), html.B(clusters[0])) if clusters else None
-    # Hosts, jobs and users differ between clusters, so only the period is kept.
-    here = visit.address.only(*PERIOD_PARAMETERS)
+    # Hosts, jobs and users differ between clusters, so only the period and the measure are kept.
+    here = visit.address.only(*PERIOD_PARAMETERS, "measure")
     options = [(name, here.changed(cluster=name), name == visit.cluster) for name in clusters]
     every = [] if visit.one_cluster else [("All clusters", here, visit.cluster is None)]
     return chooser("Cluster", visit.cluster or "All", *menu_items(every + options))

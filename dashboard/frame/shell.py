@@ -120,4 +120,4 @@ def _navigation(visit: Visit, current: Page | None) -> list[Node]:
 
 NAVIGATION = Card("navigation", lambda visit: None)
 _TITLED = [name for page in PAGES.values() if page.period_title for name in page.period_title.parameters]
-BAR = Card("bar", lambda visit: None, ("q", *_TITLED))
+BAR = Card("bar", lambda visit: None, ("q", "measure", *_TITLED))

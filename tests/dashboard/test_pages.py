@@ -1,6 +1,7 @@
 """Pages as the server draws them, over more kinds of data and address than a browser has time for."""
 
 import re
+from urllib.parse import parse_qs, urlsplit
 from zoneinfo import ZoneInfo
 
 import plotly.graph_objects as go
@@ -147,6 +148,8 @@ def test_clusters_are_kept_apart_and_usage_sums_them(tmp_path):
     assert [axis["ticktext"] for axis in hosts] == [["w1"], ["e1"]]
     assert Drawn(store, "/usage").text("headline").startswith("Core-hours 3 ")
     assert Drawn(store, "/usage?cluster=east").text("headline").startswith("Core-hours 1 ")
+    other = Drawn(store, "/usage?cluster=east&measure=runs&where=host=e1").follow("west")
+    assert parse_qs(urlsplit(other.address).query) == {"cluster": ["west"], "measure": ["runs"]}
 
 
 def test_no_bar_is_lost_in_a_crowd(tmp_path, monkeypatch):
