@@ -1,6 +1,8 @@
 """The books as tables, for the command line and the Billing page."""
 
+from collections import defaultdict
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import polars as pl
 
@@ -50,6 +52,10 @@ def statement_list(snapshot: Snapshot) -> pl.DataFrame:
 def credit_list(snapshot: Snapshot) -> pl.DataFrame:
     ledger = read_ledger(snapshot)
     carried = {line.credit: s.number for s in reversed(ledger.closed.values()) for line in s.lines}
+    credited: dict[int, Decimal] = defaultdict(Decimal)
+    for line in (line for statement in ledger.closed.values() for line in statement.lines):
+        if line.credit is not None:
+            credited[line.credit] -= line.amount
     rows = [
         (
             c.number,
@@ -60,20 +66,24 @@ def credit_list(snapshot: Snapshot) -> pl.DataFrame:
             *_signed(c.granted),
             carried.get(c.number),
             bool(c.withdrawn),
+            credited.get(c.number),
         )
         for c in ledger.credits
     ]
+    amounts = [*(credit.amount for credit in ledger.credits), *credited.values()]
+    money = pl.Decimal(38, max(map(places_of, amounts), default=2))
     schema = {
         "credit": pl.Int64(),
         "usage_period": pl.String(),
         "payer": pl.String(),
-        "amount": pl.Decimal(38, max((places_of(credit.amount) for credit in ledger.credits), default=2)),
+        "amount": money,
         "currency": pl.String(),
         "granted": _TIME,
         "author": pl.String(),
         "reason": pl.String(),
         "statement": pl.String(),
         "withdrawn": pl.Boolean(),
+        "credited": money,
     }
     return pl.DataFrame(rows, schema=schema, orient="row")
 

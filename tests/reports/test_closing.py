@@ -15,7 +15,7 @@ from serfboard.queries.billing.statement import ROUNDING
 from serfboard.reports.billing import findings
 from serfboard.reports.billing.closing import close_month, grant_credit, void_month, withdraw_credit
 from serfboard.reports.billing.jobs import charged_runs
-from serfboard.reports.billing.listings import closed_statement
+from serfboard.reports.billing.listings import closed_statement, credit_list
 from serfboard.reports.caveats import caveats
 from serfboard.store.undo import forget_sources, rename_cluster
 from tests.reports.books import ADA, billing, close, lines_of, load_runs, rate, run, store_with
@@ -219,6 +219,18 @@ def test_a_credit_shrinks_with_its_charge(tmp_path):
     statement = close(store, "2025-03")
     assert statement.totals == {"EUR": 5}
     assert any("Credit 1 for Oceans is cut from 8.00 to 0.00 EUR" in text for text in statement.findings)
+
+
+def test_the_list_of_credits_says_what_statements_took_off(tmp_path):
+    store = store_with(tmp_path, billing(rate(1)), run(1, "2025-03-10", 10))
+    grant_credit(store, "2025-03", "tides", Decimal(8), ADA)
+    assert credit_list(store.snapshot()).select("amount", "credited").rows() == [(8, None)]
+    store = new_store(tmp_path, billing(rate("0.5")))
+    close(store, "2025-03")
+    assert credit_list(store.snapshot()).select("amount", "credited").rows() == [(8, 5)]
+    withdraw_credit(store, 1, ADA)
+    close(store, "2025-04")
+    assert credit_list(store.snapshot()).select("amount", "credited").rows() == [(8, 0)]
 
 
 def test_lines_rounded_apart_are_evened_out(tmp_path):

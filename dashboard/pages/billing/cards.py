@@ -82,6 +82,10 @@ def history_card(visit: PageContext) -> Node:
 
 def credit_card(visit: PageContext) -> Node:
     rows = credit_list(visit.snapshot).reverse().to_dicts()
+
+    def credited(row: Row) -> Node:
+        return UNKNOWN if row["credited"] is None else money(row["credited"], row["currency"])
+
     columns = [
         Column("Credit", lambda row: row["credit"]),
         Column("Payer", lambda row: html.B(row["payer"])),
@@ -89,6 +93,7 @@ def credit_card(visit: PageContext) -> Node:
         Column("Author", lambda row: row["author"]),
         Column("Reason", lambda row: row["reason"], "prose"),
         Column("On statement", lambda row: tag("Withdrawn") if row["withdrawn"] else row["statement"] or UNKNOWN),
+        Column("Credited so far", credited, "number", value=lambda row: row["credited"]),
         *money_columns("Amount", "amount"),
     ]
     return card(visit, "credits", "Credits", table(columns, rows), data=offered(visit, "credits")) if rows else None
