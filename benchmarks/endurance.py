@@ -16,6 +16,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from urllib.request import Request, urlopen
 
@@ -52,9 +53,13 @@ def append(path: Path, text: str) -> None:
         file.write(text)
 
 
-def is_consistent(usage_csv: str) -> bool:
+def runs_in(usage_csv: str) -> int:
+    """Fails unless the usage is that of so many first jobs. Both are empty until a record is loaded."""
     (row,) = csv.DictReader(usage_csv.splitlines())
-    return int(row["core_seconds"]) == int(row["runs"]) * (int(row["runs"]) + 1) // 2
+    runs = int(row["runs"] or 0)
+    if int(row["core_seconds"] or 0) != runs * (runs + 1) // 2:
+        raise ValueError(f"a job is lost or doubled: {usage_csv}")
+    return runs
 
 
 class Trial:
@@ -78,13 +83,14 @@ class Trial:
             append(self.logs / "accounting", line[40:])
 
     def check(self, ask: Callable[[], str]) -> None:
+        seen = 0
         while not self.stop.wait(0.5):
-            try:
-                if not is_consistent(answer := ask()):
-                    self.faults.append(answer)
-                self.answers += 1
-            except (OSError, subprocess.CalledProcessError) as error:
-                self.faults.append(repr(error))
+            if (runs := runs_in(ask())) < seen:
+                self.faults.append(f"{runs} runs after {seen}")
+            seen = runs
+            self.answers += 1
+        if not seen:
+            self.faults.append("a reader saw no run")
 
 
 def kills(folder: Path, count: int) -> None:
@@ -99,7 +105,6 @@ def kills(folder: Path, count: int) -> None:
             lambda: urlopen(Request(f"{url}api/v1/usage.csv", headers=token)).read().decode(),
             lambda: subprocess.check_output(trial.command("export", "usage"), text=True),
         )
-        readers = [threading.Thread(target=trial.check, args=(ask,)) for ask in askers]
 
         def kill_again_and_again(times: int) -> None:
             for number in range(times):
@@ -113,15 +118,13 @@ def kills(folder: Path, count: int) -> None:
                         trial.faults.append("a writer failed by itself")
                     process.kill()
 
-        killers = [threading.Thread(target=kill_again_and_again, args=(count // 2,)) for _ in range(2)]
-        for thread in readers + killers:
-            thread.start()
-        for thread in killers:
-            thread.join()
-        trial.stop.set()
-        for thread in readers:
-            thread.join()
+        with ThreadPoolExecutor(4) as pool:
+            readers = [pool.submit(trial.check, ask) for ask in askers]
+            killers, _ = wait([pool.submit(kill_again_and_again, count // 2) for _ in range(2)])
+            trial.stop.set()
         server.terminate()
+    for task in (*readers, *killers):
+        task.result()
 
     commits = trial.store.manifest().version
     load(trial.store, [trial.logs])
@@ -132,7 +135,7 @@ def kills(folder: Path, count: int) -> None:
     strays = len(os.listdir(trial.store.folder / "parts")) - len(manifest.all_parts) - len(manifest.retired)  # noqa: PTH208
     print(f"{count} kills over {commits} commits; {trial.jobs} jobs and cycles; {trial.answers} answers checked")
     right = f"{trial.jobs},{trial.jobs},{3 * trial.jobs - 3}"
-    if (faults := [*trial.faults, *damage(trial.store)]) or found != right or not is_consistent(usage) or strays:
+    if (faults := [*trial.faults, *damage(trial.store)]) or found != right or runs_in(usage) != trial.jobs or strays:
         sys.exit(f"FAILED: {faults}; runs, cycles, entries: {found} for {right}; {strays} strays; usage: {usage}")
     print("Nothing was lost or doubled, and no stray part is left.")
 
@@ -172,7 +175,7 @@ def commits(folder: Path, count: int) -> None:
     usage = subprocess.check_output(
         [SERFBOARD, "export", "usage", "--store", store.folder, "--config", os.devnull], text=True
     )
-    if not is_consistent(usage) or store.snapshot().rows("runs") != count:
+    if runs_in(usage) != count or store.snapshot().rows("runs") != count:
         sys.exit(f"FAILED: {usage}")
 
 
