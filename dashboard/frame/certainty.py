@@ -94,7 +94,8 @@ def judge_column(snapshot: Snapshot, view: str, selection: Selection, column: st
         return whole
     if column.startswith("previous_") and selection.period:
         chosen = replace(selection, cluster=row.get("cluster", selection.cluster))
-        if not is_covered(snapshot, chosen, selection.calendar(snapshot).before(selection.period)):
+        before = selection.calendar(snapshot).before(selection.period)
+        if not snapshot.cached(("covered", chosen), lambda: is_covered(snapshot, chosen, before)):  # each row asks
             return Certainty("partial", "The logs do not cover all of the period before.")
     elif column == "active_users" and row[column] is None and restriction(snapshot):
         return Certainty("hidden", "The number of active users is hidden, as other people's names are.")
