@@ -113,10 +113,9 @@ def _remove(transaction: Transaction, table: str, places: pl.DataFrame) -> None:
 
 
 def _append(transaction: Transaction, table: str, records: pl.DataFrame) -> None:
-    # Records with no end have keys from all over time, and are the ones that get replaced. Kept apart, they
-    # neither widen the ranges of the large parts nor cause those to be rewritten.
-    ended = records["ended"].is_not_null()
-    count = int(ended.sum())
-    in_order = ended.head(count).all()  # then they can be parted without a copy
-    transaction.append(table, records.head(count) if in_order else records.filter(ended))
-    transaction.append(table, records.slice(count) if in_order else records.filter(~ended), merge_group=UNENDED)
+    # Runs that are going get replaced, and have keys from all over time, as do records that state no time. Kept apart,
+    # they neither widen the ranges of the large parts nor cause those to be rewritten.
+    never_started = pl.col("outcome").eq_missing("not_started") & pl.col("submitted").is_not_null()
+    settled = pl.col("ended").is_not_null() | never_started
+    transaction.append(table, records.filter(settled))
+    transaction.append(table, records.filter(~settled), merge_group=UNENDED)

@@ -68,6 +68,9 @@ class Transaction:
     def write(self, table: Table, frame: pl.DataFrame, merge_group: str = "") -> Part:
         """A new part, which the caller lists in the manifest."""
         frame, number = table.conform(frame), self.manifest.next_part
+        if len(table.times) > 1:
+            # A query opens the parts of the weeks after its period for a few long jobs. Sorted, these lie together.
+            frame = frame.sort(table.times[0], maintain_order=True)
         path = (self._scratch or self.folder / PARTS) / f"{table.name}-{number:08}-{secrets.token_hex(4)}.parquet"
         self._written.append(path)
         # Records take a third more room with lz4, and are quicker to write and to read.
