@@ -91,11 +91,13 @@ def worded(snapshot: Snapshot, row: Row, now: int, at: Callable[[int], str]) -> 
 
 def _of_budget(snapshot: Snapshot, finding: Row) -> Finding:
     if finding["subject"] is None:
-        return Finding("Budget", "bad", "Budgets cannot be worked out", "A rate or a file has a fault.", "budgets")
+        return Finding("Budget", "bad", "Budgets cannot be worked out", "A file has a fault.", "budgets")
     place, row = next(
         (place, row)
         for place, row in enumerate(budgets(snapshot).to_dicts(), 1)
-        if row["warning"] and row["payer"] == finding["subject"] and row["used_fraction"] in (None, finding["amount"])
+        if row["warning"]
+        and (row["payer"], row["used"] is None) == (finding["subject"], finding["amount"] is None)
+        and row["used_fraction"] in (None, finding["amount"])
     )
     title, tone = f"The budget of {row['payer']} is {row['warning']}", "bad" if row["warning"] == "spent" else "warn"
     return Finding("Budget", tone, title, budget_outlook(row), "budgets", {"budget": place})

@@ -35,6 +35,8 @@ def budget_unit(unit: str) -> str:
 
 def budget_outlook(row: dict[str, Any]) -> str:
     """Of a row of the view `budgets`."""
+    if row["used"] is None:
+        return f"What it has used is unknown: {row['fault'] or 'the data does not reach into its time'}."
     used, whole, running = (number(float(row[name])) for name in ("used", "budget", "running"))
     text = f"It has used {used} of {whole} {budget_unit(row['unit'])}"
     text += f", and running jobs another {running}." if row["running"] else "."

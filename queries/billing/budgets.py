@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import polars as pl
@@ -12,6 +12,7 @@ import polars as pl
 from serfboard.errors import SettingsError
 from serfboard.periods import DAY, FOREVER, Period
 from serfboard.queries.billing.grants import Grant, configured_grants
+from serfboard.queries.billing.pricing import NoRateError
 from serfboard.queries.billing.spending import Spending
 from serfboard.queries.billing.terms import configured_payers, first_billed_month
 from serfboard.queries.directory.directory import logged_names
@@ -32,7 +33,7 @@ _FARTHEST = 100 * 365 * DAY
 def budgets(snapshot: Snapshot, clock: int | None = None, *, as_member: bool = False) -> pl.DataFrame:
     """One row per budget that the viewer may see, as of the last logged event."""
     grants = visible_grants(snapshot, clock, as_member=as_member)
-    with hiding_faults(snapshot, "the rates or payers"):
+    with hiding_faults(snapshot, "the payers"):
         return snapshot.unmasked.cached(("budgets", repr(grants)), partial(standing, snapshot.unmasked, grants))
 
 
@@ -56,7 +57,8 @@ def budget_findings(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
         for warning, last_day in warned.select("warning", "last_day").rows()
     ]
     found = warned.with_columns(kind=pl.lit("budget"), detail=pl.Series(left, dtype=pl.Float64))
-    found = found.select("kind", "cluster", "detail", subject="payer", amount=pl.col("used_fraction").fill_null(1))
+    amount = pl.when(pl.col("used").is_not_null()).then(pl.col("used_fraction").fill_null(1))
+    found = found.select("kind", "cluster", "detail", subject="payer", amount=amount)
     return found.sort("amount", descending=True, maintain_order=True)
 
 
@@ -96,7 +98,7 @@ def standing(snapshot: Snapshot, grants: Sequence[Grant], at: int = FOREVER) -> 
         "runs_out": pl.Date(),
         **dict.fromkeys(("state", "unit"), pl.String()),
         "running": figure,
-        **dict.fromkeys(("warning", "cluster"), pl.String()),
+        **dict.fromkeys(("warning", "cluster", "fault"), pl.String()),
     }
     if not grants:
         return pl.DataFrame(schema=schema)
@@ -106,9 +108,12 @@ def standing(snapshot: Snapshot, grants: Sequence[Grant], at: int = FOREVER) -> 
     billed_from = calendar.period(first_billed_month(snapshot.settings)).start
     finished, going = (Spending(snapshot, grants, end, [month_ago, at], running=one) for one in (False, True))
 
-    rows: list[tuple[Any, ...]] = []
-    for grant in grants:
-        span, amount = grant.span, round(grant.amount, places)
+    @cache
+    def ever(running: bool) -> Spending:
+        return Spending(snapshot, [Grant("", Decimal(0), "core_hour", Period(0, FOREVER))], end, [], running=running)
+
+    def figures(grant: Grant, amount: Decimal) -> dict[str, Any]:
+        span = grant.span
         running = going.charged(grant, Period(span.start, min(span.end, end)))
         used = finished.used(grant, end)
         if (counted := _counted(grant, finished, going, end)) is not None:
@@ -121,6 +126,7 @@ def standing(snapshot: Snapshot, grants: Sequence[Grant], at: int = FOREVER) -> 
         runs_out = now + max(int(left / pace), 0) if pace and used < amount else FOREVER
         at_risk = runs_out < min(span.end, now + _FARTHEST) and not (grant.limit and grant.limit.half_life)
         state = "spent" if used >= amount and (used or grant.limit) else "runs out" if at_risk else "within"
+        seen = finished.knows(grant) or going.knows(grant) or any(ever(one).knows(grant) for one in (False, True))
         notice = now + min(NOTICE_SECONDS, (span.end - span.start) // 4)
         warnings = {
             "spent": state == "spent",
@@ -128,27 +134,37 @@ def standing(snapshot: Snapshot, grants: Sequence[Grant], at: int = FOREVER) -> 
             or (at_risk and runs_out <= notice),
             "expiring": span.end <= notice and not grant.limit,
         }
-        current = span.start <= now and end <= span.end
-        rows.append(
-            (
-                grant.payer,
-                calendar.local(span.start).date() if span.start else None,
-                calendar.local(span.end - 1).date() if span.end < FOREVER else None,
-                amount,
-                used,
-                amount - used,
-                None if grant.unit else billing.currency,
-                float(used / amount) if amount else None,
-                None if pace is None else round(pace * DAY, places),
-                calendar.local(runs_out).date() if at_risk else None,
-                state if finished.knows(grant) or going.knows(grant) else "payer not seen",
-                grant.unit or billing.currency,
-                round(running, places),
-                next((name for name, holds in warnings.items() if holds and current), None),
-                grant.limit.runs.cluster if grant.limit else None,
-            )
-        )
-    return pl.DataFrame(rows, schema=schema, orient="row")
+        return {
+            "used": used,
+            "remaining": amount - used,
+            "used_fraction": float(used / amount) if amount else None,
+            "per_day": None if pace is None else round(pace * DAY, places),
+            "runs_out": calendar.local(runs_out).date() if at_risk else None,
+            "state": state if seen else "payer not seen",
+            "running": round(running, places),
+            "warning": next(filter(warnings.get, warnings), None),
+        }
+
+    rows = []
+    for grant in grants:
+        span, amount = grant.span, round(grant.amount, places)
+        reached = grant.limit or (data.end and data.start < span.end and span.start < end)
+        try:
+            row = figures(grant, amount) if reached else {"state": "no data"}
+        except NoRateError as error:
+            row = {"state": "no rate", "warning": "missing a rate", "fault": str(error)}
+        row |= {
+            "payer": grant.payer,
+            "first_day": calendar.local(span.start).date() if span.start else None,
+            "last_day": calendar.local(span.end - 1).date() if span.end < FOREVER else None,
+            "budget": amount,
+            "currency": None if grant.unit else billing.currency,
+            "unit": grant.unit or billing.currency,
+            "warning": row.get("warning") if span.start <= now and end <= span.end else None,
+            "cluster": grant.limit.runs.cluster if grant.limit else None,
+        }
+        rows.append(row)
+    return pl.DataFrame(rows, schema=schema)
 
 
 def burn_down(snapshot: Snapshot, grant: Grant, at: int = FOREVER) -> pl.DataFrame:

@@ -64,7 +64,7 @@ class Pricing:
         self._rates_today = configured_rates(snapshot.settings)
         months = list(months)
         if not (self._rates_today or counted or set(months) <= set(self._closed)):
-            raise SettingsError(NO_RATES)
+            raise NoRateError(NO_RATES)
         self.terms = {month: self._terms(month) for month in months}
         self.late_rates: dict[str, set[Rate]] = {}
         """Filled by `rows`: the rates of today that a closed month had to borrow."""
@@ -115,13 +115,16 @@ class Pricing:
             rows, "payer", ["changed", *terms.payers.columns], lambda run: terms.payers.of(run, run["changed"])
         )
 
-    def rows(self, month: str) -> pl.DataFrame:
-        """As `by_payer`, of what has a rate, and with `price` as text."""
+    def priced(self, month: str) -> pl.DataFrame:
+        """As `by_payer`, of the billed resources, and with `price` as text, or null where no rate covers it."""
         terms = self.terms[month]
         priced_by = ["since", "till", "resource", "cluster_today", *self._limits]
-        rows = _looked_up(self.by_payer(month, terms.resources), "price", priced_by, partial(self._price, terms))
-        if rows["price"].has_nulls():
-            raise _no_rate(terms, rows.filter(pl.col("price").is_null()), self._limits)
+        return _looked_up(self.by_payer(month, terms.resources), "price", priced_by, partial(self._price, terms))
+
+    def rows(self, month: str) -> pl.DataFrame:
+        """As `priced`, but all must have a price."""
+        if (rows := self.priced(month))["price"].has_nulls():
+            raise _no_rate(self.terms[month], rows.filter(pl.col("price").is_null()), self._limits)
         return rows
 
     def estimated(self, month: str) -> set[tuple[str, str, Decimal]]:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import polars as pl
 
 from serfboard.periods import HOUR, Period
-from serfboard.queries.billing.drafts import allowed_credits, charges
+from serfboard.queries.billing.drafts import allowed_credits
 from serfboard.queries.billing.grants import Grant
 from serfboard.queries.billing.ledger import read_ledger
 from serfboard.queries.billing.money import cost
-from serfboard.queries.billing.pricing import Pricing
+from serfboard.queries.billing.pricing import NoRateError, Pricing
 from serfboard.queries.billing.terms import first_billed_month
 from serfboard.queries.selection import data_span
 from serfboard.queries.usage.charges import usage_between
@@ -25,8 +25,8 @@ _HALF_LIVES = 60
 class _Use(NamedTuple):
     since: int
     seconds: Decimal
-    line: tuple[str, str, str] | None = None
-    """For money: the month, resource and price."""
+    line: tuple[str, str, str | None] | None = None
+    """For money: the month, resource and price, if it has one."""
 
 
 class Spending:
@@ -39,9 +39,13 @@ class Spending:
         self._moments = {*moments, *(at for grant in grants for at in (grant.span.start, grant.span.end))}
         self._moments |= {grant.limit.seen for grant in grants if grant.limit}
         self._uses: dict[tuple[str | None, str, str | None], list[_Use]] = defaultdict(list)
-        self._credits: dict[str, list[tuple[Period, Decimal]]] = defaultdict(list)
+        self._credited: dict[str, list[Period]] = defaultdict(list)
+        self._no_rates = ""
         if money := [grant for grant in grants if not grant.unit]:
-            self._add_money(self._months(money))
+            try:
+                self._add_money(self._months(money))
+            except NoRateError as error:
+                self._no_rates = str(error)
         if hours := [grant for grant in grants if grant.unit and not grant.limit]:
             self._add_hours(self._months(hours), {grant.unit or "" for grant in hours})
         if limits := [grant for grant in grants if grant.limit]:
@@ -51,16 +55,21 @@ class Spending:
         return bool(grant.limit) or any(uses for (_, payer, _), uses in self._uses.items() if payer == grant.payer)
 
     def charged(self, grant: Grant, period: Period) -> Decimal:
-        """Money is rounded by line, as the statements are."""
-        lines: dict[tuple[str, str, str] | None, Decimal] = defaultdict(Decimal)
+        """Money is rounded by line, as the statements are. A NoRateError names no one but the grant's payer."""
+        if self._no_rates and not grant.unit:
+            raise NoRateError(self._no_rates)
+        lines: dict[tuple[str, str, str | None] | None, Decimal] = defaultdict(Decimal)
         for use in self._uses.get(_account(grant), ()):
             if period.start <= use.since < period.end:
                 lines[use.line] += use.seconds
-        places = self._snapshot.settings.billing.places
-        amounts = (
-            cost(seconds, Decimal(line[2]), places) if line else seconds / HOUR for line, seconds in lines.items()
-        )
-        return sum(amounts, Decimal(0))
+        total = lines.pop(None, Decimal(0)) / HOUR
+        for month, resource, price in sorted(filter(None, lines), key=lambda line: line[0]):
+            if price is None:
+                raise NoRateError(
+                    f"{grant.payer} has usage with no rate in {month}; `serfboard bill preview {month}` lists it"
+                )
+            total += cost(lines[month, resource, price], Decimal(price), self._snapshot.settings.billing.places)
+        return total
 
     def used(self, grant: Grant, end: int) -> Decimal:
         """Less credits, each spread over the charges of its month; or less what Slurm has let decay by then."""
@@ -73,9 +82,11 @@ class Spending:
                 sum((use.seconds * Decimal(0.5**age) for use, age in zip(uses, ages, strict=True)), Decimal(0)) / HOUR
             )
         used = self.charged(grant, period)
-        for month, amount in () if grant.unit else self._credits[grant.payer]:
+        for month in () if grant.unit else self._credited[grant.payer]:
             if inside := self.charged(grant, Period(max(month.start, period.start), min(month.end, period.end))):
-                used -= amount * inside / self.charged(grant, month)
+                whole, currency = self.charged(grant, month), self._snapshot.settings.billing.currency
+                allowed = allowed_credits(read_ledger(self._snapshot), month.name, {(grant.payer, currency): whole})
+                used -= sum(amount for _, amount in allowed) * inside / whole
         return used
 
     def _months(self, grants: Sequence[Grant]) -> list[Period]:
@@ -93,12 +104,11 @@ class Spending:
         for month in months:
             if pricing.terms[month.name].currency != snapshot.settings.billing.currency:
                 continue
-            sums = pricing.rows(month.name).group_by("payer", "resource", "price", "since").agg(pl.sum("seconds"))
+            sums = pricing.priced(month.name).group_by("payer", "resource", "price", "since").agg(pl.sum("seconds"))
             for payer, resource, price, since, seconds in sums.rows():
                 self._uses[None, payer, None].append(_Use(since, seconds, (month.name, resource, price)))
-            if not self._running and any(credit.month == month.name for credit in pricing.ledger.credits):
-                for credit, allowed in allowed_credits(pricing.ledger, month.name, charges(pricing, month.name)):
-                    self._credits[credit.payer].append((month, allowed))
+            for payer in {one.payer for one in pricing.ledger.credits if one.month == month.name and not self._running}:
+                self._credited[payer].append(month)
 
     def _add_hours(self, months: list[Period], units: set[str]) -> None:
         if not months:

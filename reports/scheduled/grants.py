@@ -48,14 +48,15 @@ def grants(scope: Scope) -> Section | None:
     )
     header = ["Payer", "Budget", "Used", "Running", "Left", "Last day", "Runs out"]
     table = Table(header, [_row(row) for row in rows])
-    chart = _burn_down(scope, found[0]) if len(found) == 1 else None
+    chart = _burn_down(scope, found[0]) if len(found) == 1 and rows[0]["used"] is not None else None
     lead, has_money = lead or "As they stood at the end of the period.", any(not one.unit for one in found)
     return Section("Grants", lead, chart, table, ("Grants", frame), has_money)
 
 
 def _row(row: dict[str, Any]) -> list[str]:
-    used = f"{number(float(row['used']))} ({percent(row['used_fraction'])})"
-    budget, running, left = (number(float(row[name])) for name in ("budget", "running", "remaining"))
+    figures = (row[name] for name in ("budget", "used", "running", "remaining"))
+    budget, used, running, left = (UNKNOWN if one is None else number(float(one)) for one in figures)
+    used += f" ({row['state'] if row['used'] is None else percent(row['used_fraction'])})"
     dates = (str(row[name] or UNKNOWN) for name in ("last_day", "runs_out"))
     return [one_line(row["payer"]), f"{budget} {budget_unit(row['unit'])}", used, running, left, *dates]
 

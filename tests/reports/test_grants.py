@@ -158,3 +158,31 @@ def test_slurms_limits_cover_the_accounts_below_and_follow_its_own_count(tmp_pat
     counted = 100 * 0.5 ** (1 / 240) + 6  # an hour later, in which six cores ran
     ((payer, used, running),) = budgets(store.snapshot()).select("payer", "used", "running").rows()
     assert (payer, float(used), running) == ("all", round(counted - 96, 2), 96)
+
+
+def test_a_hole_in_the_rates_leaves_only_the_budgets_unknown_that_it_bears_on(tmp_path):
+    sheet = "tides,90,core_hour,,2025-12-31\ntides,90,,,2025-12-31\ntides,90,,,2025-02-28\nml,90,,,2025-12-31\n"
+    write(tmp_path / "grants.csv", "payer,amount,unit,from,through\n", sheet)
+    runs = [slurm_run(1, "2025-02-01", 7), slurm_run(2, "2025-03-10", 5, qos="odd")]
+    runs.append(slurm_run(3, "2025-03-11", 3, account="ml"))
+    sheeted = 'budgets = "grants.csv"'
+    store = store_with(tmp_path, billing(rate(2), more=sheeted), sacct(*runs))
+    grant_credit(store, "2025-03", "ml", Decimal(1), ADA)
+    store = new_store(tmp_path, billing(rate(2, qos="normal"), more=sheeted))
+    assert budgets(store.snapshot())["used"].to_list() == [7 + 5, None, 7 * 2, 3 * 2 - 1]
+    assert [(row["subject"], row["amount"]) for row in view(store, "attention", where=["kind=budget"])] == [
+        ("tides", None)
+    ]
+    for address in ("/", "/budgets"):
+        assert "tides has usage with no rate in 2025-03" in Drawn(store, address).words()
+    unpriced = new_store(tmp_path, f'[billing]\ncurrency = "EUR"\n{sheeted}')
+    assert budgets(unpriced.snapshot())["used"].to_list() == [7 + 5, None, None, None]
+
+
+def test_a_payer_is_only_called_unseen_if_all_the_data_lacks_it(site):
+    rows = ("ml,9,core_hour,2024", "ml,9,core_hour,2026", "ml,9,core_hour,2025-03", "ML,9,core_hour,2025-03")
+    store = site("\n".join(["payer,amount,unit,period", *rows]))
+    assert budgets(store.snapshot()).select("used", "state").rows() == [
+        *((None, "no data"), (None, "no data"), (0, "within"), (0, "payer not seen"))
+    ]
+    assert "the data does not reach into its time" in Drawn(store, "/budgets").words()

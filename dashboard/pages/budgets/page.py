@@ -3,7 +3,8 @@
 import polars as pl
 
 from serfboard.dashboard.components.cards import card
-from serfboard.dashboard.components.widgets import Node, blank, graph, hue_key, page_head
+from serfboard.dashboard.components.guidance import spelled
+from serfboard.dashboard.components.widgets import Node, blank, graph, hue_key, page_head, span
 from serfboard.dashboard.figures.burn_down import burn_down_chart
 from serfboard.dashboard.figures.canvas import Canvas
 from serfboard.dashboard.frame.context import PageContext
@@ -24,6 +25,8 @@ def _burn_down(visit: PageContext) -> Node:
         raise UsageError(f"there is no budget {number}; choose one from the table")
     row, grant = rows[number - 1], grants[number - 1]
     title, unit = f"What is left for {row['payer']}", budget_unit(row["unit"])
+    if row["used"] is None:
+        return card(visit, "burn-down", title, blank("Unknown", span("", *spelled(budget_outlook(row)))))
     days = visit.snapshot.cached(("burn-down", repr(grant)), lambda: burn_down(visit.snapshot.unmasked, grant))
     if days.is_empty():
         return card(visit, "burn-down", title, blank("The data does not reach into its time"))

@@ -36,6 +36,8 @@ def budget_card(visit: PageContext, *, brief: bool = False) -> Node:
 
     def figure(title: str, name: str) -> Column:
         def cell(row: Row) -> Node:
+            if row[name] is None:
+                return UNKNOWN
             return Written(exact(row[name]) if row["currency"] else number(float(row[name])), row[name])
 
         return Column(title, cell, "number")
@@ -60,6 +62,8 @@ def _outlook(row: Row) -> Node:
         return tag(f"Runs out {row['runs_out']}", "warn")
     if row["state"] == "spent":
         return tag("Spent", "bad")
+    if row["used"] is None:
+        return tag(row["state"].capitalize(), "warn" if row["fault"] else "plain")
     if trouble := row["warning"] or (row["state"] == "payer not seen" and row["state"]):
         return tag(trouble.capitalize(), "warn")
     return tag("Lasts", "ok") if row["per_day"] is not None else tag("Not in force")
