@@ -7,9 +7,11 @@ from serfboard.queries.directory.directory import check_site_keys
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import run_columns, run_filter
 from serfboard.queries.selection import Selection
+from serfboard.queries.usage.usage import clusters_with_data
 from serfboard.store import Snapshot
 
 SUMS = ("wallclock", "utime", "stime", "cpu", "memory", "io", "iow")
+_LOGS = ("gridengine-accounting", "gridengine-reporting")
 
 
 def qacct(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
@@ -23,4 +25,8 @@ def qacct(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     records = cut.directory.onto(f"{cut.spread(records, 'dated', 'dated')} WHERE within(dated, lo, hi)", "r.dated")
     sql = f"SELECT {run_columns(selection)}bucket, {sums} FROM ({records}) GROUP BY ALL"
     frame = query(snapshot, sql, cut.frames, **cut.values | wanted.values)
-    return cut.labeled(frame if frame.height or selection.by else frame.clear(1).fill_null(0))
+    if frame.height or selection.by:
+        return cut.labeled(frame)
+    logged = {one.cluster for one in snapshot.manifest.sources.values() if one.format.startswith(_LOGS)}
+    is_known = logged.intersection(clusters_with_data(snapshot, selection))
+    return cut.labeled(frame.clear(1).fill_null(0) if is_known else frame.clear(1))

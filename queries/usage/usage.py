@@ -50,7 +50,7 @@ def usage(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
             selection,
         )
     frame = frame.select(*selection.by, *names).with_columns(cs.decimal().cast(pl.Float64))
-    return frame if selection.by or _clusters_with_data(snapshot, selection) else frame.clear(1)
+    return frame if selection.by or clusters_with_data(snapshot, selection) else frame.clear(1)
 
 
 def exact_usage(snapshot: Snapshot, selection: Selection, measures: list[str]) -> pl.DataFrame:
@@ -74,7 +74,7 @@ def _measures(selection: Selection) -> tuple[str, ...]:
     return selection.measures or DEFAULT_MEASURES
 
 
-def _clusters_with_data(snapshot: Snapshot, selection: Selection) -> list[str]:
+def clusters_with_data(snapshot: Snapshot, selection: Selection) -> list[str]:
     """Of the chosen ones, those whose logs reach into the period. The usage of the others is unknown, and not 0."""
     names = [selection.cluster] if selection.cluster else selection.values("cluster") or snapshot.clusters
     windows = {name: replace(selection, cluster=name).window(snapshot) for name in names}
@@ -103,7 +103,7 @@ def _against_the_period_before(snapshot: Snapshot, selection: Selection) -> pl.D
     additive = [name for name in selection.measures if MEASURES[name].additive]
 
     def whole(frame: pl.DataFrame, of: Selection) -> pl.DataFrame:
-        covered = _clusters_with_data(snapshot, of)
+        covered = clusters_with_data(snapshot, of)
         is_known = pl.col("cluster").is_in(covered) if "cluster" in selection.by else pl.lit(bool(covered))
         lacking = groups.join(frame, on=selection.by, how="anti", nulls_equal=True).filter(is_known)
         return pl.concat([frame, lacking.with_columns(**dict.fromkeys(additive, 0))], how="diagonal_relaxed")

@@ -1,6 +1,7 @@
 import pytest
 
 from serfboard.queries.usage.qacct import SUMS
+from tests.reports.books import sacct, slurm_run, store_with
 from tests.support import one, view
 
 KEYS = {"o": "user", "P": "project", "q": "queue", "h": "host", "g": "group", "D": "department", "pe": "pe"}
@@ -28,3 +29,9 @@ def test_a_period_takes_whole_records_by_their_start(cell_a, cell_store):
     records = [line.split(":") for line in (cell_a / "accounting").read_text().splitlines()[4:]]
     right = sum(int(fields[13]) for fields in records if 1798199319 <= int(fields[9]) < 1798199400)
     assert one(cell_store, "qacct", start="1798199319", end="1798199400")["wallclock"] == right
+
+
+def test_the_sums_are_unknown_where_no_grid_engine_log_reaches(cell_store, tmp_path):
+    assert set(one(cell_store, "qacct", period="2020").values()) == {None}
+    assert set(one(cell_store, "qacct", where=["user=nobody"]).values()) == {0}
+    assert set(one(store_with(tmp_path, "", sacct(slurm_run(1, "2025-03-10", 1))), "qacct").values()) == {None}
