@@ -58,6 +58,9 @@ def _runs(snapshot: Snapshot, selection: Selection, month: Period, is_first: boo
 
 
 def _daily_usage(snapshot: Snapshot, selection: Selection, month: Period, is_first: bool) -> Iterator[pl.DataFrame]:
+    """Runs that state no time count on the first day of the data, and only where no period is given."""
+    if is_first:
+        selection = replace(selection, period=None, where=(("month", month.name),))
     frame = exact_usage(snapshot, replace(selection, by=KEYS), [*_COUNTS, *_AMOUNTS])
     yield frame.select(
         pl.col("day").cast(pl.String).str.to_date(),
@@ -120,7 +123,7 @@ class _Publisher:
             listed = _digest([rules_of(self.snapshot, key) for key in REPLACED])
             for month in months:
                 parts = parts_behind(self.snapshot, month)
-                inputs = parts and _digest(parts, month, self.pseudonymize, listed)
+                inputs = parts and _digest(parts, month, month == months[0], self.pseudonymize, listed)
                 for table in TABLES:
                     name, place = f"{table} {month.name}", self._place(table, cluster, month.name)
                     before, content = files.get(name, ("", "")) if (place / "data.parquet").exists() else ("", "")

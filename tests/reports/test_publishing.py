@@ -88,5 +88,20 @@ def test_a_real_cell_keeps_every_run_and_with_pseudonyms_no_name(cell_store, tmp
     runs = view(cell_store, "runs")
     assert asked(tmp_path, "runs", "count(*), sum(core_seconds)") == [(len(runs), 10_054)]  # by qacct
     assert asked(tmp_path, "daily_usage", "sum(core_seconds)") == [(10_054,)]
+    assert asked(tmp_path, "daily_usage", "sum(runs + not_started)") == [(262 - 19,)]  # records, less those of tasks
     published = str([asked(tmp_path, table, "*") for table in ("runs", "daily_usage")])
     assert [run["user"] for run in runs if run["user"] and run["user"] in published] == []
+
+
+def test_a_run_with_no_time_counts_once_also_when_earlier_months_arrive(tmp_path):
+    lines = [record(1, MIDNIGHT + 1000, MIDNIGHT + 1007), record(2, 0, 0, failed=26)]
+    store, lake = (
+        site(tmp_path, "north", *lines, record(3, MIDNIGHT + 40 * 86400, MIDNIGHT + 41 * 86400)),
+        tmp_path / "l",
+    )
+    for job, days in ((4, 0), (5, 40)):
+        start = MIDNIGHT + 5000 - days * 86400
+        ingest(store, write(tmp_path / str(job), record(job, start, start + 5)), cluster="north")
+        publish(store.snapshot(), lake)
+        assert asked(lake, "daily_usage", "sum(runs), sum(not_started)") == [(job - 1, 1)]
+        assert asked(lake, "runs", "count(*)") == [(job,)]
