@@ -29,6 +29,8 @@ def following(
         work()
         return Summary()
 
+    if store.settings.source:  # it reports for itself what a single load has found wrong with them
+        post_problems(store.folder, [], lasting=True)
     follower = Follower(on_load)
     try:
         follower.follow(store, targets, collections)

@@ -54,6 +54,7 @@ def ingest(
     """
     from serfboard.ingest.live.collect import configured_collections
     from serfboard.ingest.loading.targets import configured_targets
+    from serfboard.store.problems import post_problems
 
     if reload and follow:
         raise UsageError("--reload is done once; run it first, and then --follow")
@@ -71,6 +72,8 @@ def ingest(
         summary = _follow(opened, targets, collections)
     else:
         summary = load_and_report(opened, targets, collections)
+        if not paths:
+            post_problems(opened.folder, [str(error) for error in summary.errors], lasting=True)
     if summary.errors:
         raise typer.Exit(1)
     if strict and summary.counts.rejected:

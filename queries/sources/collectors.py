@@ -29,7 +29,7 @@ def silent_collectors(snapshot: Snapshot) -> pl.DataFrame:
 
 
 def failing_sources(snapshot: Snapshot) -> pl.DataFrame:
-    """What the processes that follow into this store report, as `subject`. That can quote a log."""
+    """What followers and the last load of the configured sources report, as `subject`. That can quote a log."""
     rows = [
         (
             named[1] if (named := re.match(r"cluster (\S+): ", text)) else None,
