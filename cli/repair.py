@@ -36,11 +36,17 @@ def repair(
     serfboard repair
     serfboard repair --yes
     """
+    from serfboard.store import Store
+    from serfboard.store.checksums import refuse_damage
+    from serfboard.store.migration import unreadable_parts
     from serfboard.store.repair import give_up_archives, set_aside, with_losses
     from serfboard.store.upkeep import damage
 
     opened = open_store(store, config)
-    found = damage(opened)
+    unreadable = unreadable_parts(opened.folder)
+    refuse_damage(one for one in unreadable if one.is_in_books)
+    opened = Store(opened.settings, without=unreadable)
+    found = unreadable + damage(opened)
     hurt = with_losses(opened.manifest().sources, found)
     if not (found or hurt):
         say(f"The store {opened.folder} is whole.")

@@ -31,8 +31,6 @@ class Damage:
             return "Copy that file from a backup. If there is none, run `serfboard repair --without-archives`"
         if self.is_in_books:
             return "No log can rebuild the books: copy that file from a backup, or restore the whole backup"
-        if not self.part.number:
-            return "Format 1 cannot be repaired: copy that file from a backup, or load the logs into a new store"
         return "Run `serfboard repair`, or copy that file from a backup"
 
 

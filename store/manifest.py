@@ -193,7 +193,8 @@ def _parse(folder: Path, text: bytes) -> Manifest:
         sources[source["id"]] = Source(**source)
     if content["format"] == 1:  # the migration writes every part again, and so needs no more of them
         content["parts"] = [
-            {name: part[name] for name in ("table", "file", "rows", "sources")} | {"merge_group": part["shelf"]}
+            {name: part[name] for name in ("file", "rows", "sources")}
+            | {"table": part["table"].replace("carry", "reader_state"), "merge_group": part["shelf"]}
             for part in content["parts"]
         ]
     parts = {name: [Part(**part) for part in content.get(name, ())] for name in ("parts", "model_parts")}

@@ -1,19 +1,21 @@
 """Brings a store of an older format up to today's, in one commit. No old part is touched before that."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from serfboard.errors import StoreError
-from serfboard.store.checksums import Damage
-from serfboard.store.manifest import FORMAT_VERSION, PARTS, Part
+from serfboard.store.checksums import Damage, content_of
+from serfboard.store.manifest import FORMAT_VERSION, PARTS, Part, read_manifest
 from serfboard.store.plausibility import credible
 from serfboard.store.records import merge_records
+from serfboard.store.repair import give_up_parts
 from serfboard.store.tables import GPU_TYPE, RECORD_TABLES
 from serfboard.store.transaction import LARGE_PART_ROWS, Transaction
 
-_TABLES = {"carry": "reader_state", "shadowed_runs": "runs", "shadowed_steps": "steps"}
+_TABLES = {"shadowed_runs": "runs", "shadowed_steps": "steps"}
 _COLUMNS = {"fullness": "completeness"}
 _RAW_ID = pl.col("attributes").str.extract(r'^\{"raw_id":"([0-9]+)"')
 _IDENTITY = {
@@ -40,17 +42,20 @@ _CHARGED = {
 }
 
 
-def migrate(transaction: Transaction) -> None:
-    """Each record goes through the checks of a load again, part by part, but none is refused."""
+def migrate(transaction: Transaction, without: Sequence[Damage] = ()) -> None:
+    """Each record goes through the checks of a load again, part by part, but none is refused. A damaged part is,
+    unless a repair goes on `without` it."""
     if transaction.manifest.format == FORMAT_VERSION:
         return
+    give_up_parts(transaction, without)
     for source in list(transaction.manifest.sources.values()):  # or a reload would make it the latest word
         transaction.put_source(replace(source, written=source.loaded * 10**9))
     parts = list(transaction.manifest.parts)
     for part in parts:
         transaction.drop(part)
     for part in sorted(parts, key=lambda part: ("steps" in part.table, part.table)):
-        rows = _read(transaction.folder, part)
+        if isinstance(rows := _read(transaction.folder, part), Damage):
+            raise StoreError(f"{rows}. {rows.cure}")
         table, rows = _TABLES.get(part.table, part.table), rows.rename(_COLUMNS, strict=False)
         if table in (*RECORD_TABLES, "jobs"):
             rows = rows.with_columns(**_ASKED)
@@ -67,10 +72,16 @@ def migrate(transaction: Transaction) -> None:
     transaction.manifest.format, transaction.changed = FORMAT_VERSION, True
 
 
-def _read(folder: Path, part: Part) -> pl.DataFrame:
+def unreadable_parts(folder: Path) -> list[Damage]:
+    """Those that keep a store of an older format from being migrated."""
+    manifest = read_manifest(folder)
+    read = (_read(folder, part) for part in manifest.parts if manifest.format < FORMAT_VERSION)
+    return [one for one in read if isinstance(one, Damage)]
+
+
+def _read(folder: Path, part: Part) -> pl.DataFrame | Damage:
     """With no checksum, damage shows only here."""
     try:
-        return pl.read_parquet(folder / PARTS / part.file, glob=False, hive_partitioning=False)
-    except pl.exceptions.PolarsError:
-        damage = Damage(folder / PARTS / part.file, part)
-        raise StoreError(f"{damage}. {damage.cure}") from None
+        return pl.read_parquet(content_of(folder / PARTS / part.file))
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return Damage(folder / PARTS / part.file, part)

@@ -35,17 +35,21 @@ def set_aside(transaction: Transaction, found: Sequence[Damage]) -> None:
         transaction.retire(part)
     manifest.model_parts, manifest.recipes, transaction.changed = [], {}, True
     found = [damage for damage in found if damage.part in manifest.parts and not damage.is_in_books]
-    for part in (damage.part for damage in found if damage.part):
-        transaction.discard(part)
-    transaction.built_from = list(manifest.parts)
-    for source in with_losses(manifest.sources, found):
-        is_stream = source.path != "-" and not Path(source.path).is_absolute()
-        is_cut = is_stream and (source.lost.keys() & {"inbox", "reader_state"} or source.place != source.path)
-        transaction.put_source(_ended(transaction, source) if is_cut else source)
+    give_up_parts(transaction, found)
     # Where a run's row is lost, another source's record of it takes its place.
     for table in {damage.part.table for damage in found if damage.part} & {*RECORD_TABLES}:
         for rows in [transaction.scan(part.table, [part]) for part in manifest.parts_of(f"shadowed_{table}")]:
             resolve_again(transaction, table, rows.collect(), refuse=False)
+
+
+def give_up_parts(transaction: Transaction, found: Sequence[Damage]) -> None:
+    for part in (damage.part for damage in found if damage.part):
+        transaction.discard(part)
+    transaction.built_from = list(transaction.manifest.parts)
+    for source in with_losses(transaction.manifest.sources, found):
+        is_stream = source.path != "-" and not Path(source.path).is_absolute()
+        is_cut = is_stream and (source.lost.keys() & {"inbox", "reader_state"} or source.place != source.path)
+        transaction.put_source(_ended(transaction, source) if is_cut else source)
 
 
 def _ended(transaction: Transaction, source: Source) -> Source:

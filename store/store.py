@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import polars as pl
 from serfboard.errors import StoreError
 from serfboard.files import PRIVATE_FOLDER, open_private, temporary_folder
 from serfboard.settings import Settings
-from serfboard.store.checksums import damaged_parts, refuse_damage
+from serfboard.store.checksums import Damage, damaged_parts, refuse_damage
 from serfboard.store.manifest import FORMAT_VERSION, MANIFEST, PARTS, Manifest, read_manifest, write_manifest
 from serfboard.store.migration import migrate
 from serfboard.store.snapshot import Snapshot
@@ -20,8 +20,9 @@ from serfboard.store.transaction import Transaction
 
 
 class Store:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, without: Sequence[Damage] = ()) -> None:
+        """A repair migrates a store of an older format `without` its damaged parts."""
+        self.settings, self._without = settings, without
         self.folder = settings.store.absolute()
         # Polars and DuckDB spell every path in UTF-8, whatever the locale.
         if os.fsencode(self.folder) != str(self.folder).encode(errors="replace"):
@@ -59,7 +60,7 @@ class Store:
         if not self._migrated or self._migrated.version != manifest.version:
             trial = Transaction(self.folder, manifest, temporary_folder())
             with self._writing():
-                migrate(trial)
+                migrate(trial, self._without)
             self._migrated = trial.manifest
         return self._migrated.copy()
 
@@ -97,7 +98,7 @@ class Store:
             transaction = Transaction(self.folder, read_manifest(self.folder))
             try:
                 with self._writing():
-                    migrate(transaction)
+                    migrate(transaction, self._without)
                     yield transaction
                     if transaction.changed:
                         transaction.commit()

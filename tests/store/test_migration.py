@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from decimal import Decimal
+from pathlib import Path
 from zipfile import ZipFile
 
 import polars as pl
@@ -79,11 +80,40 @@ def test_a_reader_gets_the_new_answers_and_leaves_the_store_to_the_old_version(t
     assert files_of(store) == before
 
 
-def test_a_damaged_part_of_an_older_store_is_named(tmp_path):
-    store = old_store(tmp_path, "records")
-    (part := store.folder / "parts" / read_manifest(store.folder).parts_of("runs")[0].file).write_bytes(b"PAR1")
-    said = call("export", "usage", "--store", store.folder, status=1).stderr
-    assert (f"{part} is damaged" in said, "cannot be repaired" in said) == (True, True)
+def damaged(folder, logs, table, harm):
+    """The store of `cell-a`, as if it had been loaded from the folder `logs`."""
+    unpack("stores/format-1.tar.xz", folder)
+    manifest = folder / "store/manifest.json"
+    manifest.write_text(manifest.read_text().replace("/srv/fixture/cell-a", str(logs)))
+    harm(part := manifest.parent / "parts" / read_manifest(manifest.parent).parts_of(table)[0].file)
+    return Store.at(manifest.parent), part
+
+
+def cut(path):
+    path.write_bytes(path.read_bytes()[:200])
+
+
+@pytest.mark.parametrize(("table", "harm"), [("runs", cut), ("entries", Path.unlink), ("reader_state", cut)])
+def test_a_damaged_store_is_repaired_from_its_logs(tmp_path, cell_a, table, harm):
+    store, part = damaged(tmp_path, cell_a, table, harm)
+    before, said = files_of(store), call("export", "usage", "--store", store.folder, status=1).stderr
+    assert (str(part) in said, "serfboard repair" in said) == (True, True)
+    assert "To be read again" in call("repair", "--store", store.folder).stderr
+    assert files_of(store) == before
+    assert "no row is lost" in call("repair", "--yes", "--store", store.folder).stderr
+    assert (one(store, "usage", cluster="default")["core_seconds"], len(view(store, "cycles"))) == (10054, 154)
+    assert len(view(store, "runs", cluster="default", where=["outcome=not_started"])) == 6
+    assert sum(line.amount for line in statement_of(store.snapshot(), "2025-03").lines) == Decimal("2.60")
+
+
+def test_without_its_log_another_record_stands_in_but_nothing_for_the_books(tmp_path):
+    store, _ = damaged(tmp_path / "a", tmp_path / "gone", "runs", cut)
+    assert "what is lost of 1 source" in call("repair", "--yes", "--store", store.folder).stderr
+    assert one(store, "usage", cluster="default")["core_seconds"] == 10054  # `reporting` has them too
+    store, _ = damaged(tmp_path / "b", tmp_path / "gone", "books", cut)
+    before = files_of(store)
+    assert "No log can rebuild the books" in call("repair", "--yes", "--store", store.folder, status=1).stderr
+    assert files_of(store) == before
 
 
 def test_a_kill_at_any_step_loses_nothing(tmp_path):
