@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 from pypdf import PdfReader
 
+from serfboard.access import Viewer
 from serfboard.reports.billing.closing import grant_credit, void_month
 from serfboard.reports.billing.documents import statement_file
 from serfboard.reports.billing.listings import closed_statement
@@ -94,3 +95,10 @@ def test_every_file_of_a_void_statement_says_so(tmp_path):
     assert (line["amount"], list(line)[-2:], line["state"]) == ("7.00", ["digest", "state"], "void")
     assert pdf_text(pdf.data).count("Void. ada voided") == len(PdfReader(io.BytesIO(pdf.data)).pages) == 2
     assert "7.00 EUR" in pdf_text(pdf.data)
+
+
+def test_a_lead_starts_at_a_project_that_has_a_bill(store):
+    lead = Viewer("x", leads=frozenset(["idle", "tides"]))
+    page = Drawn(store, "/billing", viewer=lead)
+    assert "March 2025 Closed 40.00 EUR" in page.words()
+    assert "nothing is charged to idle" in page.follow("idle").words()

@@ -28,18 +28,22 @@ class Bill:
 def bill_of(visit: PageContext) -> tuple[PageContext, Bill]:
     """With the visit as it may read the books."""
     viewer, address = visit.viewer, visit.address
-    payer = address.get("payer") or (None if viewer.sees_money else min(viewer.leads, default=None))
-    visit = replace(visit, snapshot=books_for(viewer, visit.snapshot, payer))
+    named = address.get("payer")
+    payers = [named] if named or viewer.sees_money or not viewer.leads else [*sorted(viewer.leads)]
+    visit = replace(visit, snapshot=books_for(viewer, visit.snapshot, payers[0]))
     settings, months = visit.snapshot.settings, months_of(visit)
     # The month to work on is the last whole one.
     current = settings.calendar.containing(int(time.time()), "month").name
     latest = settings.calendar.containing(visit.now, "month").name if visit.span else current
     usual = next((month for month in months if month < current and month <= latest), months[-1])
     month, number = month_named(settings, address.get("month") or usual), address.number("number", 0)
-    try:
-        return visit, Bill(month, payer, statement_for(viewer, visit.snapshot, month, number, payer))
-    except SerfboardError as error:
-        return visit, Bill(month, payer, None, str(error))
+    refused = []
+    for payer in payers:  # a lead gets the first of their projects that has a bill
+        try:
+            return visit, Bill(month, payer, statement_for(viewer, visit.snapshot, month, number, payer))
+        except SerfboardError as error:
+            refused.append(Bill(month, payer, None, str(error)))
+    return visit, refused[0]
 
 
 def of_statement(draw: Callable[[PageContext, Statement, str | None], Node]) -> Callable[[PageContext], Node]:
