@@ -7,6 +7,7 @@ from urllib.request import urlopen
 import pytest
 
 from serfboard.access import Viewer
+from serfboard.dashboard.pages.fairshare.tree import round_up
 from serfboard.ingest.loading.targets import Target, load
 from serfboard.ingest.options import Options
 from tests.dashboard.browsing import Drawn, behind_proxy
@@ -24,6 +25,10 @@ def test_a_user_on_target_is_not_told_that_every_group_is(tmp_path):
     seen = Drawn(store, "/fairshare", viewer=Viewer("alder")).words()
     assert "Every group" not in seen
     assert "you see only your own part" in seen
+
+
+def test_an_axis_ends_where_the_shares_add_up_to():
+    assert (round_up(0.1 + 0.2), round_up(0.33 + 0.56 + 0.11), round_up(0.301)) == (0.3, 1, 0.4)
 
 
 def test_jobs_still_run_when_another_log_is_a_second_ahead_of_the_plans(cell_store):

@@ -72,6 +72,7 @@ def origin_tag(origins: set[str]) -> Node:
 
 
 def round_up(fraction: float) -> float:
+    fraction = round(fraction, 9)  # shares can add up to a hair over their whole
     return next(
         (top for top in (0.02, 0.04, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8) if top >= fraction), max(1, math.ceil(fraction))
     )
