@@ -7,6 +7,8 @@ from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.urls import PERIOD_PARAMETERS, Url
 from serfboard.periods import Period, parse_duration
 
+OF_ANY_CLUSTER = ("show", "measure", "by", "compare")
+"""The choices that outlast a change of cluster. Hosts, jobs and users differ between clusters, so filters do not."""
 _SPANS = ("5m", "15m", "1h", "6h", "24h", "3d", "7d", "30d", "90d", "365d")
 
 
@@ -14,8 +16,7 @@ def cluster_chooser(visit: PageContext) -> Node:
     clusters = visit.snapshot.clusters
     if len(clusters) < 2:
         return span("chosen fixed", span("muted", "Cluster"), html.B(clusters[0])) if clusters else None
-    # Hosts, jobs and users differ between clusters, so only the period and the measure are kept.
-    here = visit.address.only(*PERIOD_PARAMETERS, "measure")
+    here = visit.address.only(*PERIOD_PARAMETERS, *OF_ANY_CLUSTER)
     options = [(name, here.changed(cluster=name), name == visit.cluster) for name in clusters]
     every = [] if visit.one_cluster else [("All clusters", here, visit.cluster is None)]
     return chooser("Cluster", visit.cluster or "All", *menu_items(every + options))

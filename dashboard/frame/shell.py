@@ -8,7 +8,7 @@ from dash import dcc, html, page_container
 
 from serfboard.dashboard.components.widgets import Node, attributes, box, field, flat, form, icon, link, span, tag
 from serfboard.dashboard.components.words import count, duration
-from serfboard.dashboard.frame.choosers import cluster_chooser, period_chooser
+from serfboard.dashboard.frame.choosers import OF_ANY_CLUSTER, cluster_chooser, period_chooser
 from serfboard.dashboard.frame.context import PageContext, Site
 from serfboard.dashboard.frame.drawing import Visit, refusal, slot
 from serfboard.dashboard.frame.page import Card, Page
@@ -120,4 +120,4 @@ def _navigation(visit: Visit, current: Page | None) -> list[Node]:
 
 NAVIGATION = Card("navigation", lambda visit: None)
 _TITLED = [name for page in PAGES.values() if page.period_title for name in page.period_title.parameters]
-BAR = Card("bar", lambda visit: None, ("q", "measure", *_TITLED))
+BAR = Card("bar", lambda visit: None, ("q", *OF_ANY_CLUSTER, *_TITLED))

@@ -148,8 +148,9 @@ def test_clusters_are_kept_apart_and_usage_sums_them(tmp_path):
     assert [axis["ticktext"] for axis in hosts] == [["w1"], ["e1"]]
     assert Drawn(store, "/usage").text("headline").startswith("Core-hours 3 ")
     assert Drawn(store, "/usage?cluster=east").text("headline").startswith("Core-hours 1 ")
-    other = Drawn(store, "/usage?cluster=east&measure=runs&where=host=e1").follow("west")
-    assert parse_qs(urlsplit(other.address).query) == {"cluster": ["west"], "measure": ["runs"]}
+    other = Drawn(store, "/usage?cluster=east&measure=runs&by=queue&where=host=e1").follow("west")
+    assert parse_qs(urlsplit(other.address).query) == {"cluster": ["west"], "measure": ["runs"], "by": ["queue"]}
+    assert Drawn(store, "/jobs?cluster=east&show=limits&by=account").follow("west").text("limits").count("sge") == 1
 
 
 def test_no_bar_is_lost_in_a_crowd(tmp_path, monkeypatch):

@@ -79,7 +79,7 @@ def _ranking(
     groupings = tuple(visit.grouping if one == "project" else one for one in groupings)
     # Where one user is chosen, a ranking of users would have one row.
     by = here.choice(
-        "by", (*groupings, "project"), "name" if here.get("user") and "name" in groupings else groupings[0]
+        "by", (*groupings, "project", "account"), "name" if here.get("user") and "name" in groupings else groupings[0]
     )
     keys = by.split(",")
     question = visit.ask("usage", by=by, where=conditions(visit), measures=",".join(measures))
