@@ -93,7 +93,7 @@ def _cover(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollu
         return None
     units = pl.DataFrame({"unit": starts[whole], "bucket": cut.stretches["bucket"].gather(stretch[whole])})
     rest = (Period(window.start, since), Period(till, window.end))
-    return Cover(rollup, units, [end for end in rest if end.start < end.end])
+    return Cover(rollup, units, [end for end in rest if cut.within(end).stretches.height])
 
 
 def _end(snapshot: Snapshot, selection: Selection, cut: Buckets, rollup: Rollup, end: Period) -> pl.DataFrame:
