@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from serfboard.periods import HOUR, Calendar, Period
+from serfboard.periods import DAY, HOUR, Calendar, Period
 from serfboard.queries.selection import Selection
+from serfboard.queries.sources.sources import records_begin
 from serfboard.queries.usage.completeness import LONGEST_LIMIT, completeness, silences
 from serfboard.store import Snapshot
 from serfboard.words import counted, duration, listing, moment, number
@@ -39,7 +40,7 @@ def caveats(snapshot: Snapshot, period: Period, selection: Selection | None = No
     quiet = silences(snapshot, period)
     found: list[Caveat] = []
     for row in current or clusters:
-        found += _of_cluster(row, period, calendar)
+        found += _of_cluster(row, records_begin(snapshot, row["cluster"]), period, calendar)
         stretches = [
             f"from {moment(calendar, start)} to {moment(calendar, end)}"
             for _, start, end in quiet.filter(cluster=row["cluster"]).iter_rows()
@@ -50,7 +51,7 @@ def caveats(snapshot: Snapshot, period: Period, selection: Selection | None = No
     return found
 
 
-def _of_cluster(row: dict[str, Any], period: Period, calendar: Calendar) -> Iterator[Caveat]:
+def _of_cluster(row: dict[str, Any], first_record: int | None, period: Period, calendar: Calendar) -> Iterator[Caveat]:
     cluster, first, last = row["cluster"], row["first"], row["last"]
     if row["rejects"]:
         yield Caveat(
@@ -59,7 +60,10 @@ def _of_cluster(row: dict[str, Any], period: Period, calendar: Calendar) -> Iter
     if last is None:
         yield Caveat("gap", f"No job is known on cluster {cluster}.")
         return
-    if first > period.start + HOUR:
+    if first_record and first_record > period.start + DAY:
+        text = f"The records of cluster {cluster} only begin on {moment(calendar, first_record)}."
+        yield Caveat("gap", f"{text} Any job that ended earlier is missing.")
+    elif first > period.start + HOUR:
         yield Caveat("gap", f"The data of cluster {cluster} only begins on {moment(calendar, first)}.")
     if last < period.end:
         yield Caveat(

@@ -12,6 +12,7 @@ from serfboard.dashboard.frame.context import PageContext, Row, ViewQuery
 from serfboard.ingest.advice import Advice, Evidence
 from serfboard.ingest.formats import advise, hint_for
 from serfboard.periods import DAY, FOREVER, HOUR, Period
+from serfboard.queries.sources.sources import records_begin
 from serfboard.queries.sources.upkeep import scheduler_evidence
 from serfboard.store import Snapshot
 from serfboard.words import listing
@@ -130,9 +131,7 @@ def incomplete_notice(visit: PageContext) -> Node:
 
 
 def covered_since(visit: PageContext) -> int | None:
-    """The first record, if the data reaches over a day further back. That time has only the jobs that lasted."""
-    first = min((row["first_record"] for row in visit.coverage if row["first_record"]), default=None)
-    return first if first and visit.span and first - visit.span.start > DAY else None
+    return records_begin(visit.snapshot, visit.cluster)
 
 
 def _uncovered(visit: PageContext) -> list[Period]:

@@ -18,6 +18,7 @@ from serfboard.queries.billing.terms import configured_payers, first_billed_mont
 from serfboard.queries.directory.directory import logged_names
 from serfboard.queries.keys import filtered
 from serfboard.queries.selection import Selection, data_span
+from serfboard.queries.sources.sources import records_begin
 from serfboard.queries.visibility import hiding_faults
 from serfboard.store import Snapshot
 
@@ -104,9 +105,11 @@ def standing(snapshot: Snapshot, grants: Sequence[Grant], at: int = FOREVER) -> 
         return pl.DataFrame(schema=schema)
     data = data_span(snapshot) or Period(0, 0)
     now, end = min(data.end, at), min(data.end + 1, at)
-    month_ago = calendar.containing(max(now - PACE_SECONDS, 0), "day").start
+    paced_from = calendar.containing(max(now - PACE_SECONDS, 0), "day").start
+    if (begin := records_begin(snapshot)) and paced_from < begin <= now - DAY:
+        paced_from = begin
     billed_from = calendar.period(first_billed_month(snapshot.settings)).start
-    finished, going = (Spending(snapshot, grants, end, [month_ago, at], running=one) for one in (False, True))
+    finished, going = (Spending(snapshot, grants, end, [paced_from, at], running=one) for one in (False, True))
 
     @cache
     def ever(running: bool) -> Spending:
@@ -119,7 +122,7 @@ def standing(snapshot: Snapshot, grants: Sequence[Grant], at: int = FOREVER) -> 
         if (counted := _counted(grant, finished, going, end)) is not None:
             used, running = max(counted - running, Decimal(0)), min(running, counted)
         used = round(used, places)
-        lately = Period(max(month_ago, span.start, 0 if grant.unit else billed_from), now)
+        lately = Period(max(paced_from, span.start, 0 if grant.unit else billed_from), now)
         known = now - max(lately.start, data.start)
         pace = finished.charged(grant, lately) / known if known > 0 and now < span.end else None
         left = amount - used - running

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from serfboard.periods import DAY
 from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import filtered
 from serfboard.queries.selection import Selection
@@ -44,3 +45,10 @@ def events(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     jobs = selection.values("job_id")
     frame = query(snapshot, sql, cluster=selection.cluster, lo=period.start, hi=period.end, jobs=jobs)
     return filtered(frame, selection)
+
+
+def records_begin(snapshot: Snapshot, cluster: str | None = None) -> int | None:
+    """The first record, if the data reaches over a day further back. That time has only the jobs that lasted."""
+    known = coverage(snapshot, Selection(cluster=cluster))
+    first, record = known.select(pl.min("first", "first_record")).row(0)
+    return record if record and record - first > DAY else None

@@ -34,6 +34,7 @@ from serfboard.queries.billing.statement import Line, Statement, totals
 from serfboard.queries.billing.terms import UNMAPPED
 from serfboard.reports.billing.findings import findings
 from serfboard.reports.billing.layout import item_title, price_text
+from serfboard.reports.caveats import caveats
 from serfboard.reports.phrases import month_title
 
 _TONES = {"open": "warn", "closed": "ok", "void": "bad"}
@@ -57,6 +58,8 @@ def head(visit: PageContext) -> Node:
     back = link("All payers", visit.address.only("month", "number"), "button") if payer and viewer.sees_money else None
     acts = [back, credit_menu(visit, statement, payer), None if payer else close_menu(visit, statement)]
     standing = _standing(visit, statement) if payer is None or statement.voided else []
+    if payer and not statement.closed:  # unlike the other findings, these name nobody
+        standing = [notice("This may change.", one.text) for one in caveats(visit.snapshot, statement.terms.period)]
     figures = _headline(visit, statement.of(payer), payer)
     return [page_head("Billing", payer, acts, controls), figures, *_later_credits(visit, statement, payer), *standing]
 

@@ -8,7 +8,10 @@ from serfboard.dashboard.components.tables import Column, Paging, paged
 from serfboard.dashboard.components.widgets import Node, blank, link, meter, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, Written, number, percent
 from serfboard.dashboard.frame.context import PageContext, Row
+from serfboard.periods import Period
 from serfboard.queries.billing.budgets import budgets
+from serfboard.queries.selection import data_span
+from serfboard.queries.sources.sources import records_begin
 from serfboard.reports.phrases import budget_unit, exact
 
 _HOW = "Add `[[billing.budget]]` with a `payer` and an `amount` to see when its money or hours run out."
@@ -26,13 +29,20 @@ def budget_card(visit: PageContext, *, brief: bool = False) -> Node:
         return card(visit, "budgets", "Budgets", none)
     frame = frame.sort(frame["warning"].is_null(), maintain_order=True)
 
+    known_from = records_begin(visit.snapshot) or (data_span(visit.snapshot) or Period(0, 0)).start
+    first_day = visit.clock.calendar.local(known_from).date()
+    gap = f"The records begin on {first_day}, so a budget that began earlier may have less left."
+
     def payer(row: Row) -> Node:
         to = visit.to("budgets", budget=row["number"]) if brief else visit.address.changed(budget=row["number"])
         return link(html.B(row["payer"]), to, title="Show its burn-down")
 
     def used(row: Row) -> Node:
         hue = "bad" if row["state"] == "spent" else "warn" if row["warning"] or row["runs_out"] else "heat-4"
-        return span("metered", meter(row["used_fraction"], hue, "track"), percent(row["used_fraction"]))
+        part = percent(row["used_fraction"])
+        if row["used"] is not None and not row["cluster"] and (row["first_day"] or first_day) < first_day:
+            part.doubt = gap
+        return span("metered", meter(row["used_fraction"], hue, "track"), part)
 
     def figure(title: str, name: str) -> Column:
         def cell(row: Row) -> Node:

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from dash import html
 
 from serfboard.dashboard.components.cards import card, headline
-from serfboard.dashboard.components.guidance import INPUTS, cure, incomplete_notice, spelled, welcome
+from serfboard.dashboard.components.guidance import INPUTS, cure, incomplete_notice, spelled, uncovered_notice, welcome
 from serfboard.dashboard.components.tables import Column, Paging, paged, table
 from serfboard.dashboard.components.widgets import Node, blank, box, figure, notice, page_head, span, tag
 from serfboard.dashboard.components.words import UNKNOWN, count, duration, job_name, number, shortened, size
@@ -25,7 +25,11 @@ def _head(visit: PageContext) -> Node:
     problems = [notice("A source cannot be read.", text, tone="bad") for text in visit.site.problems()]
     problems += [notice("Check the settings.", text, tone="warn") for text in capacity_warnings(visit.snapshot)]
     problems += [notice("Check the dates.", text, tone="warn") for text in filter(None, [misdated(visit)])]
-    rest = [_headline(visit), incomplete_notice(visit)] if visit.coverage else [box("card", welcome())]
+    rest = (
+        [_headline(visit), uncovered_notice(visit), incomplete_notice(visit)]
+        if visit.coverage
+        else [box("card", welcome())]
+    )
     return [page_head("Data"), *problems, refused_notice(visit), *rest]
 
 

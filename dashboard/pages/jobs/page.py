@@ -1,7 +1,7 @@
 """The Jobs page: search results, one job, or one of its tabs, for everyone or for a user."""
 
 from serfboard.dashboard.components.answers import REQUEST_PARAMETERS, request_card
-from serfboard.dashboard.components.guidance import advice, incomplete_notice
+from serfboard.dashboard.components.guidance import advice, incomplete_notice, uncovered_notice
 from serfboard.dashboard.components.widgets import Node, box, link, notice, page_head, segments
 from serfboard.dashboard.frame.context import PageContext
 from serfboard.dashboard.frame.page import Card, Group, Page, only
@@ -52,7 +52,7 @@ def _tabs(visit: PageContext) -> Node:
         idle = [name for name in FILTERS if here.get(name) and name not in OF_ANY_JOB]
         notices = [notice(f"Waiting jobs have no {name} yet,", "so that filter does not apply here.") for name in idle]
     else:
-        notices = [*advice(visit, "records"), incomplete_notice(visit)]
+        notices = [*advice(visit, "records"), uncovered_notice(visit), incomplete_notice(visit)]
     return [box("tabs", box("", segments(tabs), id="tabs"), box("controls", *menus)), *notices]
 
 
