@@ -64,7 +64,7 @@ def judge(snapshot: Snapshot, view: str, selection: Selection) -> Certainty:
     if view in _OF_RECORDS and (lacking := [row["cluster"] for row in known if not row["runs"]]):
         return Certainty("partial", f"No job records are loaded{f' for {listing(lacking)}' if known[1:] else ''}.")
     if (
-        view in ("usage", "host_health")
+        view in (*_OF_RECORDS, "host_health")
         and selection.period
         and not any(_has_records(row, selection.period) for row in known)
     ):
@@ -76,6 +76,8 @@ def judge(snapshot: Snapshot, view: str, selection: Selection) -> Certainty:
     if view in (*_OF_PLANS, *_OF_ONE_PLAN):
         if not all(row["plans"] for row in known):
             return Certainty("partial", "No plans are loaded.")
+        if all(selection.bounds.end <= (row["first_cycle"] or 0) for row in known) and view in _OF_PLANS:
+            return Certainty("partial", "No plan reaches into this period.")
         until = selection.at or selection.bounds.end
         lags = (min(row["last"], until) - row["last_cycle"] for row in known if row["last_cycle"])
         if not selection.cycle and max(lags, default=0) > STALE_SECONDS:

@@ -1,6 +1,6 @@
 WITH kinds AS (
     SELECT cluster, category, sum(tasks)::BIGINT AS jobs, sum(tasks * cores)::BIGINT AS cores,
-        if(bool_or("user" = '(others)'), NULL, count(DISTINCT "user")) AS users,  -- hidden people cannot be counted
+        if(bool_or(coalesce("user" = '(others)', true)), NULL, count(DISTINCT "user")) AS users,  -- hidden or unknown
         coalesce(sum(tasks) FILTER (state IN ('held', 'error')), 0)::BIGINT AS blocked,
         max(wait_seconds) AS longest_wait_seconds,
         sum(tasks * wait_seconds) / sum(tasks) FILTER (wait_seconds IS NOT NULL) AS mean_wait_seconds,

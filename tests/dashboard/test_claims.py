@@ -12,6 +12,7 @@ from serfboard.ingest.loading.targets import Target, load
 from serfboard.ingest.options import Options
 from tests.dashboard.browsing import Drawn, behind_proxy
 from tests.ingest.pbs.logs import HOUR, T0, end_line, line, start_line
+from tests.reports.books import billing, run, store_with
 from tests.support import epoch, ingest, loaded_store, new_store, record, running, served_at, view, write
 
 T, MIDRUN = epoch("2026-03-10T00:00:00Z"), epoch("2026-10-25T01:00:22Z")
@@ -232,3 +233,29 @@ def test_a_job_that_waits_by_the_events_has_the_size_of_its_reservation(tmp_path
     """The last cycle of `schedule` reserves one slot for job 162, which no record describes."""
     store = loaded_store(tmp_path, cell_a / "reporting", cell_a / "schedule")
     assert [row["cores"] for row in view(store, "waiting_jobs", where=["job_id=162"])] == [1]
+
+
+def test_a_job_that_began_before_its_log_does_not_vouch_for_the_time_between(tmp_path):
+    """The log has March 20 to 25, with ten cores busy, and one job that ran from February until its first day."""
+    budget = '[[billing.budget]]\npayer = "tides"\namount = 5000\nunit = "core_hour"\nperiod = "2025"'
+    runs = run(1, "2025-02-20", 28 * 24), run(2, "2025-03-20", 5 * 24, slots=10)
+    store = store_with(tmp_path, billing() + budget, *runs)
+    assert "only begin on 2025-03-20" in Drawn(store, "/billing").words()
+    assert (
+        "only begin on 2025-03-20" in Drawn(store, "/billing", viewer=Viewer("x", leads=frozenset(["tides"]))).words()
+    )
+    assert [
+        page for page in ("/budgets", "/data", "/jobs") if "records begin on" not in Drawn(store, page).words()
+    ] == []
+    assert view(store, "budgets")[0]["per_day"] == 10 * 24
+
+
+def test_what_is_hidden_or_was_not_logged_is_not_called_absent(cell_store):
+    assert "Nothing that you may see" in Drawn(cell_store, "/jobs?q=goran", viewer=Viewer("bodhi")).words()
+    assert "No job record reaches" in Drawn(cell_store, "/jobs?period=2020").words()
+    assert "No plan reaches" in Drawn(cell_store, "/reservations?period=2020").text("accuracy")
+
+
+def test_users_whom_the_log_does_not_name_are_not_counted_as_none(tmp_path):
+    log = write(tmp_path / "20250310", line(T0, "Q", "7", "queue=batch"), line(T0 + HOUR, "Q", "8", "queue=batch"))
+    assert [(row["jobs"], row["users"]) for row in view(loaded_store(tmp_path, log), "categories")] == [(2, None)]

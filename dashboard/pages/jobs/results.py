@@ -11,6 +11,7 @@ from serfboard.dashboard.components.words import job_name
 from serfboard.dashboard.frame.context import PageContext, Row
 from serfboard.dashboard.frame.urls import Url
 from serfboard.queries.jobs.search import known_names, search
+from serfboard.queries.visibility import restriction
 
 _MOST_NAMES, _PAGE_ROWS = 200, 50
 
@@ -61,7 +62,8 @@ def results_card(visit: PageContext) -> Node:
         "Give a job's whole id, such as 4711 or 4711.3, or any part of the name of a user, project, account, group, "
         "host, queue or job."
     )
-    body = paged(columns, rows, paging, blank("Nothing matches", hint))
+    none = "Nothing that you may see matches" if restriction(visit.snapshot) else "Nothing matches"
+    body = paged(columns, rows, paging, blank(none, hint))
     cut = (
         f"Only the first {_MOST_NAMES} job names" if sum(row["kind"] == "name" for row in rows) >= _MOST_NAMES else None
     )
