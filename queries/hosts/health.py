@@ -8,6 +8,7 @@ from serfboard.queries.keys import filtered, natural
 from serfboard.queries.selection import Selection
 from serfboard.queries.sources.sources import coverage
 from serfboard.queries.usage.measures import ATTEMPTS, MEASURES, NODE_FAILURES
+from serfboard.queries.usage.usage import clusters_with_data
 from serfboard.store import Snapshot
 
 FAILING_STARTS, FAILING_RATE = 3, 0.02
@@ -22,7 +23,8 @@ def host_health(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     measures = {"runs": MEASURES["runs"], "attempts": ATTEMPTS}
     measures |= {"failed_starts": MEASURES["failed_starts"], "node_failures": NODE_FAILURES}
     used = utilization(snapshot, whole, counts=measures)
-    recorded = pl.col("cluster").is_in(coverage(snapshot, Selection()).filter(pl.col("runs") > 0)["cluster"].implode())
+    with_records = coverage(snapshot, Selection()).filter(pl.col("runs") > 0)["cluster"]
+    recorded = pl.col("cluster").is_in(set(with_records) & set(clusters_with_data(snapshot, whole)))
     failed = pl.col("failed_starts") + pl.col("node_failures")
     attempts = pl.max_horizontal("attempts", failed)  # a run that is lost may have started before the period
     of_gpus = [name for name in used.columns if "gpu" in name]

@@ -225,6 +225,12 @@ def test_health_counts_bounces_and_lost_runs_and_a_requeued_job_has_not_ended(si
     assert (one(site, "usage")["jobs"], one(site, "usage")["runs"]) == (7, 8)
 
 
+def test_a_hosts_runs_and_failures_are_unknown_in_a_period_that_no_log_covers(site):
+    rows = view(site, "host_health", period="2020")
+    assert {(row["runs"], row["failed_starts"], row["node_failures"]) for row in rows} == {(None, None, None)}
+    assert "cannot be shown" not in Drawn(site, "/nodes?period=2020").text()
+
+
 def test_the_torque_month(tmp_path):
     store = loaded_store(tmp_path, outside_sample("pbs/accounting/torque5-month"))
     # The middle one of the 6,007 E records with hosts, of which one stands twice in the log.
