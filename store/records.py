@@ -9,6 +9,7 @@ from typing import Literal
 import polars as pl
 
 from serfboard.store.identity.attempts import with_attempts
+from serfboard.store.identity.ends import with_overruled
 from serfboard.store.identity.jobs import CONTENT, HAS_OTHER_ID, UNMATCHED, refuse_unmatched, with_jobs, without_copies
 from serfboard.store.identity.lookup import REACH, has_namesakes, named_like, namesakes, parts_near, rivals
 from serfboard.store.identity.rows import in_precedence, rows_of, with_standing
@@ -40,7 +41,8 @@ def merge_records(transaction: Transaction, table: str, records: pl.DataFrame, d
         contested |= records.select(named_like(near)).to_series()
     if contested.any():
         new = records.filter(contested).with_columns(content=CONTENT)
-        rows = _resolve(transaction, table, new, rivals(transaction, table, new, new.clear(), near), merged, doubt)
+        stored = rivals(transaction, table, new, new.clear(), near)
+        rows = _resolve(transaction, table, new, stored, merged, doubt, unstored=records)
         _append(transaction, table, pl.concat([records.filter(~contested), rows]))
     else:
         _append(transaction, table, records)
@@ -54,7 +56,9 @@ def resolve_again(transaction: Transaction, table: str, changed: pl.DataFrame, *
     if (near := namesakes(transaction, [table, f"shadowed_{table}"], changed)).height:
         new = changed.clear().with_columns(content=CONTENT)
         stored = rivals(transaction, table, new, changed, near)
-        _append(transaction, table, _resolve(transaction, table, new, stored, Merged(), "keep"))
+        _append(
+            transaction, table, _resolve(transaction, table, new, stored, Merged(), "keep", unstored=changed.clear())
+        )
         if refuse and table == "runs" and changed.select(HAS_OTHER_ID.any()).item():
             _check_ids(transaction, changed, list(transaction.manifest.sources))
 
@@ -65,9 +69,16 @@ def _check_ids(transaction: Transaction, records: pl.DataFrame, sources: list[in
 
 
 def _resolve(
-    transaction: Transaction, table: str, new: pl.DataFrame, stored: pl.DataFrame, merged: Merged, doubt: Doubt
+    transaction: Transaction,
+    table: str,
+    new: pl.DataFrame,
+    stored: pl.DataFrame,
+    merged: Merged,
+    doubt: Doubt,
+    *,
+    unstored: pl.DataFrame,
 ) -> pl.DataFrame:
-    """Stores all that follows but the rows to add to the table, which it returns."""
+    """Stores all that follows but the rows to add to the table, which it returns. `new` are some of the `unstored`."""
     sources = transaction.manifest.sources
     paths = {number: sources.get(one.replaced_by, one).path for number, one in sources.items() if one.path != "-"}
     path = pl.col("source").replace_strict(paths, default=pl.format("input {}", "source"), return_dtype=pl.String)
@@ -82,7 +93,7 @@ def _resolve(
     records = on_one_clock(transaction, records, merged.notes, refuse=doubt == "refuse", witnesses=witnesses)
     records = with_attempts(in_precedence(records, sources))
     records = with_standing(records.filter(pl.col("at_stake").any().over("attempt")), sources)
-    rows = rows_of(records)
+    rows = rows_of(with_overruled(transaction, table, records, unstored))
     losers = records.filter(~pl.col("redundant")).select("index")
     losers = losers.join(rows.select(pl.col("index").filter(pl.col("composed").is_null())), on="index", how="anti")
     before = stored.select("part", "row", "shadowed", "content", *_LINE)

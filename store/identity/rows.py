@@ -1,13 +1,12 @@
 """Makes one row of an attempt's records: the best of them, completed from the others."""
 
-from datetime import datetime, time
 from itertools import pairwise
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from serfboard.settings import DEFAULT_CLUSTER
-from serfboard.store.identity.jobs import CONTENT, HAS_OTHER_ID, IS_SLURM, QUARTER_HOUR, START, UNTIL, USER_NAME
+from serfboard.store.identity.ends import midnights
+from serfboard.store.identity.jobs import CONTENT, HAS_OTHER_ID, IS_SLURM, START, UNTIL, USER_NAME
 from serfboard.store.manifest import Source
 from serfboard.store.tables import TABLES
 
@@ -49,7 +48,7 @@ def with_standing(records: pl.DataFrame, sources: dict[int, Source]) -> pl.DataF
     """Sorts the records by attempt, winner first. Adds `outdated`, and `redundant` for those that need not be kept."""
     source, ended = pl.col("source"), pl.col("ended")
     # A later piece of a run is no new version of an earlier one, nor of the whole.
-    cut = pl.when(ended.is_in(_midnights(records["ended"], sources))).then(ended)
+    cut = pl.when(ended.is_in(midnights(records["ended"], sources))).then(ended)
     piece = [pl.when(IS_SLURM).then(time).alias(f"piece_{at}") for at, time in enumerate((pl.col("started"), cut))]
     version = [*map(pl.col, ("attempt", "path", "rank")), _FINISHED, _CREDIBLE, *piece]
     # What a source says again, or says of a run that it goes on to finish, would only pile up.
@@ -64,15 +63,6 @@ def with_standing(records: pl.DataFrame, sources: dict[int, Source]) -> pl.DataF
         )
         order = ["outdated", "best", "plain", "place"]
     return records.sort("attempt", *order)
-
-
-def _midnights(ends: pl.Series, sources: dict[int, Source]) -> list[int]:
-    zones = {ZoneInfo(source.timezone or "UTC") for source in sources.values()} | {ZoneInfo("UTC")}
-    return [
-        end
-        for end in ends.filter((ends + 1) % QUARTER_HOUR <= 1).unique()
-        if any(datetime.fromtimestamp(end + 1, zone).time() <= time(0, 0, 1) for zone in zones)
-    ]
 
 
 def rows_of(records: pl.DataFrame) -> pl.DataFrame:
@@ -128,7 +118,9 @@ def _whole_runs(records: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
         records.filter(pl.col("started").is_not_null(), _CREDIBLE.first().over(attempt) == _CREDIBLE)
         .with_columns(start=START, until=UNTIL)
         .filter((start < start.first().over(attempt)).any().over(attempt) | _ends_later(until).any().over(attempt))
-        .with_columns(wall=pl.coalesce("wall_seconds", until - start - paused), finished=_FINISHED)
+        .with_columns(
+            wall=pl.coalesce("wall_seconds", until - start - paused), finished=_FINISHED & ~pl.col("overruled")
+        )
         .sort("finished", "rank", until - start, descending=True, maintain_order=True)
         .group_by(attempt)
         .agg("start", "until", "wall", last=until.filter("finished", until > start).max())

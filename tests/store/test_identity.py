@@ -1,5 +1,6 @@
 """One attempt is one row of `runs`, and two attempts are two."""
 
+import os
 import shutil
 from datetime import UTC, datetime
 from itertools import permutations
@@ -144,6 +145,49 @@ def test_a_piece_that_is_dumped_over_the_whole_record_does_not_replace_it(tmp_pa
     ingest(store, write(tmp_path / "dump", HEADER, row(1, T0, epoch("2025-03-11T00:00Z"))))
     ingest(store, write(tmp_path / "dump", HEADER, row(1, T0 + DAY, T0 + 2 * DAY)))
     assert core_seconds(store) == 2 * DAY
+
+
+def dumps_by_date(folder, *dumps):
+    paths = [write(folder / f"{at}.psv", HEADER, *rows) for at, rows in enumerate(dumps)]
+    for at, path in enumerate(paths):
+        os.utime(path, (T0 + (9 + at) * DAY,) * 2)
+    return paths
+
+
+@both_orders
+@pytest.mark.parametrize(
+    ("later", "seconds"),
+    [
+        ([row(1, T0, T0 + 610, state="FAILED")], 610),
+        ([row(1, T0, T0 + 600, state="FAILED"), row(2, T0, T0 + 601)], 600),
+        ([row(1, T0, T0, state="FAILED"), row(2, T0, T0 + 601)], 0),  # as sacctmgr ends a runaway job
+        ([row(1, T0 + 300, T0 + 610, state="FAILED")], 610),  # a window that begins while it runs
+    ],
+)
+def test_a_later_dump_from_another_path_corrects_an_end(tmp_path, order, later, seconds):
+    dumps = dumps_by_date(tmp_path, [row(1, T0, T0 + 2 * DAY)], later)
+    store = one_by_one(tmp_path, *dumps[::order])
+    times = ("started", "ended", "wall_seconds", "outcome")
+    assert stored(store).filter(job_id="1").select(times).rows() == [(T0, T0 + seconds, seconds, "failed")]
+    forget(store, dumps[1])
+    assert core_seconds(store) == 2 * DAY
+
+
+@both_orders
+@pytest.mark.parametrize(
+    "later",
+    [
+        [[row(1, T0, T0 + 600)]],
+        [[row(1, T0, T0 + 599)]],
+        [[row(1, T0, T0 + 610), row(2, T0, T0 + 610)]],
+        [[row(1, T0, epoch("2025-03-11T00:00Z")), row(2, T0, T0 + 3 * DAY)]],
+        [[row(1, T0 + 610, T0 + 2 * DAY)], [row(1, T0, T0 + 610)]],
+        [[row(1, T0 - 5, T0 - 5)]],
+    ],
+)
+def test_the_end_of_a_later_window_corrects_nothing(tmp_path, order, later):
+    store = one_by_one(tmp_path, *dumps_by_date(tmp_path, [row(1, T0, T0 + 2 * DAY)], *later)[::order])
+    assert core_seconds(store, "job_id")["1"] == 2 * DAY
 
 
 def test_an_edited_record_replaces_its_earlier_version_whole(tmp_path):
