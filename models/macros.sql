@@ -66,6 +66,12 @@ CREATE MACRO stranded_cores(free, offline, claimed, blocked) AS least(greatest(f
 CREATE MACRO is_exclusive(category) AS
     regexp_matches(category, '\bplace=\S*\bexcl|\bexcl(usive)?=(true|1)\b|\bnaccesspolicy=single(job|task)|\bnot_shared', 'i');
 
+-- Whether an entry is of cores that are given out again while its job is suspended. Grid Engine's slots are not.
+CREATE MACRO is_lendable(kind, resource) AS kind = 'cores' AND resource <> 'slots';
+
+-- The time for which a job that is going has been suspended, where its record or a listing tells.
+CREATE MACRO stated_pause(attributes) AS try_cast(regexp_extract(attributes, '"suspended_seconds": ?"?(\d+)', 1) AS BIGINT);
+
 CREATE MACRO size_class(cores) AS CASE
     WHEN cores <= 2 THEN cores::VARCHAR
     ELSE (2 ** (ceil(log2(cores)) - 1) + 1)::BIGINT || '-' || (2 ** ceil(log2(cores)))::BIGINT

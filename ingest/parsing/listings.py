@@ -8,6 +8,7 @@ from serfboard.ingest.reader import Batch, Chunk
 
 TASK_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?")
 _MOST_TASKS = 2**30
+_USAGE_LAGS = 600
 _TOTALS = re.compile(r"\W*(Grand [Tt]otal|GRAND TOTAL|Totals?|TOTALS?|Sum|SUM)\b(\W|\d[KMGT]?)*")
 
 
@@ -43,6 +44,12 @@ def mark_all_hosts_listed(batch: Batch, chunk: Chunk, time: int) -> None:
     """A host that this listing lacks is not in service. One with a rejected line may lack any."""
     if (hosts := batch.frame("host_facts")["host"].n_unique()) and not batch.frame("rejects").height:
         batch.add("host_facts", [{"line": chunk.first_line, "time": time, "fact": "listed", "value": hosts}])
+
+
+def stated_pause(start: int, used: float, moment: int) -> dict[str, str]:
+    """As an attribute, the time since its start in which a listed job has not run, if that is more than a lag."""
+    pause = moment - start - int(used)
+    return {"suspended_seconds": str(pause)} if pause > _USAGE_LAGS else {}
 
 
 def count_tasks(ranges: str) -> int:

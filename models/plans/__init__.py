@@ -49,7 +49,7 @@ MODELS = (
         "stored.entries! cycle_ranges cycles",
         {
             LABEL: "cluster job_id task_id state queue pe", COUNT: "first last", TIME: "start end",
-            NUMBER: "queue_line position", AMOUNT: "cores parallel_cores",
+            NUMBER: "queue_line position", AMOUNT: "cores parallel_cores", TRUTH: "lends",
         },
     ),
     Model(
@@ -63,10 +63,10 @@ MODELS = (
     ),
     Model(
         "plans/dispatches", Kind.BY_JOB, "time that a plan shows a job as started",
-        "job_spans! cycles",
+        "job_spans! cycles stored.jobs",
         {
             LABEL: "cluster job_id task_id pe", TIME: "start planned_end last_seen", COUNT: "first last parallel_cores",
-            NUMBER: "dispatch", TRUTH: "has_queues witnessed going",
+            NUMBER: "dispatch paused", TRUTH: "has_queues witnessed going",
         },
     ),
     Model(

@@ -3,7 +3,8 @@ WITH together AS (
     SELECT source, first, last, job_id, task_id, state, start, "end", min(line) AS line,
         min(line) FILTER (level = 'Q') AS queue_line, min(queue) AS queue,
         sum(amount) FILTER (level = 'Q' AND kind = 'cores') AS cores,
-        max(amount) FILTER (level = 'P' AND kind = 'cores') AS parallel_cores, max(object) FILTER (level = 'P') AS pe
+        max(amount) FILTER (level = 'P' AND kind = 'cores') AS parallel_cores, max(object) FILTER (level = 'P') AS pe,
+        bool_or(state = 'SUSPENDED' AND is_lendable(kind, resource)) AS lends
     FROM stored.entries WHERE job_id IS NOT NULL
     GROUP BY ALL
 )

@@ -65,11 +65,14 @@ _COUNTS = {
     "node_failures": f"{ENDED} AND outcome = 'node_failure'",
     "timeouts": f"{ENDED} AND outcome = 'timeout'",
 }
+_PACE = "share * if(paused > 0, elapsed / (until - started), 1)"
 TERMS = {
     **{name: f"count(CASE WHEN {when} THEN 1 END)" for name, when in _COUNTS.items()},
     **{name: f"sum(part_between(all_{name}, at_lo, at_hi))" for name in _TOTALS},
-    "estimated_millionths": "sum(if(estimated, steady_part(cores * share, started, until, lo, hi), 0))",
-    "estimated_gpu_millionths": "sum(if(estimated AND gpus > 0, steady_part(gpus * share, started, until, lo, hi), 0))",
+    "estimated_millionths": f"sum(if(estimated, steady_part(cores * {_PACE}, started, until, lo, hi), 0))",
+    "estimated_gpu_millionths": (
+        f"sum(if(estimated AND gpus > 0, steady_part(gpus * {_PACE}, started, until, lo, hi), 0))"
+    ),
 }
 """Whole numbers that add up over time, exactly and in any order."""
 

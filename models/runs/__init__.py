@@ -17,19 +17,21 @@ from serfboard.store.columns import (
 from serfboard.store.tables import TABLES
 
 _LIFE = ("least(submitted, started, ended, until)", "greatest(submitted, started, ended, until)")
-# What a run that is going has used so far changes with each sighting, and is no part of any sum.
+# What a run that is going has used so far changes with each sighting, and is no part of any sum. Its pace is, once it
+# was suspended.
 _FACTS = """
     cluster, "user", "group", account, project, department, queue, pe, scheduler, submitted, eligible, started, ended,
     outcome, status = 'PREEMPTED',
     cores, nodes, host, hosts, host_cores, step_hosts, reservation_id, gpus, memory_bytes,
     slave_gpus, slave_memory_bytes, first_of_job, last_of_job, qos, gpu_type, billing,
+    if(paused > 0, (paused, until), NULL),
     if(estimated, NULL, (wall_seconds, cpu_seconds, memory_gb_seconds, io_gb, energy_joules))
 """
 _TIMES = "(submitted, started, ended)"
 RECORDS = Effect(TABLES["runs"].listed, f"least{_TIMES}", f"greatest{_TIMES}", "outcome IS NOT NULL")
 """Of `stored.runs`. The others are among the adjusted runs."""
 
-_ADJUSTED = {NUMBER: "run", TIME: "until", TRUTH: "estimated last_of_job first_of_job", LABELS: "step_hosts"}
+_ADJUSTED = {NUMBER: "run paused", TIME: "until", TRUTH: "estimated last_of_job first_of_job", LABELS: "step_hosts"}
 
 MODELS = (
     Model(
@@ -62,7 +64,7 @@ MODELS = (
     Model(
         "runs/open_runs", Kind.BY_JOB, "run of which a log gives only the start",
         "irregular_runs! stored.runs stored.events dispatches log_ends",
-        {LABEL: "job_id outcome", NUMBER: "run", TIME: "marked until ended"},
+        {LABEL: "job_id outcome", NUMBER: "run paused", TIME: "marked until ended"},
     ),
     Model(
         "runs/unrecorded_runs", Kind.BY_JOB, "run that only a plan shows",
@@ -70,7 +72,7 @@ MODELS = (
         {
             LABEL: "cluster job_id task_id queue host pe outcome", RESERVATION: "reservation_id",
             OWNER: "user group account project department",
-            BILLED: "name category", TIME: "submitted started until", NUMBER: "time_limit_seconds run line",
+            BILLED: "name category", TIME: "submitted started until", NUMBER: "time_limit_seconds run line paused",
             COUNT: "cores source", AMOUNT: "gpus",
         },
     ),

@@ -2,7 +2,7 @@
 -- `started` to `until`, for `elapsed` seconds. That is `estimated` while the run is going, or if no record states its usage.
 WITH every AS (
     SELECT *, run_number(source, line) AS run, if(started IS NULL, NULL, ended) AS until,
-        started IS NOT NULL AND wall_seconds IS NULL AS estimated, true AS last_of_job, true AS first_of_job
+        started IS NOT NULL AND wall_seconds IS NULL AS estimated, 0 AS paused, true AS last_of_job, true AS first_of_job
     FROM stored.runs(period_start, period_end) r
     ANTI JOIN (SELECT run AS adjusted FROM derived.adjusted_runs(period_start, period_end)) ON adjusted = run_number(source, line)
     -- Their times are in order. A condition on one column lets DuckDB skip the others while it reads.
@@ -24,6 +24,6 @@ SELECT every.* REPLACE (
             ELSE memory_bytes
         END AS memory_bytes
     ),
-    CASE WHEN estimated THEN until - started WHEN started IS NOT NULL THEN wall_seconds ELSE 0 END AS elapsed
+    CASE WHEN estimated THEN until - started - paused WHEN started IS NOT NULL THEN wall_seconds ELSE 0 END AS elapsed
 FROM every LEFT JOIN derived.request_rules q
     ON q.cluster = every.cluster AND within(coalesce(started, submitted, 0), rule_from, rule_until)

@@ -32,7 +32,8 @@ WITH pairs AS (
 SELECT d.cluster, d.job_id, if(o.is_array IS false, NULL, d.task_id) AS task_id,
     o.name, o."user", o."group", o.account, o.project, o.department, o.category, o.submitted, o.time_limit_seconds,
     p.queue, p.host, d.pe, coalesce(d.parallel_cores, p.cores, 1) AS cores, gpus,
-    d.start AS started, least(d.last_seen, greatest(d.planned_end, d.start + if(d.planned_end IS NULL, forever(), 0))) AS until,
+    d.start AS started, d.paused,
+    least(d.last_seen, d.paused + greatest(d.planned_end, d.start + if(d.planned_end IS NULL, forever(), 0))) AS until,
     if(d.going, NULL, 'unknown') AS outcome,
     nullif(regexp_extract(p.queue, '^[RSM][0-9]+$'), '') AS reservation_id,  -- in PBS it has a queue of that name
     -d.dispatch AS run, (d.dispatch >> 40)::INTEGER AS source, d.dispatch & (forever() - 1) AS line

@@ -18,8 +18,6 @@ PLAN_LIFE = DAY
 """A plan older than this says nothing of the moment."""
 LINGER = 3600
 """Seconds for which plans may go on showing a job that has ended."""
-_LEND_SUSPENDED_CORES = ("slurm", "pbs", "maui", "loadleveler")
-"""In Grid Engine a suspended job keeps its slots."""
 
 
 def moment_of(snapshot: Snapshot, selection: Selection) -> int:
@@ -63,8 +61,7 @@ def without_ended(snapshot: Snapshot, selection: Selection, rows: pl.DataFrame) 
 
 def occupying(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The rows of the current plan that keep other jobs from their cores, now or later."""
-    sources = snapshot.manifest.sources.values()
-    lending = [one.cluster for one in sources if one.format.startswith(_LEND_SUSPENDED_CORES)]
+    lending = query(snapshot, "SELECT cluster FROM derived.booked_objects WHERE is_lendable(kind, resource)")["cluster"]
     rows = without_ended(snapshot, selection, current_plan(snapshot, selection))
     return rows.remove(pl.col("cluster").is_in(set(lending)), state="SUSPENDED")
 

@@ -19,7 +19,8 @@ _GLUE = "\x1f"
 _SHOWN = (
     r"^(?:Resource_List\.|resources_used\.|resource_assigned\.|Resource_Request_2\.0$|"
     r"(?:Hold_Types|Priority|Rerunable|depend|eligible_time|run_count|start_count|resvname|array_indices|"
-    r"array_indices_submitted|array_state_count|job_array_request|Execution_Time|accounting_id|substate|server)$)"
+    r"array_indices_submitted|array_state_count|job_array_request|Execution_Time|accounting_id|substate|server|"
+    r"suspended_seconds)$)"
 )
 _LONGEST_SHOWN = 1000
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from serfboard.ingest.parsing.columns import with_parts
-from serfboard.ingest.parsing.listings import TASK_RANGE, add_snapshot, count_tasks, cut_short
+from serfboard.ingest.parsing.listings import TASK_RANGE, add_snapshot, count_tasks, cut_short, stated_pause
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.pbs.jobs import FROM_LISTING, JOB, RUN, as_finished, described, job_fields
 from serfboard.ingest.readers.pbs.placement import with_placement
@@ -71,6 +71,8 @@ def _fields(job: Stanza, zone: ZoneInfo, moment: int) -> dict[str, str]:
             fields[key] = str(stamp_seconds(text, zone, near.get(key, 0)))
     if "start" in fields and "end" not in fields and not running:
         fields["end"] = str(int(fields["start"]) + used)
+    if "start" in fields and running and used:
+        fields |= stated_pause(int(fields["start"]), used, moment)
     return {key: value for key, value in (job.values | fields).items() if value and key != "Variable_List"}
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from serfboard.ingest.parsing.columns import parsed
-from serfboard.ingest.parsing.listings import add_snapshot, count_tasks
+from serfboard.ingest.parsing.listings import add_snapshot, count_tasks, stated_pause
 from serfboard.ingest.reader import Batch, Chunk, Context, Format
 from serfboard.ingest.readers.slurm.documents import JOBS, Jobs, cluster_in, job_id, text_at
 from serfboard.ingest.readers.slurm.listings import Row, headed, table_rows
@@ -89,6 +89,7 @@ def _job(row: Row, context: Context) -> dict[str, Any] | None:
     limit, used = (parsed(duration, row.get(name)) for name in ("TIME_LIMIT", "TIME"))
     if start is None and used is not None:
         start = context.as_of - int(used)
+    pause = stated_pause(start, used, context.as_of) if start and used and not pending else {}
     # A request for `gpu` with no number is for one.
     per_node = re.sub(
         r"(^|,)([^,]*[^,\d]|[^,]*:[A-Za-z][^,:]*)(?=,|$)", r"\1\2:1", row.get("TRES_PER_NODE").replace("=", ":")
@@ -115,7 +116,7 @@ def _job(row: Row, context: Context) -> dict[str, Any] | None:
         "state": "held" if pending and _HELD.match(reason) else state,
         "status": code,
         "comment": None if reason in ("", "None") else reason,
-        "attributes": json.dumps({name.lower(): row.get(name) for name in _SHOWN if row.get(name)}),
+        "attributes": json.dumps({name.lower(): row.get(name) for name in _SHOWN if row.get(name)} | pause),
     }
 
 
