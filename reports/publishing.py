@@ -52,7 +52,7 @@ def _runs(snapshot: Snapshot, selection: Selection, month: Period, is_first: boo
         yield frame.filter(time.is_between(month.start, month.end, closed="left")).drop(_NOT_OF_THE_RUN)
     if is_first:
         for frame in VIEWS["runs"].batches(
-            snapshot, replace(selection, period=None, where=(("outcome", "not_started"),))
+            snapshot, replace(selection, period=None, where=(("outcome", "not_started"), ("outcome", "node_failure")))
         ):
             yield frame.filter(time.is_null()).drop(_NOT_OF_THE_RUN)
 

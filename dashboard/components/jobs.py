@@ -79,8 +79,8 @@ def run_columns(grouping: str, ran: pl.Expr) -> list[pl.Expr]:
 
 
 def exit_code(run: Row) -> str | None:
-    """A job that never started has none, whatever its record holds."""
-    return None if run["exit_code"] is None or run["outcome"] == "not_started" else str(run["exit_code"])
+    """A job that never started, or was lost with its times, has none, whatever its record holds."""
+    return None if run["exit_code"] is None or run["started"] is None else str(run["exit_code"])
 
 
 def failure_of(visit: PageContext, run: Row) -> str:

@@ -7,7 +7,10 @@ from serfboard.models.rollups.terms import PLACEMENTS, RUNS, STARTS, WAITS, term
 from serfboard.store.columns import EXACT, LABEL, NUMBER, OWNER
 
 _OWNERS = ("user", "group", "account", "project", "department", "qos")
-_USE = ("not_started", "core_millionths", "estimated_millionths", "gpu_millionths", "estimated_gpu_millionths")
+_USE = (
+    *("not_started", "untimed_runs"),
+    *("core_millionths", "estimated_millionths", "gpu_millionths", "estimated_gpu_millionths"),
+)
 SELDOM_ASKED = (
     *("cpu_millionths", "wall_millionths", "memory_millionths", "billing_millionths", "wasted_millionths"),
     *("metered_core_millionths", "metered_gpu_millionths"),

@@ -56,7 +56,8 @@ _COUNTS = {
     # Slurm's PREEMPTED is also the last word on a job that it does not requeue.
     "jobs": f"{ENDED} AND last_of_job AND (outcome IS DISTINCT FROM 'requeued' OR status = 'PREEMPTED')",
     "runs": ENDED,
-    "not_started": "started IS NULL AND within(dated, lo, hi)",
+    "not_started": "started IS NULL AND within(dated, lo, hi) AND outcome IS DISTINCT FROM 'node_failure'",
+    "untimed_runs": "started IS NULL AND within(dated, lo, hi) AND outcome = 'node_failure'",
     "submitted_jobs": "within(submitted, lo, hi) AND first_of_job",
     "starts": STARTED,
     "started_jobs": f"{STARTED} AND first_of_job",

@@ -132,13 +132,14 @@ MEASURES = {
     "estimated_energy_kwh": _summed("Estimated part of the energy, kWh", f"list_sum([{_GUESSED}]) * $pue / 3.6e6"),
     "co2_kg": _summed("Carbon dioxide, kg", f"{_KWH} * $grams_per_kwh::DOUBLE / 1000"),
     "failed_starts": _summed("Failed starts", "{not_started} + {bounces}"),
+    "untimed_runs": _summed("Lost runs with no times", "{untimed_runs}"),
 }
 DEFAULT_MEASURES = tuple(MEASURES)[:8]
 BUSY = _summed("Busy core-seconds", "(coalesce({core_millionths}, 0) + coalesce({estimated_millionths}, 0)) / 1e6")
 BUSY_GPUS = _summed(
     "Busy GPU-seconds", "(coalesce({gpu_millionths}, 0) + coalesce({estimated_gpu_millionths}, 0)) / 1e6"
 )
-NODE_FAILURES = _summed("Runs that were lost with a host", "{node_failures}")
-ATTEMPTS = _summed("Attempts begun", "{starts} + {not_started}")
+NODE_FAILURES = _summed("Runs that were lost with a host", "{node_failures} + {untimed_runs}")
+ATTEMPTS = _summed("Attempts begun", "{starts} + {not_started} + {untimed_runs}")
 NEED_HOSTS = ("node_hours", "active_hosts")
 """These are measured over one row per run and host; all others only when a key asks for hosts."""

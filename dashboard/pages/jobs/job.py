@@ -54,8 +54,8 @@ def _promise(visit: PageContext, story: Story) -> Node:
 def _array(visit: PageContext, job_id: str) -> Node:
     where = f"job_id={job_id}"
     question = visit.ask_now("usage", where=where, measures="jobs,core_seconds,median_wait_seconds,cpu_efficiency")
-    by_outcome = question.changed(by="outcome", measures="jobs_running,not_started").frame
-    outcomes = by_outcome.select("outcome", runs=pl.col("jobs_running") + pl.col("not_started")).sort(
+    by_outcome = question.changed(by="outcome", measures="jobs_running,not_started,untimed_runs").frame
+    outcomes = by_outcome.select("outcome", runs=pl.sum_horizontal("jobs_running", "not_started", "untimed_runs")).sort(
         "runs", descending=True
     )
     waiting, row = visit.ask_now("forecast", where=where), question.row

@@ -15,6 +15,5 @@ FAILED_STARTS = {
     "28": "Its working directory could not be entered",
     "29": "AFS security could not be set up",
     "36": "A daemon that it needs was not running",
-    "37": "Its record has no times, as when a job is lost with its host",
     "38": "Its supplementary group could not be added",
 }

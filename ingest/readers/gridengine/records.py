@@ -19,7 +19,7 @@ from serfboard.store.tables import GPU_TYPE, INTERIM, REMAINDER, SMALL, TABLES
 
 FROM_REPORTING, FROM_ACCOUNTING = REMAINDER, REMAINDER + 1
 
-# Values of `failed`, from sge_status(5).
+# Values of `failed`, from sge_status(5), and 22 from the source: the execution daemon lost a running job.
 _DID_NOT_START = [*range(1, 12), *range(26, 30), *range(31, 37), 38]
 _LOST = list(range(18, 23))
 _REQUEUED = [24, 25]
@@ -63,6 +63,8 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
 @cache
 def _columns() -> list[pl.Expr]:
     start, end, wall = pl.col("start"), pl.col("end"), pl.col("ru_wallclock")
+    # Only the host knows a run's times. The qmaster writes none when it ends a job whose host no longer answers.
+    lost = pl.col("failed").is_in([*_LOST, _LIMIT_ENFORCED])
     columns: dict[str, pl.Expr | str] = {
         **{name: name for name in ("line", "completeness", "time_limit_seconds", "gpu_type")},
         "job_id": "job_number",
@@ -78,7 +80,11 @@ def _columns() -> list[pl.Expr]:
         "ended": pl.when("ran").then(
             pl.max_horizontal(start, end.fill_null(start + wall.cast(pl.Int64, strict=False)))
         ),
-        "outcome": pl.when("ran").then(_outcome()).otherwise(pl.lit("not_started")),
+        "outcome": pl.when("ran")
+        .then(_outcome())
+        .when(lost)
+        .then(pl.lit("node_failure"))
+        .otherwise(pl.lit("not_started")),
         "exit_code": "exit_status",
         "status": "failed",
         "cores": "slots",

@@ -18,6 +18,7 @@ from serfboard.store.tables import FROM_TABLE, INT, OUTCOMES, REAL, SMALL, TABLE
 
 _OUTCOMES = {name.upper(): name for name in OUTCOMES} | SLURM_OUTCOMES | {"DONE": "completed", "EXIT": "failed"}
 _GOING = ("RUNNING", "SUSPENDED")
+_UNTIMED = ("not_started", "node_failure")
 _SO_FAR = "estimated_core_seconds"
 """In our own export, of a run that is going or whose usage no record states."""
 _WHOLE = ("cores", "nodes")
@@ -104,7 +105,10 @@ def _sound(batch: Batch, rows: pl.DataFrame, cluster: str | None) -> pl.DataFram
             pl.lit("has no cores"),
         ),
         (ended < started, pl.lit("ends before it starts")),
-        (pl.coalesce(*TIMES).is_null() & pl.col("outcome").ne_missing("not_started"), pl.lit("has no time at all")),
+        (
+            pl.coalesce(*TIMES).is_null() & ~pl.col("outcome").is_in(_UNTIMED).fill_null(False),
+            pl.lit("has no time at all"),
+        ),
     ]
     reason = pl.coalesce(pl.when(fault).then(why) for fault, why in faults)
     rows = rows.with_columns(fault=reason, text=pl.format("job {}", pl.col("job_id").fill_null("")))
@@ -137,7 +141,7 @@ def _runs(rows: pl.DataFrame) -> pl.DataFrame:
         started=pl.when(ran).then(started),
         ended=pl.when(ran).then(ended),
         seen=pl.when(ran & ended.is_null()).then(started + so_far.fill_null(0)).otherwise(ended),
-        outcome=pl.when(~ran)
+        outcome=pl.when(~ran, ~pl.col("outcome").is_in(_UNTIMED).fill_null(False))
         .then(pl.lit("not_started"))
         .when(ended.is_null())
         .then(told)

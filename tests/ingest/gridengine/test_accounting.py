@@ -25,7 +25,7 @@ def test_cell_a_has_10054_core_seconds_and_no_rejects(cell_store):
         (7, ["requeued", "completed"]),
         (5, ["not_started", "unknown", "completed"]),  # six plans show a second start, on node03, that has no record
         (48, ["not_started"]),
-        (117, ["not_started", "unknown"]),  # its record has no times, but 15 plans show it running
+        (117, ["node_failure", "unknown"]),  # its record has no times, but 15 plans show it running
         (24, ["completed"]),
     ],
 )
@@ -112,3 +112,18 @@ def test_other_flavors_add_up_to_slots_times_wallclock(tmp_path, names):
     usage = {row["cluster"]: row["core_seconds"] for row in view(store, "usage", by="cluster")}
     assert (usage, view(store, "rejects")) == (pytest.approx(right, abs=1e-6), [])
     assert all(1.2e9 < run["started"] < 1.7e9 for run in view(store, "runs") if run["outcome"] != "not_started")
+
+
+def test_a_job_that_was_lost_with_its_times_is_no_failed_start(tmp_path):
+    """By sge_status(5), 8 and 28 fail before the job, 18 to 22 lose it, and 37 ends one that ran."""
+    codes = (8, 28, 18, 19, 20, 21, 22, 37)
+    lines = [record(code, 0, 0, failed=code, submitted=T + 1) for code in codes]
+    store = loaded_store(tmp_path, write(tmp_path / "accounting", record(1, T, T + 100), *lines))
+    health = one(store, "host_health")
+    assert (health["failed_starts"], health["node_failures"], health["failure_rate"]) == (2, 6, 8 / 9)
+    assert one(store, "usage", measures="runs,not_started,untimed_runs,core_seconds") == {
+        "runs": 1,
+        "not_started": 2,
+        "untimed_runs": 6,
+        "core_seconds": 100,
+    }
