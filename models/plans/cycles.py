@@ -4,6 +4,7 @@ A cycle has no identity of its own, so it is stored as an ordinal within a sourc
 into chains, chains are put in time order, and times are interpolated between the cycles that show theirs.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from itertools import combinations
 
@@ -19,6 +20,8 @@ EXACT_WITHIN = 5
 """Seconds between its bounds, up to which a time from the clock counts as exact."""
 GIVES_WAY_WITHIN = 900
 """Seconds from a snapshot of higher rank, within which another is no cycle."""
+STRAYS_BY = 60
+"""Seconds by which a stamp can be out of order and still be believed."""
 _STORED = """
     SELECT c.*, k.time AS clock, k.not_before AS clock_from, k.not_after AS clock_until
     FROM stored.cycles c LEFT JOIN (
@@ -82,6 +85,8 @@ def _of_passes(cycles: pl.DataFrame, interval: float | None) -> pl.DataFrame:
     chains = _chains(whole.with_columns(completed_by=pl.lit(None, pl.Int32)))
     # Bare separators cannot be placed among cycles that have a time.
     placed = sorted((chain for chain in chains if _order(chain)), key=_order) or chains
+    stamps: list[pl.Series | list[int]] = [[], *(chain["time"].drop_nulls() for chain in placed), []]
+    placed = [_without_strays(chain, [*stamps[at][-2:]], [*stamps[at + 2][:2]]) for at, chain in enumerate(placed)]
     pace = _pace(placed, interval)
     stretches: list[pl.DataFrame] = []
     for chain in placed:
@@ -150,8 +155,37 @@ def _overlaps(cycles: pl.DataFrame, segments: dict[int, pl.DataFrame]) -> list[t
 
 def _order(chain: pl.DataFrame) -> float:
     # A chain that starts no job comes after the cycle that started its newest one.
-    clues = pl.coalesce(pl.col("time").min(), pl.col("not_before").max() + 0.5, pl.col("not_after").min(), 0)
+    clues = pl.coalesce(pl.col("time").median(), pl.col("not_before").max() + 0.5, pl.col("not_after").min(), 0)
     return float(chain.select(clues).item())
+
+
+def _without_strays(cycles: pl.DataFrame, before: list[int], after: list[int]) -> pl.DataFrame:
+    """Cycles are logged in order, so the fewest stamps that contradict that are wrong. A few from the files
+    `before` and `after` bear on those at the ends."""
+    known = pl.concat([pl.Series(before, dtype=pl.Int64), cycles["time"], pl.Series(after, dtype=pl.Int64)])
+    if ((known.cum_max() - known) > STRAYS_BY).any():
+        at = known.is_not_null().arg_true().to_numpy()
+        known.scatter(np.delete(at, _in_order(known.drop_nulls().to_list())), None)
+        is_believed = pl.lit(known.slice(len(before), cycles.height).is_not_null())
+        cycles = cycles.with_columns(pl.when(is_believed).then(pl.col("time", "clock_from", "clock_until")))
+    # A job with a wrong start stands in every cycle for as long as it runs.
+    since = pl.col("not_before")
+    wrong = since.filter(since > pl.lit(known.backward_fill().slice(len(before), cycles.height)) + STRAYS_BY)
+    return cycles.with_columns(pl.when(~since.is_in(wrong.implode())).then(since))
+
+
+def _in_order(times: list[int]) -> list[int]:
+    """The positions of the longest sequence that never goes back; of several, the one that ends earliest."""
+    tails: list[int] = []
+    lengths = []
+    for time in times:
+        lengths.append(length := bisect_right(tails, time))
+        tails[length : length + 1] = [time]
+    found: list[int] = []
+    for position in reversed(range(len(lengths))):
+        if lengths[position] == len(tails) - len(found) - 1:
+            found.append(position)
+    return found
 
 
 def _anchors(cycles: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:

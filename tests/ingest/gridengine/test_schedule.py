@@ -258,3 +258,24 @@ def test_a_steady_cells_cycles_after_a_rotation_are_no_copy_of_those_before(tmp_
             source = open_source(store, transaction, name, format := format_named("gridengine-schedule"), options)
             append_piece(transaction, source, format, (cycle * count).encode(), options)
     assert [row["time"] // 100 % 10 for row in view(store, "cycles")][2:] == [1, 2]
+
+
+@pytest.mark.parametrize("wrong", [3 * 86400, -3 * 86400])
+@pytest.mark.parametrize("rotated_at", [2, 3, 9])
+def test_one_stamp_that_is_days_off_moves_no_cycle(tmp_path, wrong, rotated_at):
+    """A cycle every 15 seconds. The jobs go on running, each with the stamp of its start."""
+    starts = {0: T, 1: T + 15, 2: T + 30 + wrong, 4: T + 60, 5: T + 75}
+    cycles = [
+        SEPARATOR
+        + "".join(
+            f"{job + 1}:1:{'STARTING' if job == cycle else 'RUNNING'}:{start}:9000:Q:all.q@n01:slots:1.000000\n"
+            for job, start in starts.items()
+            if job <= cycle
+        )
+        for cycle in range(8)
+    ]
+    files = {"schedule.0": cycles[:rotated_at], "schedule": cycles[rotated_at:]}
+    store = loaded_store(tmp_path, *(write(tmp_path / name, *own) for name, own in files.items() if own))
+    assert [(row["time"], row["exact"]) for row in view(store, "cycles")] == [
+        (T + 15 * cycle, cycle in (0, 1, 4, 5)) for cycle in range(8)
+    ]
