@@ -66,6 +66,9 @@ CREATE MACRO stranded_cores(free, offline, claimed, blocked) AS least(greatest(f
 CREATE MACRO is_exclusive(category) AS
     regexp_matches(category, '\bplace=\S*\bexcl|\bexcl(usive)?=(true|1)\b|\bnaccesspolicy=single(job|task)|\bnot_shared', 'i');
 
+-- As a claim, more cores than any host has.
+CREATE MACRO whole_host() AS 65536;
+
 -- Whether an entry is of cores that are given out again while its job is suspended. Grid Engine's slots are not.
 CREATE MACRO is_lendable(kind, resource) AS kind = 'cores' AND resource <> 'slots';
 

@@ -48,7 +48,9 @@ WITH written AS (
     QUALIFY coalesce(t."end" = n."end", true)
         OR NOT bool_or(t."end" = n."end") OVER (PARTITION BY cluster, reservation_id, occurrence)
 ), places AS (
-    SELECT cluster, reservation_id, occurrence, queue, host, max(cores) AS cores, max(start) AS start
+    -- Not all of PBS's records tell that a reservation takes its hosts whole.
+    SELECT cluster, reservation_id, occurrence, queue, host, max(start) AS start,
+        if(bool_or(cores IS NULL AND format LIKE 'pbs-%'), NULL, max(cores)) AS cores
     FROM (
         -- A reservation that moves leaves its earlier hosts.
         FROM of_the_window

@@ -89,6 +89,7 @@ def _add_nodes(batch: Batch, chunk: Chunk, nodes: list[Stanza], time: int) -> No
     )
     # The vnodes of one host add up. It is as available as the best of those that have cores.
     free, is_up = (pl.col("cores") - pl.col("busy")).clip(0), pl.col("state") == "up"
+    is_reserved = is_up & pl.col("status").str.contains("resv-exclusive")
     hosts = rows.group_by("host", maintain_order=True).agg(
         pl.col("line").min(),
         *(pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()) for name in ("cores", "gpus", "memory", "busy")),
@@ -97,7 +98,10 @@ def _add_nodes(batch: Batch, chunk: Chunk, nodes: list[Stanza], time: int) -> No
         pl.col(_TEXTS).drop_nulls().unique(maintain_order=True).str.join(",").replace("", None),
         pl.col("gpu_type").drop_nulls().unique().sort().str.join("+").replace("", None),
         offline=pl.when(pl.len() > 1).then(pl.when(is_up.any()).then(free.filter(~is_up).sum()).otherwise(0)),
-        stranded=free.filter(is_up & pl.col("status").str.contains("-exclusive")).sum(),
+        # What a reservation has counts as assigned, so the free cores are not all that other jobs cannot get.
+        stranded=pl.when((is_reserved | (pl.col("cores") == 0)).all())
+        .then(pl.col("cores").sum())
+        .otherwise(free.filter(is_up & pl.col("status").str.contains("-exclusive")).sum()),
     )
     place = ("line", "host", pl.lit(time).alias("time"))
     for fact, resource in zip(_SIZES, ("ncpus", "ngpus", "pcpus", "mem", "physmem"), strict=True):

@@ -28,6 +28,7 @@ def add_logged_reservations(batch: Batch, records: pl.DataFrame) -> None:
         moment(pl.col("start")).alias("start"),
         moment(pl.col("end")).alias("end"),
         user=owner,
+        place="Resource_List.place",
         submitted=moment(pl.col("ctime")),
         state=kind.replace_strict(_LOGGED_STATES, default=None),
     )
@@ -35,17 +36,17 @@ def add_logged_reservations(batch: Batch, records: pl.DataFrame) -> None:
 
 
 def add_reservations(batch: Batch, rows: pl.DataFrame) -> None:
-    """`rows` has the table's columns, but the server's whole `id`, and `nodes` in place of hosts and cores."""
+    """`rows` has the table's columns, but the server's whole `id`, and `nodes` and `place` for hosts and cores."""
     placed = with_placement(rows.with_columns(exec_host=pl.lit(None, pl.String), exec_vnode="nodes"))
     batch.add(
         "advance_reservations",
         placed.explode("hosts", "host_cores").select(
-            *(name for name in rows.columns if name not in ("id", "nodes", "user", "queue")),
+            *(name for name in rows.columns if name not in ("id", "nodes", "place", "user", "queue")),
             reservation_id=pl.col("id").str.splitn(".", 2).struct[0],
             # Each occurrence of a standing reservation stands alone; another reservation that moves is the same one.
             occurrence=pl.when(pl.col("id").str.starts_with("S")).then("start"),
             user=pl.col("user").str.splitn("@", 2).struct[0],
             host="hosts",
-            cores="host_cores",
+            cores=pl.when(~pl.col("place").str.contains(r"\bexcl").fill_null(False)).then("host_cores"),
         ),
     )

@@ -21,7 +21,7 @@ _STATES = {
     "RESV_IN_CONFLICT": "error",
 }
 _COLUMNS = dict.fromkeys(("line", "time", "submitted", "start", "end"), INT) | dict.fromkeys(
-    ("id", "name", "user", "account", "state", "nodes"), TEXT
+    ("id", "name", "user", "account", "state", "nodes", "place"), TEXT
 )
 
 
@@ -42,6 +42,7 @@ def _row(reservation: Stanza, context: Context) -> dict[str, object]:
         "end": time("reserve_end", start + int(length[:10]) if length.isdecimal() else start),
         "state": _STATES.get(reservation.values.get("reserve_state", ""), "waiting"),
         "nodes": reservation.first("resv_nodes"),
+        "place": reservation.first("Resource_List.place"),
     }
 
 

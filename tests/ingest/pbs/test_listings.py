@@ -9,7 +9,7 @@ from serfboard.ingest.formats import COLLECTORS, hint_for
 from serfboard.ingest.live.collect import Collection
 from serfboard.ingest.live.commands import Runner
 from serfboard.ingest.options import Options
-from tests.ingest.pbs.logs import HOUR, T0, end_line, start_line
+from tests.ingest.pbs.logs import HOUR, T0, end_line, line, start_line
 from tests.ingest.reading import AS_OF, read, rejects, rows
 from tests.support import ingest, loaded_store, new_store, one, outside_sample, view, write
 
@@ -124,6 +124,37 @@ def test_dedicated_time_takes_every_host_and_a_reservation_its_own(listed):
     found = [(row["name"], row["host"], row["cores"], row["end"]) for row in view(listed, "advance_reservations")]
     whole = [("Dedicated time", f"n0{n}", 4, T0 + 52 * HOUR + 1800) for n in (1, 2, 3)]
     assert sorted(found) == [*whole, ("class", "n02", 3, T0 + 25 * HOUR)]
+
+
+ELSEWHERE = job("1.head", "R", stime=RUNNING["stime"], exec_vnode="(n09:ncpus=1)")
+
+
+def of_eight_cores(folder, state, assigned, **files):
+    node = f"n01\n     state = {state}\n     resources_available.ncpus = 8\n"
+    files["nodes"] = f"{node}     resources_assigned.ncpus = {assigned}\n"
+    ingest(store := new_store(folder), *(write(folder / name, text) for name, text in files.items()), as_of=T0 + HOUR)
+    return store, [(row["cores"], row["end"]) for row in view(store, "openings", where=["host=n01"])]
+
+
+def test_a_node_that_a_reservation_holds_exclusively_offers_no_core(tmp_path):
+    store, openings = of_eight_cores(tmp_path, "resv-exclusive", 1, qstat=ELSEWHERE)
+    assert (openings, one(store, "hosts", where=["host=n01"])["idle_cores"]) == ([], 0)
+
+
+def test_an_exclusive_reservation_will_take_the_whole_node(tmp_path):
+    rstat = RSTAT.replace("n02", "n01") + "Resource_List.place = free:exclhost\n"
+    confirmed = line(T0, "Y", "R5.head", f"start={T0 + 24 * HOUR} end={T0 + 25 * HOUR} nodes=(n01:ncpus=3)")
+    _, openings = of_eight_cores(tmp_path, "free", 0, qstat=ELSEWHERE, rstat=rstat, log=confirmed)
+    assert openings == [(8, T0 + 24 * HOUR)]
+
+
+def test_a_promise_to_an_exclusive_job_holds_the_whole_node(tmp_path):
+    promise = {"estimated__start_time": "Mon Mar 10 18:00:00 2025", "estimated__exec_vnode": "(n01:ncpus=1)"}
+    qstat = job("1.head", "R", **RUNNING) + job("2.head", "Q", Resource_List__place="excl", **promise)
+    store, openings = of_eight_cores(tmp_path, "free", 2, qstat=qstat)
+    host, promised = one(store, "hosts"), one(store, "reservations")
+    assert (openings, host["held_cores"], host["idle_cores"]) == ([(6, T0 + 10 * HOUR)], 6, 0)
+    assert (promised["cores"], promised["held_cores"], promised["planned_held_core_seconds"]) == (1, 6, 6 * 9 * HOUR)
 
 
 def test_a_job_in_a_reservation_is_not_also_held_and_a_suspended_one_takes_no_cores(tmp_path):
