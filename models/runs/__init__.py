@@ -49,7 +49,7 @@ MODELS = (
         "runs/run_details", Kind.BY_JOB, "run with task records or interim records",
         "stored.steps! stored.runs",
         {
-            LABEL: "job_id", NUMBER: "run", TIME: "started", LABELS: "hosts",
+            LABEL: "job_id", NUMBER: "run max_memory_bytes", TIME: "started", LABELS: "hosts",
             AMOUNT: "cpu_seconds memory_gb_seconds io_gb interim_cpu_seconds interim_memory_gb_seconds interim_io_gb",
         },
     ),

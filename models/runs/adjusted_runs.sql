@@ -13,6 +13,7 @@ WITH special AS MATERIALIZED (
     SELECT r.* REPLACE (
             whole_start(r.rank, r.started, r.ended, r.wall_seconds, d.started) AS started,
             coalesce(r.ended, o.ended) AS ended, coalesce(r.outcome, o.outcome) AS outcome,
+            greatest(r.max_memory_bytes, d.max_memory_bytes) AS max_memory_bytes,
             r.cpu_seconds + coalesce(d.cpu_seconds, 0) AS cpu_seconds,
             r.memory_gb_seconds + coalesce(d.memory_gb_seconds, 0) AS memory_gb_seconds,
             r.io_gb + coalesce(d.io_gb, 0) AS io_gb

@@ -1,6 +1,7 @@
 -- What task records, steps and interim records add to their run.
 WITH steps AS NOT MATERIALIZED (
-    FROM stored.steps WHERE scheduler <> 'slurm'  -- there a job's own record holds all that its steps do
+    -- In Slurm a job's own record holds all that its steps do, unless they were read apart from it.
+    FROM stored.steps WHERE scheduler <> 'slurm' OR attributes = '{"apart":true}'
 ), runs AS (
     SELECT cluster, job_id, coalesce(task_id, '') AS task, "user", submitted, started, ended, rank, host,
         run_number(source, line) AS run
@@ -17,6 +18,7 @@ WITH steps AS NOT MATERIALIZED (
 )
 SELECT run, job_id,
     min(started) FILTER (interim) AS started,
+    max(max_memory_bytes) FILTER (scheduler = 'slurm') AS max_memory_bytes,
     fsum(cpu_seconds) AS cpu_seconds,
     fsum(memory_gb_seconds) AS memory_gb_seconds,
     fsum(io_gb) AS io_gb,

@@ -71,15 +71,19 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     waiting = rows.filter(waits, ~is_step).select(*job, **described, seen="submitted", state=pl.lit("submitted"))
     batch.add("jobs", waiting)
     rows = rows.filter(~waits)
+    rows = rows.with_columns(apart=False)
     if rows["step"].count():
-        peak = pl.col("max_memory_bytes").max().over((~is_step).cum_sum(), "job_id")
-        rows = rows.with_columns(max_memory_bytes=pl.when(is_step).then("max_memory_bytes").otherwise(peak))
-    shown = [*_SHOWN, "suspended"]
+        own = ((~is_step).cum_sum(), "job_id", "task_id")
+        peak = pl.when(is_step).then("max_memory_bytes").otherwise(pl.col("max_memory_bytes").max().over(own))
+        rows = rows.with_columns(max_memory_bytes=peak, apart=is_step.first().over(own))
+    shown = [*_SHOWN, "suspended", "apart"]
     rows = rows.select(*job, *shown, **described | _columns(), rank=pl.lit(rank))
     runs = rows.filter(~is_step)
     batch.add("runs", runs.with_columns(attributes=_attributes(runs)).drop(shown))
     # A job's own row already holds the CPU time of its steps.
-    batch.add("steps", rows.drop(*shown, "cpu_seconds", "hosts").filter(is_step))
+    # Its peak memory is among those that follow it. The model `run_details` looks at any step that stands apart.
+    steps = rows.filter(is_step).with_columns(attributes=pl.when("apart").then(pl.lit('{"apart":true}')))
+    batch.add("steps", steps.drop(*shown, "cpu_seconds", "hosts"))
 
 
 def first_cluster(fields: pl.DataFrame) -> str | None:

@@ -334,3 +334,20 @@ def test_a_count_that_may_have_a_separator_of_thousands_is_rejected(text, cores)
 
 def test_a_blank_beside_a_name_makes_no_other_name():
     assert rows(read(HEADER + line(1).replace("|ana|", "| ana |")), "runs", "user") == [("ana",)]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0)])
+@pytest.mark.parametrize("in_one_file", [False, True])
+def test_steps_that_stand_apart_from_their_job_give_its_peak_memory(tmp_path, order, in_one_file):
+    header, times = "JobID|User|State|Start|End|NCPUS|TotalCPU|MaxRSS|NTasks\n", "COMPLETED|1741593600|1741593640|1"
+    pieces = [
+        f"2_1|chen|{times}|00:30||\n2_1.batch||{times}|00:10|11392K|1\n",
+        f"2_2|chen|{times}|00:05||\n",
+        f"2_1.0||{times}|00:20|56924K|1\n",
+    ]
+    pieces = [pieces[at] for at in order]
+    store = new_store(tmp_path)
+    for at, piece in enumerate(["".join(pieces)] if in_one_file else pieces):
+        ingest(store, write(tmp_path / f"{at}.psv", header, piece))
+    used = [(run["task_id"], run["max_memory_bytes"], run["cpu_seconds"]) for run in view(store, "runs")]
+    assert used == [("1", 56924 * 1024, 30), ("2", None, 5)]
