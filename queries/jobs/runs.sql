@@ -20,7 +20,7 @@ SELECT r.cluster, job_id, task_id, name, "user", "group", account, project, queu
     if(estimated, 0, gpus * elapsed) AS gpu_seconds,
     if(started >= eligible, started - eligible, NULL) AS eligible_wait_seconds,
     memory_bytes, max_memory_bytes, reservation_id, last_of_job, attributes,
-    qos, gpu_type, nodes, billing, energy_joules
+    qos, gpu_type, nodes, billing, energy_joules, server AS pbs_server
 FROM chosen r
 LEFT JOIN (SELECT run, hosts FROM derived.planned_hosts($since, $till)) p USING (run)
 LEFT JOIN aliases USING (cluster)

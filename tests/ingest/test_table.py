@@ -14,6 +14,7 @@ from serfboard.queries.views import view_named
 from serfboard.reports.exports import write_export
 from serfboard.store.manifest import Counts
 from serfboard.store.undo import forget_sources, rename_cluster
+from tests.ingest.pbs.logs import end_line
 from tests.ingest.reading import read, rejects, rows
 from tests.store.histories import core_seconds
 from tests.support import epoch, ingest, loaded_store, new_store, one, outside_sample, view, write
@@ -44,6 +45,20 @@ def test_a_round_trip_keeps_the_totals_and_counts_once_beside_the_logs(
     assert view(copy, "rejects") == []
     ingest(copy, log)
     assert view(copy, "usage", by="user", measures=TOTALS) == totals
+
+
+def test_a_round_trip_keeps_odd_host_names_and_the_jobs_of_two_servers(tmp_path):
+    """Three jobs of two cores and an hour."""
+    odd = end_line("8.east", place="exec_host=[hostname_2]/0+n01/0")
+    log = write(tmp_path / "log", end_line("7.east.example.org"), end_line("7.west"), odd)
+    copy = loaded_store(tmp_path / "copy", exported(loaded_store(tmp_path / "native", log), tmp_path / "runs.csv"))
+    for _ in ("alone", "beside the log"):
+        assert [(run["job_id"], run["hosts"], run["core_seconds"]) for run in view(copy, "runs")] == [
+            ("7", "n01", 7200),
+            ("7", "n01", 7200),
+            ("8", "[hostname_2] n01", 7200),
+        ]
+        ingest(copy, log)
 
 
 def test_open_xdmods_table_loads_and_gives_way_to_sacct(alpha, tmp_path):

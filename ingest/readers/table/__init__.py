@@ -12,7 +12,7 @@ from serfboard.errors import SourceError
 from serfboard.ingest.parsing.delimited import reject_unless
 from serfboard.ingest.reader import Batch, Chunk, Context, Format, after_last_line
 from serfboard.ingest.readers.table import xdmod
-from serfboard.ingest.readers.table.records import add_records
+from serfboard.ingest.readers.table.records import OF_EXPORTS, add_records
 from serfboard.ingest.readers.table.stamps import order_shown
 from serfboard.settings.tables import FIELDS, TIMES, lacking
 from serfboard.sheets import Header, find_header, heading
@@ -38,7 +38,7 @@ class _Layout:
 
 def _fields(names: Set[str], columns: Mapping[str, str]) -> dict[str, str]:
     """The heading of each field that these headings give."""
-    usual = xdmod.COLUMNS if xdmod.is_header(names) else {field: field for field in (*FIELDS, "estimated_core_seconds")}
+    usual = xdmod.COLUMNS if xdmod.is_header(names) else {field: field for field in (*FIELDS, *OF_EXPORTS)}
     chosen = {field: heading(name) for field, name in columns.items()}
     unused = {field: name for field, name in usual.items() if name not in chosen.values()}
     return {field: name for field, name in (unused | chosen).items() if name in names}

@@ -21,6 +21,8 @@ _GOING = ("RUNNING", "SUSPENDED")
 _UNTIMED = ("not_started", "node_failure")
 _SO_FAR = "estimated_core_seconds"
 """In our own export, of a run that is going or whose usage no record states."""
+OF_EXPORTS = (_SO_FAR, "pbs_server")
+"""A job's id can spell its server otherwise than the log does, so that is taken only from our own column."""
 _WHOLE = ("cores", "nodes")
 _AMOUNTS = (*(name for name in NUMBERS if name != "exit_code"), *DURATIONS, _SO_FAR)
 
@@ -35,7 +37,7 @@ def add_records(
     decimal_comma: bool,
 ) -> None:
     """`fields` has `line` and every field as text, null where empty."""
-    absent = (name for name in (_SO_FAR, "raw_id", "scheduler") if name not in fields.columns)
+    absent = (name for name in (*OF_EXPORTS, "raw_id", "scheduler") if name not in fields.columns)
     texts = fields.with_columns(pl.lit(None, TEXT).alias(name) for name in absent)
     texts = texts.with_columns(pl.col(TIMES).replace(NO_TIME, None))
     rows = texts.with_columns(_number(name, decimal_comma=decimal_comma) for name in _AMOUNTS)
@@ -76,9 +78,13 @@ def _number(name: str, *, decimal_comma: bool) -> pl.Expr:
 
 def _hosts(texts: pl.Series) -> pl.Series:
     def names(text: str) -> str | None:
-        with suppress(ValueError):  # PBS writes a/0*8+b/0, and LSF 8*a
-            bare = re.sub(r"/[\d*,-]*\d|\b\d+\*", "", text)
-            return ",".join(values.hosts_in(text if text in values.NO_NODES else re.sub(r"[\s+;:]+", ",", bare)))
+        if text in values.NO_NODES:
+            return ""
+        bare = re.sub(r"[\s+;:]+", ",", re.sub(r"/[\d*,-]*\d|\b\d+\*", "", text))  # PBS writes a/0*8+b/0, and LSF 8*a
+        if not re.search(r"\[[\d,-]*(\]|$)", bare):  # no range, so any other sign is part of a name
+            return ",".join(dict.fromkeys(filter(None, bare.split(","))))
+        with suppress(ValueError):
+            return ",".join(values.hosts_in(bare))
         return None
 
     distinct, codes = coded(texts)
@@ -159,6 +165,7 @@ def _runs(rows: pl.DataFrame) -> pl.DataFrame:
         key_text=pl.when(pl.col("scheduler").is_null()).then(
             pl.concat_str(ended, hosts.list.first(), "status", separator=" ", ignore_nulls=True)
         ),
+        server="pbs_server",
         rank=pl.lit(FROM_TABLE),
         completeness=pl.sum_horizontal(pl.col(*TEXTS, *NUMBERS, "cpu_seconds").is_not_null()),
     )
