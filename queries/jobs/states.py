@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from serfboard.queries.engine import query
+from serfboard.periods import FOREVER
+from serfboard.queries.engine import query, sql_file
 from serfboard.queries.keys import check_keys, filtered, run_filter
 from serfboard.queries.selection import Selection
 from serfboard.store import Snapshot
@@ -23,29 +24,18 @@ _KEYS = (
     "gpu_type",
 )
 _STATES = """
-    WITH latest AS (
-        SELECT cluster, max(seen) AS seen
+    WITH listings AS (
+        SELECT cluster, max(seen) AS as_of
         FROM (
             SELECT cluster, seen FROM stored.jobs WHERE state <> 'submitted'
             -- A listing with no jobs leaves only its cycle.
             UNION ALL SELECT cluster, time FROM stored.cycles WHERE kind = 'snapshot'
         )
-        WHERE coalesce(seen <= $at, true) GROUP BY ALL
-    ), listed AS (
-        FROM stored.jobs JOIN latest USING (cluster, seen) WHERE state <> 'submitted'
-    ), fullest AS (
-        -- Two listings of one moment can cut an array differently, so each job is taken whole from one of them.
-        SELECT cluster, job_id, arg_max(source, (tasks, described, spelled, source)) AS source
-        FROM (
-            SELECT cluster, job_id, source, sum(coalesce(tasks, 1)) AS tasks, count(project) AS described,
-                sum(length(concat(queue, status))) AS spelled
-            FROM listed GROUP BY ALL
-        )
-        GROUP BY ALL
+        WHERE seen <= $latest GROUP BY ALL
     )
     SELECT state, status, sum(coalesce(tasks, 1))::BIGINT AS jobs, sum(coalesce(tasks, 1) * cores)::BIGINT AS cores,
         seen AS as_of, cluster
-    FROM listed SEMI JOIN fullest USING (cluster, job_id, source) WHERE {wanted}
+    FROM ({listed}) WHERE {wanted}
     GROUP BY cluster, seen, state, status ORDER BY cluster, list_position($states, state), jobs DESC, status
 """
 
@@ -55,7 +45,8 @@ def job_states(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     check_keys(selection.keys, (*_KEYS, "state", "status"))
     wanted = run_filter(selection, _KEYS)
     at = selection.period.end - 1 if selection.period and selection.at is None else selection.at
-    frame = query(snapshot, _STATES.format(wanted=wanted.sql), at=at, states=list(STATES), **wanted.values)
+    sql = _STATES.format(listed=sql_file("jobs/listed"), wanted=wanted.sql)
+    frame = query(snapshot, sql, earliest=0, latest=FOREVER if at is None else at, states=list(STATES), **wanted.values)
     return filtered(frame, selection.without(*_KEYS))
 
 

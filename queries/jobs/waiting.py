@@ -63,10 +63,11 @@ def queued_jobs(snapshot: Snapshot, selection: Selection, keys: Set[str] = froze
     """All that is known of each job, or range of tasks, that waits at the selected moment, with these `keys` of the
     directory. No condition applies."""
     moments, directory = waiting_moments(snapshot, selection), lookup(snapshot, Selection(by=tuple(keys)))
+    queued = sql_file("jobs/waiting").replace("{listed}", sql_file("jobs/listed"))
     sql = f"""
         SELECT * REPLACE (if(wait_seconds < 0, 0, wait_seconds) AS wait_seconds), as_of - wait_seconds AS submitted,
             size_class(cores) AS size, coalesce(request_of(category), outline_of(queue, cores)) AS request
-        FROM ({directory.onto(sql_file("jobs/waiting"), "r.as_of")})
+        FROM ({directory.onto(queued, "r.as_of")})
     """
     return over_waiting_jobs(snapshot, sql, moments, **directory.frames)
 

@@ -1,17 +1,7 @@
 -- The jobs that wait at each cluster's moment; `tasks` says how many a row stands for. The moments lie from
 -- $earliest to $latest, and $logged tells whether any is known by its events.
-WITH listed AS (
-    SELECT j.* FROM stored.jobs j JOIN moments m ON m.cluster = j.cluster AND m.as_of = j.seen AND m.origin = 'listing'
-    WHERE state IN ('waiting', 'held', 'error') AND seen BETWEEN $earliest AND $latest
-), fullest AS (
-    -- Two listings of one moment can cut an array differently, so each job is taken whole from one of them.
-    SELECT cluster, job_id, arg_max(source, (tasks, described, spelled, states, source)) AS source
-    FROM (
-        SELECT cluster, job_id, source, sum(coalesce(tasks, 1)) AS tasks, count(category) AS described, max(state) AS states,
-            sum(length(concat(queue, status))) AS spelled  -- fixed columns cut them
-        FROM listed GROUP BY ALL
-    )
-    GROUP BY ALL
+WITH listings AS (
+    FROM moments WHERE origin = 'listing'
 ), log AS (
     SELECT DISTINCT e.cluster, job_id, task_id, time, event, submitted, m.as_of
     FROM stored.events e JOIN moments m ON m.cluster = e.cluster AND m.origin = 'events'
@@ -57,7 +47,7 @@ WITH listed AS (
 ), queued AS (
     SELECT cluster, job_id, task_id, coalesce(tasks, 1) AS tasks, state, status, comment, submitted, eligible, cores, gpus,
         name, "user", "group", account, project, department, queue, pe, category, qos, gpu_type, time_limit_seconds, attributes
-    FROM listed SEMI JOIN fullest USING (cluster, job_id, source)
+    FROM ({listed}) WHERE state IN ('waiting', 'held', 'error')
     UNION ALL BY NAME
     SELECT cluster, job_id, task_id, 1 AS tasks, max(submitted) AS submitted FROM logged GROUP BY cluster, job_id, task_id
 ), sightings AS (

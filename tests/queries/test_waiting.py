@@ -135,3 +135,13 @@ def test_a_job_starves_after_a_day_or_as_the_settings_or_the_scheduler_say(tmp_p
 def test_a_job_on_hold_does_not_starve(listings, tmp_path):
     store = loaded_store(tmp_path, listings / "qstat.xml", settings='starving_after = "1s"')
     assert {row["state"]: row["starving"] for row in view(store, "waiting", by="state")} == {"held": 0, "waiting": 3}
+
+
+@pytest.mark.parametrize(("state", "waiting"), [("PENDING", (1, 8)), ("RUNNING", (0, 0))])
+def test_every_view_takes_a_job_from_the_same_of_two_listings(tmp_path, state, waiting):
+    """The second states the request, and so tells more."""
+    first = write(tmp_path / "a", "JOBID|ACCOUNT|PARTITION|STATE|CPUS\n1|tides|batch|PENDING|2\n")
+    second = write(tmp_path / "b", f"JOBID|PARTITION|STATE|CPUS|TRES_ALLOC\n1|batch|{state}|8|cpu=8\n")
+    ingest(store := new_store(tmp_path), first, second, as_of=T)
+    listed = one(store, "job_states")
+    assert ((listed["status"], listed["cores"]), figures(one(store, "waiting"))[:2]) == ((state, 8), waiting)
