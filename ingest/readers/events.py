@@ -36,7 +36,10 @@ COMPLETION_KEYS = (*_TEXTS, *_TIMES, *_AMOUNTS, "task_id", "ja_taskid", "hosts",
 
 def _values(texts: pl.Series, keys: Iterable[str]) -> pl.DataFrame:
     """Each key's value as text. A list or an object stays JSON, and a line that is not JSON gives nulls."""
-    return texts.to_frame("text").select(pl.col("text").str.json_path_match(f"$.{key}").alias(key) for key in keys)
+    # From a data frame, Python writes 7 as 7.0 and a missing value as NaN. Within a text, a quote has a backslash.
+    plain = texts.str.replace_all(r'(\w"\s*:\s*\d+)\.0+(\s*[,}])', "${1}${2}")
+    plain = plain.str.replace_all(r'(\w"\s*:\s*)NaN\b', "${1}null")
+    return plain.to_frame("text").select(pl.col("text").str.json_path_match(f"$.{key}").alias(key) for key in keys)
 
 
 def _parse_entries(texts: pl.Series, context: Context) -> pl.DataFrame:
@@ -118,7 +121,7 @@ def _places(text: str | None) -> dict[str, int | None]:
     except (ValueError, RecursionError):
         value = [text]
     if isinstance(value, dict):
-        return {host: cores if isinstance(cores, int) and 0 <= cores < 10**7 else None for host, cores in value.items()}
+        return {host: int(str(n)) if re.fullmatch("[0-9]{1,7}", str(n)) else None for host, n in value.items()}
     return dict.fromkeys(map(str, value))
 
 

@@ -124,3 +124,11 @@ def test_a_job_with_no_start_ran_for_its_wall_seconds_or_cannot_have_completed(t
     store = events(tmp_path, bare | {"job_id": 1, "wall_seconds": 3600}, bare | {"job_id": 2})
     assert one(store, "usage")["core_hours"] == 8
     assert one(store, "rejects")["reason"] == "has neither started nor wall_seconds"
+
+
+def test_numbers_from_a_data_frame_mean_the_same(tmp_path):
+    floats = {"job_id": 7.0, "task_id": 2.0, "gpus": float("nan"), "hosts": {"n01": 6.0, "n02": "2"}}
+    store = events(tmp_path, DONE | floats, DONE | {"job_id": "8.0", "name": 'a": 1.0, b": NaN', "hosts": ["n03"]})
+    runs = [(run["job_id"], run["task_id"], run["name"]) for run in view(store, "runs")]
+    assert runs == [("7", "2", None), ("8.0", None, 'a": 1.0, b": NaN')]
+    assert [row["core_seconds"] for row in view(store, "usage", by="host", where=["job_id=7"])] == [6 * 2600, 2 * 2600]

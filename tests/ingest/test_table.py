@@ -209,3 +209,8 @@ def test_a_table_is_read_again_when_its_columns_change(tmp_path):
     assert with_columns('cores = "threads"') == (0, {"default": 600})
     assert with_columns('cores = "absent"') == (1, {"default": 600})
     assert with_columns('cluster = "site"') == (0, {"a": 100, "b": 200})
+
+
+def test_codes_that_were_saved_as_decimal_numbers_are_whole():
+    batch = read("job_id,user,started,ended,cores,status,reservation_id\n1.0,ana,1741593600,1741593660,2,-11.0,5.0\n")
+    assert rows(batch, "runs", "job_id", "status", "reservation_id") == [("1", "-11", "5")]

@@ -139,6 +139,8 @@ def moment(text: str, zone: ZoneInfo, near: int | None = None) -> int | None:
     try:
         if text.isdecimal() and len(text) >= 9:
             seconds = int(text)
+            if 10**11 <= seconds < 2**62:  # in a finer unit, and no mark for an unknown time
+                raise ValueError
         else:
             stamp = datetime.fromisoformat(text)
             seconds = int(stamp.timestamp()) if stamp.tzinfo else local_seconds(stamp, zone, near)

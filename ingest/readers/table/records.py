@@ -125,7 +125,7 @@ def _runs(rows: pl.DataFrame) -> pl.DataFrame:
     started, ended, wall, code, ran = map(pl.col, ("started", "ended", "wall_seconds", "exit_code", "ran"))
     state, length, hosts = pl.col("state"), wall.round().cast(INT), pl.col("hosts")
     rows = rows.with_columns(
-        pl.col("job_id", "task_id").str.replace(r"^(\d+)\.0$", "${1}"),
+        pl.col("job_id", "task_id", "status", "reservation_id").str.replace(r"^(-?\d+)\.0$", "${1}"),
         state=pl.col("outcome").str.to_uppercase().str.extract("^([A-Z_]+)"),
         exit_code=pl.coalesce(code.str.strip_suffix(".0").cast(SMALL, strict=False), exit_code(code)),
         hosts=hosts.replace("", None).str.split(","),

@@ -179,3 +179,8 @@ def test_estimated_usage_follows_billing_and_the_usage_factor(alpha, tmp_path):
 def test_a_name_that_fills_squeues_column_may_have_been_cut(user, is_noted):
     batch = read(f"JOBID PARTITION NAME USER ST TIME NODES NODELIST(REASON)\n7 batch sim {user} R 1:00 1 n1\n")
     assert any("cut a user's name" in note for note in batch.notes) == is_noted
+
+
+def test_a_start_in_milliseconds_is_rejected_and_not_taken_for_none():
+    batch = read("JOBID|PARTITION|STATE|START_TIME|CPUS|NODELIST\n1|batch|RUNNING|1741593600000|2|n1\n")
+    assert rejects(batch) == {2: '"1741593600000" is not a time; set SLURM_TIME_FORMAT=%s'}
