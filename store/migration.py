@@ -25,6 +25,8 @@ _IDENTITY = {
     | ((pl.col("scheduler") == "pbs") & (pl.col("rank") == 2)),
 }
 _COMPLETENESS = pl.when(pl.col("rank") == -1).then(0).otherwise("completeness")  # an event's was its length
+_IS_LOST = (pl.col("scheduler") == "gridengine") & pl.col("status").is_in(["18", "19", "20", "21", "22", "37"])
+_OUTCOME = pl.when(_IS_LOST, outcome="not_started").then(pl.lit("node_failure")).otherwise("outcome")
 _ATTRIBUTES = pl.col("attributes").str
 _TYPES = _ATTRIBUTES.extract_all(r"gres/gpu:[^=,]+").list.eval(pl.element().str.strip_prefix("gres/gpu:"))
 _ENERGY = _ATTRIBUTES.extract(r'(?:[",]energy=|\.energy_used":")([0-9]{1,15})[",]').cast(pl.Float64)
@@ -60,7 +62,7 @@ def migrate(transaction: Transaction, without: Sequence[Damage] = ()) -> None:
         if table in (*RECORD_TABLES, "jobs"):
             rows = rows.with_columns(**_ASKED)
         if table in RECORD_TABLES:
-            rows = rows.with_columns(completeness=_COMPLETENESS)
+            rows = rows.with_columns(completeness=_COMPLETENESS, outcome=_OUTCOME)
             rows = credible(transaction, table, rows.with_columns(**_IDENTITY, **_CHARGED), "", zoned=True)
             # Each shadowed record has rivals, which are held in memory with it.
             for some in rows.iter_slices(LARGE_PART_ROWS // 2) if "shadowed" in part.table else [rows]:

@@ -126,7 +126,7 @@ def _remove(transaction: Transaction, table: str, places: pl.DataFrame) -> None:
 def _append(transaction: Transaction, table: str, records: pl.DataFrame) -> None:
     # Runs that are going get replaced, and have keys from all over time, as do records that state no time. Kept apart,
     # they neither widen the ranges of the large parts nor cause those to be rewritten.
-    never_started = pl.col("outcome").eq_missing("not_started") & pl.col("submitted").is_not_null()
-    settled = pl.col("ended").is_not_null() | never_started
+    untimed = pl.col("started").is_null() & pl.all_horizontal(pl.col("outcome", "submitted").is_not_null())
+    settled = pl.col("ended").is_not_null() | untimed
     transaction.append(table, records.filter(settled))
     transaction.append(table, records.filter(~settled), merge_group=UNENDED)

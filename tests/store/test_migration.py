@@ -102,7 +102,9 @@ def test_a_damaged_store_is_repaired_from_its_logs(tmp_path, cell_a, table, harm
     assert files_of(store) == before
     assert "no row is lost" in call("repair", "--yes", "--store", store.folder).stderr
     assert (one(store, "usage", cluster="default")["core_seconds"], len(view(store, "cycles"))) == (10054, 154)
-    assert len(view(store, "runs", cluster="default", where=["outcome=not_started"])) == 6
+    # Six records of the log have no times, and three of those have `failed` 37.
+    untimed = one(store, "usage", cluster="default", measures="not_started,untimed_runs")
+    assert untimed == {"not_started": 3, "untimed_runs": 3}
     assert sum(line.amount for line in statement_of(store.snapshot(), "2025-03").lines) == Decimal("2.60")
 
 
