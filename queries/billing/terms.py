@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from serfboard.errors import SettingsError, UsageError, unknown_name
 from serfboard.periods import Calendar, Period
 from serfboard.queries.billing.payers import read_payers
-from serfboard.queries.directory.directory import directory_keys, rules_of
+from serfboard.queries.directory.directory import directory_keys, rules_of, settled
 from serfboard.queries.directory.file import MATCHED, PERSONAL, REPLACED
 from serfboard.queries.directory.rules import Rule, Rules
 from serfboard.queries.usage.charges import RESOURCES
@@ -210,7 +210,7 @@ def configured_payers(snapshot: Snapshot) -> Payers:
     else:
         raise SettingsError(f"billing.payer: {unknown_name('key', payer, keys)}")
     used = {found.key, *(key for rule in found.mapping for key in rule.match)}
-    return replace(found, directory={key: tuple(rules) for key, rules in listed.items() if key in used})
+    return replace(found, directory={key: settled(snapshot, rules) for key, rules in listed.items() if key in used})
 
 
 def configured_terms(settings: Settings, period: Period, payers: Payers) -> Terms:

@@ -14,7 +14,7 @@ from serfboard.queries.directory.rules import Rule, Rules
 from serfboard.queries.engine import query
 from serfboard.queries.keys import KEYS, RUN_KEYS, check_keys
 from serfboard.queries.visibility import hiding_faults, restriction
-from serfboard.sheets import loosely
+from serfboard.sheets import loosely, tidy
 from serfboard.store import Snapshot
 from serfboard.store.columns import OTHERS
 
@@ -109,19 +109,47 @@ def _rules_of(snapshot: Snapshot, key: str) -> list[Rule]:
 def respelled(snapshot: Snapshot, rules: Sequence[Rule]) -> list[Rule]:
     """A name that no record has stands for the only one that differs just in case or leading zeros."""
     for column in {column for rule in rules for column in rule.match}:
-        if spelling := _spelling(snapshot, column, {rule.match[column] for rule in rules if column in rule.match}):
-            odd = [rule for rule in rules if rule.match.get(column) in spelling]
-            mended = (replace(rule, match=rule.match | {column: spelling[rule.match[column]]}) for rule in odd)
-            exact = (rule for rule in rules if rule.match.get(column) not in spelling)
+        spellings = _spellings(snapshot, column, {rule.match[column] for rule in rules if column in rule.match})
+        if odd := [rule for rule in rules if rule.match.get(column) in spellings and not rule.settled]:
+            odd.sort(key=lambda rule: rule.match[column] in spellings[rule.match[column]])  # the last one holds
+            mended = (
+                replace(rule, match=rule.match | {column: name})
+                for rule in odd
+                for name in spellings[rule.match[column]]
+            )
+            exact = (rule for rule in rules if rule.match.get(column) not in spellings or rule.settled)
             rules = list({(*rule.match.items(), rule.start): rule for rule in (*mended, *exact)}.values())
     return list(rules)
 
 
-def _spelling(snapshot: Snapshot, column: str, named: set[str]) -> dict[str, str]:
-    logged, near = logged_names(snapshot, column), defaultdict(list)
-    for name in logged:
-        near[loosely(name)].append(name)
-    return {name: found[0] for name in named - logged if len(found := near[loosely(name)]) == 1}
+def settled(snapshot: Snapshot, rules: Sequence[Rule]) -> tuple[Rule, ...]:
+    """Marks those whose names the records already have in some spelling. Only the others can still be respelled."""
+    alike = {column: _alike(snapshot, column) for column in {column for rule in rules for column in rule.match}}
+    return tuple(
+        replace(rule, settled=all(loosely(tidy(name)) in alike[column] for column, name in rule.match.items()))
+        for rule in rules
+    )
+
+
+def _spellings(snapshot: Snapshot, column: str, named: set[str]) -> dict[str, list[str]]:
+    """Of each name that is logged otherwise: as SQL must match it, and tidy, as `Rules.value` does."""
+    alike, spellings = _alike(snapshot, column), {}
+    for name in named:
+        near = alike.get(loosely(tidy(name)), [])
+        logged = [one for one in near if tidy(one) == name] or near
+        if logged != [name] and len(meant := set(map(tidy, logged))) == 1:
+            spellings[name] = sorted({*meant, *logged})
+    return spellings
+
+
+def _alike(snapshot: Snapshot, column: str) -> dict[str, list[str]]:
+    def grouped() -> dict[str, list[str]]:
+        alike = defaultdict(list)
+        for name in logged_names(snapshot, column):
+            alike[loosely(tidy(name))].append(name)
+        return dict(alike)
+
+    return snapshot.cached(("alike names", column), grouped)
 
 
 def logged_names(snapshot: Snapshot, column: str) -> set[str]:

@@ -18,6 +18,8 @@ class Rule:
     value: str
     start: int = 0
     end: int = FOREVER
+    settled: bool = False
+    """Its spelling is final, so that a closed month's payers do not move when a cluster is renamed or forgotten."""
 
 
 class Rules:

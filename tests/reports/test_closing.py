@@ -12,13 +12,15 @@ from serfboard.models.writer import committing
 from serfboard.queries.billing.drafts import draft
 from serfboard.queries.billing.pricing import NoRateError, Pricing
 from serfboard.queries.billing.statement import ROUNDING
+from serfboard.queries.selection import Selection
+from serfboard.queries.usage.usage import usage
 from serfboard.reports.billing import findings
 from serfboard.reports.billing.closing import close_month, grant_credit, void_month, withdraw_credit
 from serfboard.reports.billing.jobs import charged_runs
 from serfboard.reports.billing.listings import closed_statement, credit_list
 from serfboard.reports.caveats import caveats
 from serfboard.store.undo import forget_sources, rename_cluster
-from tests.reports.books import ADA, billing, close, lines_of, load_runs, rate, run, store_with
+from tests.reports.books import ADA, billing, close, lines_of, load_runs, rate, run, sacct, slurm_run, store_with
 from tests.support import epoch, new_store, record, write
 
 pytestmark = pytest.mark.usefixtures("unprinted")
@@ -290,3 +292,38 @@ def test_days_add_up_to_the_month_across_a_clock_change(tmp_path, zone, name):
     steady = daily.filter(payer="steady").sort("since")["seconds"].to_list()
     assert steady == [day.end - day.start for day in days]
     assert len(set(steady)) == 2
+
+
+BY_FACULTY = '[directory]\nfile = "people.csv"\n' + billing(rate(1), more='payer = "faculty"')
+
+
+def test_renaming_a_cluster_only_in_case_moves_no_payer(tmp_path):
+    write(tmp_path / "people.csv", "user,cluster,faculty\nann,HPC,Science\n")
+    store = store_with(tmp_path, BY_FACULTY, sacct(slurm_run(1, "2025-03-10", 10, user="ann")), cluster="HPC")
+    close(store, "2025-03")
+    rename(store, "HPC", "hpc")
+    assert lines_of(store, "2025-03") == ["Science usage 2025-03 10 1 10.00"]
+    assert lines_of(store, "2025-04") == []
+
+
+def test_forgetting_a_namesake_moves_no_payer(tmp_path):
+    write(tmp_path / "people.csv", "user,faculty\nsam,Arts\nkim,Science\n")
+    store = store_with(tmp_path, BY_FACULTY, sacct(slurm_run(1, "2025-01-10", 4, user="sam")), cluster="old")
+    old = list(store.snapshot().manifest.sources)
+    load_runs(store, sacct(slurm_run(2, "2025-03-10", 3, user="Sam")), cluster="new")
+    close(store, "2025-03")
+    with committing(store) as transaction:
+        forget_sources(transaction, old)
+    load_runs(store, sacct(slurm_run(3, "2025-03-11", 2, user="Kim")), cluster="new")
+    assert lines_of(store, "2025-03") == ["(unmapped) usage 2025-03 3 1 3.00"]
+    assert lines_of(store, "2025-04") == ["Science adjustment 2025-03 2 1 2.00"]
+
+
+def test_usage_and_bills_agree_on_names_with_other_accents_or_spaces(tmp_path):
+    write(tmp_path / "people.csv", "project,faculty\nzo\u00eb,Science\nr\u00e9,Science\nsea ice,Oceans\n")
+    hours = {"zoe\u0308": 1, "r\u00e9": 2, "re\u0301": 4, "sea  ice": 8}
+    runs = [slurm_run(used, "2025-03-10", used, account=name) for name, used in hours.items()]
+    store = store_with(tmp_path, BY_FACULTY, sacct(*runs))
+    assert lines_of(store, "2025-03", "payer quantity") == ["Oceans 8", f"Science {1 + 2 + 4}"]
+    used = usage(store.snapshot(), Selection(by=("faculty",), measures=("core_hours",)))
+    assert dict(used.rows()) == {"Oceans": 8, "Science": 1 + 2 + 4}
