@@ -31,8 +31,9 @@ def rename_cluster(transaction: Transaction, old: str, new: str) -> None:
     """If `new` exists already the two become one, and a run that is in both counts once."""
     sources = [source for source in transaction.manifest.sources.values() if source.cluster == old]
     # Closed statements know their rates and payers by the old name.
-    merged = any(source.cluster == new for source in transaction.manifest.sources.values())
-    body = {"old": old, "new": new, "merged": merged, "sources": [source.id for source in sources]}
+    merged = {source.path for source in transaction.manifest.sources.values() if source.cluster == new}
+    paths = sorted({source.path for source in sources if merged and source.path.startswith("/")} - merged)
+    body = {"old": old, "new": new, "merged": bool(merged), "sources": [one.id for one in sources], "paths": paths}
     write_books(transaction, "rename", old, "", body)
     parts = _parts_from(transaction, [source.id for source in sources])
     for part in parts:

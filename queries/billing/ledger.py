@@ -8,6 +8,7 @@ from serfboard.queries.billing.statement import Line, Signature, Statement
 from serfboard.queries.billing.terms import Rate, Terms
 from serfboard.store import Snapshot
 from serfboard.store.books import BookEntry, read_books
+from serfboard.store.manifest import Source
 from serfboard.store.transaction import Transaction
 
 KINDS = ("closing", "voiding", "credit", "withdrawal", "rename")
@@ -50,7 +51,7 @@ class Ledger:
         added = [rate for statement in later for rate in statement.late_rates.get(month, ())]
         return replace(closed[month].terms, rates=(*closed[month].terms.rates, *added))
 
-    def former_name(self, month: str, cluster: str, source: int) -> str:
+    def former_name(self, month: str, cluster: str, source: Source) -> str:
         """What a run's cluster was called when its month was billed."""
         closed = self.closed
         known = set(closed[month].clusters)
@@ -59,10 +60,11 @@ class Ledger:
                 known.update(statement.clusters)
         name = billed_as = cluster
         for rename in reversed(self.renames):
-            # Once two clusters are one, only its source tells where a run came from.
-            moved = not rename.body["merged"] or source in rename.body["sources"]
-            if rename.number > closed[month].entry and rename.body["new"] == name and moved:
-                name = rename.body["old"]
+            # Once two clusters are one, only its source tells where a run came from. A file written anew is another.
+            body = rename.body
+            moved = not body["merged"] or source.id in body["sources"] or source.path in body.get("paths", ())
+            if rename.number > closed[month].entry and body["new"] == name and moved:
+                name = body["old"]
                 billed_as = name if name in known else billed_as
         return billed_as
 

@@ -103,11 +103,12 @@ class Pricing:
         )
         rows = rows.filter(pl.col("seconds") != 0).with_columns(cluster_today="cluster")
         if month in self._closed and self.ledger.renames:
+            sources = self._snapshot.manifest.sources
             rows = _looked_up(
                 rows,
                 "cluster",
                 ["cluster_today", "source"],
-                lambda run: self.ledger.former_name(month, run["cluster_today"], run["source"]),
+                lambda run: self.ledger.former_name(month, run["cluster_today"], sources[run["source"]]),
             )
         changes = pl.Series(sorted({0, *terms.payers.changes}))
         rows = rows.with_columns(changed=changes.gather(changes.search_sorted(rows["since"], "right") - 1))

@@ -7,9 +7,16 @@ import polars as pl
 from serfboard.periods import HOUR
 from serfboard.queries.billing.drafts import require_billed
 from serfboard.queries.billing.pricing import Pricing
+from serfboard.queries.billing.statement import Statement
+from serfboard.settings.billing import PAYER_KEYS
 from serfboard.store import Snapshot
+from serfboard.store.tables import TABLES
+from serfboard.store.transaction import scan_parts
 
 _SHOWN = ("job_id", "task_id", "name", "user", "project", "queue", "outcome", "started", "ended", "cores")
+_RECORD = ("source", "line", "job_id", "task_id")
+_BILLED = [*PAYER_KEYS, "job_id", "task_id", "outcome", "started", "ended", "wall_seconds"]
+_BILLED += ["cores", "gpus", "memory_bytes", "nodes", "billing", "energy_joules"]
 
 
 def charged_runs(
@@ -17,7 +24,7 @@ def charged_runs(
 ) -> pl.DataFrame:
     """One row per run, payer, resource and price, the dearest first. `cost` is not rounded: only lines are.
 
-    In a closed month these are today's runs under its frozen terms, and `late` marks the records loaded since.
+    In a closed month these are today's runs under its frozen terms, and `late` marks new or corrected records.
     """
     require_billed(snapshot, month)
     pricing = Pricing(snapshot, [month], columns=[*_SHOWN, "source", "line"])
@@ -29,10 +36,8 @@ def charged_runs(
         pl.sum("seconds")
     )
 
-    late = pl.lit(False)
-    if closed := pricing.ledger.closed.get(month):
-        read = {int(source): lines for source, lines in closed.lines_read.items()}
-        late = pl.col("line") > pl.col("source").replace_strict(read, default=0, return_dtype=pl.Int64)
+    closed = pricing.ledger.closed.get(month)
+    late = pl.struct(_RECORD).is_in(_late(snapshot, closed).to_struct().implode()) if closed else pl.lit(False)
     paths = {source.id: source.path for source in snapshot.manifest.sources.values()}
     hours, rate = pl.col("seconds").cast(pl.Float64) / HOUR, pl.col("price").cast(pl.Float64)
     return (
@@ -51,3 +56,17 @@ def charged_runs(
         )
         .sort("cost", "quantity", "source", "line", "payer", descending=[True, True, False, False, False])
     )
+
+
+def _late(snapshot: Snapshot, closed: Statement) -> pl.DataFrame:
+    """The records loaded since the closing, but for those that only repeat an earlier one, as a fresh dump's do."""
+    read = {int(source): lines for source, lines in closed.lines_read.items()}
+    since = pl.col("line") > pl.col("source").replace_strict(read, default=0, return_dtype=pl.Int64)
+    runs, others = (
+        scan_parts(snapshot.folder, TABLES[table], snapshot.manifest.parts_of(table)).filter(
+            pl.col("started") < closed.terms.end, pl.col("ended") >= closed.terms.start
+        )
+        for table in ("runs", "shadowed_runs")
+    )
+    late = runs.filter(since).join(others.filter(~since), on=_BILLED, how="anti", nulls_equal=True)
+    return late.select(_RECORD).collect()

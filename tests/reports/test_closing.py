@@ -21,7 +21,7 @@ from serfboard.reports.billing.listings import closed_statement, credit_list
 from serfboard.reports.caveats import caveats
 from serfboard.store.undo import forget_sources, rename_cluster
 from tests.reports.books import ADA, billing, close, lines_of, load_runs, rate, run, sacct, slurm_run, store_with
-from tests.support import epoch, new_store, record, write
+from tests.support import epoch, ingest, new_store, record, write
 
 pytestmark = pytest.mark.usefixtures("unprinted")
 
@@ -327,3 +327,23 @@ def test_usage_and_bills_agree_on_names_with_other_accents_or_spaces(tmp_path):
     assert lines_of(store, "2025-03", "payer quantity") == ["Oceans 8", f"Science {1 + 2 + 4}"]
     used = usage(store.snapshot(), Selection(by=("faculty",), measures=("core_hours",)))
     assert dict(used.rows()) == {"Oceans": 8, "Science": 1 + 2 + 4}
+
+
+def test_a_dump_that_is_written_anew_makes_late_only_what_is_new_or_corrected(tmp_path):
+    store, same = new_store(tmp_path, billing(rate(1))), slurm_run(1, "2025-03-10", 8)
+    ingest(store, write(tmp_path / "dump", sacct(slurm_run(2, "2025-03-11", 3), same)))
+    close(store, "2025-03")
+    ingest(store, write(tmp_path / "dump", sacct(slurm_run(3, "2025-03-12", 1), same, slurm_run(2, "2025-03-11", 5))))
+    assert lines_of(store, "2025-04", "kind quantity") == [f"adjustment {1 + 5 - 3}"]
+    late = dict(charged_runs(store.snapshot(), "2025-03").select("job_id", "late").rows())
+    assert late == {"1": False, "2": True, "3": True}
+
+
+def test_a_merged_clusters_dump_that_is_written_anew_keeps_its_rate(tmp_path):
+    store, same = new_store(tmp_path, billing(rate(1), rate(5, cluster="b"))), slurm_run(2, "2025-03-11", 10)
+    ingest(store, write(tmp_path / "a", sacct(slurm_run(1, "2025-03-10", 1))), cluster="a")
+    ingest(store, write(tmp_path / "b", sacct(same)), cluster="b")
+    close(store, "2025-03")
+    rename(store, "b", "a")
+    ingest(store, write(tmp_path / "b", sacct(slurm_run(3, "2025-03-12", 2), same)), cluster="a")
+    assert lines_of(store, "2025-04") == [f"tides adjustment 2025-03 2 5 {2 * 5}.00"]
