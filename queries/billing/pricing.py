@@ -145,14 +145,8 @@ class Pricing:
             frozen = self.ledger.frozen_terms(month)  # whose rows can name someone whose first record came later
             rows = {key: tuple(respelled(self._snapshot, rules)) for key, rules in frozen.payers.directory.items()}
             return replace(frozen, payers=replace(frozen.payers, directory=rows))
-        # A month begins where its closed neighbor ended, so a change of zone neither skips nor repeats an hour.
-        period = self._settings.calendar.period(month)
-        if before := self._closed.get(month_after(month, -1)):
-            period = replace(period, start=before.terms.end)
-        if after := self._closed.get(month_after(month)):
-            period = replace(period, end=after.terms.start)
         payers = self._snapshot.cached("payers", partial(configured_payers, self._snapshot))
-        return configured_terms(self._settings, period, payers)
+        return configured_terms(self._settings, billed_period(self._snapshot, month), payers)
 
     def _price(self, terms: Terms, run: dict[str, Any]) -> str | None:
         rate = rate_for(terms.rates, run["resource"], run, run["since"])
@@ -164,6 +158,18 @@ class Pricing:
                 rate = replace(rate, start=run["since"], end=run["till"], **limits)
                 self.late_rates.setdefault(terms.month, set()).add(rate)
         return f"{rate.price:f}" if rate else None
+
+
+def billed_period(snapshot: Snapshot, month: str) -> Period:
+    """A month begins where its closed neighbor ended, so a change of zone neither skips nor repeats an hour."""
+    closed, period = read_ledger(snapshot).closed, snapshot.settings.calendar.period(month)
+    if month in closed:
+        return closed[month].terms.period
+    if before := closed.get(month_after(month, -1)):
+        period = replace(period, start=before.terms.end)
+    if after := closed.get(month_after(month)):
+        period = replace(period, end=after.terms.start)
+    return period
 
 
 def _not_charged(terms: Terms) -> list[str]:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from serfboard.periods import HOUR, Period
+from serfboard.periods import DAY, HOUR, Period
 from serfboard.queries.billing.drafts import allowed_credits
 from serfboard.queries.billing.grants import Grant
 from serfboard.queries.billing.ledger import read_ledger
 from serfboard.queries.billing.money import cost
-from serfboard.queries.billing.pricing import NoRateError, Pricing
+from serfboard.queries.billing.pricing import NoRateError, Pricing, billed_period
 from serfboard.queries.billing.terms import first_billed_month
 from serfboard.queries.selection import data_span
 from serfboard.queries.usage.charges import usage_between
@@ -90,10 +90,13 @@ class Spending:
         return used
 
     def _months(self, grants: Sequence[Grant]) -> list[Period]:
-        data = data_span(self._snapshot) or Period(self._end, self._end)
+        """As they are billed, which after a change of zone is up to 26 hours off the calendar."""
+        data, calendar = data_span(self._snapshot) or Period(self._end, self._end), self._snapshot.settings.calendar
         start = max(min(grant.span.start for grant in grants), data.start)
         end = min(max(grant.span.end for grant in grants), self._end)
-        return list(self._snapshot.settings.calendar.split(Period(start, end), "month"))
+        near = calendar.split(Period(max(start - 2 * DAY, 0), end + 2 * DAY), "month") if start < end else ()
+        months = (billed_period(self._snapshot, month.name) for month in near)
+        return [month for month in months if month.start < end and start < month.end]
 
     def _add_money(self, months: list[Period]) -> None:
         snapshot = self._snapshot

@@ -157,10 +157,11 @@ def _in_the_mapping(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat
 
 
 def _in_earlier_months(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
-    calendar, closed = snapshot.settings.calendar, read_ledger(snapshot).closed
-    first = first_billed_month(snapshot.settings)
+    calendar, ledger = snapshot.settings.calendar, read_ledger(snapshot)
+    closed, first = ledger.closed, first_billed_month(snapshot.settings)
     # With no `start`, replacing the earliest rate moves the first billed month, perhaps past an open one.
-    skipped, month = {}, first if snapshot.settings.billing.start else min([first, *closed])
+    ever = (one.month for one in ledger.statements)
+    skipped, month = {}, first if snapshot.settings.billing.start else min([first, *ever])
     while month < statement.month:
         if month not in closed:
             skipped[month] = calendar.period(month)

@@ -9,6 +9,7 @@ import pytest
 
 from serfboard.errors import SerfboardError
 from serfboard.models.writer import committing
+from serfboard.queries.billing.budgets import budgets
 from serfboard.queries.billing.drafts import draft
 from serfboard.queries.billing.pricing import NoRateError, Pricing
 from serfboard.queries.billing.statement import ROUNDING
@@ -347,3 +348,18 @@ def test_a_merged_clusters_dump_that_is_written_anew_keeps_its_rate(tmp_path):
     rename(store, "b", "a")
     ingest(store, write(tmp_path / "b", sacct(slurm_run(3, "2025-03-12", 2), same)), cluster="a")
     assert lines_of(store, "2025-04") == [f"tides adjustment 2025-03 2 5 {2 * 5}.00"]
+
+
+def test_a_budget_counts_the_hours_that_a_change_of_zone_gave_to_the_next_statement(tmp_path):
+    budget = '[[billing.budget]]\npayer = "tides"\namount = 100\nperiod = "2025-03"\n'
+    settings = billing(rate(2)) + budget + budget + 'unit = "core_hour"\n'
+    close(store_with(tmp_path, settings, run(1, "2025-03-31T12:00", 24)), "2025-03")
+    # New York's March ends at 04:00 UTC.
+    used = budgets(new_store(tmp_path, settings, "America/New_York").snapshot())["used"]
+    assert used.to_list() == [(12 + 4) * 2, 12 + 4]
+
+
+def test_a_void_month_whose_rate_was_replaced_is_found_to_be_open(march, tmp_path):
+    void_month(march, "2025-03", ADA)
+    found = close(new_store(tmp_path, billing(rate(1, "2025-04-01"))), "2025-04").findings
+    assert any(f"still open: 2025-03 ({10 * 10} core-hours)" in text for text in found)
