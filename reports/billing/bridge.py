@@ -9,6 +9,7 @@ from serfboard.queries.parallel import meanwhile
 from serfboard.queries.selection import Selection
 from serfboard.queries.usage.charges import qacct_differences
 from serfboard.queries.usage.qacct import qacct
+from serfboard.queries.usage.usage import clusters_with_data
 from serfboard.store import Snapshot
 
 _STEPS = {
@@ -25,6 +26,7 @@ _STEPS = {
     "statement": "Core time on the statement",
 }
 TOTALS = ("qacct", "usage", "statement")
+_OF_THE_LOGS = ("usage", "not_charged", "not_priced")
 
 
 def bridge(snapshot: Snapshot, month: str) -> pl.DataFrame:
@@ -52,10 +54,12 @@ def bridge(snapshot: Snapshot, month: str) -> pl.DataFrame:
         lines = [line for line in closed.lines if (line.kind, line.resource) == ("usage", "core_hour")]
         seconds["statement"] = float(sum(line.seconds or 0 for line in lines))
         seconds["since_closing"] = seconds["statement"] - float(charged)
+    unknown = () if clusters_with_data(snapshot, Selection(period=terms.period)) else _OF_THE_LOGS
     # Adding 0.0 turns −0.0 into 0.0.
     rows = [
-        (step, text, round(seconds[step], 6) + 0.0, round(seconds[step] / HOUR, 6) + 0.0)
+        (step, text, *(None if step in unknown else round(seconds[step] / unit, 6) + 0.0 for unit in (1, HOUR)))
         for step, text in _STEPS.items()
         if step in seconds
     ]
-    return pl.DataFrame(rows, schema=["step", "description", "seconds", "hours"], orient="row")
+    schema = {"step": pl.String(), "description": pl.String(), "seconds": pl.Float64(), "hours": pl.Float64()}
+    return pl.DataFrame(rows, schema=schema, orient="row")

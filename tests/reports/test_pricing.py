@@ -177,3 +177,10 @@ def test_a_budget_runs_out_at_the_pace_of_the_last_thirty_days(tmp_path):
 def test_bad_settings_name_the_key_and_the_cure(tmp_path, settings, message):
     with pytest.raises(SettingsError, match=message):
         new_store(tmp_path, settings)
+
+
+def test_the_bridge_of_a_month_that_no_log_covers_has_no_usage(tmp_path):
+    snapshot = store_with(tmp_path, billing(), run(1, "2025-03-10", 4), run(2, "2025-05-10", 4)).snapshot()
+    for month, used in {"2025-02": None, "2025-04": 0, "2025-06": None}.items():
+        steps = dict(bridge(snapshot, month).select("step", "hours").rows())
+        assert steps == {"usage": used, "not_charged": used, "statement": 0}

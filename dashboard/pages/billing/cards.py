@@ -38,6 +38,8 @@ def bridge_card(visit: PageContext, month: str) -> Node:
 
     def figures(name: str, digits: int) -> Column:
         def cell(row: Row) -> Node:
+            if row[name] is None:
+                return UNKNOWN
             sign = "+" if row["step"] not in TOTALS and row[name] else ""
             return shown(row, Written(f"{row[name]:{sign}z,.{digits}f}".replace("-", "−"), row[name]))
 
