@@ -11,6 +11,7 @@ from serfboard.queries.billing.money import places_of
 from serfboard.queries.billing.pricing import Pricing
 from serfboard.queries.billing.statement import KINDS, ROUNDING, Line, Statement, totals
 from serfboard.queries.billing.terms import Rate, Terms
+from serfboard.reports.caveats import caveats
 from serfboard.reports.phrases import exact, month_title, one_line
 from serfboard.store import Snapshot
 from serfboard.words import UNKNOWN, counted, key_name, span
@@ -50,6 +51,7 @@ class Layout:
     def __init__(self, snapshot: Snapshot, statement: Statement) -> None:
         self._statement = statement
         self._billing = snapshot.settings.billing
+        self._caveats = [] if statement.closed else [one.text for one in caveats(snapshot, statement.terms.period)]
         rows = Pricing(snapshot, [statement.month], columns=["user"]).rows(statement.month)
         hours = [
             (pl.col("seconds").filter(pl.col("resource") == name).sum().cast(pl.Float64) / HOUR).alias(name)
@@ -77,6 +79,7 @@ class Layout:
             "title": f"Statement {statement.number}" if statement.closed else f"Draft statement {statement.month}",
             "subtitle": f"Computing in {month_title(statement.month)}",
             "draft": not statement.closed,
+            "caveats": self._caveats,
             "issuer": self._billing.issuer.strip().splitlines(),
             "footer": self._billing.footer.strip(),
             "facts": facts,

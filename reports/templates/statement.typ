@@ -14,7 +14,9 @@
   )
   v(4pt)
   line(length: 100%, stroke: 1.2pt + accent)
-  if given.draft { warning[*Draft.* This month is not closed, and its figures may still change.] }
+  if given.draft {
+    warning[*Draft.* This month is not closed, and its figures may still change. #list(..given.caveats)]
+  }
   v(6pt)
 }
 

@@ -107,3 +107,9 @@ def test_two_statements_with_one_number_differ_in_their_digest_which_every_file_
             assert f"Digest {statement.digest}" in pdf_text(pdf)
             assert table.decode().splitlines()[-1].endswith(f",{statement.digest}")
     assert (statement.number, len(set(digests))) == ("2025-03/1", 2)
+
+
+def test_a_payers_draft_tells_of_gaps_in_the_data(tmp_path):
+    snapshot = store_with(tmp_path, billing(), run(1, "2025-03-10", 10), cluster="north").snapshot()
+    text = pdf_text(statement_file(snapshot, draft(snapshot, "2025-03"), "pdf", "tides"))
+    assert "The data of cluster north ends on 2025-03-10 10:00, before the period does." in text
