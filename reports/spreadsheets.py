@@ -1,4 +1,4 @@
-"""Output for spreadsheets, in which no user's text can become a formula or lose its leading zeros."""
+"""Output for spreadsheets, in which no user's text can become a formula or lose its zeros."""
 
 import shutil
 import tempfile
@@ -36,7 +36,7 @@ def as_spreadsheet_text(text: pl.Expr) -> pl.Expr:
     """For CSV, which has no types: an apostrophe before whatever a spreadsheet would compute or turn into a number."""
     # Where the list separator is a semicolon, a cell also begins after one, quotes or no quotes.
     text = text.str.replace_all(r'(^|[;\t\r\n])([ "]*[=+\-@＝＋－＠])', "${1}'${2}")
-    return text.str.replace(r"^([\t\r]|0\d+$|\d{16,}$|\d+[eE]\d+$)", "'${1}")
+    return text.str.replace(r"^([\t\r]|0\d+(?:\.\d+)?$|\d*\.\d*0$|\d{16,}$|\d+[eE]\d+$)", "'${1}")
 
 
 def write_workbook(sheets: Mapping[str, Iterable[pl.DataFrame]], out: IO[bytes]) -> None:

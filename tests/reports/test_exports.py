@@ -54,6 +54,11 @@ def test_excel_csv_keeps_accents_and_zeros_and_holds_no_formula(runs):
     assert {"'=1+2", "marées", 'fit,"b"', "'00417"} <= set(cells(content, "utf-8-sig"))
 
 
+def test_excel_csv_keeps_the_zeros_of_a_name_with_a_point():
+    content = exported([pl.DataFrame({"payer": ["4711.1", "4711.10", "04711.1", "0.5"]})], "excel-csv")
+    assert cells(content, "utf-8-sig")[1:] == ["4711.1", "'4711.10", "'04711.1", "0.5"]
+
+
 @pytest.mark.parametrize("delimiter", ",;\t")
 def test_no_text_starts_a_formula_whichever_separator_the_spreadsheet_expects(delimiter):
     frame = pl.DataFrame(
