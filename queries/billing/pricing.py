@@ -125,7 +125,9 @@ class Pricing:
     def rows(self, month: str) -> pl.DataFrame:
         """As `priced`, but all must have a price."""
         if (rows := self.priced(month))["price"].has_nulls():
-            raise _no_rate(self.terms[month], rows.filter(pl.col("price").is_null()), self._limits)
+            raise _no_rate(
+                self.terms[month], rows.filter(pl.col("price").is_null()), self._limits, self._settings.billing.currency
+            )
         return rows
 
     def estimated(self, month: str) -> set[tuple[str, str, Decimal]]:
@@ -194,7 +196,7 @@ def _looked_up(
     return rows.drop(name, strict=False).join(cases, on=keys, how="left", nulls_equal=True)
 
 
-def _no_rate(terms: Terms, rows: pl.DataFrame, limits: list[str]) -> NoRateError:
+def _no_rate(terms: Terms, rows: pl.DataFrame, limits: list[str], currency: str) -> NoRateError:
     keys = ["resource", *limits]
     holes = rows.with_columns(cluster="cluster_today").group_by(keys).agg(pl.min("since"), pl.max("till")).sort(keys)
     listed = []
@@ -202,4 +204,6 @@ def _no_rate(terms: Terms, rows: pl.DataFrame, limits: list[str]) -> NoRateError
         place = ", ".join(f'{key} "{value or ""}"' for key, value in zip(limits, values, strict=True))
         listed.append(f"  {resource} on {place}, {span(terms.calendar, Period(since, till))}")
     cure = 'Add a [[billing.rate]] that covers it (price = "0" makes it free), or move billing.start.'
+    if terms.currency != currency:
+        cure = f"It was closed in {terms.currency}, so no rate in {currency} can apply. Void it, and close it again."
     return NoRateError("\n".join([f"{terms.month} has usage with no rate:", *listed, cure]))

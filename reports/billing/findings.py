@@ -94,7 +94,7 @@ def _in_the_lines(snapshot: Snapshot, statement: Statement) -> Iterator[Caveat]:
         text = f"Late usage worth {worth} has no payer under the frozen terms of {months}."
         yield Caveat("unmapped", f"{text} Today's mapping applies only if that month is voided and closed again.")
     if shrunk := sorted({line.usage_period for line in adjusted if line.seconds and line.seconds < 0}):
-        text = f"Usage that was billed for {listing(shrunk)} is no longer in the store, and is paid back."
+        text = f"Usage that was billed for {listing(shrunk)} is gone or was corrected, and is paid back."
         yield Caveat("refund", f"{text} If a source was forgotten by mistake, load it again first.")
     if statement.late_rates:
         months = listing(sorted(statement.late_rates))

@@ -129,7 +129,11 @@ class Layout:
 def _line(line: Line, terms: Terms) -> dict[str, Any]:
     note = line.note
     if note is None and line.seconds and line.kind == "adjustment":
-        note = "recorded after that month was closed" if line.seconds > 0 else "billed, but no longer on record"
+        note = (
+            "recorded after that month was closed"
+            if line.seconds > 0
+            else "billed, but since corrected or no longer on record"
+        )
     amount = exact(line.amount) + ("" if line.currency == terms.currency else f" {line.currency}")
     return {
         "item": item_title(line),

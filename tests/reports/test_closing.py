@@ -363,3 +363,12 @@ def test_a_void_month_whose_rate_was_replaced_is_found_to_be_open(march, tmp_pat
     void_month(march, "2025-03", ADA)
     found = close(new_store(tmp_path, billing(rate(1, "2025-04-01"))), "2025-04").findings
     assert any(f"still open: 2025-03 ({10 * 10} core-hours)" in text for text in found)
+
+
+def test_late_usage_with_no_rate_in_a_former_currency_is_billed_after_a_void(tmp_path):
+    close(store_with(tmp_path, billing(rate(1, queue="all.q")), run(1, "2025-03-10", 1)), "2025-03")
+    store = store_with(tmp_path, billing(rate(3), currency="USD"), run(2, "2025-03-11", 2, queue="new.q"))
+    with pytest.raises(NoRateError, match="closed in EUR, so no rate in USD can apply"):
+        draft(store.snapshot(), "2025-04")
+    void_month(store, "2025-03", ADA)
+    assert close(store, "2025-03").totals == {"USD": (1 + 2) * 3}
