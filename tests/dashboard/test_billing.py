@@ -9,6 +9,7 @@ from serfboard.access import Viewer
 from serfboard.reports.billing.closing import grant_credit, void_month
 from serfboard.reports.billing.documents import statement_file
 from serfboard.reports.billing.listings import closed_statement
+from serfboard.words import UNKNOWN
 from tests.dashboard.browsing import Drawn
 from tests.reports.books import ADA, billing, close, load_runs, pdf_text, rate, run, store_with
 from tests.support import new_store
@@ -66,6 +67,10 @@ def test_the_page_says_what_is_missing(tmp_path):
     assert "No budgets are set" in Drawn(new_store(tmp_path, billing()), "/billing").words()
     store = store_with(tmp_path, billing(rate(1, queue="big.q")), run(1, "2025-03-10", 1))
     assert "March 2025 cannot be billed. 2025-03 has usage with no rate" in Drawn(store, "/billing").words()
+
+
+def test_the_bridge_of_a_month_that_no_log_covers_says_unknown(store):
+    assert f"Core time used in the month {UNKNOWN} {UNKNOWN}" in Drawn(store, "/billing?month=2025-04").words()
 
 
 def test_a_replaced_log_is_not_quoted(tmp_path):
