@@ -84,10 +84,12 @@ def exit_code(run: Row) -> str | None:
 
 
 def failure_of(visit: PageContext, run: Row) -> str:
-    """Why an attempt never started, and when, as far as its record tells."""
+    """Why an attempt has no start, and when it was, as far as its record tells."""
     status, sources = run["status"], visit.snapshot.manifest.sources.values()
     reason = f"The scheduler's status is {status}." if status else "Its record gives no reason."
-    if status in FAILED_STARTS and any(s.cluster == run["cluster"] and "gridengine" in s.format for s in sources):
+    if run["outcome"] == "node_failure":
+        reason = f"Only the host knew its times, so no usage is on record. {reason}"
+    elif status in FAILED_STARTS and any(s.cluster == run["cluster"] and "gridengine" in s.format for s in sources):
         reason = f"{FAILED_STARTS[status]} (failed {status})."
     dates = [f"{name.capitalize()} {visit.clock.full(run[name])}." for name in ("submitted", "ended") if run[name]]
     return " ".join([reason, *(dates or ["Its record has no date."])])

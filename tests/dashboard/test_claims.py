@@ -131,6 +131,16 @@ def test_no_change_is_given_against_a_month_that_the_logs_do_not_cover(tmp_path)
     assert Drawn(store, "/usage?period=2026-04").rows("groups") == [["tides", "", "66", "100.0%", "33", "▲ 100%"]]
 
 
+def test_a_job_that_was_lost_with_its_times_says_so(tmp_path):
+    lines = [record(1, 1773478000, 1773479000), record(2, 0, 0, failed=22, submitted=1773478000)]
+    words = Drawn(loaded_store(tmp_path, write(tmp_path / "accounting", *lines)), "/jobs?job=2").words()
+    assert ("It was lost with its host." in words, "status is 22" in words, "never started" in words) == (
+        True,
+        True,
+        False,
+    )
+
+
 def test_a_failed_start_has_its_reason_and_date_and_no_exit_code(cell_store):
     page = Drawn(cell_store, "/jobs?job=48")
     assert "Its working directory could not be entered (failed 28). Submitted Fri Dec 25, 11:49" in page.words()

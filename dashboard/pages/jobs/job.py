@@ -33,13 +33,12 @@ def _top(visit: PageContext) -> Node:
     comment = (story.waiting or story.sighting or {}).get("comment") if not (run and run["ended"]) else None
     array = link("All tasks", visit.to("jobs", job=story.job_id), "button") if story.task_id else None
     hidden = story.value("user") == OTHERS
+    untimed = "It was lost with its host." if run and run["outcome"] == "node_failure" else "It never started."
     return [
         page_head(f"Job {name}", str(story.value("name") or ""), array, _schedule(visit, story)),
         notice("This is someone else's job.", "Its owner, name and request are hidden.") if hidden else None,
         notice("The scheduler says:", comment) if comment else None,
-        notice("It never started.", failure_of(visit, run), tone="warn")
-        if run and run["outcome"] == "not_started"
-        else None,
+        notice(untimed, failure_of(visit, run), tone="warn") if run and not run["started"] else None,
         _reused(visit, story),
         _headline(visit, story),
     ]

@@ -84,12 +84,7 @@ def attempts_card(visit: PageContext, story: Story) -> Node:
         Column("Hosts", lambda run: fold_hosts((run["hosts"] or "").split()) or UNKNOWN, "short"),
         Column("Ran", ran, "number"),
         Column("Exit", lambda run: exit_code(run) or UNKNOWN, "number"),
-        Column(
-            "Why",
-            lambda run: failure_of(visit, run) if run["outcome"] == "not_started" else None,
-            "prose",
-            optional=True,
-        ),
+        Column("Why", lambda run: None if run["started"] else failure_of(visit, run), "prose", optional=True),
     ]
     about = count(len(rows), "attempt") if len(rows) > 1 else None
     if len(rows) >= MOST_ATTEMPTS:

@@ -51,7 +51,9 @@ def add_records(batch: Batch, fields: pl.DataFrame, context: Context, rank: int,
     rows = _with_course(_sound(batch, rows, cluster).drop("text", *STAMPS, *SPANS), given)
     is_step, waits = pl.col("step").is_not_null(), pl.col("state") == "PENDING"
     ids = rows.select("job_id", "step")
-    if ids.filter(step="0").join(ids.filter(~is_step), on="job_id", how="anti").height:
+    if {"User", "UID"}.isdisjoint(given) and ids.filter(step="0").join(
+        ids.filter(~is_step), on="job_id", how="anti"
+    ).height:
         batch.notes.append(
             "some ids like 17.0 were read as steps, which add no usage, and their jobs are not in this dump; "
             "if they are jobs that were saved as decimal numbers, dump again with User among the fields"
