@@ -196,15 +196,15 @@ def _of_story(name: str, draw: Callable[[PageContext, Story], Node], *reads: str
 
 _LEFT = [
     _of_story("about", lambda visit, story: [part(visit, story) for part in (_about, use_card, _attributes)]),
-    _of_story("attempts", attempts_card, "attempts_page"),
+    _of_story("source", source_card, "line"),
 ]
 _RIGHT = [
     _of_story("promise", _promise),
     _of_story("hosts", hosts_card),
     _of_story("events", events_card, "page"),
-    _of_story("source", source_card, "line"),
 ]
 JOB_CARDS: list[Card | Group] = [
     Card("job", _top, ("task", "run", "sort", "page", "waiting_page")),
     Group("columns halves", [Group("stack", _LEFT), Group("stack", _RIGHT)]),
+    _of_story("attempts", attempts_card, "attempts_page"),
 ]
