@@ -1,7 +1,7 @@
 """Stamps that state no zone. They are read in the source's.
 
-When clocks go back, an hour of stamps has two readings. Elapsed time settles which is meant, and failing that, the
-earlier holds. A stamp in the hour that spring skips is read by the clock of before the change.
+When clocks go back, an hour of stamps has two readings. A name such as CEST or elapsed time settles which is meant,
+and failing that, the earlier holds. A stamp in the hour that spring skips is read by the clock of before the change.
 """
 
 from datetime import datetime, timedelta
@@ -12,6 +12,8 @@ import polars as pl
 
 LAST_TIME = 2**32
 """In the year 2106. A later stamp is damage."""
+CUT_EPOCH = r"(?:[1-9][0-9]{0,7}|[1-4][0-9]{8})"
+"""A pattern for epoch seconds that lack their last digits. As a time they would be before 1986."""
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _CALENDAR_CYCLE = 28
@@ -52,7 +54,9 @@ def ctime_seconds(text: str, zone: ZoneInfo, near: int | None = None) -> int:
         hour, minute, second = map(int, clock.split(":"))
         parts = (MONTHS.index(month) + 1, int(day), hour, minute, second)
         if rest or near is None:
-            return local_seconds(datetime(int(rest[-1]), *parts), zone, near)  # noqa: DTZ001
+            both = [datetime(int(rest[-1]), *parts, tzinfo=zone, fold=fold) for fold in (0, 1)]
+            named = [int(one.timestamp()) for one in both if one.tzname() in rest]
+            return named[0] if len(named) == 1 else local_seconds(both[0], zone, near)
         found = [local_seconds(local, zone, near) for local in _on_weekday(parts, WEEKDAYS.index(weekday), near, zone)]
         return min(found, key=lambda seconds: abs(seconds - near))
     except (ValueError, IndexError, OverflowError):

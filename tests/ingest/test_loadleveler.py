@@ -110,8 +110,29 @@ def test_history_is_experimental_and_completed_need_not_mean_success(monkeypatch
         ]
 
 
-def test_an_end_before_the_start_is_in_the_hour_that_comes_twice():
-    assert core_seconds(read(history(1, start="02:50", end="02:10", day="Sun Oct 25"), "Europe/Berlin")) == 20 * 60
+@pytest.mark.parametrize(
+    ("start", "end", "minutes"),
+    [
+        ("02:50:00", "02:10:00", 20),
+        ("02:10:00 CEST", "02:50:00 CET", 100),
+        ("02:30:00 CET", "04:00:00 CET", 90),
+        ("01:00:00 CEST", "02:30:00 CET", 150),
+        ("01:00:00 CEST", "02:30:00 CEST", 90),
+    ],
+)
+def test_a_zone_name_or_else_the_order_settles_the_hour_that_comes_twice(start, end, minutes):
+    text = history(1, day="Sun Oct 25").replace("10:05:00 CET", start).replace("11:05:00 CET", end)
+    assert core_seconds(read(text, "Europe/Berlin")) == minutes * 60
+
+
+def test_a_job_that_is_joined_to_an_unended_line_keeps_its_own_owner():
+    batch = read(history(1).rstrip() + history(2).replace("ana", "bo"))
+    assert rows(batch, "runs", "job_id", "user") == [("head.1.0", "ana"), ("head.2.0", "bo")]
+
+
+def test_a_step_that_is_cut_before_its_start_is_no_failed_start():
+    batch = read(history(1).partition("Start Time")[0] + "\n" + history(1))
+    assert (rows(batch, "runs", "outcome"), list(rejects(batch))) == ([("completed",)], [3])
 
 
 def test_the_collector_reads_queue_machines_and_history_by_completion_date(tmp_path, monkeypatch):

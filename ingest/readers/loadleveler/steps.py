@@ -14,7 +14,8 @@ from serfboard.ingest.parsing.stamps import ctime_seconds
 from serfboard.ingest.reader import Batch, Chunk
 
 STEP = re.compile(r"^[ \t]*(?:=+ Job Step|-{5,} ?Step) (\S+\.\d+\.\d+) ?[=-]+\s*$", re.MULTILINE)
-JOB = re.compile(r"^[ \t]*={5,} ?Job (?!Step )\S.*=\s*$", re.MULTILINE)
+JOB = re.compile(r"={5} ?Job (?!Step )\S.*=\s*$", re.MULTILINE)
+"""Anywhere in a line: where files were joined, a heading can follow a line that has no end."""
 _SETTING = re.compile(r"\s*([A-Za-z][\w ./]*?) *:(?: (.*)|$)")
 _HOST = re.compile(r"\s*(?:\+ )?([\w.-]+)(?::.*)?\s*")
 
@@ -124,7 +125,7 @@ class Step:
         """Of a step that has ended."""
         row, status = self.described(zone), plain(self.get("Status"))
         started, ended = row["started"], self.time(zone, "Completion Date", after=row["started"])
-        if started and not ended:
+        if "Completion Date" not in self.values or (started and not ended):
             raise ValueError("this step has no Completion Date; it was cut short")
         waited = self.number("Completion Code")
         code = None if waited is None else exit_code_of(waited)
@@ -158,7 +159,7 @@ def steps_in(batch: Batch, chunk: Chunk) -> Iterator[Step]:
     job, step, key = Step(0, ""), None, ""
     for line, text in chunk.numbered_lines():
         opening = STEP.match(text)
-        if opening or JOB.match(text):
+        if opening or JOB.search(text):
             if step:
                 yield step
             job, key = job if opening else Step(line, ""), ""
