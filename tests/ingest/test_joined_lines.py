@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.ingest.maui.test_records import event
 from tests.ingest.pbs.logs import HOUR, T0, end_line
 from tests.ingest.reading import read, rejects, rows
 from tests.support import outside_sample, record
@@ -21,6 +22,7 @@ def sampled(path, mark):
 FORMATS = {
     "gridengine": lambda: lambda job: record(job, T0, T0 + HOUR),
     "pbs": lambda: lambda job: end_line(f"{job}.head", user=f"u{job}"),
+    "moab": lambda: lambda job: event("JOBEND", T0 + HOUR, job=job),
     "jobcomp": lambda: JOBCOMP.format,
     "lsf": lambda: sampled("lsf/lsb.acct.v10", " 146 "),
     "maui": lambda: sampled("maui/simulated-3.3.1/stats/simstat.out", "12714"),

@@ -4,12 +4,13 @@ import re
 
 import polars as pl
 
-from serfboard.ingest.parsing.delimited import reject_unless, without_comments
-from serfboard.ingest.parsing.stamps import LAST_TIME
+from serfboard.ingest.parsing.delimited import RUN_TOGETHER, reject_unless, without_comments
+from serfboard.ingest.parsing.stamps import CUT_EPOCH, LAST_TIME
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.maui.records import FIELDS, as_finished, described
 
-_LINE = re.compile(r"^\d\d:\d\d:\d\d +\d{9,10}(?::\d+)? +[a-z]+ +\S+ +[A-Z]{5,}\b", re.MULTILINE)
+_OPENING = r"\d\d:\d\d:\d\d +\d{9,10}(?::\d+)? +[a-z]+ +\S+ +[A-Z]{5,}"
+_LINE = re.compile(rf"^{_OPENING}\b", re.MULTILINE)
 _LEAD = 4
 """How much further on a job's fields stand than in Maui's record."""
 _KEYS = {
@@ -68,6 +69,7 @@ def read_events(chunk: Chunk) -> Batch:
     )
     sound = pl.col("time").is_between(1, LAST_TIME) & event.is_not_null()
     rows = reject_unless(batch, rows, sound, "is not an event: HH:MM:SS EPOCH TYPE OBJECT EVENT")
+    rows = reject_unless(batch, rows, ~pl.col("whole").str.contains(rf"\S.*{_OPENING}"), RUN_TOGETHER)
     if chunk.cut:  # a record has no fixed length, so nothing shows that it is whole
         rows = reject_unless(
             batch, rows, pl.col("line") < chunk.first_line + chunk.line_count - 1, "may be half written"
@@ -84,12 +86,17 @@ def read_events(chunk: Chunk) -> Batch:
 
 def _add_jobs(batch: Batch, rows: pl.DataFrame) -> None:
     """Each event repeats the whole record, and all of one attempt share a key."""
-    event = pl.col("event")
+    event, whole = pl.col("event"), pl.col("whole")
+    is_cut = pl.when("keyed").then(whole.str.contains(rf"TIME={CUT_EPOCH}$")).otherwise(_word(38 + _LEAD).is_null())
+    of_runs = event.is_in(["JOBSTART", "JOBEND"]) | ((event == "JOBCANCEL") & _word(9 + _LEAD).is_not_null())
+    rows = reject_unless(batch, rows, ~(is_cut & of_runs), "is cut short; load a whole copy")
     fields = {name: _word(4) if at == 1 else _field(at + _LEAD, _KEYS.get(name)) for at, name in FIELDS.items()}
     records = rows.select("line", "text", "event", **fields)
     told = pl.col("user").is_not_null() & pl.col("submit").is_not_null()
     records = reject_unless(batch, records, told | ~event.is_in(["JOBEND"]), "has no user or no time of submission")
-    jobs = described(batch, records).join(rows.select("line", "time", "event"), on="line", maintain_order="left")
+    # Of two copies of a line, one that was cut is the shorter.
+    lines = rows.select("line", "time", "event", completeness=whole.str.len_bytes())
+    jobs = described(batch, records).join(lines, on="line", maintain_order="left")
     what = event.replace_strict(_EVENTS, return_dtype=pl.String)
     batch.add("events", jobs.select("line", "time", "job_id", "task_id", "submitted", "host", event=what))
     jobs = jobs.drop_nulls("user")
@@ -101,7 +108,7 @@ def _add_jobs(batch: Batch, rows: pl.DataFrame) -> None:
     ends = jobs.filter(event.is_in(["JOBEND", "JOBCANCEL"])).with_columns(
         ended=pl.coalesce("ended", "time"),
         status=pl.when(event == "JOBCANCEL").then(pl.lit("Removed")).otherwise("status"),
-        completeness=event == "JOBEND",
+        completeness=pl.col("completeness") + (event == "JOBEND") * 10**8,
     )
     batch.add("runs", as_finished(ends).drop("time", "event"))
 

@@ -82,3 +82,19 @@ def test_the_simulated_stats_file_has_its_published_totals():
     assert (runs.height, runs["user"].n_unique(), rejects(batch)) == (764, 48, {})
     assert (runs["cores"] * runs["wall_seconds"]).sum() == 61_414_800
     assert (runs["cpu_seconds"].sum(), (runs["started"] - runs["submitted"]).sum()) == (61_061_100, 5_418_395)
+
+
+def test_fields_after_the_command_are_found_whatever_stands_around_them():
+    blanks = record(command="run.sh a b c")
+    lines = record().replace("\n", " 0 7\n"), blanks.replace(" [NONE]\n", "\n"), blanks.rpartition(" [DEFAULT]")[0]
+    batch = read("\n".join(line.strip() for line in lines) + "\n")
+    assert (rows(batch, "runs", "cores", "hosts"), list(rejects(batch))) == ([(3 * 2, ["n01", "n02"])] * 2, [3])
+
+
+def test_a_moab_line_that_was_cut_never_replaces_the_whole_one(tmp_path):
+    placed = event("JOBEND", T0 + HOUR)
+    keyed = f"09:00:00 {T0 + 60} job 2 JOBEND UNAME=birch SUBMITTIME={T0} STARTTIME={T0} REQUESTEDTC=16\n"
+    cuts = [placed[:length] for length in range(40, len(placed))]
+    cuts += [keyed[:length] for length in range(keyed.index("STARTTIME=") + 11, len(keyed) - 1)]
+    usage = one(loaded_store(tmp_path, write(tmp_path / "events", placed, keyed, "\n".join(cuts), "\n")), "usage")
+    assert (usage["runs"], usage["not_started"], usage["core_seconds"]) == (2, 0, 6 * HOUR + 16 * 60)
