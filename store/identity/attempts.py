@@ -148,7 +148,8 @@ def _is_one(earlier: _Attempt, later: _Attempt) -> bool:
     is_edited = b.start < a.until and earlier.shares("path", later)
     if not (a.ran and b.ran and (a.start == b.start or is_edited)) or a.step == INTERIM:
         return False
-    if a.until != b.until and _differ(a.host, b.host):
+    is_phase = a.has_usage and b.has_usage and "resized" in (a.status, b.status)  # PBS gives each the job's start
+    if a.until != b.until and (is_phase or _differ(a.host, b.host)):
         return False
     return not earlier.shares("source", later)
 

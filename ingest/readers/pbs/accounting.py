@@ -6,7 +6,7 @@ import polars as pl
 
 from serfboard.ingest.parsing.columns import with_parts
 from serfboard.ingest.parsing.delimited import RUN_TOGETHER, reject_unless, without_comments
-from serfboard.ingest.parsing.stamps import epoch_of
+from serfboard.ingest.parsing.stamps import CUT_EPOCH, epoch_of
 from serfboard.ingest.reader import Batch, Chunk, Format
 from serfboard.ingest.readers.pbs.jobs import FROM_LOG, JOB, RUN, as_finished, described, job_fields
 from serfboard.ingest.readers.pbs.messages import words_of
@@ -158,7 +158,8 @@ def _sound(batch: Batch, chunk: Chunk, rows: pl.DataFrame) -> pl.DataFrame:
         pl.when(kind.is_in(kinds) & pl.col(key).is_null()).then(pl.lit(f"has no {key}; was the line cut?"))
         for key, kinds in needed.items()
     ]
-    unsure = _has_cut_walltime() | (pl.lit(chunk.cut) & ~_is_whole().fill_null(False))
+    is_cut = _has_cut_walltime() | pl.col("text").str.contains(f" (?:start|end)={CUT_EPOCH}$")
+    unsure = is_cut | (pl.lit(chunk.cut) & ~_is_whole().fill_null(False))
     reason = pl.coalesce(pl.when(unsure).then(pl.lit("may be half written")), "fault", *lacks)
     rows = reject_unless(batch, rows.with_columns(fault=reason), pl.col("fault").is_null(), pl.col("fault"))
     forged = pl.format(
@@ -167,7 +168,9 @@ def _sound(batch: Batch, chunk: Chunk, rows: pl.DataFrame) -> pl.DataFrame:
         "doubled",
     )
     reject_unless(batch, rows, pl.col("doubled").is_null(), forged)
-    return rows
+    # Plain seconds that were cut look like a suspension. Of two copies with the same fields, the longer is whole.
+    digits = pl.col("resources_used.walltime").str.len_bytes().fill_null(0).clip(0, 9)
+    return rows.with_columns(completeness=pl.col("completeness") * 10 + digits)
 
 
 def _has_cut_walltime() -> pl.Expr:

@@ -105,7 +105,7 @@ def test_attributes_are_kept_and_environments_are_not():
 
 def test_bad_lines_are_rejected_and_the_rest_loads():
     good = end_line()
-    batch = read(good + good[:150] + "\nrubbish\n" + end_line(place="exec_host=a/x") + line(T0, "X", "1.head"))
+    batch = read(good + good[:140] + "\nrubbish\n" + end_line(place="exec_host=a/x") + line(T0, "X", "1.head"))
     assert [reason.split()[-1] for _, reason in sorted(rejects(batch).items())] == [
         "cut?",
         "HH:MM:SS;TYPE;ID;MESSAGE",
@@ -325,3 +325,17 @@ def test_torques_energy_qos_and_gpu_type_are_columns():
         "".join(f"11/14/2023 22:14:20;E;{job}.s;{message} resources_used.energy_used={job - 1}\n" for job in (1, 901))
     )
     assert rows(batch, "runs", "qos", "gpu_type", "energy_joules") == [("high", "k80", None), ("high", "k80", 900)]
+
+
+def test_a_copy_that_was_cut_anywhere_changes_nothing_beside_the_whole_one(tmp_path):
+    whole = [start_line(), end_line(wall=3000)]
+    cuts = [text[:length] + "\n" for text in whole for length in range(1, len(text) - 1)]
+    usage = one(loaded_store(tmp_path, write(tmp_path / "log", *whole, *cuts)), "usage")
+    assert (usage["runs"], usage["core_seconds"], usage["estimated_core_seconds"]) == (1, 2 * 3000, 0)
+
+
+def test_a_phase_and_a_rerun_of_one_start_both_count_from_two_files(tmp_path):
+    phase = line(T0 + 600, "u", "1.head", f"{started(pro=True)} resources_used.walltime=00:10:00")
+    rerun = end_line(kind="R", pro=True, code=-11, wall=3000, place="exec_host=n01/0")
+    store = loaded_store(tmp_path, write(tmp_path / "a", phase), write(tmp_path / "b", rerun))
+    assert one(store, "usage")["core_seconds"] == 2 * 600 + 3000
