@@ -32,6 +32,8 @@ class _Trace:
     origin: int | None = None
     continued: dict[str, list[float]] = field(default_factory=dict)
     """By job, the submission and the end so far of those whose last part is still to come."""
+    summarized: float | None = None
+    """The job of the last line that was no part. Its parts follow it."""
 
     def number(self, *keys: str) -> int | None:
         return next((int(found[0]) for key in keys if (found := re.match(r"\d{1,10}", self.header.get(key, "")))), None)
@@ -77,7 +79,9 @@ def _with_starts(batch: Batch, rows: pl.DataFrame, trace: _Trace) -> pl.DataFram
     is_part, job = pl.col("status").cast(INT).is_in(_PARTS).fill_null(False), pl.col("job")
     rows = rows.with_columns(start=pl.col("submit") + pl.col("wait").fill_null(0))
     whole, parts = rows.filter(~is_part), rows.filter(is_part)
-    counted = parts.filter(~job.is_in(whole["job"].implode()) & (trace.header.get("Preemption") != "Double"))
+    summarized = pl.concat([pl.Series([trace.summarized], dtype=REAL), whole["job"]])
+    trace.summarized = summarized[-1]
+    counted = parts.filter(~job.is_in(summarized.implode()) & (trace.header.get("Preemption") != "Double"))
     batch.ignored += parts.height - counted.height
     if counted.is_empty():
         return whole
@@ -156,7 +160,7 @@ def _read_piece(batch: Batch, trace: _Trace, lines: pl.DataFrame) -> None:
         elif key in ("UnixStartTime", "MaxProcs", "MaxNodes", "Preemption"):
             trace.header[key] = value
     if trace.number("UnixStartTime") not in (None, 0, trace.origin):
-        trace.origin, trace.continued = None, {}
+        trace.origin, trace.continued, trace.summarized = None, {}, None
     rows = _with_starts(batch, _numbers(batch, without_comments(batch, lines, ";")), trace)
     dated = pl.col("start").is_not_null() & pl.col("job").is_not_null()
     rows = reject_unless(batch, rows, dated, "has no job number or no submit time")

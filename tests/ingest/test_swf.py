@@ -40,6 +40,11 @@ def test_a_summary_and_its_parts_count_once():
     assert core_seconds(read(f"{HEADER}; Preemption: Double\n{job(1, 0, 10, 60, 4)}{PARTS}")) == 4 * 60 + 1
 
 
+def test_a_summary_and_its_parts_count_once_when_they_are_read_apart(monkeypatch):
+    text = HEADER + job(1, 0, 10, 60, 4) + job(1, 0, 10, 20, 4, 2) + job(1, -1, 5, 40, 4, 3)
+    assert core_seconds(read_in_chunks(text, 40, monkeypatch)) == 4 * 60
+
+
 def test_bad_lines_are_rejected_and_a_missing_header_is_told():
     batch = read("".join(job(n, n, 0, 10, 1) for n in range(1, 6)) + "6 7 8\n" + job(7, "x", 0, 1, 1))
     assert rejects(batch) == {6: "has 3 fields, not 18", 7: "field 2 is not a number, or far too large"}
