@@ -12,10 +12,22 @@ from serfboard.ingest.reader import Batch, Chunk, Format
 
 _FIELD = re.compile(r'"((?:[^"]|"")*+)"|(\S+)')
 _RECORD = re.compile(r'^"([A-Z_]+)" "\d[\d.]*" \d{9,10} ', re.MULTILINE)
+_SECOND_RECORD = re.compile(r'"JOB_(?:FINISH|RESIZE)" "\d')
 _ASKED_HOSTS = 22
-_EXTENSIONS = 77
+_LAST_RESIZE, _EXTENSIONS = 74, 77
 _DONE = 64
 _RAN_ELSEWHERE, _RAN_HERE = 1, 2
+_RESIZE_LAGS = 60
+_NO_RUN_TIME = (
+    "ends before its run time or its slots, or has an unknown layout. It counts by what it states; "
+    "if it was cut, load a whole copy"
+)
+_NO_RESIZES = (
+    "was resized, and its JOB_RESIZE records do not all stand before it in this file. That time counts at its last "
+    "size; join the parts of the log in their order, and load the result"
+)
+_Phases = dict[str, tuple[int, dict[str, int]]]
+"""A job's earlier allocations, by their ends: since when each was held, and its slots."""
 # By termination reason, from lsb.acct(5).
 _OUTCOMES = {
     **dict.fromkeys((5, 6, 12), "timeout"),
@@ -42,7 +54,7 @@ def _slots(entries: list[str]) -> Counter[str]:
     return slots
 
 
-def _allocation(tail: list[str]) -> tuple[int | None, Counter[str], dict[str, Any]]:
+def _allocation(tail: list[str]) -> tuple[int | None, Counter[str] | None, dict[str, Any]]:
     """What stands behind counted lists: the seconds in the run state (from 9.1), the allocated slots (10.1), and the
     job's id on another cluster. Of a forwarded job, the record of the cluster that ran it ranks higher."""
     run_time, at, forwarded = None, 0, {}
@@ -66,15 +78,29 @@ def _allocation(tail: list[str]) -> tuple[int | None, Counter[str], dict[str, An
         at = skip(2) + 6  # networks, affinity and energy
         if skip(1) <= len(tail):
             return run_time, _slots(tail[at + 1 : skip(1)]), forwarded
-    return run_time, Counter(), forwarded
+    return run_time, None, forwarded
 
 
-def _run(fields: list[str]) -> dict[str, Any]:
-    """Raises IndexError or ValueError."""
+def _note_resize(fields: list[str], resizes: dict[str, _Phases]) -> None:
+    """Its lists are the hosts before the change, those that came or went, and from 10.1 the same two of slots."""
+    ended, since = _whole(fields[2], "the time"), _whole(fields[9], "the time of the last resize")
+    at = 10 + (_whole(fields[10], "a count") > 10**8)  # lsbatch.h has a second time here, which the manual lacks
+    lists: list[list[str]] = []
+    while at < len(fields) and len(lists) < 3:
+        first, at = at + 1, at + 1 + max(0, _whole(fields[at], "a count"))
+        lists.append(fields[first:at])
+    if len(lists) < 2 or at > len(fields):
+        raise IndexError
+    slots = _slots(lists[2] if len(lists) > 2 and lists[2] else lists[0])
+    resizes.setdefault(" ".join(fields[3:6]), {})[str(ended)] = since, slots
+
+
+def _run(fields: list[str], resizes: dict[str, _Phases]) -> tuple[dict[str, Any], str | None]:
+    """Also gives what makes its usage doubtful. Raises IndexError or ValueError."""
     hosts_at = _ASKED_HOSTS + 1 + _whole(fields[_ASKED_HOSTS], "the number of asked hosts")
     after = hosts_at + 1 + _whole(fields[hosts_at], "the number of hosts")
     slots = _slots(fields[hosts_at + 1 : after])
-    rest = dict(enumerate(fields[after : after + 42], 24))
+    rest = dict(enumerate(fields[after : after + _EXTENSIONS - 24], 24))
     if 55 not in rest:
         raise IndexError
     ended, submitted, started = (_whole(fields[at], f"field {at + 1}, a time,") for at in (2, 7, 10))
@@ -89,8 +115,19 @@ def _run(fields: list[str]) -> dict[str, Any]:
     tasks = slots.total() if ran else _whole(fields[6], "the number of processors", 10**8)
     run_time, allocated, forwarded = _allocation(fields[after + _EXTENSIONS - 24 :])
     slots = allocated or slots
-    wall = max(0, ended - started) if run_time is None or run_time < 0 else run_time
-    return {
+    wall: float = max(0, ended - started) if run_time is None or run_time < 0 else run_time
+    version = int(fields[1].partition(".")[0])
+    is_short = ran and ((version >= 9 and run_time is None) or (version >= 10 and allocated is None))
+    phases = resizes.pop(f"{fields[3]} {rest[53]} {started}", {})
+    held = [(max(0, min(int(end), ended) - max(since, started)), Counter(own)) for end, (since, own) in phases.items()]
+    earlier = sum(seconds for seconds, _ in held)
+    resized = int(rest[_LAST_RESIZE]) if rest.get(_LAST_RESIZE, "").isdecimal() else 0
+    lacks_resizes = ran and resized - started - earlier > _RESIZE_LAGS
+    if ran and earlier:  # one run of the largest size, for as long as gives the same slot-seconds
+        held.append((max(0, ended - started - earlier), slots))
+        slots = max((own for _, own in held), key=Counter.total)
+        wall = wall * sum(seconds * own.total() for seconds, own in held) / ((ended - started) * slots.total())
+    run = {
         "job_id": str(_whole(fields[3], "the job id")),
         "task_id": None if rest[53] == "0" else str(_whole(rest[53], "the array index")),
         # A job that was given no name can have its command for one.
@@ -115,35 +152,45 @@ def _run(fields: list[str]) -> dict[str, Any]:
         "scheduler": "lsf",
         "key_time": ended,
         "key_text": f"{submitted} {started} {tasks}",
-        "rank": _RAN_HERE,
-        "completeness": len(fields),
+        "rank": _RAN_ELSEWHERE if is_short else _RAN_HERE,
+        "completeness": len(fields) + len(phases),
         **forwarded,
     }
+    return run, _NO_RUN_TIME if is_short else _NO_RESIZES if lacks_resizes else None
 
 
 def read_lsf(chunk: Chunk) -> Batch:
-    batch, runs = Batch(), []
+    batch, runs, resizes = Batch(), [], chunk.recall({})
     for line, text in chunk.numbered_lines():
         kind = _RECORD.match(text)
-        if kind and text.find('"JOB_FINISH" "', 1) > 0:  # within a string, its quotes would be doubled
+        if kind and _SECOND_RECORD.search(text, 1):  # within a string, its quotes would be doubled
             batch.reject(line, text[: kind.end()], RUN_TOGETHER)
-        elif not text.strip() or (kind and kind[1] != "JOB_FINISH"):
+        elif not text.strip() or (kind and kind[1] not in ("JOB_FINISH", "JOB_RESIZE")):
             batch.ignored += 1
         elif not kind:
             batch.reject(line, "(not kept: it can be part of a command)", "is no lsb.acct record")
         else:
             fields = [quoted.replace('""', '"') or bare for quoted, bare in _FIELD.findall(text)]
             try:
+                if kind[1] == "JOB_RESIZE":
+                    _note_resize(fields, resizes)
+                    continue
                 # A last line that is half written can end within a number.
-                runs.append(_run(fields[:-1] if chunk.cut else fields) | {"line": line})
+                run, doubt = _run(fields[:-1] if chunk.cut else fields, resizes)
+                if doubt:
+                    batch.reject(line, " ".join(fields[:13]), doubt)
+                if not (chunk.cut and doubt == _NO_RUN_TIME):
+                    runs.append(run | {"line": line})
             except (IndexError, ValueError) as error:
                 reason = str(error) if isinstance(error, ValueError) else "is cut short"
                 batch.reject(line, " ".join(fields[:13]), reason)
     batch.add("runs", runs)
+    if resizes or chunk.reader_state is not None:
+        batch.remember(resizes)
     return batch
 
 
-FORMAT = Format("lsf-acct", "LSF's lsb.acct", lambda head: bool(_RECORD.search(head)), read_lsf, joinable=True)
+FORMAT = Format("lsf-acct", "LSF's lsb.acct", lambda head: bool(_RECORD.search(head)), read_lsf)
 HINTS = dict.fromkeys(("plans", "reservations", "states", "listings"), "Of LSF, only `lsb.acct` is read.") | {
     "sizes": "Add `[[capacity]]` to `serfboard.toml`.",
     "shares": "Set `shares` under `[fairshare]` in `serfboard.toml`.",
