@@ -31,7 +31,7 @@ from serfboard.store.keys import PSEUDONYM_KEY, kept_secret
 
 NOTES = "_serfboard"
 KEYS = ("day", "user", "group", "account", "project", "department", "queue", "qos", "gpu_type")
-_COUNTS = ("jobs", "runs", "not_started")
+_COUNTS = ("jobs", "runs", "not_started", "untimed_runs")
 _AMOUNTS = ("core_seconds", "estimated_core_seconds", "gpu_seconds", "cpu_seconds", "memory_gb_seconds")
 _NOT_OF_THE_RUN = ("cluster", "source", "line", "period_core_seconds", "pbs_server")
 

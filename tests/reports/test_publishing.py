@@ -88,7 +88,8 @@ def test_a_real_cell_keeps_every_run_and_with_pseudonyms_no_name(cell_store, tmp
     runs = view(cell_store, "runs")
     assert asked(tmp_path, "runs", "count(*), sum(core_seconds)") == [(len(runs), 10_054)]  # by qacct
     assert asked(tmp_path, "daily_usage", "sum(core_seconds)") == [(10_054,)]
-    assert asked(tmp_path, "daily_usage", "sum(runs + not_started)") == [(262 - 19,)]  # records, less those of tasks
+    records = 262 - 19  # less those of tasks
+    assert asked(tmp_path, "daily_usage", "sum(runs + not_started + untimed_runs)") == [(records,)]
     published = str([asked(tmp_path, table, "*") for table in ("runs", "daily_usage")])
     assert [run["user"] for run in runs if run["user"] and run["user"] in published] == []
 
