@@ -24,7 +24,6 @@ _IDENTITY = {
     "zoneless": pl.col("scheduler").is_in(["slurm", "loadleveler"])
     | ((pl.col("scheduler") == "pbs") & (pl.col("rank") == 2)),
 }
-_COMPLETENESS = pl.when(pl.col("rank") == -1).then(0).otherwise("completeness")  # an event's was its length
 _IS_LOST = (pl.col("scheduler") == "gridengine") & pl.col("status").is_in(["18", "19", "20", "21", "22", "37"])
 _OUTCOME = pl.when(_IS_LOST, outcome="not_started").then(pl.lit("node_failure")).otherwise("outcome")
 _ATTRIBUTES = pl.col("attributes").str
@@ -62,7 +61,7 @@ def migrate(transaction: Transaction, without: Sequence[Damage] = ()) -> None:
         if table in (*RECORD_TABLES, "jobs"):
             rows = rows.with_columns(**_ASKED)
         if table in RECORD_TABLES:
-            rows = rows.with_columns(completeness=_COMPLETENESS, outcome=_OUTCOME)
+            rows = rows.with_columns(completeness=_completeness(transaction), outcome=_OUTCOME)
             rows = credible(transaction, table, rows.with_columns(**_IDENTITY, **_CHARGED), "", zoned=True)
             # Each shadowed record has rivals, which are held in memory with it.
             for some in rows.iter_slices(LARGE_PART_ROWS // 2) if "shadowed" in part.table else [rows]:
@@ -72,6 +71,21 @@ def migrate(transaction: Transaction, without: Sequence[Damage] = ()) -> None:
                 table, credible(transaction, table, rows, part.merge_group, zoned=True), part.merge_group
             )
     transaction.manifest.format, transaction.changed = FORMAT_VERSION, True
+
+
+def _completeness(transaction: Transaction) -> pl.Expr:
+    """On today's scales, as of a line that was not cut. An event's was its length."""
+    formats = {source.id: source.format for source in transaction.manifest.sources.values()}
+    format, old = pl.col("source").replace_strict(formats, default="", return_dtype=pl.String), pl.col("completeness")
+    return (
+        pl.when(pl.col("rank") == -1)
+        .then(0)
+        .when(format == "pbs-accounting")
+        .then(old.clip(upper_bound=10**8) * 10 + len("00:00:00"))
+        .when(format == "maui-moab-events")
+        .then(old.clip(upper_bound=1) * 10**8 + 10**6)
+        .otherwise(old)
+    )
 
 
 def unreadable_parts(folder: Path) -> list[Damage]:

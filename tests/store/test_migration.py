@@ -15,8 +15,9 @@ from serfboard.settings import load_settings
 from serfboard.store import Store
 from serfboard.store.manifest import read_manifest
 from tests.cli.command import call
+from tests.ingest.pbs.logs import end_line
 from tests.store.histories import core_seconds, stored
-from tests.support import expected, one, unpack, view, with_models
+from tests.support import expected, ingest, one, unpack, view, with_models, write
 
 CASE = "format-1-miscounted"
 # Ends the process, with no clean-up, in place of the call with the given number.
@@ -57,6 +58,12 @@ def test_identity_is_resolved_again_and_no_record_is_lost(tmp_path, name):
     after = pl.concat([stored(store).filter(pl.col("composed").is_null()), stored(store, "shadowed_runs")])
     assert sorted(after["source", "line"].rows()) == sorted(before["source", "line"].rows())
     assert read_manifest(store.folder).format == 2
+
+
+def test_a_cut_copy_that_is_loaded_afterward_does_not_beat_the_migrated_record(tmp_path):
+    store = old_store(tmp_path, "records")
+    ingest(store, write(tmp_path / "copy", end_line(wall=360)), cluster="maui")
+    assert core_seconds(store, "cluster")["maui"] == 2 * 3600
 
 
 def test_a_closed_month_keeps_its_books_and_bytes_and_is_corrected_by_an_adjustment(tmp_path):

@@ -339,3 +339,10 @@ def test_a_phase_and_a_rerun_of_one_start_both_count_from_two_files(tmp_path):
     rerun = end_line(kind="R", pro=True, code=-11, wall=3000, place="exec_host=n01/0")
     store = loaded_store(tmp_path, write(tmp_path / "a", phase), write(tmp_path / "b", rerun))
     assert one(store, "usage")["core_seconds"] == 2 * 600 + 3000
+
+
+def test_a_running_job_that_released_a_node_at_once_is_estimated_on_the_rest(tmp_path):
+    wide = start_line(pro=True, place="exec_host=n01/0*2+n02/0*2")
+    rest = line(T0 + 10, "c", "1.head", started(pro=True, place="exec_host=n01/0*2"))
+    store = loaded_store(tmp_path, write(tmp_path / "log", wide, rest, end_line("2.head")))
+    assert one(store, "runs", where=["job_id=1"])["cores"] == 2
