@@ -51,7 +51,7 @@ def migrate(transaction: Transaction, without: Sequence[Damage] = ()) -> None:
     give_up_parts(transaction, without)
     for source in list(transaction.manifest.sources.values()):  # or a reload would make it the latest word
         transaction.put_source(replace(source, written=source.loaded * 10**9))
-    parts = list(transaction.manifest.parts)
+    parts, completeness = list(transaction.manifest.parts), _completeness(transaction)
     for part in parts:
         transaction.drop(part)
     for part in sorted(parts, key=lambda part: ("steps" in part.table, part.table)):
@@ -61,7 +61,7 @@ def migrate(transaction: Transaction, without: Sequence[Damage] = ()) -> None:
         if table in (*RECORD_TABLES, "jobs"):
             rows = rows.with_columns(**_ASKED)
         if table in RECORD_TABLES:
-            rows = rows.with_columns(completeness=_completeness(transaction), outcome=_OUTCOME)
+            rows = rows.with_columns(completeness=completeness, outcome=_OUTCOME)
             rows = credible(transaction, table, rows.with_columns(**_IDENTITY, **_CHARGED), "", zoned=True)
             # Each shadowed record has rivals, which are held in memory with it.
             for some in rows.iter_slices(LARGE_PART_ROWS // 2) if "shadowed" in part.table else [rows]:

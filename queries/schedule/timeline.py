@@ -61,7 +61,8 @@ def without_ended(snapshot: Snapshot, selection: Selection, rows: pl.DataFrame) 
 
 def occupying(snapshot: Snapshot, selection: Selection) -> pl.DataFrame:
     """The rows of the current plan that keep other jobs from their cores, now or later."""
-    lending = query(snapshot, "SELECT cluster FROM derived.booked_objects WHERE is_lendable(kind, resource)")["cluster"]
+    sql = "SELECT DISTINCT cluster FROM derived.booked_objects WHERE is_lendable(kind, resource)"
+    lending = query(snapshot, sql)["cluster"]
     rows = without_ended(snapshot, selection, current_plan(snapshot, selection))
     return rows.remove(pl.col("cluster").is_in(set(lending)), state="SUSPENDED")
 
